@@ -1,0 +1,1 @@
+"""Chats: the message tree, its store, and writing a reply."""

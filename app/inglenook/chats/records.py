@@ -1,0 +1,77 @@
+"""Chats and messages, as plain records."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from inglenook_engine.requests import Sampling
+
+MessageState = Literal["complete", "writing", "stopped", "length", "failed", "interrupted"]
+"""`length` reached the token limit or the context's end; `interrupted` was cut by a crash."""
+
+
+class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    system_prompt: str = ""
+    sampling: Sampling = Sampling()
+    thinking: bool = True
+
+
+class Chat(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str = ""
+    created: float
+    updated: float
+    pinned: bool = False
+    trashed: float | None = None
+    model: str | None = None
+    settings: ChatSettings = ChatSettings()
+    leaf: str | None = None
+    """The last message of the branch that is showing."""
+    draft: str = ""
+
+
+class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a reply was written. Its exact prompt is stored apart."""
+
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    context: int = 0
+    messages_sent: int = 0
+    messages_left_out: int = 0
+    first_sent: str | None = None
+    """When messages were left out: the first one after the cut."""
+    sampling: Sampling = Sampling()
+    thinking: bool = True
+    first_token_seconds: float | None = None
+    tokens_per_second: float | None = None
+    thinking_seconds: float | None = None
+
+
+class Problem(Struct, frozen=True):
+    """Why a reply failed, and the action that the window offers beside it."""
+
+    message: str
+    remedy: Literal["retry", "raise_context", "choose_model", "use_cpu"] = "retry"
+
+
+class Message(Struct, frozen=True, kw_only=True):
+    id: str
+    parent: str | None
+    role: Literal["user", "assistant"]
+    text: str = ""
+    reasoning: str = ""
+    created: float
+    state: MessageState = "complete"
+    pinned: bool = False
+    """Never left out when the chat outgrows the context."""
+    model: str | None = None
+    report: Report | None = None
+    problem: Problem | None = None
+
+
+class Activity(Struct, frozen=True):
+    """What a reply in progress is doing."""
+
+    phase: Literal["loading", "queued", "reading", "thinking", "writing"]
+    progress: float | None = None

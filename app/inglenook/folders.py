@@ -1,0 +1,29 @@
+"""Where the app keeps its files."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from msgspec import Struct
+from platformdirs import PlatformDirs
+
+
+class Folders(Struct, frozen=True):
+    data: Path
+    """Chats, settings and downloaded models."""
+    cache: Path
+    """Only what can be made again."""
+    logs: Path
+
+    @classmethod
+    def create(cls) -> Self:
+        """The platform's usual folders, or those under INGLENOOK_HOME, private to the user."""
+        if moved := os.environ.get("INGLENOOK_HOME"):
+            home = Path(moved).expanduser().absolute()
+            folders = cls(home, home / "cache", home / "logs")
+        else:
+            usual = PlatformDirs("inglenook", appauthor=False)
+            folders = cls(usual.user_data_path, usual.user_cache_path, usual.user_log_path)
+        for folder in (folders.data, folders.cache, folders.logs):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folders

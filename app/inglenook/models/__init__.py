@@ -1,0 +1,1 @@
+"""The model library, downloads, and which models are loaded."""

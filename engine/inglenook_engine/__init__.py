@@ -1,0 +1,1 @@
+"""Run a language model off the event loop and stream its replies."""

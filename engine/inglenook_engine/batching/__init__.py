@@ -1,0 +1,1 @@
+"""Which tokens are decoded next, and which are kept. Plain Python, with no native calls."""

@@ -1,0 +1,53 @@
+"""What a request reports, in this order: Started, any Reading, any Text, then one final event."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from inglenook_engine.errors import Failure
+from inglenook_engine.requests import Sampling
+
+FinishReason = Literal["stop", "length", "cancelled"]
+
+
+class Started(Struct, frozen=True):
+    """The request has left the queue."""
+
+    prompt: str
+    """Exactly what the model sees."""
+    prompt_tokens: int
+    cached_tokens: int
+    sampling: Sampling
+    """The values in force, with the defaults and the seed filled in."""
+
+
+class Reading(Struct, frozen=True):
+    """Progress through the prompt, in tokens."""
+
+    done: int
+    total: int
+
+
+class Text(Struct, frozen=True):
+    """More of the reply. Within one event, the reasoning comes before the answer."""
+
+    answer: str = ""
+    reasoning: str = ""
+
+
+class Finished(Struct, frozen=True):
+    reason: FinishReason
+    completion_tokens: int = 0
+    queue_seconds: float | None = None
+    first_token_seconds: float | None = None
+    """From the submission, so with the time in the queue."""
+    tokens_per_second: float | None = None
+    """From the first token on."""
+
+
+class Failed(Struct, frozen=True):
+    failure: Failure
+
+
+Final = Finished | Failed
+Event = Started | Reading | Text | Final

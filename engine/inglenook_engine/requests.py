@@ -1,0 +1,75 @@
+"""What can be asked of a model."""
+
+import uuid
+from enum import IntEnum
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from inglenook_engine.errors import RequestError
+
+MESSAGE_LIMIT = 4_000_000
+"""Bytes of UTF-8 in one message."""
+
+
+class Turn(Struct, frozen=True):
+    """One message, as the model is to see it."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+    reasoning: str = ""
+
+
+class Sampling(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How tokens are chosen. None leaves a value to the model's file, or else to llama.cpp."""
+
+    temperature: Annotated[float, Meta(ge=0, le=100)] | None = None
+    top_k: Annotated[int, Meta(ge=0, lt=2**31)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    min_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    repeat_penalty: Annotated[float, Meta(gt=0, le=100)] | None = None
+    presence_penalty: Annotated[float, Meta(ge=-100, le=100)] | None = None
+    frequency_penalty: Annotated[float, Meta(ge=-100, le=100)] | None = None
+    penalty_window: Annotated[int, Meta(ge=0, le=2**20)] | None = None
+    seed: Annotated[int, Meta(ge=0, lt=2**32 - 1)] | None = None
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    stop: tuple[Annotated[str, Meta(min_length=1)], ...] = ()
+
+    def over(self, defaults: Self) -> Self:
+        """These values, with the unset ones taken from `defaults`."""
+        return msgspec.structs.replace(defaults, **msgspec.to_builtins(self))
+
+    def check(self) -> None:
+        try:
+            msgspec.convert(msgspec.to_builtins(self), Sampling)
+        except msgspec.ValidationError as error:
+            raise RequestError(f"A sampling setting is out of range: {error}.") from None
+
+
+class Priority(IntEnum):
+    """Lower values are served first."""
+
+    VISIBLE = 0
+    NORMAL = 1
+    BACKGROUND = 2
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """One reply to write."""
+
+    messages: tuple[Turn, ...] = ()
+    """If the last one is the assistant's, the model continues it."""
+    raw_prompt: str | None = None
+    """Sent as it is in place of `messages`, with no template and with control tokens live."""
+    sampling: Sampling = Sampling()
+    thinking: bool = True
+    priority: Priority = Priority.NORMAL
+    chat: str | None = None
+    """The chat it belongs to, so that what was read for that chat can be forgotten."""
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+def check_message_size(text: str) -> None:
+    if len(text) > MESSAGE_LIMIT or len(text.encode(errors="replace")) > MESSAGE_LIMIT:
+        raise RequestError("The message is larger than the limit of 4 MB. Send a part of it.")

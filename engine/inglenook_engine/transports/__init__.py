@@ -1,0 +1,1 @@
+"""Where a connector's worker runs."""

@@ -1,0 +1,1 @@
+"""Model files: reading their headers, sizing them and converting them."""

@@ -1,0 +1,1 @@
+"""The icon, the themes and the model catalogue."""

@@ -1,0 +1,45 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+pytest_plugins = ["tests.real_models"]
+
+
+def qasync_loop():
+    from PySide6.QtWidgets import QApplication
+    from qasync import QEventLoop
+
+    return QEventLoop(QApplication.instance() or QApplication([]))
+
+
+def pytest_asyncio_loop_factories(config, item):
+    import asyncio
+
+    if "ui" in item.path.parts[-3:]:
+        return {"qasync": qasync_loop}
+    if item.get_closest_marker("both_loops"):
+        return {"asyncio": asyncio.new_event_loop, "qasync": qasync_loop}
+    return {"asyncio": asyncio.new_event_loop}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_loops: run on plain asyncio and on qasync")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    folder = tmp_path / "inglenook hôme"
+    monkeypatch.setenv("INGLENOOK_HOME", str(folder))
+    return folder
