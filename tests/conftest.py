@@ -42,4 +42,6 @@ def pytest_configure(config):
 def home(tmp_path, monkeypatch):
     folder = tmp_path / "inglenook hôme"
     monkeypatch.setenv("INGLENOOK_HOME", str(folder))
+    monkeypatch.setenv("INGLENOOK_OTHER_APPS", "0")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return folder

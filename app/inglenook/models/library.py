@@ -1,0 +1,296 @@
+"""The models on this computer, wherever they are. Other apps' files are only ever read."""
+
+import asyncio
+import difflib
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from inglenook.folders import Folders
+from inglenook.models import naming, receipts, specs
+from inglenook.models.headers import Headers, Kind, kind_of, only_ollama_loads
+from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, Found, in_path
+from inglenook.models.survey import identity, survey
+from inglenook.settings import SettingsFile
+from inglenook_engine.errors import InglenookError, ModelFileError
+from inglenook_engine.status import Watched
+from inglenook_engine.weights.header import Header, read_model
+
+T = TypeVar("T")
+STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
+_SHOW_EVERY = 0.3
+_NOT_FOR_CHAT = {
+    "embedding": "an embedding model",
+    "projector": "a projector, which only lets another model see or hear",
+    "adapter": "an adapter for another model",
+    "other": "not a language model that stands alone",
+}
+
+
+class Model(Struct, frozen=True):
+    name: str
+    """Unique in any letter case, and the same from one run to the next."""
+    title: str
+    quantisation: str
+    path: Path
+    size: int
+    context: int
+    """The length that it was trained for."""
+    source: str
+    kind: Kind = "chat"
+    problem: str | None = None
+    ours: bool = False
+    repo: str = ""
+
+    @property
+    def can_chat(self) -> bool:
+        return self.kind == "chat" and not self.problem
+
+    @property
+    def is_starter(self) -> bool:
+        return self.repo.casefold() == specs.parse(STARTER).repo.casefold()
+
+
+class Library:
+    def __init__(self, folders: Folders, settings: SettingsFile) -> None:
+        self.models = Watched[tuple[Model, ...]](())
+        """Of every kind, and with those that have a problem. See `Model.can_chat`."""
+        self._folders = folders
+        self._settings = settings
+        self._headers = Headers(folders.cache / "headers")
+        self._given: list[Path] = []
+        self._turn = asyncio.Lock()
+
+    @property
+    def download_folder(self) -> Path:
+        chosen = self._settings.value.download_folder
+        return Path(chosen) if chosen else self._folders.data / "models"
+
+    def header(self, model: Model) -> Header:
+        """From memory, so it is safe on the loop."""
+        reading = self._headers.readings.get(model.path)
+        if not reading or not reading.header:
+            raise ModelFileError(model.problem or f"{model.name} is not in the library. Add it.")
+        return reading.header
+
+    async def scan(self) -> None:
+        """Look again in every folder. When many files are new, they appear as they are read."""
+        async with self._turn:
+            waiting = await self._survey()
+            while waiting:
+                self._show(await asyncio.to_thread(self._describe_some, waiting))
+
+    async def find(self, wanted: str | Path) -> Model:
+        """The chat model with this name, or pulled from this repository, or at this path."""
+        model = self._named(str(wanted))
+        if not model or not model.can_chat:
+            model = await self._look_up(str(wanted))
+        if model.kind != "chat":
+            what = _NOT_FOR_CHAT[model.kind]
+            raise ModelFileError(f"{model.name} is {what}. Choose a chat model.")
+        if model.problem:
+            raise ModelFileError(model.problem)
+        return model
+
+    async def pulled(self, spec: specs.Spec) -> Model | None:
+        """A sound copy that is here already, whichever app fetched it."""
+        async with self._turn:
+            files = [f for f in await self._survey() if f.repo.casefold() == spec.repo.casefold()]
+            models = await asyncio.to_thread(lambda: [*map(self._describe, files)])
+            self._show(models)
+        wanted = spec.quantisation.casefold()
+        for model in sorted(models, key=lambda model: not model.ours):
+            own_stem = naming.stem(model.path.name)
+            if spec.file and own_stem != naming.stem(spec.file.rpartition("/")[2]):
+                continue
+            labels = ("", model.quantisation, model.quantisation.removeprefix("UD-"), own_stem)
+            if model.can_chat and wanted in map(str.casefold, labels):
+                return model
+        return None
+
+    async def default(self) -> Model | None:
+        """The model used last, else the smallest that is not the starter, which loads anywhere."""
+        await self.scan()
+        last = self._named(self._settings.value.last_model or "")
+        if last and last.can_chat:
+            return last
+        usable = (model for model in self.models.value if model.can_chat)
+        return min(usable, key=lambda model: (model.is_starter, model.size), default=None)
+
+    async def add(self, path: str | Path) -> tuple[Model, ...]:
+        """List a file or a folder from now on, where it is. Gives the models that it holds."""
+        place = await asyncio.to_thread(_absolute, path)
+        if not str(place).isprintable():
+            raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
+        if not await asyncio.to_thread(os.path.isdir, place):
+            await asyncio.to_thread(read_model, place)
+        paths = await self._own_paths()
+        await self._keep(model_paths=tuple(dict.fromkeys((*paths, str(place)))))
+        await self.scan()
+        return await asyncio.to_thread(_within, place, self.models.value)
+
+    async def choose_download_folder(self, folder: Path) -> None:
+        if not await asyncio.to_thread(os.access, folder, os.W_OK):
+            raise InglenookError(f"{folder} cannot be written to. Choose another folder.")
+        await self.scan()
+        await self._keep(download_folder=str(folder))
+        await self.scan()
+
+    async def remove(self, name: str) -> str:
+        """Delete a download of ours, or forget a path that the user added. Says which it did."""
+        paths = await self._own_paths()
+        model, places = None, [str(await asyncio.to_thread(_absolute, name))]
+        if places[0] not in paths:
+            model = await self._look_up(name)
+            key = await asyncio.to_thread(identity, model.path)
+            places = await asyncio.to_thread(lambda: [p for p in paths if identity(Path(p)) == key])
+        if model and model.ours:
+            await self.delete(model)
+        elif model and (model.source != OWN_FILES or not places):
+            raise _not_ours(model)
+        await self._keep(model_paths=tuple(path for path in paths if path not in places))
+        self._given = [path for path in self._given if not model or path != model.path]
+        await self.scan()
+        if model and model.ours:
+            return f"Deleted {model.name}."
+        return f"{places[0]} is no longer listed. Nothing was deleted."
+
+    async def hide(self, model: Model) -> None:
+        """The first half of deleting one of our downloads. `restore` or `delete` follows."""
+        await self._change(model, receipts.write, receipts.Receipt(model.repo, time.time()))
+
+    async def restore(self, model: Model) -> None:
+        await self._change(model, receipts.write, receipts.Receipt(model.repo))
+
+    async def delete(self, model: Model, *, if_hidden: bool = False) -> None:
+        receipt = await asyncio.to_thread(receipts.read, model.path)
+        if not if_hidden or (receipt and receipt.deleted_at):
+            await self._change(model, receipts.delete_download)
+
+    async def _change(self, model: Model, change: Callable[..., None], *values: object) -> None:
+        if not model.ours or not await asyncio.to_thread(receipts.read, model.path):
+            raise _not_ours(model)
+        await _on_disk(change, model.path, *values)
+        await self.scan()
+
+    async def _look_up(self, wanted: str) -> Model:
+        """Reads no header but the one asked for, so that a large library does not delay it."""
+        path = await asyncio.to_thread(_absolute, wanted)
+        key = await asyncio.to_thread(identity, path)
+        async with self._turn:
+            files = await self._survey()
+            file = _called(wanted, files)
+            if key and not file:
+                file = await asyncio.to_thread(_at, key, files)
+            if key and not file:
+                await asyncio.to_thread(read_model, path)
+                self._given.append(path)
+                file = await asyncio.to_thread(_at, key, await self._survey())
+            if file:
+                model = await asyncio.to_thread(self._describe, file)
+                self._show([model])
+                return model
+        spec = specs.try_parse(wanted)
+        if spec and not wanted.lower().endswith(".gguf"):
+            if pulled := await self.pulled(spec):
+                return pulled
+            raise InglenookError(f"{spec} is not here yet. Run `inglenook models pull {spec}`.")
+        if Path(wanted).name != wanted or wanted.lower().endswith(".gguf"):
+            await asyncio.to_thread(read_model, path)
+        close = difflib.get_close_matches(wanted[:200], [file.name for file in files], 1)
+        remedy = f"Did you mean {close[0]}?" if close else "`inglenook models list` shows them."
+        raise InglenookError(f"No model is called {wanted[:200]!r}. {remedy}")
+
+    def _named(self, name: str) -> Model | None:
+        return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)
+
+    async def _survey(self) -> list[Found]:
+        downloads = [*dict.fromkeys((self.download_folder, self._folders.data / "models"))]
+        own = [*map(Path, self._settings.value.model_paths), *self._given]
+        files = await _on_disk(survey, self._folders.data / "model-names.json", downloads, own)
+        here = {(file.name, file.path) for file in files}
+        self.models.set(tuple(m for m in self.models.value if (m.name, m.path) in here))
+        return files
+
+    def _show(self, models: Iterable[Model]) -> None:
+        merged = {model.name: model for model in (*self.models.value, *models)}
+        self.models.set(tuple(sorted(merged.values(), key=lambda model: model.name.casefold())))
+
+    def _describe_some(self, waiting: list[Found]) -> list[Model]:
+        until = time.monotonic() + _SHOW_EVERY
+        models = [self._describe(waiting.pop())]
+        while waiting and time.monotonic() < until:
+            models.append(self._describe(waiting.pop()))
+        return models
+
+    def _describe(self, file: Found) -> Model:
+        reading = self._headers.read(file.path)
+        header, problem = reading.header, reading.problem
+        if header and file.source == OLLAMA and (cause := only_ollama_loads(header)):
+            problem = (
+                f"Only Ollama can load its copy of {file.name}: {cause}. "
+                "Download the same model from Hugging Face."
+            )
+        return Model(
+            name=file.name,
+            title=naming.title(file.name),
+            quantisation=naming.quantisation_in(file.name)
+            or (header.quantisation if header else ""),
+            path=file.path,
+            size=reading.size,
+            context=header.count("context_length") if header else 0,
+            source=file.source,
+            kind=kind_of(header) if header else "chat",
+            problem=problem,
+            ours=file.source == OURS,
+            repo=file.repo,
+        )
+
+    async def _own_paths(self) -> tuple[str, ...]:
+        """With those that the command line has added since the window opened."""
+        stored = await asyncio.to_thread(SettingsFile, self._settings.path)
+        return tuple(dict.fromkeys((*self._settings.value.model_paths, *stored.value.model_paths)))
+
+    async def _keep(self, **values: Any) -> None:
+        self._settings.change(**values)
+        await _on_disk(self._settings.save, *values)
+
+
+async def _on_disk(work: Callable[..., T], *values: object) -> T:
+    try:
+        return await asyncio.to_thread(work, *values)
+    except OSError as error:
+        raise InglenookError(
+            f"{error.filename or 'The library'} cannot be changed: {error.strerror}. "
+            "Check that its disk has room and that no other program has it open."
+        ) from None
+
+
+def _not_ours(model: Model) -> InglenookError:
+    if model.source == OWN_FILES:
+        remedy = f"Delete {model.path} yourself, or remove its folder from the library."
+    else:
+        remedy = f"Remove it where it came from: {model.source}."
+    return InglenookError(f"Inglenook deletes only its own downloads, not {model.name}. {remedy}")
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def _called(name: str, files: list[Found]) -> Found | None:
+    aliases = {alias.casefold(): file for file in files for alias in file.aliases}
+    return (aliases | {file.name.casefold(): file for file in files}).get(name.casefold())
+
+
+def _at(key: tuple[int, int], files: list[Found]) -> Found | None:
+    return next((file for file in files if identity(file.path) == key), None)
+
+
+def _within(place: Path, models: Iterable[Model]) -> tuple[Model, ...]:
+    keys = {identity(file.path) for file in in_path(place)}
+    return tuple(model for model in models if identity(model.path) in keys)

@@ -1,0 +1,27 @@
+"""What the names of model files say: the model and its quantisation."""
+
+import re
+
+_PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)", re.IGNORECASE)
+_QUANTISATION = re.compile(
+    r"(?<![a-z0-9])(?:UD-)?"
+    r"(?:[IT]?Q[1-8](?:_(?:[0-8]|K|NL|X{0,2}[SML]|P))+|BF16|FP?(?:16|32)|MXFP4(?:_MOE)?|NVFP4)"
+    r"(?![a-z0-9])",
+    re.IGNORECASE,
+)
+
+
+def stem(name: str) -> str:
+    """A file's name without its part number and its extension."""
+    return re.sub(r"(?i)\.gguf$", "", _PART.sub("", name))
+
+
+def quantisation_in(name: str) -> str:
+    found: list[str] = _QUANTISATION.findall(name)
+    return found[-1].upper().replace("FP16", "F16").replace("FP32", "F32") if found else ""
+
+
+def title(name: str) -> str:
+    """A name without the quantisation, which is shown beside it."""
+    bare = re.sub(r"(?i)[-_.]gguf\b", "", _QUANTISATION.sub("", name))
+    return re.sub(r"[-_.]{2,}", "-", bare).strip("-_.: ") or name

@@ -1,0 +1,40 @@
+"""The small file beside each of our downloads. Only a model that has one is ever deleted."""
+
+import contextlib
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from inglenook.files import write_atomically
+from inglenook_engine.weights.header import parts_of
+
+
+class Receipt(Struct, frozen=True, omit_defaults=True):
+    repo: str
+    deleted_at: float | None = None
+    """Set while a deletion can still be undone."""
+
+
+def read(model: Path) -> Receipt | None:
+    try:
+        return msgspec.json.decode(_beside(model).read_bytes(), type=Receipt)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def write(model: Path, receipt: Receipt) -> None:
+    write_atomically(_beside(model), msgspec.json.encode(receipt))
+
+
+def delete_download(model: Path) -> None:
+    for path in (*parts_of(model), _beside(model)):
+        path.unlink(missing_ok=True)
+    # The repository's folder and its owner's go too, unless something else is in them.
+    with contextlib.suppress(OSError):
+        for folder in model.parents[:2]:
+            folder.rmdir()
+
+
+def _beside(model: Path) -> Path:
+    return model.with_name(f"{model.name}.inglenook")

@@ -1,0 +1,174 @@
+"""Where model files are: in the folders of other apps, and in the user's own."""
+
+import configparser
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import msgspec
+from msgspec import Struct
+from platformdirs import user_config_path, user_data_path
+
+from inglenook.models import naming
+from inglenook_engine.weights.header import parts_of
+
+OURS = "Inglenook"
+OWN_FILES = "Your files"
+OLLAMA = "Ollama"
+DEEPEST = 8
+_NAMELESS = re.compile(r"(?i)(ggml-)?model")
+_Files: TypeAlias = Iterator["Found"]
+
+
+class Found(Struct, frozen=True):
+    path: Path
+    """The first part. Links are not resolved, since the other parts lie beside the link."""
+    name: str
+    source: str
+    repo: str = ""
+    aliases: tuple[str, ...] = ()
+
+
+def found_at(path: Path, source: str = OWN_FILES, repo: str = "") -> Found:
+    first = parts_of(path)[0]
+    name = naming.stem(first.name)
+    if _NAMELESS.fullmatch(naming.title(name)):
+        name = (repo.rpartition("/")[2] or first.parent.name) + _NAMELESS.sub("", name)
+    readable = "".join(letter if letter.isprintable() else "_" for letter in name)
+    return Found(first, readable or "model", source, repo)
+
+
+def in_path(path: Path) -> _Files:
+    """A file that the user added, whatever its extension, or the models in a folder."""
+    if os.path.isfile(path):  # noqa: PTH113 (Path's version raises where access is denied)
+        yield found_at(path)
+    yield from map(found_at, _models_under(path))
+
+
+def in_other_apps() -> _Files:
+    if os.environ.get("INGLENOOK_OTHER_APPS") != "0":
+        for app in (_lm_studio, _ollama, _jan, _gpt4all, _hugging_face):
+            yield from app()
+
+
+def _lm_studio() -> _Files:
+    user = Path.home()
+    moved = os.environ.get("LMSTUDIO_HOME") or _text(user / ".lmstudio-home-pointer").strip()
+    for home in (*_folders(moved), user / ".cache/lm-studio", user / ".lmstudio"):
+        chosen = _json(home / "settings.json").get("downloadsFolder")
+        for root in (*_folders(chosen), home / "models"):
+            for path in _models_under(root):
+                repo = "/".join(path.parent.relative_to(root).parts[:2])
+                yield found_at(path, "LM Studio", repo)
+
+
+class _Layer(Struct, rename="camel"):
+    media_type: str = ""
+    digest: str = ""
+
+
+def _ollama() -> _Files:
+    system = "/usr/share/ollama/.ollama/models" if sys.platform == "linux" else None
+    for root in _folders(os.environ.get("OLLAMA_MODELS") or system, "~/.ollama/models"):
+        for manifest in _files_under(root / "manifests"):
+            try:
+                _host, owner, model, tag = manifest.relative_to(root / "manifests").parts
+                layers = msgspec.convert(_json(manifest).get("layers"), list[_Layer])
+            except ValueError:
+                continue
+            for layer in layers:
+                digest = re.fullmatch(r"sha256:([0-9a-f]{64})", layer.digest)
+                if digest and layer.media_type == "application/vnd.ollama.image.model":
+                    name = f"{owner}/{model}:{tag}".removeprefix("library/")
+                    blob = root / "blobs" / f"sha256-{digest[1]}"
+                    yield Found(blob, name.removesuffix(":latest"), OLLAMA, aliases=(name,))
+
+
+def _jan() -> _Files:
+    for home in (
+        user_data_path("Jan", appauthor=False, roaming=True),
+        user_config_path("Jan", appauthor=False, roaming=True),
+    ):
+        for data in (*_folders(_json(home / "settings.json").get("data_folder")), home / "data"):
+            for path in _files_under(data / "llamacpp/models"):
+                if path.name == "model.yml" and (place := _jan_model_path(path)):
+                    named = found_at(path.with_name("model.gguf"), "Jan")
+                    yield msgspec.structs.replace(named, path=parts_of(data / place)[0])
+            for root in (data / "llamacpp/models", data / "models"):
+                yield from (found_at(path, "Jan") for path in _models_under(root))
+
+
+def _jan_model_path(description: Path) -> str:
+    import yaml
+
+    try:
+        place = yaml.safe_load(_text(description))["model_path"]
+    except (yaml.YAMLError, TypeError, KeyError):
+        return ""
+    return place if isinstance(place, str) and Path(place).name else ""
+
+
+def _gpt4all() -> _Files:
+    config = user_config_path("nomic.ai", appauthor=False, roaming=True)
+    if sys.platform == "darwin":
+        config = Path.home() / ".config/nomic.ai"
+    settings = configparser.RawConfigParser(strict=False)
+    try:
+        settings.read_string(_text(config / "GPT4All.ini"))
+    except configparser.Error:
+        settings.clear()
+    chosen = settings.get("General", "modelPath", fallback="").strip('"')
+    usual = user_data_path("nomic.ai", appauthor=False) / "GPT4All"
+    for root in (*_folders(chosen, "~/.cache/gpt4all"), usual):
+        for path in _models_under(root):
+            if not path.name.startswith("incomplete-"):
+                yield found_at(path, "GPT4All")
+
+
+def _hugging_face() -> _Files:
+    env = os.environ.get
+    home = env("HF_HOME") or f"{env('XDG_CACHE_HOME') or '~/.cache'}/huggingface"
+    for root in _folders(env("HF_HUB_CACHE") or f"{home}/hub", env("LLAMA_CACHE")):
+        for path in _models_under(root):
+            cached = re.match(r"models--(.+?)--([^/]+)/", path.relative_to(root).as_posix())
+            yield found_at(path, "Hugging Face cache", f"{cached[1]}/{cached[2]}" if cached else "")
+
+
+def _models_under(folder: Path) -> Iterator[Path]:
+    return (path for path in _files_under(folder) if path.suffix.lower() == ".gguf")
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """Follows links, since people link their models in from other disks. Skips what is hidden."""
+    seen: set[str] = set()
+    for place, folders, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(place)
+        if real in seen or len(Path(place).relative_to(folder).parts) > DEEPEST:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(place, name) for name in sorted(files) if not name.startswith("."))
+
+
+def _folders(*places: object) -> list[Path]:
+    named = (place for place in places if isinstance(place, str) and place and "\0" not in place)
+    return [Path(os.path.expanduser(place)).absolute() for place in named]  # noqa: PTH111
+
+
+def _text(path: Path) -> str:
+    """Another app's file may be absent or locked, which only means that it tells us nothing."""
+    try:
+        return path.read_text("utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+def _json(path: Path) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(_text(path), type=dict[str, Any])
+    except msgspec.DecodeError:
+        return {}

@@ -1,0 +1,113 @@
+"""Lists every model file once, under a name that it keeps. It reads no headers."""
+
+import contextlib
+import itertools
+import json
+import os
+import stat
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from msgspec import Struct
+from msgspec.structs import replace
+
+from inglenook.files import write_atomically
+from inglenook.models import receipts, sources
+from inglenook.models.sources import OURS, Found
+from inglenook_engine.weights.header import parts_of
+
+UNDO_SECONDS = 600
+"""A deletion that the app did not live to finish is finished after this long."""
+
+
+class _Known(Struct, frozen=True):
+    name: str
+    wanted: str
+    """The name that it would have if no other file had it."""
+    ours: bool = False
+
+
+def survey(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -> list[Found]:
+    """`register` keeps the names given, because chats and settings refer to models by name."""
+    found = [*sources.in_other_apps()]
+    for path in (*downloads, *own):
+        found += sources.in_path(path)
+    with FileLock(register.with_suffix(".lock")):
+        before = _read(register)
+        earlier = [Path(path) for path, known in before.items() if known.ours]
+        found += map(sources.found_at, earlier)
+        files = _with_receipts(_once_each(found), [*map(_real, downloads), *earlier])
+        after = _name(files, before)
+        if after != before:
+            # The standard encoder takes file names that are not valid Unicode.
+            write_atomically(register, json.dumps(msgspec.to_builtins(after)).encode())
+    return [replace(file, name=after[path].name) for path, file in files.items()]
+
+
+def identity(path: Path) -> tuple[int, int] | None:
+    """The same for every link to one model. None if no part of it is there."""
+    for part in parts_of(path):
+        with contextlib.suppress(OSError, ValueError):
+            if stat.S_ISREG((status := part.stat()).st_mode):
+                return status.st_dev, status.st_ino or hash(_real(part))
+    return None
+
+
+def _once_each(found: Iterable[Found]) -> dict[str, Found]:
+    files: dict[tuple[int, int], Found] = {}
+    for file in found:
+        if key := identity(file.path):
+            first = files.setdefault(key, file)
+            if file.source == first.source and file.name != first.name:
+                files[key] = replace(first, aliases=(*first.aliases, file.name, *file.aliases))
+    return {str(_real(file.path)): file for file in files.values()}
+
+
+def _with_receipts(files: dict[str, Found], our_places: Sequence[Path]) -> dict[str, Found]:
+    kept = {}
+    for real, file in files.items():
+        path = Path(real)
+        receipt = receipts.read(path)
+        if not receipt or not any(map(path.is_relative_to, our_places)):
+            kept[real] = file
+        elif receipt.deleted_at is None:
+            kept[real] = sources.found_at(path, OURS, receipt.repo)
+        elif time.time() - receipt.deleted_at > UNDO_SECONDS:
+            with contextlib.suppress(OSError):
+                receipts.delete_download(path)
+    return kept
+
+
+def _name(files: dict[str, Found], before: dict[str, _Known]) -> dict[str, _Known]:
+    """A file keeps its name. The name of one that is gone may pass to a new file that wants it."""
+    named = {
+        path: replace(known, ours=file.source == OURS)
+        for path, file in files.items()
+        if (known := before.get(path)) and known.wanted in (file.name, *file.aliases)
+    }
+    absent = {path: known for path, known in before.items() if path not in files}
+    named |= {path: known for path, known in absent.items() if identity(Path(path))}
+    taken = {known.name.casefold() for known in named.values()}
+    for path, file in files.items():
+        if path not in named:
+            numbered = (f"{file.name}-{number}" for number in itertools.count(2))
+            names = itertools.chain([file.name], numbered)
+            name = next(name for name in names if name.casefold() not in taken)
+            taken.add(name.casefold())
+            named[path] = _Known(name, file.name, file.source == OURS)
+    # A disk that is unplugged today may be back tomorrow.
+    return {path: k for path, k in absent.items() if k.name.casefold() not in taken} | named
+
+
+def _read(register: Path) -> dict[str, _Known]:
+    try:
+        return msgspec.convert(json.loads(register.read_bytes()), dict[str, _Known])
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
