@@ -1,0 +1,24 @@
+"""What an architecture's module tells the writer: the GGUF's metadata, and each tensor's origin."""
+
+from msgspec import Struct
+
+Metadata = dict[str, bool | int | float | str | list[str] | list[int]]
+
+
+class Copied(Struct, frozen=True):
+    """A tensor that is taken from the safetensors files."""
+
+    name: str
+    origin: str
+    shape: tuple[int, ...]
+    interleave: int = 0
+    """If set, the two halves of every run of this many rows are shuffled together like cards."""
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    architecture: str
+    metadata: Metadata
+    copied: list[Copied]
+    computed: dict[str, list[float]]
+    unused: tuple[str, ...]
+    """The endings of the names of stored tensors that are left out on purpose."""
