@@ -1,0 +1,135 @@
+"""Turn a request into exactly what the model sees."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from inglenook_engine.errors import PromptTooLongError, RequestError
+from inglenook_engine.requests import Request, Turn, check_message_size
+from inglenook_engine.text.styles import THINK, Style, just_closed, left_open, style_of
+from inglenook_engine.text.template import ChatTemplate
+from inglenook_engine.text.tokens import Encoder, unshield, well_formed
+from inglenook_engine.text.vocabulary import Vocabulary
+
+Place = Literal["start", "reasoning", "answer"]
+
+_ANSWER = "\udffe"
+"""Stands for an answer, to find where the template puts one. No well-formed text holds it."""
+
+
+class Prompt(Struct, frozen=True):
+    text: str
+    tokens: list[int]
+    place: Place = "start"
+    """Where in its reply the model finds itself. At the start it may still choose to reason."""
+    style: Style = THINK
+    continues: bool = False
+    """Whether that part of the reply has text already."""
+
+
+class Prompter:
+    """Builds the prompts of one model. Safe to use from several threads at once."""
+
+    def __init__(self, vocabulary: Vocabulary, template: str | None) -> None:
+        self._vocabulary = vocabulary
+        self._encoder = Encoder(vocabulary)
+        self._template = ChatTemplate(template, vocabulary.bos_text, vocabulary.eos_text)
+        self._style = style_of(self._template.source)
+        self.notes = self._template.notes
+        """What the user should know about how this model is prompted."""
+        self.can_think = self._thinking_matters()
+        """Whether a request's `thinking` changes the prompt."""
+
+    def build(self, request: Request, limit: int | None) -> Prompt:
+        """`limit` is the context, in which the prompt must leave room for a reply."""
+        if request.raw_prompt is not None:
+            check_message_size(request.raw_prompt)
+            draft = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
+        else:
+            draft = self._draft(self._shielded(request.messages), request.thinking)
+        text = self._with_one_bos(draft.text)
+        if limit is not None and (estimate := self._encoder.estimate_if_far_over(text, limit)):
+            raise _too_long(f"about {estimate:,}", limit)
+        tokens = self._encoder.encode(text)
+        bos = self._vocabulary.bos
+        if bos is not None and self._vocabulary.bos_text not in self._vocabulary.special:
+            tokens.insert(0, bos)
+        if not tokens:
+            raise RequestError("The prompt is empty. Give the model some text to continue.")
+        if limit is not None and len(tokens) >= limit:
+            raise _too_long(f"{len(tokens):,}", limit)
+        return Prompt(unshield(text), tokens, draft.place, draft.style, draft.continues)
+
+    def _shielded(self, messages: Sequence[Turn]) -> list[Turn]:
+        if not messages:
+            raise RequestError("There is no message to reply to. Send at least one.")
+        for turn in messages:
+            check_message_size(turn.content)
+            check_message_size(turn.reasoning)
+        shield = self._encoder.shield
+        return [Turn(turn.role, shield(turn.content), shield(turn.reasoning)) for turn in messages]
+
+    def _draft(self, turns: list[Turn], thinking: bool) -> Prompt:
+        """The prompt, as yet without its tokens."""
+        *earlier, last = turns
+        if last.role != "assistant":
+            return self._new_reply(turns, thinking)
+        start = self._new_reply(earlier, thinking or bool(last.reasoning))
+        style = start.style
+        opening = "" if start.place == "reasoning" else style.opening()
+        reasoning = "" if just_closed(start.text) else last.reasoning
+        if not last.content:
+            if not reasoning:
+                return start
+            return Prompt(start.text + opening + reasoning, [], "reasoning", style, True)
+        lead = self._template_lead(earlier, reasoning, thinking or bool(reasoning))
+        if not lead.startswith(start.text) or reasoning not in lead[len(start.text) :]:
+            lead = start.text
+            if reasoning or start.place == "reasoning" or (style.channels and thinking):
+                lead += opening + reasoning + style.closing()
+        # The text is added here, and not by the template, which would trim it.
+        return Prompt(lead + last.content, [], "answer", style, True)
+
+    def _new_reply(self, turns: Sequence[Turn], thinking: bool) -> Prompt:
+        text = self._template.render(turns, thinking=thinking)
+        style = self._style
+        if opened := left_open(text):
+            if thinking:
+                return Prompt(text, [], "reasoning", opened)
+            return Prompt(text + opened.closing(), [], "start", opened)
+        if style.channels and not thinking:
+            return Prompt(text + style.opening() + style.closing(), [], "answer", style)
+        return Prompt(text, [], "start", style)
+
+    def _template_lead(self, earlier: list[Turn], reasoning: str, thinking: bool) -> str:
+        """All that the template prints before a last answer, or nothing if that is of no use."""
+        turns = [*earlier, Turn("assistant", _ANSWER, reasoning)]
+        try:
+            text = self._template.render(turns, thinking=thinking, reply_next=False)
+        except RequestError:
+            return ""
+        lead, found, _ = text.partition(_ANSWER)
+        return lead if found and not left_open(lead) else ""
+
+    def _with_one_bos(self, text: str) -> str:
+        bos = self._vocabulary.bos_text
+        if self._vocabulary.bos is None or bos not in self._vocabulary.special:
+            return text
+        while text.lstrip().startswith(bos):
+            text = text.lstrip().removeprefix(bos)
+        return bos + text
+
+    def _thinking_matters(self) -> bool:
+        sample = [Turn("user", "Sample")]
+        try:
+            return self._new_reply(sample, True).text != self._new_reply(sample, False).text
+        except RequestError:
+            return False
+
+
+def _too_long(count: str, limit: int) -> PromptTooLongError:
+    return PromptTooLongError(
+        f"The prompt has {count} tokens, which leaves no room for a reply in the context of "
+        f"{limit:,}. Shorten it, start a new chat, or raise the context."
+    )

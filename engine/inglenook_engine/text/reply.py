@@ -1,0 +1,58 @@
+"""Turn a reply's tokens into its reasoning and its answer, as they arrive."""
+
+import codecs
+
+from inglenook_engine.events import Text
+from inglenook_engine.requests import Request
+from inglenook_engine.text.prompt import Prompt
+from inglenook_engine.text.reasoning import Splitter
+from inglenook_engine.text.stops import Stops
+from inglenook_engine.text.styles import CHANNEL_TOKENS, TAG_TOKENS
+from inglenook_engine.text.vocabulary import Vocabulary
+
+_Utf8 = codecs.getincrementaldecoder("utf-8")
+
+
+class ReplyText:
+    """Feed it each token but the one that ends the reply, then flush it."""
+
+    def __init__(self, vocabulary: Vocabulary, prompt: Prompt, request: Request) -> None:
+        self._piece = vocabulary.piece
+        self._control = vocabulary.control
+        self._decode = _Utf8("replace").decode
+        self._splitter = Splitter(prompt.place, prompt.style, prompt.continues)
+        self._stops = Stops(request.sampling.stop) if request.sampling.stop else None
+        self._stop_strings = request.sampling.stop
+        self.stopped = False
+        """Whether the answer has met a stop string. Nothing more comes out after that."""
+
+    def feed(self, token: int) -> Text:
+        """The text that this token makes certain, which may be none."""
+        piece = self._piece(token)
+        if self.stopped or (token in self._control and not self._matters(piece)):
+            return Text()
+        reasoning, answer = self._splitter.feed(self._decode(piece))
+        return Text(self._until_stop(answer), reasoning)
+
+    def flush(self) -> Text:
+        """The text that was held back. Half a character is dropped."""
+        if self.stopped:
+            return Text()
+        reasoning, answer = self._splitter.flush()
+        answer = self._until_stop(answer)
+        return Text(answer + self._stops.flush() if self._stops else answer, reasoning)
+
+    def _matters(self, control: bytes) -> bool:
+        """Control tokens are hidden, but for those that mark reasoning or are in a stop string."""
+        spelling = control.decode(errors="replace")
+        return (
+            spelling in TAG_TOKENS
+            or (self._splitter.channels and spelling in CHANNEL_TOKENS)
+            or any(spelling in stop for stop in self._stop_strings)
+        )
+
+    def _until_stop(self, answer: str) -> str:
+        if self._stops and answer:
+            answer, rest = self._stops.feed(answer)
+            self.stopped = rest is not None
+        return answer

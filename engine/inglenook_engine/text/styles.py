@@ -1,0 +1,67 @@
+"""The ways in which models mark their reasoning."""
+
+from msgspec import Struct
+
+
+class Style(Struct, frozen=True):
+    opens: str
+    closes: str
+    before_reasoning: str = ""
+    """The white space that the model writes after `opens`."""
+    after_reasoning: str = ""
+    before_answer: str = ""
+    channels: bool = False
+    """The reply is a series of messages, each with a header that says what it holds."""
+
+    def opening(self) -> str:
+        return self.opens + self.before_reasoning
+
+    def closing(self) -> str:
+        return self.after_reasoning + self.closes + self.before_answer
+
+
+THINK = Style("<think>", "</think>", "\n", "\n", "\n\n")
+HARMONY = Style(
+    "<|channel|>analysis<|message|>",
+    "<|end|><|start|>assistant<|channel|>final<|message|>",
+    channels=True,
+)
+TAGS = (
+    THINK,
+    Style("<|channel>thought", "<channel|>", "\n"),  # Gemma 4
+    Style("[THINK]", "[/THINK]"),  # Mistral
+    Style("◁think▷", "◁/think▷"),  # Kimi VL
+    Style("<|START_THINKING|>", "<|END_THINKING|>"),  # Cohere
+    Style("<|inner_prefix|>", "<|inner_suffix|>"),  # Apertus
+    Style("<seed:think>", "</seed:think>"),
+    Style("<mm:think>", "</mm:think>"),
+    Style("<ifm|think>", "</ifm|think>", "\n"),
+    Style("<think:opensource>", "</think:opensource>"),
+)
+
+CHANNEL = "<|channel|>"
+HEADER_START = "<|start|>"
+HEADER_END = "<|message|>"
+MESSAGE_END = "<|end|>"
+
+TAG_TOKENS = frozenset(
+    {"<|channel>", CHANNEL, *(tag for style in TAGS for tag in (style.opens, style.closes))}
+)
+CHANNEL_TOKENS = frozenset({HEADER_START, HEADER_END, MESSAGE_END})
+
+
+def style_of(template: str) -> Style:
+    """The style that a template's source mentions, or else the commonest."""
+    if CHANNEL in template and HEADER_END in template:
+        return HARMONY
+    return next((style for style in TAGS if style.closes in template), THINK)
+
+
+def left_open(prompt: str) -> Style | None:
+    """The style whose opening tag ends `prompt`."""
+    tail = prompt[-100:].rstrip()
+    return next((style for style in TAGS if tail.endswith(style.opens)), None)
+
+
+def just_closed(prompt: str) -> bool:
+    return prompt[-100:].rstrip().endswith(tuple(style.closes for style in TAGS))

@@ -1,0 +1,79 @@
+"""A model's chat template, or ChatML where it has none that works."""
+
+import time
+from collections.abc import Sequence
+
+from jinja2 import TemplateError
+
+from inglenook_engine.errors import RequestError
+from inglenook_engine.requests import Turn
+from inglenook_engine.text.sandbox import Sandboxed
+from inglenook_engine.text.turns import find_manners, fit
+
+CHATML = (
+    "{% for message in messages %}"
+    "<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+_FALLBACK = "ChatML is used instead. If the replies are poor, choose an instruct or chat model."
+
+
+class ChatTemplate:
+    def __init__(self, source: str | None, bos_text: str, eos_text: str) -> None:
+        self._tokens = {"bos_token": bos_text, "eos_token": eos_text}
+        self.notes: tuple[str, ...] = ()
+        if not source or source.isspace():
+            self.notes = (f"This model has no chat template, so {_FALLBACK}",)
+            source = CHATML
+        try:
+            self._adopt(source)
+        except TemplateError as error:
+            self.notes = (f"This model's chat template does not work ({error}), so {_FALLBACK}",)
+            self._adopt(CHATML)
+        self._manners = find_manners(self._shows)
+        if not self._manners.first_system:
+            self.notes += ("This model has no system turn, so a system prompt joins your message.",)
+
+    def render(self, turns: Sequence[Turn], *, thinking: bool, reply_next: bool = True) -> str:
+        try:
+            return self._run(fit(turns, self._manners), thinking, reply_next)
+        except TemplateError as error:
+            raise RequestError(
+                f"The model's chat template failed on this chat ({error}). "
+                "Start a new chat, or choose another model."
+            ) from error
+
+    def _adopt(self, source: str) -> None:
+        self.source = source
+        self._template = Sandboxed(source)
+        if "Sample" not in self._run([Turn("user", "Sample")]):
+            raise TemplateError("it leaves the message out")
+
+    def _shows(self, turns: Sequence[Turn]) -> bool:
+        try:
+            text = self._run(turns)
+        except TemplateError:
+            return False
+        return all(turn.content in text for turn in turns)
+
+    def _run(self, turns: Sequence[Turn], thinking: bool = True, reply_next: bool = True) -> str:
+        # `tools` stays undefined: None breaks some templates, and an empty list changes others.
+        variables = {
+            "messages": [_message(turn) for turn in turns],
+            "add_generation_prompt": reply_next,
+            "enable_thinking": thinking,
+            "date_string": time.strftime("%d %b %Y"),
+            **self._tokens,
+        }
+        size = sum(len(turn.content) + len(turn.reasoning) + 500 for turn in turns)
+        return self._template.render(size, variables)
+
+
+def _message(turn: Turn) -> dict[str, str]:
+    message = {"role": turn.role, "content": turn.content}
+    if turn.role == "assistant":
+        message["reasoning_content"] = turn.reasoning
+        if turn.reasoning:
+            message["thinking"] = turn.reasoning
+    return message

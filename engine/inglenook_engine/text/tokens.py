@@ -1,0 +1,126 @@
+"""Tokenise a prompt so that the template's special tokens are live and the messages' are text.
+
+Before rendering, `shield` puts a break inside each special token that a message spells. The
+template then cannot mistake it for structure, and `encode` knows it from the template's own.
+"""
+
+import os
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from inglenook_engine.text.vocabulary import Vocabulary
+
+_BREAK = "\udfff"
+"""A lone surrogate, which no text holds once it is `well_formed`."""
+_SLICE = 8192
+"""Characters tokenised at a time, to find out whether a long prompt is worth tokenising."""
+_REMEMBERED = 2_000_000
+"""Characters whose tokens are kept, so that only the new part of a chat is tokenised."""
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and replace lone surrogates, which UTF-8 cannot carry."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def unshield(text: str) -> str:
+    return text.replace(_BREAK, "")
+
+
+def _longest_of(words: Sequence[str]) -> str:
+    """A pattern for sorted `words`, as a tree, because a vocabulary can have thousands."""
+    branches = []
+    for first, group in groupby(words, key=lambda word: word[:1]):
+        if first:
+            alike = list(group)
+            stem = os.path.commonprefix(alike)  # noqa: RUF071 (these are not paths)
+            branches.append(re.escape(stem) + _longest_of([word[len(stem) :] for word in alike]))
+    return f"(?:{'|'.join(branches)}){'' if words[0] else '?'}" if branches else ""
+
+
+class Encoder:
+    """Safe to use from several threads at once."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._special_tokens = frozenset(vocabulary.special.values())
+        spellings = _longest_of(sorted(vocabulary.special)) or "(?!)"
+        self._special = re.compile(f"{spellings}(?!{_BREAK})")
+        self._adds_space = b"".join(map(vocabulary.piece, vocabulary.tokenize("a"))) == b" a"
+        self._lock = threading.Lock()
+        self._known: OrderedDict[str, list[int]] = OrderedDict()
+        self._known_size = 0
+
+    def shield(self, text: str) -> str:
+        text = well_formed(text)
+        parts, start = [], 0
+        while found := self._special.search(text, start):
+            parts.append(text[start : found.start() + 1])
+            start = found.start() + 1
+        return _BREAK.join([*parts, text[start:]])
+
+    def encode(self, text: str) -> list[int]:
+        tokens: list[int] = []
+        for run in self._runs(text):
+            tokens += self._remembered(run)
+        return tokens
+
+    def estimate_if_far_over(self, text: str, limit: int) -> int | None:
+        """Roughly how many tokens `text` has, if its start alone is well past `limit`."""
+        if len(text) < max(8 * limit, 4 * _SLICE):
+            return None
+        count = 0
+        for end in range(_SLICE, len(text), _SLICE):
+            count += len(self.encode(text[end - _SLICE : end]))
+            if count > 1.1 * limit + end // 256:  # Each cut may have cost a few tokens.
+                return count * len(text) // end
+        return None
+
+    def _runs(self, text: str) -> Iterator[str]:
+        """Cut before each live special token. No tokeniser merges across one."""
+        start = 0
+        for found in self._special.finditer(text):
+            yield text[start : found.start()]
+            start = found.start()
+        yield text[start:]
+
+    def _remembered(self, run: str) -> list[int]:
+        with self._lock:
+            if run in self._known:
+                self._known.move_to_end(run)
+                return self._known[run]
+        tokens = self._shielded(run) if _BREAK in run else self._vocabulary.tokenize(run)
+        with self._lock:
+            if run not in self._known and len(run) < _REMEMBERED:
+                self._known[run] = tokens
+                self._known_size += len(run)
+                while self._known_size > _REMEMBERED:
+                    self._known_size -= len(self._known.popitem(last=False)[0])
+        return tokens
+
+    def _shielded(self, run: str) -> list[int]:
+        vocabulary = self._vocabulary
+        opening = found[0] if (found := self._special.match(run)) else ""
+        tokens = vocabulary.tokenize(unshield(run[len(opening) :]), special=False)
+        if self._special_tokens.isdisjoint(tokens):
+            return vocabulary.tokenize(opening) + tokens
+        # llama.cpp matches user-defined tokens whatever it is told, so it must not see them whole.
+        first, *rest = run[len(opening) :].split(_BREAK)
+        tokens = vocabulary.tokenize(opening) + vocabulary.tokenize(first, special=False)
+        for part in rest:
+            tokens += self._following(part)
+        return tokens
+
+    def _following(self, text: str) -> list[int]:
+        """Tokenise without the space that SentencePiece puts at the start of a text."""
+        tokenize = self._vocabulary.tokenize
+        if self._adds_space:
+            anchor, tokens = tokenize("\n"), tokenize("\n" + text, special=False)
+            if tokens[: len(anchor)] == anchor:
+                return tokens[len(anchor) :]
+        return tokenize(text, special=False)

@@ -1,0 +1,61 @@
+"""Reshape a chat into turns that a strict template takes, without losing any text."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from inglenook_engine.requests import Turn
+
+
+class Manners(Struct, frozen=True, kw_only=True):
+    """What a template accepts and prints."""
+
+    first_system: bool = True
+    later_system: bool = True
+    any_order: bool = True
+    """Otherwise the user speaks first, and the two take turns."""
+
+
+def find_manners(shows: Callable[[Sequence[Turn]], bool]) -> Manners:
+    """Try small chats, since some templates drop what they do not expect without a word."""
+
+    def takes(*roles: str) -> bool:
+        return shows([Turn(role, f"Sample{n}") for n, role in enumerate(roles)])  # type: ignore[arg-type]
+
+    return Manners(
+        first_system=takes("system", "user"),
+        later_system=takes("system", "system", "user", "assistant", "system", "user"),
+        any_order=takes("assistant", "user", "user", "assistant", "assistant", "user"),
+    )
+
+
+def fit(turns: Sequence[Turn], manners: Manners) -> list[Turn]:
+    groups: list[list[Turn]] = []
+    joins_next = False
+    for turn in turns:
+        previous = groups[-1][0].role if groups else None
+        joins, joins_next = joins_next, False
+        if turn.role == "system":
+            leading = previous is None or (previous == "system" and len(groups) == 1)
+            if not (manners.first_system if leading else manners.later_system):
+                turn, joins_next = Turn("user", turn.content), True
+            joins = joins_next or not manners.later_system
+        elif not manners.any_order:
+            joins = True
+            if turn.role == "assistant" and previous in (None, "system"):
+                groups.append([Turn("user", "")])
+        if joins and turn.role == previous:
+            groups[-1].append(turn)
+        else:
+            groups.append([turn])
+    if all(group[0].role == "system" for group in groups):
+        groups.append([Turn("user", "")])
+    return [_merged(group) for group in groups]
+
+
+def _merged(turns: list[Turn]) -> Turn:
+    return Turn(
+        turns[0].role,
+        "\n\n".join(turn.content for turn in turns if turn.content),
+        "\n\n".join(turn.reasoning for turn in turns if turn.reasoning),
+    )
