@@ -29,6 +29,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Per cent of the system's size."""
     send_key: Literal["enter", "ctrl+enter"] = "enter"
     write_titles: bool = True
+    read_ahead: bool = True
+    """Let a loaded model read the chat and the draft before Send is pressed."""
     engine: LiveSettings = LiveSettings()
     helper_process: bool = True
     unload_after_minutes: Annotated[int, Meta(ge=0, le=10_000)] = 30

@@ -28,6 +28,21 @@ class Chat(Struct, frozen=True, kw_only=True):
     leaf: str | None = None
     """The last message of the branch that is showing."""
     draft: str = ""
+    named: bool = False
+    """The user chose the title, so no model replaces it."""
+
+
+class Summary(Struct, frozen=True):
+    """A chat as lists show it. The title is empty until there is a message."""
+
+    id: str
+    title: str
+    created: float
+    updated: float
+    pinned: bool
+    trashed: float | None
+    model: str | None
+    named: bool
 
 
 class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -68,6 +83,8 @@ class Message(Struct, frozen=True, kw_only=True):
     model: str | None = None
     report: Report | None = None
     problem: Problem | None = None
+    chosen: bool = True
+    """Among its siblings, it is the one that was showing last."""
 
 
 class Activity(Struct, frozen=True):
@@ -75,3 +92,34 @@ class Activity(Struct, frozen=True):
 
     phase: Literal["loading", "queued", "reading", "thinking", "writing"]
     progress: float | None = None
+
+
+class Place(Struct, frozen=True):
+    """A message's place among its siblings, counted from 1: ‹ number / count ›."""
+
+    number: int
+    count: int
+
+
+class Usage(Struct, frozen=True):
+    """How much of the context the next prompt takes, with the draft."""
+
+    tokens: int
+    context: int
+    exact: bool
+    """False for an estimate, made because the model is not loaded."""
+    messages_left_out: int = 0
+
+
+class Hit(Struct, frozen=True):
+    """One result of a search."""
+
+    chat: str
+    title: str
+    message: str | None
+    """None when it is the title that matches."""
+    created: float
+    snippet: str
+    """Plain text, on one line."""
+    matches: tuple[tuple[int, int], ...]
+    """The start and end of each match in the snippet, as Python counts characters."""
