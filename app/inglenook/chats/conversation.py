@@ -1,0 +1,253 @@
+"""One open chat and the reply that it is writing. Panes only watch it.
+
+`OpenChat` has the rest of its methods: the branch, watching, the draft, the model and settings.
+"""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from inglenook.chats import context, titles
+from inglenook.chats.open_chat import OpenChat, well_formed
+from inglenook.chats.records import Activity, Chat, Message, Usage
+from inglenook.chats.reply import Owner, Reply
+from inglenook.chats.store import prompts
+from inglenook.chats.workspace import Workspace
+from inglenook.settings import ModelSettings
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.options import DEFAULT_CONTEXT
+from inglenook_engine.requests import Priority, Request, check_message_size
+from inglenook_engine.status import Watched
+
+
+class Conversation(OpenChat):
+    """A method that starts a reply returns at once. If the reply fails, it has a `problem`."""
+
+    def __init__(
+        self, workspace: Workspace, chat: Chat, messages: Sequence[Message], more: bool
+    ) -> None:
+        super().__init__(workspace, chat, messages, more)
+        self.activity: Watched[Activity | None] = Watched(None)
+        """None unless a reply is being written."""
+        self._reply: Reply | None = None
+        self._background: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def model(self) -> str | None:
+        """The chat's model, or else the one used last."""
+        return self.chat.value.model or self._workspace.settings.value.last_model
+
+    def check_sendable(self, text: str) -> None:
+        """Raise what `send` would."""
+        _check_text(text)
+        if self.deleted:
+            raise InglenookError("This chat was deleted. Start a new one.")
+        if self.activity.value:
+            raise InglenookError("A reply is still being written. Wait for it, or stop it.")
+
+    async def send(self, text: str) -> None:
+        """Add the user's message, clear the draft if it was that text, and start the reply."""
+        await self.loaded()
+        self.check_sendable(text)
+        message = _new_message("user", self._tree.leaf, text)
+        chat = self.chat.value
+        self._write(
+            message,
+            self._new_reply(message.id),
+            title=chat.title or titles.first_words(message.text),
+            draft="" if chat.draft.strip() == message.text.strip() else chat.draft,
+        )
+
+    def stop(self) -> None:
+        """End the reply at once, whatever it is doing, and keep what it has written."""
+        if self._reply:
+            self._reply.stop()
+
+    async def retry(self, message: str, model: str | None = None) -> None:
+        """Write another reply beside this one, or to this message of the user's.
+
+        `model` becomes the chat's model.
+        """
+        await self._find(message)
+        self.stop()
+        old = self._tree.messages[message]
+        if model:
+            self.set_model(model)
+        reply = self._new_reply(old.id if old.role == "user" else old.parent)
+        if not (old.role == "user" or old.text or old.reasoning or self._tree.has_children(old.id)):
+            # A reply that never began is not worth a branch.
+            reply = replace(reply, id=old.id, created=old.created)
+        self._write(reply)
+
+    async def edit(self, message: str, text: str) -> None:
+        """Put new text on a branch beside a message. The user's gets a new reply."""
+        old = await self._find(message)
+        _check_text(text)
+        self.stop()
+        new = replace(_new_message(old.role, old.parent, text), pinned=old.pinned)
+        if old.role == "user":
+            self._write(new, self._new_reply(new.id))
+        else:
+            self._add(replace(new, model=old.model, reasoning=old.reasoning), updated=new.created)
+
+    async def continue_reply(self) -> None:
+        """Go on with the reply that ends the branch."""
+        await self.loaded()
+        if self.activity.value or not self.branch:
+            return
+        if (last := self.branch[-1]).role == "user":
+            self._write(self._new_reply(last.id))
+        else:
+            self._write(replace(last, state="writing", problem=None, model=self.model))
+
+    async def finished(self) -> None:
+        """Wait until no reply is being written."""
+        while self._reply:
+            await asyncio.wait([self._reply.task])
+
+    async def usage(self, trained_context: int | None = None) -> Usage:
+        """For the context meter. `trained_context` improves the estimate for an unloaded model."""
+        await self.loaded()
+        branch, settings = self._with_draft(), self.chat.value.settings
+        if connector := self._workspace.models.ready(self.model or ""):
+            with suppress(InglenookError):
+                size = (await connector.describe()).context
+                chosen = await context.select(branch, settings, size, connector.count_tokens)
+                return Usage(chosen.tokens, size, True, chosen.left_out)
+        overrides = self._workspace.settings.value.models.get(self.model or "", ModelSettings())
+        size = overrides.load.context or min(trained_context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
+        chosen = await context.select(branch, settings, size, context.estimate)
+        return Usage(chosen.tokens, size, False, chosen.left_out)
+
+    def read_ahead(self) -> None:
+        """Have the model, if it is loaded, read the branch and the draft while it is idle."""
+        if self._workspace.settings.value.read_ahead and not self.activity.value:
+            self._in_background("read ahead", self._read_ahead)
+
+    async def settle(self) -> None:
+        """Cancel all that the chat has asked of a model, and wait until it has ended."""
+        self.stop()
+        tasks = [*self._background.values(), *([self._reply.task] if self._reply else [])]
+        for task in self._background.values():
+            task.cancel()
+        if tasks:
+            await asyncio.wait(tasks)
+
+    def _new_reply(self, parent: str | None) -> Message:
+        return replace(_new_message("assistant", parent, ""), state="writing", model=self.model)
+
+    def _write(self, *messages: Message, **values: Any) -> None:
+        """Add `messages`, and have the model write the last of them."""
+        if self._reply:
+            self._reply.task.cancel()
+        if reading := self._background.get("read ahead"):
+            reading.cancel()
+        target, settings = messages[-1].id, self.chat.value.settings
+        known = target in self._tree.messages
+        self._add(*messages, updated=time.time(), model=self.model, trashed=None, **values)
+        if known:
+            self._tell(self._tree.messages[target])
+        branch = list(self.branch)
+        after = next((message.id for message in reversed(branch) if message.report), None)
+        owner = Owner(
+            partial(self._change_message, target),
+            self._set_activity,
+            partial(self._store_prompt, target, after),
+        )
+        request = self._request(Priority.VISIBLE if self.visible else Priority.NORMAL)
+        self._reply = Reply(self._workspace, owner, request, settings, branch)
+        self._reply.task.add_done_callback(self._reply_done)
+        ready = self._workspace.models.ready(self.model or "")
+        self._set_activity(Activity("queued" if ready else "loading"))
+
+    def _request(self, priority: Priority) -> Request:
+        settings = self.chat.value.settings
+        return Request(
+            sampling=settings.sampling, thinking=settings.thinking, priority=priority, chat=self.id
+        )
+
+    def _set_activity(self, activity: Activity | None) -> None:
+        if activity == self.activity.value:
+            return
+        writing = self._workspace.writing
+        writing.set(writing.value | {self.id} if activity else writing.value - {self.id})
+        if activity is None:
+            self._workspace.store.save_now()
+        self.activity.set(activity)
+
+    def _store_prompt(self, message: str, after: str | None, prompt: str) -> None:
+        chat = self.id
+        self._workspace.store.put(
+            (chat, message, uuid.uuid4().hex),
+            lambda db: prompts.save(db, chat, message, prompt, after),
+        )
+
+    def _reply_done(self, task: asyncio.Task[None]) -> None:
+        if self._reply and self._reply.task is task:
+            self._reply.stop()
+            self._reply = None
+            first_exchange = len(self.branch) == 2 and self.branch[1].state == "complete"
+            if first_exchange and self._wants_title(self.branch[0].text):
+                self._in_background("title", self._write_title)
+
+    def _wants_title(self, message: str) -> bool:
+        chat = self.chat.value
+        untouched = not chat.named and chat.title == titles.first_words(message)
+        return untouched and self._workspace.settings.value.write_titles
+
+    async def _write_title(self) -> None:
+        if self.branch and (connector := self._workspace.models.ready(self.model or "")):
+            message = self.branch[0].text
+            title = await titles.write_title(connector, self.id, message)
+            if title and self._wants_title(message):
+                self.change(title=title)
+
+    async def _read_ahead(self) -> None:
+        await self.loaded()
+        branch = self._with_draft()
+        if branch and (connector := self._workspace.models.ready(self.model or "")):
+            size = (await connector.describe()).context
+            settings = self.chat.value.settings
+            chosen = await context.select(branch, settings, size, connector.count_tokens)
+            if chosen.sent and chosen.tokens < size:
+                request = self._request(Priority.BACKGROUND)
+                await connector.read_ahead(replace(request, messages=chosen.turns))
+
+    def _with_draft(self) -> list[Message]:
+        draft = self.chat.value.draft
+        return [*self.branch, *([_new_message("user", self._tree.leaf, draft)] if draft else [])]
+
+    def _in_background(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
+        """Start work that the user has not asked for, in place of the last of that name."""
+
+        async def quietly() -> None:
+            # The next reply meets the same fault, and reports it where the user is looking.
+            with suppress(InglenookError):
+                await work()
+
+        def done(task: asyncio.Task[None]) -> None:
+            if self._background.get(name) is task:
+                del self._background[name]
+
+        if earlier := self._background.get(name):
+            earlier.cancel()
+        self._background[name] = self._workspace.tasks.start(quietly())
+        self._background[name].add_done_callback(done)
+
+
+def _check_text(text: str) -> None:
+    check_message_size(text)
+    if not text.strip():
+        raise InglenookError("The message is empty. Type something first.")
+
+
+def _new_message(role: Literal["user", "assistant"], parent: str | None, text: str) -> Message:
+    return Message(
+        id=uuid.uuid4().hex, parent=parent, role=role, text=well_formed(text), created=time.time()
+    )

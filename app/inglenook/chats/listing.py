@@ -1,0 +1,40 @@
+"""The list of chats and the trash, kept in order as chats change."""
+
+from collections.abc import Iterable
+from operator import attrgetter
+
+from inglenook.chats.records import Summary
+from inglenook_engine.status import Watched
+
+
+class Listing:
+    def __init__(self) -> None:
+        self.all: Watched[tuple[Summary, ...]] = Watched(())
+        self.trashed: Watched[tuple[Summary, ...]] = Watched(())
+        self._known: dict[str, Summary | None] = {}
+        """None for a deleted chat, which a read that began earlier must not bring back."""
+
+    def get(self, chat: str) -> Summary | None:
+        return self._known.get(chat)
+
+    def add_stored(self, chats: Iterable[Summary]) -> None:
+        """Take chats from the disk, where those already known may be out of date."""
+        if new := {chat.id: chat for chat in chats if chat.id not in self._known}:
+            self._known |= new
+            self._publish()
+
+    def put(self, chat: Summary) -> None:
+        if self.get(chat.id) != chat:
+            self._known[chat.id] = chat
+            self._publish()
+
+    def remove(self, chats: Iterable[str]) -> None:
+        self._known |= dict.fromkeys(chats)
+        self._publish()
+
+    def _publish(self) -> None:
+        chats = [chat for chat in self._known.values() if chat is not None]
+        live = [chat for chat in chats if chat.trashed is None]
+        trashed = [chat for chat in chats if chat.trashed is not None]
+        self.all.set(tuple(sorted(live, key=attrgetter("pinned", "updated"), reverse=True)))
+        self.trashed.set(tuple(sorted(trashed, key=attrgetter("trashed"), reverse=True)))

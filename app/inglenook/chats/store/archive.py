@@ -1,0 +1,29 @@
+"""A whole chat at once, as exports and forks take it."""
+
+from sqlite3 import Connection
+
+from msgspec import Struct
+
+from inglenook.chats.records import Chat, Message
+from inglenook.chats.store import prompts, rows
+from inglenook.chats.store.prompts import StoredPrompt
+
+
+class Archive(Struct, frozen=True):
+    chat: Chat
+    messages: list[Message]
+    """Every branch, in the order written."""
+    prompts: list[StoredPrompt]
+
+
+def read_archive(db: Connection, chat: str) -> Archive | None:
+    if stored := rows.read_chat(db, chat):
+        return Archive(stored, rows.read_messages(db, chat), prompts.read_all(db, chat))
+    return None
+
+
+def save_archive(db: Connection, archive: Archive) -> None:
+    """Add a chat that the database does not have yet."""
+    rows.save_chat(db, archive.chat)
+    rows.save_messages(db, archive.chat.id, archive.messages)
+    prompts.add(db, archive.chat.id, archive.prompts)

@@ -1,0 +1,61 @@
+"""Telling a reply that a crash cut from one that another process is still writing.
+
+A process that writes replies holds a lock file, which the system lets go of when it dies.
+"""
+
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+
+from filelock import FileLock, Timeout
+
+from inglenook.chats.store import rows
+from inglenook.chats.store.database import transaction
+
+
+class Writer:
+    """This process, as the database names it beside each reply in progress."""
+
+    def __init__(self, database: Path) -> None:
+        self.name = uuid.uuid4().hex
+        self._lock = FileLock(_folder(database) / f"{self.name}.lock", thread_local=False)
+
+    def hold(self) -> None:
+        if not self._lock.is_locked:
+            self._lock.acquire()
+
+    def leave(self) -> None:
+        self._lock.release()
+        _remove(Path(self._lock.lock_file))
+
+
+def mark_cut_replies(db: Connection, database: Path) -> None:
+    # In this order, because a writer takes its lock before it stores a reply.
+    writers = rows.writers(db)
+    alive = {path.stem for path in _folder(database).glob("*.lock") if _is_held(path)}
+    for writer in writers:
+        if writer not in alive:
+            with transaction(db):
+                rows.mark_interrupted(db, writer)
+    for path in _folder(database).glob("*.lock"):
+        if path.stem in writers and path.stem not in alive:
+            _remove(path)
+
+
+def _folder(database: Path) -> Path:
+    return database.with_suffix(".writers")
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _remove(path: Path) -> None:
+    # Windows refuses while another process is looking at it.
+    with suppress(OSError):
+        path.unlink()

@@ -1,0 +1,65 @@
+"""The tables, as numbered migrations. The format's version is how many have been applied.
+
+A released migration never changes: add another.
+"""
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE chats (
+            key INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            title TEXT NOT NULL,
+            created REAL NOT NULL,
+            updated REAL NOT NULL,
+            pinned INTEGER NOT NULL,
+            trashed REAL,
+            model TEXT,
+            named INTEGER NOT NULL,
+            leaf TEXT,
+            settings TEXT NOT NULL,
+            draft TEXT NOT NULL
+        )""",
+        "CREATE INDEX chats_in_order ON chats (pinned, updated)",
+        # An id is unique within its chat only, so a fork or an import keeps the ids it came with.
+        """CREATE TABLE messages (
+            key INTEGER PRIMARY KEY,
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            id TEXT NOT NULL,
+            parent TEXT,
+            role TEXT NOT NULL,
+            created REAL NOT NULL,
+            state TEXT NOT NULL,
+            writer TEXT,
+            pinned INTEGER NOT NULL,
+            chosen INTEGER NOT NULL,
+            model TEXT,
+            report TEXT,
+            problem TEXT,
+            text TEXT NOT NULL,
+            reasoning TEXT NOT NULL,
+            UNIQUE (chat, id)
+        )""",
+        "CREATE INDEX messages_by_parent ON messages (chat, parent)",
+        "CREATE INDEX messages_being_written ON messages (writer) WHERE state = 'writing'",
+        """CREATE TABLE prompts (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            number INTEGER NOT NULL,
+            message TEXT NOT NULL,
+            base INTEGER,
+            pieces TEXT NOT NULL,
+            PRIMARY KEY (chat, number)
+        )""",
+        "CREATE INDEX prompts_by_message ON prompts (chat, message, number)",
+        "CREATE TABLE kept (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        # These keep their own copy of the terms. Without one, a delete must repeat the terms
+        # exactly, and a newer Python's Unicode tables would corrupt the index.
+        "CREATE VIRTUAL TABLE title_terms USING fts5 (terms, tokenize = ascii, columnsize = 0)",
+        "CREATE VIRTUAL TABLE message_terms USING fts5 (terms, tokenize = ascii, columnsize = 0)",
+        """CREATE TRIGGER chat_deleted AFTER DELETE ON chats BEGIN
+            DELETE FROM title_terms WHERE rowid = old.key;
+        END""",
+        """CREATE TRIGGER message_deleted AFTER DELETE ON messages BEGIN
+            DELETE FROM message_terms WHERE rowid = old.key;
+        END""",
+    ),
+)

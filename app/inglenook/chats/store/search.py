@@ -1,0 +1,100 @@
+"""Searching every title and message, and cutting a snippet round the match."""
+
+import re
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
+from sqlite3 import Connection
+
+from inglenook.chats.records import Hit
+from inglenook.chats.store import terms
+from inglenook_engine.errors import InglenookError
+
+LONGEST_SEARCH = 1000
+SHORTEST_PREFIX = 3
+"""A shorter word is matched whole, since too many begin with it."""
+BEFORE, AFTER = 40, 120
+
+# A character with the marks that combine with it.
+_CLUSTER = re.compile(".[\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
+
+
+def search(db: Connection, text: str, limit: int = 100) -> list[Hit]:
+    """Titles, then messages, that hold every word of `text`: newest first, and not the trash."""
+    if len(text) > LONGEST_SEARCH:
+        raise InglenookError("The search is longer than the limit of 1,000 characters. Shorten it.")
+    words = (terms.split(word.strip("\"'“”‘’,;") or word) for word in text.split())
+    phrases = [list(phrase) for phrase in dict.fromkeys(map(tuple, words)) if phrase]
+    if not phrases:
+        return []
+    query = " ".join(f'"{terms.join(phrase)}"' + "*" * _is_prefix(phrase) for phrase in phrases)
+    pattern = re.compile("|".join(map(_pattern, sorted(phrases, key=len, reverse=True))))
+    titles = db.execute(
+        """SELECT id, title, updated FROM title_terms CROSS JOIN chats ON key = title_terms.rowid
+        WHERE title_terms MATCH ? AND trashed IS NULL ORDER BY updated DESC LIMIT ?""",
+        (query, (limit + 1) // 2),
+    )
+    hits = [Hit(chat, title, None, when, *_snippet(title, pattern)) for chat, title, when in titles]
+    messages = db.execute(
+        """SELECT chats.id, title, messages.id, messages.created, text, reasoning
+        FROM message_terms
+        CROSS JOIN messages ON messages.key = message_terms.rowid
+        CROSS JOIN chats ON chats.key = messages.chat
+        WHERE message_terms MATCH ? AND trashed IS NULL
+        ORDER BY message_terms.rowid DESC LIMIT ?""",
+        (query, limit - len(hits)),
+    )
+    for chat, title, message, when, answer, reasoning in messages:
+        snippet = _snippet(answer, pattern)
+        if not snippet[1] and reasoning:
+            snippet = _snippet(reasoning, pattern)
+        hits.append(Hit(chat, title, message, when, *snippet))
+    return hits
+
+
+def _is_prefix(phrase: list[str]) -> bool:
+    return len(phrase[-1]) >= SHORTEST_PREFIX
+
+
+def _pattern(phrase: list[str]) -> str:
+    """What the index matches, as an expression over folded text."""
+    pattern = r"\s*".join(map(re.escape, phrase))
+    if re.match(terms.LETTER, phrase[0]):
+        pattern = f"(?<!{terms.LETTER}){pattern}"
+    if re.match(terms.LETTER, phrase[-1]) and not _is_prefix(phrase):
+        pattern += f"(?!{terms.LETTER})"
+    return pattern
+
+
+def _snippet(text: str, pattern: re.Pattern[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
+    found = pattern.search(terms.fold(text))
+    at = _unfolded(text, found.start()) if found else 0
+    start, end = max(0, at - BEFORE), at + AFTER
+    if start and (space := text.find(" ", start, at)) >= 0:
+        start = space
+    snippet = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
+    return snippet, _matches(snippet, pattern)
+
+
+def _unfolded(text: str, offset: int) -> int:
+    """About where an offset into the folded text lies in the text."""
+    at = 0
+    for step in (4096, 64, 1):
+        while at < len(text) and (size := len(terms.fold(text[at : at + step]))) <= offset:
+            at, offset = at + step, offset - size
+    return at
+
+
+def _matches(text: str, pattern: re.Pattern[str]) -> tuple[tuple[int, int], ...]:
+    if text.isascii():
+        return tuple(match.span() for match in pattern.finditer(text.lower()))
+    clusters = _CLUSTER.findall(text)
+    folded = [terms.fold(cluster) for cluster in clusters]
+    starts = [0, *accumulate(map(len, clusters))]
+    folded_starts = [0, *accumulate(map(len, folded))]
+    return tuple(
+        (
+            starts[bisect_right(folded_starts, match.start()) - 1],
+            starts[bisect_left(folded_starts, match.end())],
+        )
+        for match in pattern.finditer("".join(folded))
+    )

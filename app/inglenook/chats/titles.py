@@ -1,0 +1,63 @@
+"""A chat's title: its first words at once, and then a few words by the model."""
+
+import re
+from typing import TYPE_CHECKING
+
+from inglenook.chats.store.terms import split
+from inglenook_engine.requests import Priority, Request, Sampling, Turn
+
+if TYPE_CHECKING:
+    from inglenook_engine.connector import Connector
+
+LONGEST = 60
+MOST_WORDS = 8
+EXCERPT = 500
+
+_ASK = "Write a title of two to five words for this message, in its language.\n\nMessage: {}"
+# The smallest models follow examples where they ignore an instruction.
+_EXAMPLES = (
+    ("My sourdough comes out flat and dense every time. What am I doing wrong?", "Flat sourdough"),
+    ("can you help me write an email asking my landlord to fix the heating", "Email about heating"),
+)
+
+
+def first_words(text: str) -> str:
+    words = " ".join(text.lstrip()[: LONGEST * 10].split())
+    if len(words) <= LONGEST:
+        return words
+    head = words[:LONGEST]
+    return (head.rpartition(" ")[0] if " " in head[LONGEST // 2 :] else head[:-1]) + "…"
+
+
+async def write_title(connector: "Connector", chat: str, message: str) -> str | None:
+    turns: list[Turn] = []
+    for example, title in _EXAMPLES:
+        turns += Turn("user", _ASK.format(example)), Turn("assistant", title)
+    request = Request(
+        messages=(*turns, Turn("user", _ASK.format(message[:EXCERPT]))),
+        sampling=Sampling(temperature=0, max_tokens=24),
+        thinking=False,
+        priority=Priority.BACKGROUND,
+        chat=chat,
+    )
+    async with await connector.submit(request) as generation:
+        reply = await generation.result()
+    return clean(reply.text, message[:EXCERPT])
+
+
+def clean(answer: str, message: str) -> str | None:
+    """The title in a model's answer, or None if it rambles or is about something else."""
+    line = answer.strip().partition("\n")[0]
+    line = re.sub(r"^[\s#*]*(?:title\W*:)?", "", line, flags=re.IGNORECASE)
+    title = " ".join(line.split()).strip("\"'“”‘’«»「」*_` .。")
+    if not title or title.endswith(":") or len(title) > LONGEST or len(title.split()) > MOST_WORDS:
+        return None
+    if not _stems(title) & _stems(message):
+        return None
+    return title
+
+
+def _stems(text: str) -> set[str]:
+    # Short Latin words are mostly "the" and "of", which any two texts share.
+    words = (term for term in split(text) if term.isalnum())
+    return {word[:4] for word in words if len(word) > 3 or not word.isascii()}

@@ -1,0 +1,75 @@
+"""A chat's messages as a tree, and the one branch of it that is showing."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from inglenook.chats.records import Message, Place
+
+
+class Tree:
+    def __init__(self, messages: Iterable[Message] = (), leaf: str | None = None) -> None:
+        self.messages = {message.id: message for message in messages}
+        self._children: dict[str | None, list[str]] = {}
+        for message in self.messages.values():
+            self._children.setdefault(message.parent, []).append(message.id)
+        self._follow(leaf if leaf in self.messages else self._below(None))
+
+    @property
+    def leaf(self) -> str | None:
+        return self.branch[-1].id if self.branch else None
+
+    def siblings(self, message: str) -> list[str]:
+        """Oldest first, and with the message itself."""
+        return self._children[self.messages[message].parent]
+
+    def place(self, message: str) -> Place:
+        siblings = self.siblings(message)
+        return Place(siblings.index(message) + 1, len(siblings))
+
+    def is_showing(self, message: str) -> bool:
+        return message in self._positions
+
+    def has_children(self, message: str) -> bool:
+        return message in self._children
+
+    def path(self, message: str | None) -> list[Message]:
+        """From the top of the chat down to `message`."""
+        path: dict[str, Message] = {}
+        while message in self.messages and message not in path:
+            path[message] = self.messages[message]
+            message = path[message].parent
+        return list(reversed(path.values()))
+
+    def put(self, message: Message) -> None:
+        """Add a message, or replace it. A new one is not on the branch until it is shown."""
+        if message.id not in self.messages:
+            self._children.setdefault(message.parent, []).append(message.id)
+        self.messages[message.id] = message
+        if message.id in self._positions:
+            self.branch[self._positions[message.id]] = message
+
+    def show(self, message: str) -> list[Message]:
+        """Show the branch through `message`. Returns the messages whose `chosen` changed."""
+        self._follow(self._below(message))
+        changed = [
+            replace(self.messages[sibling], chosen=sibling == shown.id)
+            for shown in self.branch
+            for sibling in self._children[shown.parent]
+            if self.messages[sibling].chosen != (sibling == shown.id)
+        ]
+        for each in changed:
+            self.put(each)
+        return changed
+
+    def _below(self, message: str | None) -> str | None:
+        """The leaf reached by taking, at each fork, the way that was showing last."""
+        for _ in self.messages:
+            if not (children := self._children.get(message)):
+                break
+            message = max(reversed(children), key=lambda child: self.messages[child].chosen)
+        return message
+
+    def _follow(self, leaf: str | None) -> None:
+        self.branch = self.path(leaf)
+        self._positions = {message.id: at for at, message in enumerate(self.branch)}
