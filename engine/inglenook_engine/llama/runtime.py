@@ -1,0 +1,101 @@
+"""Starts llama.cpp once in a process, and listens to its log."""
+
+import ctypes
+import functools
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import llama_cpp
+
+LIBRARIES = Path(llama_cpp.__file__).parent / "lib"
+VERSION: str = llama_cpp.__version__
+
+# ggml's own numbering. The Python package's table of levels is wrong.
+_LEVELS = {2: logging.INFO, 3: logging.WARNING, 4: logging.ERROR}
+_CONTINUATION = 5
+
+_log = logging.getLogger("inglenook.llama")
+_starting = threading.Lock()
+
+
+class _Heard(threading.local):
+    """llama.cpp logs on the thread that called it, so each thread hears only its own calls."""
+
+    level = 0
+    line = ""
+    error = ""
+    lines: list[tuple[int, str]] | None = None
+
+
+_heard = _Heard()
+
+
+def _hear(level: int, text: bytes, _: object) -> None:
+    if level != _CONTINUATION:
+        _heard.level = _LEVELS.get(level, logging.DEBUG)
+    *lines, _heard.line = (_heard.line + text.decode(errors="replace")).split("\n")
+    for line in filter(None, lines):
+        _log.log(_heard.level, "%s", line)
+        if _heard.level == logging.ERROR:
+            _heard.error = line
+        if _heard.lines is not None:
+            _heard.lines.append((_heard.level, line))
+
+
+_callback = llama_cpp.llama_log_callback(_hear)
+
+
+def start() -> None:
+    """Call this before anything else in llama_cpp."""
+    with _starting:
+        _start()
+
+
+@functools.cache
+def _start() -> None:
+    # Otherwise an abort starts a debugger, and the process lingers.
+    os.environ.setdefault("GGML_NO_BACKTRACE", "1")
+    llama_cpp.llama_log_set(_callback, ctypes.c_void_p())
+    count = ggml("backend_reg_count", ctypes.c_size_t)
+    if not count():
+        ggml("backend_load_all_from_path", None, ctypes.c_char_p)(str(LIBRARIES).encode())
+    if not count():
+        # With none, the next call would look for back ends in the current folder.
+        raise OSError(f"no back end in {LIBRARIES} can run on this computer")
+    llama_cpp.llama_backend_init()
+
+
+def last_error() -> str:
+    """Why the last call on this thread failed. llama.cpp says so only in its log."""
+    return _heard.error
+
+
+@contextmanager
+def listening() -> Iterator[list[tuple[int, str]]]:
+    """The levels and lines that llama.cpp logs on this thread meanwhile."""
+    _heard.lines = []
+    try:
+        yield _heard.lines
+    finally:
+        _heard.lines = None
+
+
+def ggml(name: str, result: Any, *arguments: Any) -> Any:
+    """A function of ggml. The Python package binds none of them."""
+    library = next(each for each in _ggml_libraries() if hasattr(each, f"ggml_{name}"))
+    return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_{name}", library))
+
+
+@functools.cache
+def _ggml_libraries() -> list[ctypes.CDLL]:
+    if sys.platform == "win32":
+        return [ctypes.CDLL(str(LIBRARIES / name)) for name in ("ggml.dll", "ggml-base.dll")]
+    # A wheel holds several copies of libggml, each with its own list of back ends. Looking through
+    # libllama finds the copy that it uses.
+    return [ctypes.CDLL(llama_cpp.llama_cpp._lib._name)]
