@@ -15,7 +15,7 @@ from inglenook.models import naming, receipts, specs
 from inglenook.models.headers import Headers, Kind, kind_of, only_ollama_loads
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, Found, in_path
 from inglenook.models.survey import identity, survey
-from inglenook.settings import SettingsFile
+from inglenook.settings import Settings, SettingsFile
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.status import Watched
 from inglenook_engine.weights.header import Header, read_model
@@ -55,6 +55,10 @@ class Model(Struct, frozen=True):
         return self.repo.casefold() == specs.parse(STARTER).repo.casefold()
 
 
+def download_folder(folders: Folders, settings: Settings) -> Path:
+    return Path(settings.download_folder) if settings.download_folder else folders.data / "models"
+
+
 class Library:
     def __init__(self, folders: Folders, settings: SettingsFile) -> None:
         self.models = Watched[tuple[Model, ...]](())
@@ -63,12 +67,12 @@ class Library:
         self._settings = settings
         self._headers = Headers(folders.cache / "headers")
         self._given: list[Path] = []
+        self._fetched: list[Path] = []
         self._turn = asyncio.Lock()
 
     @property
     def download_folder(self) -> Path:
-        chosen = self._settings.value.download_folder
-        return Path(chosen) if chosen else self._folders.data / "models"
+        return download_folder(self._folders, self._settings.value)
 
     def header(self, model: Model) -> Header:
         """From memory, so it is safe on the loop."""
@@ -102,15 +106,20 @@ class Library:
             files = [f for f in await self._survey() if f.repo.casefold() == spec.repo.casefold()]
             models = await asyncio.to_thread(lambda: [*map(self._describe, files)])
             self._show(models)
-        wanted = spec.quantisation.casefold()
+        wanted = naming.stem(spec.file.rpartition("/")[2]).upper() or spec.quantisation
         for model in sorted(models, key=lambda model: not model.ours):
-            own_stem = naming.stem(model.path.name)
-            if spec.file and own_stem != naming.stem(spec.file.rpartition("/")[2]):
-                continue
-            labels = ("", model.quantisation, model.quantisation.removeprefix("UD-"), own_stem)
-            if model.can_chat and wanted in map(str.casefold, labels):
+            if model.can_chat and wanted in (
+                "",
+                model.quantisation,
+                *naming.labels(model.path.name),
+            ):
                 return model
         return None
+
+    async def take_in(self, download: Path) -> Model:
+        """List a finished download, also if the download folder has changed since it began."""
+        self._fetched.append(download)
+        return await self._look_up(str(download))
 
     async def default(self) -> Model | None:
         """The model used last, else the smallest that is not the starter, which loads anywhere."""
@@ -209,7 +218,7 @@ class Library:
         return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)
 
     async def _survey(self) -> list[Found]:
-        downloads = [*dict.fromkeys((self.download_folder, self._folders.data / "models"))]
+        downloads = [self.download_folder, self._folders.data / "models", *self._fetched]
         own = [*map(Path, self._settings.value.model_paths), *self._given]
         files = await _on_disk(survey, self._folders.data / "model-names.json", downloads, own)
         here = {(file.name, file.path) for file in files}

@@ -25,3 +25,9 @@ def title(name: str) -> str:
     """A name without the quantisation, which is shown beside it."""
     bare = re.sub(r"(?i)[-_.]gguf\b", "", _QUANTISATION.sub("", name))
     return re.sub(r"[-_.]{2,}", "-", bare).strip("-_.: ") or name
+
+
+def labels(path: str) -> set[str]:
+    """What may follow the colon of REPO:QUANT to mean this file, in capitals."""
+    quantisation = quantisation_in(path)
+    return {quantisation, quantisation.removeprefix("UD-"), stem(path.rpartition("/")[2]).upper()}

@@ -1,0 +1,48 @@
+"""Tokens and keys, kept in the system's keyring and never in a file of ours.
+
+A keyring may stop to ask for its password, so call these on a thread.
+"""
+
+import contextlib
+import os
+
+from inglenook_engine.errors import InglenookError
+
+_SERVICE = "Inglenook"
+_until_exit: dict[str, str] = {}
+
+
+def get(name: str, variable: str) -> str | None:
+    """The key that the user gave the app, else the one in the environment `variable`."""
+    import keyring
+    from keyring.errors import KeyringError
+
+    key = _until_exit.get(name)
+    with contextlib.suppress(KeyringError):
+        key = key or keyring.get_password(_SERVICE, name)
+    return _checked(key or os.environ.get(variable, "")) or None
+
+
+def keep(name: str, key: str) -> bool:
+    """Store a key, or forget it if empty. False if there is no keyring, so it lasts until exit."""
+    import keyring
+    from keyring.errors import KeyringError
+
+    key = _checked(key)
+    _until_exit.pop(name, None)
+    try:
+        if key:
+            keyring.set_password(_SERVICE, name, key)
+        else:
+            keyring.delete_password(_SERVICE, name)
+    except KeyringError:
+        _until_exit[name] = key
+        return False
+    return True
+
+
+def _checked(key: str) -> str:
+    key = key.strip()
+    if not all("!" <= letter <= "~" for letter in key):
+        raise InglenookError("That token has a space or a letter that no token has. Copy it again.")
+    return key

@@ -1,0 +1,221 @@
+"""The downloads under way, which can be paused and which outlive the app."""
+
+import asyncio
+import contextlib
+import hashlib
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import structlog
+from msgspec import Struct
+
+from inglenook.files import write_atomically
+from inglenook.folders import Folders
+from inglenook.models import specs
+from inglenook.models.aside import aside
+from inglenook.models.hub import NeedsTokenError
+from inglenook.models.library import Library, Model, download_folder
+from inglenook.models.pull import Pull, discard, unfinished
+from inglenook.models.specs import Spec
+from inglenook.models.transfer import Activity, Meter
+from inglenook.settings import SettingsFile
+from inglenook.tasks import Tasks
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.status import Watched
+
+log = structlog.get_logger()
+_REPORT_EVERY = 0.2
+
+
+class Download(Struct, frozen=True):
+    id: str
+    spec: Spec
+    phase: Activity | Literal["paused", "failed", "done"] = "starting"
+    quantisation: str = ""
+    done: int = 0
+    total: int = 0
+    speed: float = 0.0
+    """Bytes a second."""
+    error: str | None = None
+    needs_token: bool = False
+    model: Model | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.phase not in ("paused", "failed", "done")
+
+    @property
+    def fraction(self) -> float:
+        return min(self.done / self.total, 1.0) if self.total else 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        return (self.total - self.done) / self.speed if self.speed else None
+
+
+class _Begun(Struct, frozen=True):
+    """What is kept on disk about an unfinished download."""
+
+    spec: Spec
+    folder: str
+    work: str
+    quantisation: str
+    total: int
+
+
+class Downloads:
+    def __init__(self, folders: Folders, settings: SettingsFile, library: Library) -> None:
+        self.all = Watched[tuple[Download, ...]](())
+        self._records = folders.data / "downloads"
+        self._folders, self._settings, self._library = folders, settings, library
+        self._tasks = Tasks()
+        self._steps: dict[str, asyncio.Lock] = {}
+        self._fetching: dict[str, asyncio.Task[None]] = {}
+
+    def get(self, key: str) -> Download | None:
+        return next((download for download in self.all.value if download.id == key), None)
+
+    def start(self, spec: str | Spec) -> str:
+        """Begin, or go on with, REPO[:QUANT] or a link. Gives the download's id."""
+        wanted = specs.parse(spec) if isinstance(spec, str) else spec
+        key = id_of(wanted)
+        if not self.get(key):
+            self.all.set((*self.all.value, Download(key, wanted, "paused", wanted.quantisation)))
+        self.resume(key)
+        return key
+
+    async def pull(self, spec: str | Spec) -> Model:
+        """`start`, and wait for the model."""
+        key = self.start(spec)
+        while (download := self.get(key)) and download.running:
+            await self.all.after(self.all.snapshot.version)
+        if download and download.model:
+            return download.model
+        raise InglenookError((download and download.error) or f"{spec} was stopped. Pull it again.")
+
+    def resume(self, key: str) -> None:
+        if (download := self.get(key)) and not download.running:
+            self._update(key, phase="starting", error=None, needs_token=False, model=None)
+            self._fetching[key] = self._in_turn(key, lambda: self._run(key, download.spec))
+
+    def pause(self, key: str) -> None:
+        if (download := self.get(key)) and download.running:
+            self._fetching.pop(key).cancel()
+            self._update(key, phase="paused", speed=0.0)
+
+    def cancel(self, key: str) -> None:
+        """Take it off the list and delete its unfinished files. A finished model stays."""
+        self.pause(key)
+        self.all.set(tuple(download for download in self.all.value if download.id != key))
+        self._in_turn(key, lambda: asyncio.to_thread(self._forget, key))
+
+    async def restore(self) -> None:
+        """List, as paused, what an earlier run left unfinished. It does not use the network."""
+        for download in await asyncio.to_thread(self._left_over):
+            if download.id not in self._steps and not self.get(download.id):
+                self.all.set((*self.all.value, download))
+
+    async def close(self) -> None:
+        for download in self.all.value:
+            self.pause(download.id)
+        await self._tasks.wait()
+
+    def _in_turn(self, key: str, step: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        """So that a resume or a cancel finds the files as the pause before it left them."""
+        steps = self._steps.setdefault(key, asyncio.Lock())
+
+        async def run() -> None:
+            async with steps:
+                await step()
+
+        return self._tasks.start(run())
+
+    async def _run(self, key: str, spec: Spec) -> None:
+        try:
+            model = await self._library.pulled(spec)
+            model = model or await self._library.take_in(await self._fetch(key, spec))
+            await asyncio.to_thread(self._forget, key)
+        except InglenookError as error:
+            needs_token = isinstance(error, NeedsTokenError)
+            self._update(key, phase="failed", speed=0.0, error=str(error), needs_token=needs_token)
+        except Exception as error:
+            log.exception("download failed", repo=spec.repo)
+            message = f"The download of {spec} met an error: {error!r}. Try it again."
+            self._update(key, phase="failed", speed=0.0, error=message)
+        else:
+            self._update(key, phase="done", speed=0.0, quantisation=model.quantisation, model=model)
+
+    async def _fetch(self, key: str, spec: Spec) -> Path:
+        earlier = await asyncio.to_thread(self._begun, key)
+        folder = download_folder(self._folders, self._settings.value)
+        meter = Meter(quantisation=spec.quantisation)
+
+        def keep(work: str, total: int) -> None:
+            # Its files are in the folder chosen then, or are those of an older upload.
+            if earlier and (earlier.folder, earlier.work) != (str(folder), work):
+                discard(unfinished(Path(earlier.folder), earlier.work), self._records)
+            begun = _Begun(spec, str(folder), work, meter.quantisation, total)
+            write_atomically(self._records / f"{key}.json", msgspec.json.encode(begun))
+
+        watching = self._tasks.start(self._watch(key, meter, self._fetching[key]))
+        try:
+            return await aside(lambda: Pull(spec, folder, self._records, meter).run(keep))
+        finally:
+            watching.cancel()
+            if meter.total:
+                self._update(key, done=meter.done, total=meter.total)
+
+    async def _watch(self, key: str, meter: Meter, task: asyncio.Task[None]) -> None:
+        samples = deque([(time.monotonic(), 0)], maxlen=round(5 / _REPORT_EVERY))
+        while True:
+            await asyncio.sleep(_REPORT_EVERY)
+            if task.cancelling():
+                return
+            (then, before), now = samples[0], time.monotonic()
+            speed = (meter.received - before) / (now - then)
+            if meter.activity != "downloading":
+                speed = 0.0
+                samples.clear()
+            samples.append((now, meter.received))
+            figures = {"done": meter.done, "total": meter.total} if meter.total else {}
+            self._update(
+                key, phase=meter.activity, quantisation=meter.quantisation, speed=speed, **figures
+            )
+
+    def _update(self, key: str, **values: Any) -> None:
+        replace = msgspec.structs.replace
+        self.all.set(tuple(replace(d, **values) if d.id == key else d for d in self.all.value))
+
+    def _begun(self, key: str) -> _Begun | None:
+        try:
+            return msgspec.json.decode((self._records / f"{key}.json").read_bytes(), type=_Begun)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def _forget(self, key: str) -> None:
+        if begun := self._begun(key):
+            discard(unfinished(Path(begun.folder), begun.work), self._records)
+            (self._records / f"{key}.json").unlink(missing_ok=True)
+
+    def _left_over(self) -> list[Download]:
+        found = []
+        for record in sorted(self._records.glob("*.json")):
+            if begun := self._begun(record.stem):
+                done = 0
+                with contextlib.suppress(OSError):
+                    work = unfinished(Path(begun.folder), begun.work)
+                    done = min(sum(path.stat().st_size for path in work.iterdir()), begun.total)
+                found.append(
+                    Download(
+                        record.stem, begun.spec, "paused", begun.quantisation, done, begun.total
+                    )
+                )
+        return found
+
+
+def id_of(spec: Spec) -> str:
+    return hashlib.sha256(repr(spec).casefold().encode()).hexdigest()[:16]

@@ -1,0 +1,109 @@
+"""The quantisations that a repository offers, and the one to take when the user names none."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from msgspec import Struct
+
+from inglenook.models import naming
+from inglenook.models.hub import RemoteFile
+from inglenook.models.specs import Spec
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.weights.convert import DEFAULT_QUANTISATION, QUANTISATIONS
+from inglenook_engine.weights.header import parts_of
+
+PREFERRED = ("Q4_K_M", "UD-Q4_K_M", "UD-Q4_K_XL", "MXFP4", "Q4_0", "Q4_K_S", "Q5_K_M", "Q8_0")
+_COMPANION = re.compile(r"(?i)mmproj|(^|/)(mtp|eagle3|dflash)[-_/]|(^|/)imatrix[^/]*$|\.imatrix")
+_SHOWN_CONVERSIONS = ("Q4_0", "Q4_K_M", "Q6_K", "Q8_0", "F16")
+
+
+class Offer(Struct, frozen=True):
+    quantisation: str
+    size: int
+    """Of the model. For a conversion it is an estimate."""
+    files: tuple[RemoteFile, ...]
+    converted: bool = False
+
+    @property
+    def download_size(self) -> int:
+        return sum(file.size for file in self.files)
+
+
+def offers(spec: Spec, files: list[RemoteFile]) -> list[Offer]:
+    """Smallest first."""
+    found = _ready_made(files) or [_conversion(spec, files, name) for name in _SHOWN_CONVERSIONS]
+    return sorted(found, key=lambda offer: offer.size)
+
+
+def choose(spec: Spec, files: list[RemoteFile]) -> Offer:
+    ready = _ready_made(files)
+    if not ready and not spec.file:
+        return _conversion(spec, files, spec.quantisation or DEFAULT_QUANTISATION)
+    if spec.file:
+        matches = [offer for offer in ready if spec.file in (file.path for file in offer.files)]
+    elif wanted := spec.quantisation:
+        matches = [offer for offer in ready if offer.quantisation.upper() == wanted]
+        matches += [o for o in ready if wanted in naming.labels(o.files[0].path)]
+    else:
+        matches = [usual(ready)]
+    if not matches:
+        have = ", ".join(offer.quantisation for offer in ready[:40]) or "no GGUF model"
+        raise InglenookError(f"{spec.repo} has no {spec.file or spec.quantisation}. It has {have}.")
+    names = [Path(file.path).name for file in matches[0].files]
+    for part in parts_of(Path(names[0])):
+        if part.name not in names:
+            raise InglenookError(f"{spec.repo} lacks {part.name}. Choose another quantisation.")
+    return matches[0]
+
+
+def usual(choices: list[Offer]) -> Offer:
+    """About four bits is where size and quality are commonly held to balance."""
+    order = (DEFAULT_QUANTISATION,) if choices[0].converted else PREFERRED
+    for name in order:
+        for offer in choices:
+            if name == naming.quantisation_in(offer.quantisation):
+                return offer
+    return sorted(choices, key=lambda offer: offer.size)[(len(choices) - 1) // 2]
+
+
+def local_name(path: str) -> str:
+    """One harmless file name, on any system, for a path that came from outside."""
+    *folders, name = path.split("/")
+    if folders and not naming.quantisation_in(name):
+        name = f"{folders[-1]}-{name}"
+    name = re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)[-150:].strip(".")
+    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d|)(\.|$)", name) else name
+
+
+def _ready_made(files: list[RemoteFile]) -> list[Offer]:
+    models: dict[str, list[RemoteFile]] = {}
+    for file in sorted(files, key=lambda file: file.path):
+        if file.path.lower().endswith(".gguf") and not _COMPANION.search(file.path):
+            models.setdefault(naming.stem(file.path), []).append(file)
+    uses = Counter(map(naming.quantisation_in, models))
+    found = []
+    for path, parts in models.items():
+        label = naming.quantisation_in(path)
+        if not label or uses[label] > 1:
+            label = naming.stem(local_name(parts[0].path))
+        # Some repositories hold one model both whole and in parts.
+        chosen = [part for part in parts if part.path[:-5] == path] or parts
+        found.append(Offer(label, sum(part.size for part in chosen), tuple(chosen)))
+    return sorted(found, key=lambda offer: offer.size)
+
+
+def _conversion(spec: Spec, files: list[RemoteFile], quantisation: str) -> Offer:
+    weights = tuple(f for f in files if re.fullmatch(r"model[\w.-]*\.safetensors", f.path))
+    if not weights:
+        raise InglenookError(
+            f"{spec.repo} has neither GGUF nor safetensors weights. "
+            "Search for a GGUF version of the model."
+        )
+    if quantisation not in QUANTISATIONS:
+        raise InglenookError(
+            f"{spec.repo} has no GGUF files, and cannot be converted to {quantisation}. "
+            f"Choose one of {', '.join(QUANTISATIONS)}."
+        )
+    size = sum(file.size for file in weights) * QUANTISATIONS[quantisation] / 16
+    return Offer(quantisation, int(size), weights, converted=True)

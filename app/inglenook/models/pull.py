@@ -1,0 +1,187 @@
+"""One model's way from a repository to the download folder. It runs through `aside`."""
+
+import asyncio
+import contextlib
+import hashlib
+import shutil
+import threading
+from collections.abc import AsyncIterator, Callable, Iterable
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from inglenook.models import hub, offers, receipts, transfer
+from inglenook.models.hub import Hub, RemoteFile
+from inglenook.models.offers import Offer, local_name
+from inglenook.models.specs import Spec
+from inglenook.models.transfer import Meter
+from inglenook.models.wording import size_text
+from inglenook_engine.errors import InglenookError, ModelFileError
+from inglenook_engine.weights.convert import SMALL_FILES, check_convertible, convert
+from inglenook_engine.weights.header import check_architecture, read_model
+
+SPARE_BYTES = 200_000_000
+"""Left free, so that a download never takes the room that the chats need."""
+_LARGEST_SMALL_FILE = 200_000_000
+
+
+def unfinished(folder: Path, name: str) -> Path:
+    """Hidden from the library, and on the same disk, so that finishing is a rename."""
+    return folder / ".unfinished" / local_name(name)
+
+
+def discard(work: Path, locks: Path) -> None:
+    """Delete what has arrived, unless another download is adding to it."""
+    with contextlib.suppress(Timeout), FileLock(locks / f"{work.name}.lock", blocking=False):
+        shutil.rmtree(work, ignore_errors=True)
+
+
+class Pull:
+    def __init__(self, spec: Spec, folder: Path, locks: Path, meter: Meter) -> None:
+        self._spec, self._folder, self._locks, self._meter = spec, folder, locks, meter
+        self._home = folder.joinpath(*map(local_name, spec.repo.split("/")))
+
+    async def run(self, on_begun: Callable[[str, int], object]) -> Path:
+        """`on_begun` gets the unfinished folder's name and the size, before any weights arrive."""
+        try:
+            async with hub.connect() as server:
+                files = await server.files(self._spec)
+                offer = offers.choose(self._spec, files)
+                self._meter.quantisation = offer.quantisation
+                # Named by content, so that a file that has changed on the Hub starts afresh.
+                content = repr((self._spec.repo.casefold(), offer.files)).encode()
+                name = hashlib.sha256(content).hexdigest()[:24]
+                async with self._alone_in(name) as work:
+                    if offer.converted:
+                        offer = await self._check_source(server, offer, files, work)
+                    else:
+                        header = await server.header(self._spec, offer.files[0])
+                        check_architecture(header, offer.files[0].path)
+                    on_begun(name, offer.download_size)
+                    get = self._convert if offer.converted else self._take
+                    model = await get(server, offer, work)
+                    shutil.rmtree(work)
+                    return model
+        except OSError as error:
+            raise InglenookError(
+                f"{self._spec} cannot be saved in {self._folder}: {error.strerror or error}. "
+                "Make room there, or choose another download folder."
+            ) from None
+
+    @contextlib.asynccontextmanager
+    async def _alone_in(self, name: str) -> AsyncIterator[Path]:
+        """The window and the command line may be asked for the same model."""
+        lock = FileLock(self._locks / f"{name}.lock", blocking=False)
+        while not lock.is_locked:
+            try:
+                lock.acquire()
+            except Timeout:
+                await asyncio.sleep(0.2)
+        work = unfinished(self._folder, name)
+        try:
+            work.mkdir(parents=True, exist_ok=True)
+            yield work
+        finally:
+            if not any(path.suffix.lower() in (".gguf", ".safetensors") for path in work.glob("*")):
+                shutil.rmtree(work, ignore_errors=True)
+            lock.release()
+
+    async def _take(self, server: Hub, offer: Offer, work: Path) -> Path:
+        places = {file: self._home / local_name(file.path) for file in offer.files}
+        first = places[offer.files[0]]
+        ours = receipts.read(first) or not any(place.exists() for place in places.values())
+        missing = []
+        for file, place in places.items():
+            if not place.exists():
+                missing.append(file)
+            elif not await transfer.matches(file, place, self._meter):
+                if not ours:
+                    raise _in_the_way(place)
+                missing.append(file)
+        await self._fetch(server, missing, work)
+        self._home.mkdir(parents=True, exist_ok=True)
+        if ours:
+            receipts.write(first, receipts.Receipt(self._spec.repo))
+        for file in missing:
+            (work / places[file].name).replace(places[file])
+        return first
+
+    async def _check_source(
+        self, server: Hub, offer: Offer, files: list[RemoteFile], work: Path
+    ) -> Offer:
+        """Refuses what cannot be converted, and narrows the offer to the weights that are used."""
+        for file in files:
+            if file.path in SMALL_FILES and file.size < _LARGEST_SMALL_FILE:
+                await transfer.fetch(server, self._spec, file, work / file.path, Meter())
+        listed = {file.path: file for file in files if file.path == local_name(file.path)}
+        needed = check_convertible(work, self._spec.repo)
+        if absent := [name for name in needed if name not in listed]:
+            raise InglenookError(f"{self._spec.repo} lacks {absent[0]}. Choose a GGUF version.")
+        return Offer(offer.quantisation, offer.size, tuple(listed[n] for n in needed), True)
+
+    async def _convert(self, server: Hub, offer: Offer, work: Path) -> Path:
+        place = self._home / f"{self._home.name}-{offer.quantisation}.gguf"
+        if not place.exists():
+            # The smaller types pass through a full-sized file.
+            scratch = offer.download_size if offer.size < offer.download_size // 2 else 0
+            await self._fetch(server, offer.files, work, extra=offer.size + scratch)
+            await self._run_converter(offer, work, work / "converted")
+            self._home.mkdir(parents=True, exist_ok=True)
+            receipts.write(place, receipts.Receipt(self._spec.repo))
+            (work / "converted").replace(place)
+        elif not receipts.read(place):
+            raise _in_the_way(place)
+        elif _is_broken(place):
+            place.unlink()
+            return await self._convert(server, offer, work)
+        else:
+            receipts.write(place, receipts.Receipt(self._spec.repo))
+        return place
+
+    async def _run_converter(self, offer: Offer, work: Path, out: Path) -> None:
+        meter, stop = self._meter, threading.Event()
+
+        def report(share: float) -> None:
+            if stop.is_set():
+                raise InglenookError("The conversion was stopped.")
+            meter.done = int(share * meter.total)
+
+        meter.activity, meter.done = "converting", 0
+        converting = asyncio.ensure_future(
+            asyncio.to_thread(convert, work, out, offer.quantisation, report, self._spec.repo)
+        )
+        try:
+            await asyncio.shield(converting)
+        finally:
+            stop.set()
+            await asyncio.gather(converting, return_exceptions=True)
+
+    async def _fetch(
+        self, server: Hub, files: Iterable[RemoteFile], work: Path, extra: int = 0
+    ) -> None:
+        paths = {file: work / local_name(file.path) for file in files}
+        self._meter.total = sum(file.size for file in paths)
+        have = sum(path.stat().st_size for path in paths.values() if path.exists())
+        needed = self._meter.total - have + extra + SPARE_BYTES
+        if (free := shutil.disk_usage(work).free) < needed:
+            raise InglenookError(
+                f"{self._spec} needs {size_text(needed)} in {self._folder}, which has "
+                f"{size_text(free)} free. Make room, or choose another download folder."
+            )
+        for file, path in paths.items():
+            await transfer.fetch(server, self._spec, file, path, self._meter)
+
+
+def _is_broken(model: Path) -> bool:
+    try:
+        read_model(model)
+    except ModelFileError:
+        return True
+    return False
+
+
+def _in_the_way(place: Path) -> InglenookError:
+    return InglenookError(
+        f"{place} is in the way, and is not Inglenook's to replace. "
+        "Move it, or choose another download folder."
+    )

@@ -1,0 +1,14 @@
+"""Sizes and lengths as people read them."""
+
+
+def size_text(size: float) -> str:
+    """In powers of ten, as Hugging Face gives sizes."""
+    if size >= 999.5e6:
+        return f"{size / 1e9:.1f} GB"
+    return f"{size / 1e6:.0f} MB" if size >= 999.5e3 else f"{size / 1e3:.0f} kB"
+
+
+def context_text(tokens: int) -> str:
+    if tokens < 1000:
+        return str(tokens)
+    return f"{tokens // 1000}k" if tokens % 1000 == 0 else f"{round(tokens / 1024)}k"
