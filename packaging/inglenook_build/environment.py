@@ -1,0 +1,87 @@
+"""A virtual environment with the project, its pinned libraries and an engine."""
+
+import hashlib
+import importlib.util
+import os
+import shutil
+import sys
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+
+from . import engine, hardware, recipes, system
+from .places import CONSTRAINTS, ROOT, program
+from .steps import output, run, say
+
+VENV_MODULE = system.Package("python{}.{}-venv".format(*sys.version_info), "python3", "python")
+
+
+def native_wheel(python: Path) -> Path:
+    return engine.best_wheel(recipes.for_this_machine(), python)
+
+
+def set_up(venv: Path, *, dev: bool = False) -> None:
+    """Bring the environment up to date, with an engine for this machine, unless it is."""
+    stamp = venv / "set-up"
+    state = fingerprint()
+    enough = [f"{state} dev"] if dev else [f"{state} dev", state]
+    if stamp.exists() and stamp.read_text("utf-8") in enough:
+        return
+    stamp.unlink(missing_ok=True)
+    install(venv, native_wheel, dev=dev)
+    stamp.write_text(enough[-1], "utf-8")
+
+
+def fingerprint() -> str:
+    """All that set-up depends on, of what is quick to read."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    facts = (
+        str(ROOT),
+        project["project"],
+        project["tool"]["hatch"],
+        (ROOT / project["tool"]["hatch"]["version"]["path"]).read_bytes(),
+        CONSTRAINTS.read_bytes(),
+        recipes.Recipe("CPU", (recipes.NATIVE, *recipes.ALWAYS)).key(),
+        # So that a toolchain or driver installed later is put to use.
+        hardware.cuda_compiler(),
+        [shutil.which(name) for name in ("nvidia-smi", "glslc")],
+        [os.environ.get(name) for name in ("VULKAN_SDK", "CMAKE_ARGS")],
+    )
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def install(venv: Path, get_wheel: Callable[[Path], Path], *, dev: bool) -> None:
+    python = create(venv)
+    wheel = get_wheel(python)
+    pip = (python, "-m", "pip", "install", "--disable-pip-version-check")
+    if not has_wheel(venv, wheel):
+        say("Installing the engine")
+        # Every build has the same version, so pip would otherwise keep the one that is there.
+        run(*pip, "--quiet", "--force-reinstall", "--no-deps", wheel)
+    say("Installing Inglenook and its libraries")
+    run(*pip, "--constraint", CONSTRAINTS, "--editable", ".[dev]" if dev else ".", cwd=ROOT)
+
+
+def create(venv: Path) -> Path:
+    """Make the environment, unless a working one is there. Returns its Python."""
+    python = program(venv, "python")
+    made_at = venv / "made-at"
+    # An environment's scripts hold its absolute path, so a moved one is of no use.
+    moved = made_at.exists() and made_at.read_text("utf-8") != str(venv)
+    if moved or not output(python, "--version"):
+        if not importlib.util.find_spec("ensurepip"):
+            system.install("Python's venv module", [VENV_MODULE])
+        say(f"Making {venv}")
+        run(sys.executable, "-m", "venv", "--clear", venv)
+    elif not program(venv, "pip3").exists():
+        run(python, "-m", "ensurepip")
+    made_at.write_text(str(venv), "utf-8")
+    return python
+
+
+def has_wheel(venv: Path, wheel: Path) -> bool:
+    """Whether this very file is installed, by the hash that pip recorded."""
+    digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
+    record = "site-packages/llama_cpp_python-*.dist-info/direct_url.json"
+    found = [*venv.glob(f"lib/*/{record}"), *venv.glob(f"Lib/{record}")]
+    return any(digest in path.read_text("utf-8") for path in found)
