@@ -1,0 +1,206 @@
+"""The memory that llama.cpp will take for a model, layer by layer, from its header alone."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from inglenook_engine.options import LoadOptions
+from inglenook_engine.weights.formats import TENSOR_TYPES
+from inglenook_engine.weights.header import Header, Tensor
+
+# How the engine makes a context.
+MICRO_BATCH = 512
+SEQUENCES = 16
+RECURRENT_SEQUENCES = 4
+OUTPUTS = 16
+
+EXPERTS = r"ffn_(up|down|gate|gate_up)_(ch)?exps"
+"""Matches the tensors of which each token uses only a few slices."""
+
+_FLOAT = 4
+_MOST_LAYERS = 512
+_IN_LAYER = re.compile(r"blk\.([0-9]{1,3})\.(.*)", re.DOTALL)
+_INPUTS = {"token_embd", "position_embd", "token_types", "value_embd", "per_layer_token_embd"}
+_CACHE_TYPES = {kind.name.lower(): kind for kind in TENSOR_TYPES.values()}
+
+
+class Layer(Struct, frozen=True):
+    """Bytes, all of them."""
+
+    weights: int
+    experts: int = 0
+    """The part of `weights` that can stay on the CPU while the rest is on a GPU."""
+    largest_tensor: int = 0
+    cache: int = 0
+    """For each token of context."""
+    state: int = 0
+    """A recurrent layer's memory, which does not grow with the context."""
+
+    def size(self, context: int) -> int:
+        return self.weights + self.cache * _cells(context) + self.state
+
+
+class Estimate(Struct, frozen=True, kw_only=True):
+    layers: tuple[Layer, ...]
+    """The output layer is last."""
+    embedding: int
+    """The input tables, which stay on the CPU."""
+    tied: int
+    """The part of the output layer that is the input table again. The CPU holds it only once."""
+    logits: int
+    width: int
+    widest: int
+    """The most values that one token needs at once inside a layer, leaving out attention scores."""
+    queries: int
+    masks: int
+    scored_heads: int
+    """How many heads' scores against the whole context are held. Flash attention holds none."""
+
+    def inputs(self, context: int) -> int:
+        """A batch as the CPU prepares it: embeddings and attention masks."""
+        mask = self.masks * _cells(context) * (_FLOAT if self.scored_heads else 2)
+        return min(MICRO_BATCH, context) * (mask + 2 * self.width * _FLOAT)
+
+    def compute(self, context: int) -> int:
+        """The working buffer of a device that runs any layer. Layers take turns in it."""
+        attention = 2 * self.queries + self.scored_heads * _cells(context)
+        per_value = min(MICRO_BATCH, context) * _FLOAT
+        peak = max(per_value * max(self.widest, attention), self.logits)
+        return self.inputs(context) + per_value * 3 * self.width + peak
+
+    def on_gpu(self, number: int, context: int, experts_on_cpu: int) -> int:
+        layer = self.layers[number]
+        return layer.size(context) - (layer.experts if number < experts_on_cpu else 0)
+
+    def memory(self, context: int, split: Sequence[int] = (), experts_on_cpu: int = 0) -> list[int]:
+        """Bytes on the CPU, then on each GPU. The last layers are dealt out as `split` counts."""
+        first = start = len(self.layers) - sum(split)
+        gpus = []
+        for count in split:
+            held = range(start, start := start + count)
+            gpus.append(sum(self.on_gpu(number, context, experts_on_cpu) for number in held))
+        rest = sum(layer.size(context) for layer in self.layers) - sum(gpus)
+        if first == len(self.layers):
+            rest -= self.tied
+        working = self.compute(context) if rest or not split else self.inputs(context)
+        cpu = self.embedding + self.logits + rest + working
+        return [cpu, *(held + self.compute(context) for held in gpus)]
+
+
+def estimate(header: Header, options: LoadOptions) -> Estimate:
+    blocks = min(header.count("block_count"), _MOST_LAYERS)
+    inside: list[list[Tensor]] = [[] for _ in range(blocks)]
+    outside: dict[str, int] = {}
+    for tensor in header.tensors:
+        if not (match := _IN_LAYER.fullmatch(tensor.name)):
+            stem = tensor.name.partition(".")[0]
+            outside[stem] = outside.get(stem, 0) + tensor.size
+        elif int(match[1]) < blocks:
+            inside[int(match[1])].append(tensor)
+
+    # Layers that only predict further tokens are in the file, and are counted, but are not loaded.
+    used = blocks - header.count("nextn_predict_layers")
+    layers = [
+        _layer(header, options, number, tensors) if number < used else Layer(0)
+        for number, tensors in enumerate(inside)
+    ]
+    embedding = sum(size for stem, size in outside.items() if stem in _INPUTS)
+    tied = 0 if "output" in outside else outside.get("token_embd", 0)
+    heads = _most(header, "attention.head_count")
+    masks = (2 if header.count("attention.sliding_window") else 1) if heads else 0
+    return Estimate(
+        layers=(*layers, Layer(sum(outside.values()) - embedding + tied)),
+        embedding=embedding,
+        tied=tied,
+        logits=OUTPUTS * header.vocabulary_size * _FLOAT,
+        width=header.count("embedding_length"),
+        widest=_widest(header, dense=any(_is_dense(tensors) for tensors in inside)),
+        queries=heads * _head_size(header, "key", sliding=False),
+        masks=masks,
+        scored_heads=heads if options.flash_attention is False else 0,
+    )
+
+
+def _cells(context: int) -> int:
+    return context + -context % 256
+
+
+def _at(header: Header, key: str, layer: int, default: int = 0) -> int:
+    """A number that a model gives either once or for each layer."""
+    value = header.get(key)
+    if isinstance(value, tuple):
+        value = value[layer] if layer < len(value) else 0
+    return int(value) if isinstance(value, int) and value >= 0 else default
+
+
+def _most(header: Header, key: str) -> int:
+    value = header.get(key)
+    layers = len(value) if isinstance(value, tuple) else 1
+    return max((_at(header, key, layer) for layer in range(layers)), default=0)
+
+
+def _head_size(header: Header, of: str, sliding: bool) -> int:
+    even = header.count("embedding_length") // (_most(header, "attention.head_count") or 1)
+    full = header.count(f"attention.{of}_length", even)
+    return header.count(f"attention.{of}_length_swa", full) if sliding else full
+
+
+def _layer(header: Header, options: LoadOptions, number: int, tensors: list[Tensor]) -> Layer:
+    # Each hybrid marks its recurrent layers in its own way, but the tensors always tell.
+    names = " ".join(tensor.name for tensor in tensors)
+    recurrent = any(mark in names for mark in (".ssm_", ".shortconv.", ".time_mix_"))
+    attends = not recurrent or ".attn_output." in names
+    borrows = number >= header.count("block_count") - header.count("attention.shared_kv_layers")
+    return Layer(
+        weights=sum(tensor.size for tensor in tensors),
+        experts=sum(tensor.size for tensor in tensors if re.search(EXPERTS, tensor.name)),
+        largest_tensor=max((tensor.size for tensor in tensors), default=0),
+        cache=_cache(header, options, number) if attends and not borrows else 0,
+        state=_state(header) * _FLOAT * RECURRENT_SEQUENCES if recurrent else 0,
+    )
+
+
+def _cache(header: Header, options: LoadOptions, number: int) -> int:
+    """A sliding layer gets a cell for every token too, so that any chat can be rewound."""
+    heads = _at(
+        header, "attention.head_count_kv", number, _at(header, "attention.head_count", number)
+    )
+    pattern = "attention.sliding_window_pattern"
+    sliding = isinstance(header.get(pattern), tuple) and bool(_at(header, pattern, number))
+    keys = _CACHE_TYPES[options.cache_type].size_of(heads * _head_size(header, "key", sliding))
+    if header.count("attention.key_length_mla"):  # the values are a view of the keys
+        return keys
+    # llama.cpp can read quantised values only through flash attention.
+    value_type = "f16" if options.flash_attention is False else options.cache_type
+    return keys + _CACHE_TYPES[value_type].size_of(heads * _head_size(header, "value", sliding))
+
+
+def _state(header: Header) -> int:
+    """The values that one recurrent layer keeps for one sequence."""
+    width = header.count("embedding_length")
+    history = header.count("ssm.conv_kernel", 4) - 1
+    if head := header.count("wkv.head_size"):
+        return width * (header.count("token_shift_count", 2) + head)
+    if window := header.count("shortconv.l_cache"):
+        return width * (window - 1)
+    if head := header.count("kda.head_dim"):
+        return _most(header, "attention.head_count") * head * (3 * history + head)
+    inner, state = header.count("ssm.inner_size"), header.count("ssm.state_size")
+    return inner * state + history * (inner + 2 * header.count("ssm.group_count") * state)
+
+
+def _is_dense(tensors: list[Tensor]) -> bool:
+    return any(".ffn_down." in tensor.name for tensor in tensors)
+
+
+def _widest(header: Header, dense: bool) -> int:
+    """The multiples are the copies alive at once in llama.cpp's graphs, read off its buffers."""
+    inner, used = _most(header, "feed_forward_length"), _most(header, "expert_used_count")
+    expert = _most(header, "expert_feed_forward_length") or inner
+    return max(
+        3 * inner if dense else 0,
+        3 * used * expert,
+        (2 * used + 1) * header.count("embedding_length"),
+        6 * header.count("ssm.inner_size"),
+    )

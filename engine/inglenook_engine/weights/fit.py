@@ -1,0 +1,187 @@
+"""Choosing a model's context, and which of its layers go on which device."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from inglenook_engine.options import DEFAULT_CONTEXT, Device, LoadOptions
+from inglenook_engine.weights.estimate import EXPERTS, estimate
+from inglenook_engine.weights.header import Header
+
+Verdict = Literal["gpu", "partly", "cpu", "too_big"]
+
+_USEFUL_CONTEXT = 4096
+_LAST_RESORT_CONTEXT = 2048
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    context: int
+    gpu_layers: int
+    layers: int
+    """With the output layer, as llama.cpp counts them."""
+    devices: tuple[Device, ...]
+    """The GPUs that hold layers, in the layers' order. Empty means the CPU alone."""
+    split: tuple[int, ...]
+    """How many layers each of them holds, which is llama.cpp's tensor_split as it stands."""
+    experts_on_cpu: int
+    """How many layers, from the first, leave their experts on the CPU. See `cpu_tensors`."""
+    memory: dict[str, int]
+    """The bytes expected on the CPU and on each of `devices`, by name."""
+    verdict: Verdict
+    room: dict[str, int]
+    """The bytes that each GPU was allowed, whether or not it was used."""
+
+    @property
+    def cpu_tensors(self) -> str | None:
+        """The pattern of the tensors that llama.cpp must be told to keep on the CPU."""
+        layers = "|".join(map(str, range(self.experts_on_cpu)))
+        return rf"blk\.({layers})\.{EXPERTS}" if layers else None
+
+
+def plan(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Plan:
+    """The fastest placement that fits and keeps to `options`. `devices` starts with the CPU."""
+    room = {gpu.name: gpu.free - _margin(gpu) for gpu in _usable(options, devices)}
+    planner = _Planner(header, options, devices, room)
+    if options.gpu_layers is None:
+        return planner.best(planner.layers)
+    return planner.exactly(min(options.gpu_layers, planner.layers))
+
+
+def smaller(
+    failed: Plan, header: Header, options: LoadOptions, devices: Sequence[Device]
+) -> Plan | None:
+    """What to try after `failed` ran out of memory, or None when nothing is left.
+
+    A chosen number of layers becomes an upper limit. The other choices stand.
+    """
+    if failed.devices:
+        less = {gpu.name: min(failed.memory[gpu.name], gpu.free) * 3 // 4 for gpu in failed.devices}
+        planner = _Planner(header, options, devices, failed.room | less)
+        return planner.best(min(options.gpu_layers or planner.layers, planner.layers))
+    if options.context or failed.context <= _LAST_RESORT_CONTEXT:
+        return None
+    context = max(failed.context // 2, _LAST_RESORT_CONTEXT)
+    return _Planner(header, options, devices, {}).made(context, {}, 0)
+
+
+def _usable(options: LoadOptions, devices: Sequence[Device]) -> list[Device]:
+    gpus = devices[1:]
+    if options.devices is not None:
+        return [gpu for gpu in gpus if gpu.name in options.devices]
+    # An integrated GPU beside a discrete one would only hold it back.
+    return [gpu for gpu in gpus if gpu.kind == "gpu"] or list(gpus)
+
+
+def _margin(gpu: Device) -> int:
+    """Left free for the driver's own buffers and for the desktop."""
+    return min(gpu.total // 10, 2**30)
+
+
+class _Planner:
+    def __init__(
+        self, header: Header, options: LoadOptions, devices: Sequence[Device], room: dict[str, int]
+    ) -> None:
+        self._estimate = estimate(header, options)
+        self._cpu, self._room = devices[0], room
+        self._gpus = sorted(
+            (gpu for gpu in devices[1:] if gpu.name in room),
+            key=lambda gpu: (gpu.kind != "gpu", -room[gpu.name]),
+        )
+        self.layers = len(self._estimate.layers)
+
+        trained = header.count("context_length", DEFAULT_CONTEXT)
+        wanted = options.context or min(trained, DEFAULT_CONTEXT)
+        least = options.context or min(wanted, _USEFUL_CONTEXT)
+        self._contexts = [*range(wanted, least, -1024), least]
+
+        every = self.layers - 1 if any(layer.experts for layer in self._estimate.layers) else 0
+        self._fewest_experts = every if options.experts_on_cpu else 0
+        self._most_experts = 0 if options.experts_on_cpu is False else every
+
+    def best(self, most: int) -> Plan:
+        """Up to `most` layers on GPUs. They are the last thing to be given up."""
+        if not self._gpus:
+            return self._on_cpu()
+        if whole := self._fitting(most):
+            return whole
+        context, experts = self._contexts[-1], self._most_experts
+        count = bisect_left(range(1, most), True, key=lambda n: not self._deal(n, context, experts))
+        if count and (dealt := self._deal(count, context, experts)):
+            return self.made(context, dealt, experts)
+        return self._on_cpu()
+
+    def exactly(self, count: int) -> Plan:
+        """`count` layers on GPUs, even if they seem not to fit."""
+        if not count or not self._gpus:
+            return self._on_cpu()
+        if whole := self._fitting(count):
+            return whole
+        dealt = dict.fromkeys(self._gpus, 0)
+        for _ in range(count):
+            dealt[max(dealt, key=lambda gpu: gpu.free / (dealt[gpu] + 1))] += 1
+        dealt = {gpu: layers for gpu, layers in dealt.items() if layers}
+        return self.made(self._contexts[-1], dealt, self._most_experts)
+
+    def _on_cpu(self) -> Plan:
+        plans = [self.made(context, {}, 0) for context in self._contexts]
+        return next((one for one in plans if one.verdict != "too_big"), plans[-1])
+
+    def _fitting(self, count: int) -> Plan | None:
+        """`count` layers on GPUs, giving up some context or else as few experts as will do."""
+        for context in self._contexts:
+            if dealt := self._deal(count, context, self._fewest_experts):
+                return self.made(context, dealt, self._fewest_experts)
+        # Once experts must move, one layer's more buys the whole context back.
+        for context in self._contexts:
+            choices = range(self._fewest_experts + 1, self._most_experts + 1)
+            first = bisect_left(choices, True, key=lambda n: bool(self._deal(count, context, n)))
+            if first < len(choices) and (dealt := self._deal(count, context, choices[first])):
+                return self.made(context, dealt, choices[first])
+        return None
+
+    def _deal(self, count: int, context: int, experts: int) -> dict[Device, int] | None:
+        """Fill each GPU in turn with the last `count` layers. None if some are left over."""
+        sizes = self._estimate
+        number = self.layers - count
+        # To read a prompt, the first GPU borrows the CPU's weights, a tensor at a time.
+        on_cpu = sizes.layers[: max(number, experts)]
+        borrowed = max((layer.largest_tensor for layer in on_cpu), default=0)
+        dealt: dict[Device, int] = {}
+        for gpu in self._gpus:
+            left = self._room[gpu.name] - sizes.compute(context) - (0 if dealt else borrowed)
+            while number < self.layers:
+                if (left := left - sizes.on_gpu(number, context, experts)) <= 0:
+                    break
+                dealt[gpu] = dealt.get(gpu, 0) + 1
+                number += 1
+        return dealt if number == self.layers else None
+
+    def made(self, context: int, dealt: dict[Device, int], experts: int) -> Plan:
+        split = tuple(dealt.values())
+        sizes = self._estimate.memory(context, split, experts)
+        memory = dict(zip((self._cpu, *dealt), sizes, strict=True))
+        # An integrated GPU's memory is the system's, unless it has more: then it was set aside.
+        shared = sum(
+            size
+            for device, size in memory.items()
+            if device is self._cpu
+            or (device.kind == "integrated" and device.total <= self._cpu.total)
+        )
+        verdict: Verdict = "gpu" if sum(split) == self.layers and not experts else "partly"
+        if shared > self._cpu.free or any(size > device.free for device, size in memory.items()):
+            verdict = "too_big"
+        elif not dealt:
+            verdict = "cpu"
+        return Plan(
+            context=context,
+            gpu_layers=sum(split),
+            layers=self.layers,
+            devices=tuple(dealt),
+            split=split,
+            experts_on_cpu=experts,
+            memory={device.name: size for device, size in memory.items()},
+            verdict=verdict,
+            room=self._room,
+        )
