@@ -18,7 +18,7 @@ BEFORE, AFTER = 40, 120
 _CLUSTER = re.compile(".[\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
 
 
-def search(db: Connection, text: str, limit: int = 100) -> list[Hit]:
+def search(db: Connection, text: str, limit: int | None) -> list[Hit]:
     """Titles, then messages, that hold every word of `text`: newest first, and not the trash."""
     if len(text) > LONGEST_SEARCH:
         raise InglenookError("The search is longer than the limit of 1,000 characters. Shorten it.")
@@ -31,7 +31,7 @@ def search(db: Connection, text: str, limit: int = 100) -> list[Hit]:
     titles = db.execute(
         """SELECT id, title, updated FROM title_terms CROSS JOIN chats ON key = title_terms.rowid
         WHERE title_terms MATCH ? AND trashed IS NULL ORDER BY updated DESC LIMIT ?""",
-        (query, (limit + 1) // 2),
+        (query, (limit + 1) // 2 if limit else -1),
     )
     hits = [Hit(chat, title, None, when, *_snippet(title, pattern)) for chat, title, when in titles]
     messages = db.execute(
@@ -41,7 +41,7 @@ def search(db: Connection, text: str, limit: int = 100) -> list[Hit]:
         CROSS JOIN chats ON chats.key = messages.chat
         WHERE message_terms MATCH ? AND trashed IS NULL
         ORDER BY message_terms.rowid DESC LIMIT ?""",
-        (query, limit - len(hits)),
+        (query, limit - len(hits) if limit else -1),
     )
     for chat, title, message, when, answer, reasoning in messages:
         snippet = _snippet(answer, pattern)

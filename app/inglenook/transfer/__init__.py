@@ -1,0 +1,1 @@
+"""Moving chats in and out of the app."""

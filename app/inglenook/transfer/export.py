@@ -1,0 +1,88 @@
+"""Exporting chats: the formats, and the names of their files."""
+
+import re
+import unicodedata
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+from inglenook.chats.store.archive import Archive
+from inglenook.files import write_atomically
+from inglenook.transfer.as_html import as_html
+from inglenook.transfer.as_json import as_json
+from inglenook.transfer.as_markdown import as_markdown
+from inglenook_engine.errors import InglenookError
+
+Format = Literal["json", "md", "html"]
+
+_WRITERS = {"json": as_json, "md": as_markdown, "html": as_html}
+_LONGEST_STEM = 120
+"""Bytes, which is how most file systems count."""
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)", re.I)
+
+
+def render(archive: Archive, kind: Format) -> str:
+    """JSON holds the whole tree, and the others the branch that is showing."""
+    return _WRITERS[kind](archive)
+
+
+def write(archive: Archive, kind: Format, path: Path) -> None:
+    _write(path, render(archive, kind).encode())
+
+
+def file_stem(title: str) -> str:
+    """A file's name, less its suffix, that every system takes and that names no other folder."""
+    plain = "".join(
+        " " if character in '<>:"/\\|?*' or not character.isprintable() else character
+        for character in unicodedata.normalize("NFC", title)
+    )
+    short = " ".join(plain.split()).encode()[:_LONGEST_STEM].decode(errors="ignore")
+    stem = short.strip(" .-~") or "Chat"
+    return f"Chat {stem}" if _WINDOWS_DEVICE.match(stem) else stem
+
+
+class Folder:
+    """Takes a file for each chat. It replaces nothing, and does not repeat an unchanged chat."""
+
+    def __init__(self, path: Path, kind: Format) -> None:
+        self._path = path
+        self._kind: Format = kind
+        self._numbers = Counter[str]()
+        self._taken: set[str] = set()
+        try:
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise _unwritable(path, error) from None
+
+    def add(self, archive: Archive) -> Path:
+        content = render(archive, self._kind).encode()
+        stem = file_stem(archive.chat.title)
+        while True:
+            # Without case, since the folder may be copied to a disk that ignores it.
+            self._numbers[stem.casefold()] += 1
+            number = self._numbers[stem.casefold()]
+            name = f"{stem} ({number}).{self._kind}" if number > 1 else f"{stem}.{self._kind}"
+            path = self._path / name
+            if name.casefold() in self._taken:
+                continue
+            self._taken.add(name.casefold())
+            try:
+                if path.read_bytes() == content:
+                    return path
+            except FileNotFoundError:
+                _write(path, content)
+                return path
+            except OSError as error:
+                if not path.is_dir():
+                    raise _unwritable(path, error) from None
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise _unwritable(path, error) from None
+
+
+def _unwritable(path: Path, error: OSError) -> InglenookError:
+    return InglenookError(f"Cannot export to {path}: {error.strerror}. Choose another folder.")

@@ -1,0 +1,48 @@
+"""What the readable exports say of a chat, whatever their markup."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from inglenook.chats.store.archive import Archive
+from inglenook.chats.tree import Tree
+
+_ENDINGS = {
+    "writing": "This reply was still being written.",
+    "stopped": "This reply was stopped.",
+    "length": "This reply reached the length limit.",
+    "failed": "This reply failed.",
+    "interrupted": "This reply was cut off when the app closed.",
+}
+
+
+class Part(Struct, frozen=True):
+    kind: Literal["heading", "subheading", "typed", "written", "note"]
+    """`typed` is the user's own text, and `written` is a model's Markdown."""
+    text: str
+
+
+def title(archive: Archive) -> str:
+    return archive.chat.title or "New chat"
+
+
+def parts(archive: Archive) -> Iterator[Part]:
+    if system_prompt := archive.chat.settings.system_prompt:
+        yield Part("heading", "System prompt")
+        yield Part("typed", system_prompt)
+    for message in Tree(archive.messages, archive.chat.leaf).branch:
+        if message.role == "user":
+            yield Part("heading", "You")
+            yield Part("typed", message.text)
+            continue
+        yield Part("heading", message.model or "Assistant")
+        if message.reasoning:
+            yield Part("subheading", "Reasoning")
+            yield Part("written", message.reasoning)
+            if message.text:
+                yield Part("subheading", "Answer")
+        if message.text:
+            yield Part("written", message.text)
+        if message.state in _ENDINGS:
+            yield Part("note", _ENDINGS[message.state])
