@@ -1,7 +1,9 @@
 """The real models that the tests use, pulled once and kept in the user's cache."""
 
+import asyncio
 import hashlib
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -22,14 +24,16 @@ def converter_version():
 
 
 def pull(repository, quantisation, out):
-    from huggingface_hub import snapshot_download
+    """As `inglenook models pull` does it."""
+    from inglenook.models import specs
+    from inglenook.models.pull import Pull
+    from inglenook.models.transfer import Meter
 
-    from inglenook_engine.weights.convert import SMALL_FILES, convert
-
-    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-        wanted = [*SMALL_FILES, "model.safetensors"]
-        snapshot_download(repository, allow_patterns=wanted, local_dir=folder)
-        convert(Path(folder), out, quantisation, name=repository)
+    # The pull has a thread of its own, since the caller's may be running a loop.
+    with tempfile.TemporaryDirectory(dir=CACHE) as scratch, ThreadPoolExecutor(1) as thread:
+        spec = specs.parse(f"{repository}:{quantisation}")
+        pulling = Pull(spec, Path(scratch), Path(scratch), Meter()).run(lambda *_: None)
+        thread.submit(asyncio.run, pulling).result().replace(out)
 
 
 def cached_model(repository, quantisation):
