@@ -14,7 +14,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.real_models"]
+pytest_plugins = ["tests.hub_standin", "tests.real_models"]
 
 
 def qasync_loop():

@@ -35,6 +35,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     helper_process: bool = True
     unload_after_minutes: Annotated[int, Meta(ge=0, le=10_000)] = 30
     """Zero keeps idle models loaded."""
+    disk_cache_gb: Annotated[int, Meta(ge=0, le=1000)] = 4
+    """For what models have read, so that a chat resumes at once. Zero keeps none."""
+    rpc_servers: tuple[str, ...] = ()
     last_model: str | None = None
     download_folder: str | None = None
     model_paths: tuple[str, ...] = ()

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-import structlog
+from inglenook_engine.log import log
 
 T = TypeVar("T")
-log = structlog.get_logger()
 
 
 class Tasks:

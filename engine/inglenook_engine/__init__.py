@@ -1,1 +1,41 @@
-"""Run a language model off the event loop and stream its replies."""
+"""Run a language model off the event loop and stream its replies.
+
+The names in `__all__` are the public ones. Everything else is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from inglenook_engine.connector import Connector
+    from inglenook_engine.errors import InglenookError, RefusedError, UnavailableError
+    from inglenook_engine.events import Failed, Finished, Text
+    from inglenook_engine.generation import Generation, Reply, Scope
+    from inglenook_engine.options import LoadOptions
+    from inglenook_engine.requests import Request, Sampling, Turn
+
+__all__ = [
+    "Connector",
+    "Failed",
+    "Finished",
+    "Generation",
+    "InglenookError",
+    "LoadOptions",
+    "RefusedError",
+    "Reply",
+    "Request",
+    "Sampling",
+    "Scope",
+    "Text",
+    "Turn",
+    "UnavailableError",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that a program which needs only a record starts quickly."""
+    if name in __all__:
+        for part in ("errors", "requests", "options", "events", "generation", "connector"):
+            if found := getattr(import_module(f"{__name__}.{part}"), name, None):
+                return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

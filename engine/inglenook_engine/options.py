@@ -24,6 +24,16 @@ class LoadOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     flash_attention: bool | None = None
     experts_on_cpu: bool | None = None
     chat_template: str | None = None
+    rpc_servers: tuple[str, ...] = ()
+    """llama.cpp RPC servers, as host:port, whose devices may be used like GPUs."""
+
+
+class DiskCache(Struct, frozen=True):
+    """Where what has been read is kept, so that a chat resumes after an eviction or a restart."""
+
+    folder: Path
+    limit: int
+    """Bytes, over all the models that share the folder."""
 
 
 class LiveSettings(Struct, frozen=True, kw_only=True):
@@ -33,6 +43,7 @@ class LiveSettings(Struct, frozen=True, kw_only=True):
     queue_limit: Annotated[int, Meta(ge=0, le=64)] = 64
     threads: Annotated[int, Meta(ge=1, le=512)] | None = None
     """None means the usable physical cores."""
+    speculate: bool = True
 
 
 class Device(Struct, frozen=True):
@@ -42,6 +53,17 @@ class Device(Struct, frozen=True):
     kind: Literal["cpu", "gpu", "integrated"]
     free: int
     total: int
+
+
+class Build(Struct, frozen=True):
+    """The build of llama.cpp that is in use."""
+
+    version: str
+    backends: tuple[str, ...]
+    shipped: tuple[str, ...]
+    """The back ends whose files are there, whether or not they could be loaded."""
+    cpu_variant: str
+    features: str
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
@@ -59,5 +81,13 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """The defaults in force."""
     can_think: bool = False
     """Whether the template lets reasoning be switched on and off."""
+    memory: dict[str, int] = {}
+    """The bytes that it was predicted to need, by the name of each device."""
+    measured_bytes: int = 0
+    """The buffers that llama.cpp really made, on all devices."""
     notes: tuple[str, ...] = ()
     """What the user should know about this load, such as a retry with less."""
+
+    @property
+    def predicted_bytes(self) -> int:
+        return sum(self.memory.values())

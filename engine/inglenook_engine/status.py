@@ -63,6 +63,7 @@ class ModelState(Struct, frozen=True):
 class QueueDepth(Struct, frozen=True):
     waiting: int = 0
     running: int = 0
+    reading_ahead: int = 0
 
 
 class Status:

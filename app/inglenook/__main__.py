@@ -1,0 +1,5 @@
+"""Lets `python -m inglenook` stand for the command."""
+
+from inglenook.cli.main import main
+
+main()

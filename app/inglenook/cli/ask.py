@@ -1,0 +1,108 @@
+"""`inglenook ask`: one reply on standard output, and nothing in the history."""
+
+import asyncio
+import sys
+from typing import Any
+
+import click
+import msgspec
+from msgspec.structs import replace
+from rich.console import Console
+
+from inglenook.folders import Folders
+from inglenook.models.library import STARTER, Library
+from inglenook.models.machine import Machine, recipe_for
+from inglenook.settings import ModelSettings, SettingsFile
+from inglenook_engine.connector import Connector
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.events import Reading, Text
+from inglenook_engine.generation import Reply
+from inglenook_engine.requests import MESSAGE_LIMIT, Request, Sampling, Turn, check_message_size
+
+
+@click.command()
+@click.argument("prompt", default="")
+@click.option("--model", metavar="MODEL", help="A name, a REPO[:QUANT] already pulled, or a path.")
+@click.option("--system", default="", help="A system prompt. There is none by default.")
+@click.option("--temperature", type=click.FloatRange(0, 100), help="0 takes the likeliest token.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 2), help="Makes the reply repeatable.")
+@click.option("--max-tokens", type=click.IntRange(1), help="The longest reply.")
+@click.option("--context", type=click.IntRange(16, 2**24), help="Tokens of prompt and reply.")
+@click.option("--gpu-layers", type=click.IntRange(0, 10_000), help="0 uses only the CPU.")
+@click.option("--json", "as_json", is_flag=True, help="Print one object, with what the model saw.")
+def ask(
+    prompt: str,
+    model: str | None,
+    system: str,
+    temperature: float | None,
+    seed: int | None,
+    max_tokens: int | None,
+    as_json: bool,
+    **load: Any,
+) -> None:
+    """Ask one question. Piped input is added to PROMPT."""
+    text = "\n\n".join(part for part in (prompt, _piped()) if part.strip())
+    if not text:
+        raise click.UsageError("Give a prompt, as an argument or on standard input.")
+    check_message_size(text)
+    turns = [Turn("system", system)] * bool(system) + [Turn("user", text)]
+    sampling = Sampling(temperature=temperature, seed=seed, max_tokens=max_tokens)
+    sampling.check()
+    request = Request(messages=tuple(turns), sampling=sampling)
+    overrides = {name: value for name, value in load.items() if value is not None}
+    reply = asyncio.run(_ask(model, overrides, request, stream=not as_json))
+    if as_json:
+        click.echo(msgspec.json.encode({**msgspec.structs.asdict(reply), "sources": []}))
+    elif not reply.text.endswith("\n"):
+        click.echo()
+    if reply.finish_reason == "length" and reply.completion_tokens != max_tokens:
+        click.echo("The reply was cut at the end of the context. Raise --context.", err=True)
+
+
+def _piped() -> str:
+    if not sys.stdin or sys.stdin.isatty():
+        return ""
+    from inglenook.decoding import decode_text
+
+    # UTF-32 takes four bytes for what is one in the message.
+    return decode_text(sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 8), "Standard input")
+
+
+async def _ask(
+    name: str | None, overrides: dict[str, Any], request: Request, stream: bool
+) -> Reply:
+    folders = Folders.create()
+    settings = SettingsFile(folders.data / "settings.json")
+    library = Library(folders, settings)
+    if not (model := await (library.find(name) if name else library.default())):
+        raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
+    recipe = recipe_for(model, settings.value, folders)
+    recipe = replace(recipe, options=replace(recipe.options, **overrides), disk_cache=None)
+    connector = Machine().connect(recipe)
+    threads = settings.value.models.get(model.name, ModelSettings()).threads
+    engine = settings.value.engine
+    connector.configure(replace(engine, threads=threads or engine.threads))
+    try:
+        return await _converse(connector, model.name, request, stream)
+    finally:
+        await connector.stop()
+
+
+async def _converse(connector: Connector, name: str, request: Request, stream: bool) -> Reply:
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    with console.status("Loading the model") as progress:
+        connector.status.model.listen(lambda s: progress.update(f"Loading {s.progress:.0%}"))
+        for note in (await connector.start()).notes:
+            console.print(f"{name}: {note}", style="dim")
+        async with await connector.submit(request) as generation:
+            async for event in generation:
+                if isinstance(event, Reading):
+                    progress.update(f"Reading {event.done:,} of {event.total:,} tokens")
+                elif isinstance(event, Text) and not stream:
+                    progress.update("Writing")
+                elif isinstance(event, Text):
+                    progress.stop()
+                    if console.is_terminal:
+                        console.print(event.reasoning, style="dim", end="")
+                    print(event.answer, end="", flush=True)
+            return await generation.result()

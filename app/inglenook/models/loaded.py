@@ -1,0 +1,236 @@
+"""Which models are loaded: each on first use, side by side while they fit."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from inglenook.folders import Folders
+from inglenook.models.hardware import Hardware
+from inglenook.models.library import Library, Model
+from inglenook.models.machine import Machine, Recipe, recipe_for, states_folder
+from inglenook.models.room import fits_beside
+from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.tasks import Tasks
+from inglenook_engine.batching.saved import delete_saved_states
+from inglenook_engine.connector import Connector
+from inglenook_engine.cores import usable_cores
+from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
+from inglenook_engine.options import ModelInfo
+from inglenook_engine.status import ModelState, Watched
+
+
+class Loaded(Struct, frozen=True):
+    name: str
+    state: ModelState
+    busy: bool
+
+
+@dataclass(eq=False)
+class _Entry:
+    model: Model
+    recipe: Recipe
+    connector: Connector
+    info: ModelInfo | None = None
+    users: int = 0
+    timer: asyncio.TimerHandle | None = None
+
+    @property
+    def state(self) -> ModelState:
+        return self.connector.status.model.value
+
+
+class LoadedModels:
+    def __init__(
+        self, folders: Folders, settings: SettingsFile, library: Library, machine: Machine
+    ) -> None:
+        self.status = Watched[tuple[Loaded, ...]](())
+        self._folders, self._settings = folders, settings
+        self._library, self._machine = library, machine
+        self._entries: dict[str, _Entry] = {}
+        """The least recently used comes first."""
+        self._gpu_crashes: set[str] = set()
+        self._one_load = asyncio.Lock()
+        self._survey: asyncio.Task[Hardware] | None = None
+        self._tasks = Tasks()
+        self._closed = False
+        self._stop_listening = settings.listen(lambda _: self._settings_changed())
+
+    @asynccontextmanager
+    async def use(
+        self, name: str, on_progress: Callable[[float], object] | None = None
+    ) -> AsyncIterator[Connector]:
+        """The model's connector, which is kept loaded until the block ends."""
+        model = await self._library.find(name)
+        async with AsyncExitStack() as using:
+            async with AsyncExitStack() as loading:
+                if not (entry := self._current(model)):
+                    await loading.enter_async_context(self._one_load)
+                    entry = await self._make_room(model)
+                entry.users += 1
+                using.callback(self._release, entry)
+                if on_progress:
+                    watch = entry.connector.status.model.listen
+                    loading.callback(
+                        watch(lambda s: s.phase == "loading" and on_progress(s.progress))
+                    )
+                await self._start(entry)
+            yield entry.connector
+
+    def ready(self, name: str) -> Connector | None:
+        entry = self._entries.get(name)
+        return entry.connector if entry and entry.state.phase == "ready" else None
+
+    def connectors(self) -> dict[str, Connector]:
+        return {name: entry.connector for name, entry in self._entries.items()}
+
+    async def eject(self, name: str) -> None:
+        """Unload a model or call its load off. Its replies in progress end, and keep their text."""
+        if entry := self._entries.get(name):
+            await entry.connector.stop()
+
+    async def forget(self, chat: str) -> None:
+        """Drop what any model has read for a chat, in memory and on disk."""
+        for entry in list(self._entries.values()):
+            try:
+                await entry.connector.forget(chat)
+            except UnavailableError:
+                await entry.connector.stop()  # It may still be saving its cache.
+        await asyncio.to_thread(delete_saved_states, states_folder(self._folders), chat)
+
+    def crashed_on_gpu(self, name: str) -> bool:
+        return name in self._gpu_crashes
+
+    async def use_cpu(self, name: str) -> None:
+        models = self._settings.value.models
+        own = models.get(name, ModelSettings())
+        own = replace(own, load=replace(own.load, devices=(), gpu_layers=None))
+        self._settings.change(models={**models, name: own})
+        await asyncio.to_thread(self._settings.save, "models")
+
+    async def hardware(self) -> Hardware:
+        if not self._survey or self._survey.done():
+            self._survey = self._tasks.start(self._machine.survey(self._settings.value))
+        return await asyncio.shield(self._survey)
+
+    async def close(self) -> None:
+        self._closed = True
+        self._stop_listening()
+        await asyncio.gather(*(entry.connector.stop() for entry in list(self._entries.values())))
+        await self._tasks.close()
+
+    def _current(self, model: Model) -> _Entry | None:
+        entry = self._entries.get(model.name)
+        alive = entry and entry.state.phase in ("loading", "ready")
+        return entry if entry and alive and entry.recipe == self._recipe(model) else None
+
+    def _recipe(self, model: Model) -> Recipe:
+        return recipe_for(model, self._settings.value, self._folders)
+
+    async def _make_room(self, model: Model) -> _Entry:
+        while not (entry := self._current(model)):
+            seen = self.status.snapshot.version
+            if outdated := self._entries.get(model.name):
+                in_the_way = [outdated]
+            elif self._entries and not await self._fits(model):
+                in_the_way = list(self._entries.values())
+            else:
+                return self._add(model)
+            if idle := next((entry for entry in in_the_way if not entry.users), None):
+                await idle.connector.stop()
+            elif in_the_way:
+                await self.status.after(seen)
+        return entry
+
+    async def _fits(self, model: Model) -> bool:
+        devices = (await self.hardware()).devices
+        loaded = [entry.info for entry in self._entries.values() if entry.info]
+        header, options = self._library.header(model), self._recipe(model).options
+        return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
+
+    def _add(self, model: Model) -> _Entry:
+        if self._closed:
+            raise UnavailableError("Inglenook is closing.")
+        recipe = self._recipe(model)
+        entry = self._entries[model.name] = _Entry(model, recipe, self._machine.connect(recipe))
+        entry.connector.status.model.listen(lambda _: self._state_changed(entry))
+        entry.connector.status.queue.listen(lambda _: self._share_threads())
+        self._gpu_crashes.discard(model.name)
+        self._share_threads()
+        return entry
+
+    async def _start(self, entry: _Entry) -> None:
+        if entry.timer:
+            entry.timer.cancel()
+        started = entry.connector.start()
+        self._publish()
+        try:
+            await started
+        except CrashError:
+            if entry.recipe.options.devices != () and await self._may_have_gpu():
+                self._gpu_crashes.add(entry.model.name)
+            raise
+
+    async def _may_have_gpu(self) -> bool:
+        try:
+            return len((await self.hardware()).devices) > 1
+        except InglenookError:
+            return True  # The driver crashes even when it is only asked for its devices.
+
+    def _release(self, entry: _Entry) -> None:
+        entry.users -= 1
+        name = entry.model.name
+        if self._entries.get(name) is entry:
+            self._entries[name] = self._entries.pop(name)
+            self._review(entry)
+            self._publish()
+
+    def _review(self, entry: _Entry) -> None:
+        """Unload an idle model: now if its settings have changed, or else in a while."""
+        if entry.timer:
+            entry.timer.cancel()
+        if entry.users:
+            return
+        if entry.recipe != self._recipe(entry.model):
+            entry.connector.stop()
+        elif minutes := self._settings.value.unload_after_minutes:
+            entry.timer = asyncio.get_running_loop().call_later(minutes * 60, entry.connector.stop)
+
+    def _settings_changed(self) -> None:
+        for entry in list(self._entries.values()):
+            self._review(entry)
+        self._share_threads()
+
+    def _state_changed(self, entry: _Entry) -> None:
+        state, name = entry.state, entry.model.name
+        entry.info = state.info or entry.info
+        if state.phase in ("stopped", "failed"):
+            del self._entries[name]
+            if entry.timer:
+                entry.timer.cancel()
+            if state.failure and entry.info and entry.info.gpu_layers:
+                self._gpu_crashes.add(name)
+        self._publish()
+
+    def _share_threads(self) -> None:
+        """Models that work at once split the cores. Two full sets of threads would only fight."""
+        settings = self._settings.value
+        depths = {entry: entry.connector.status.queue.value for entry in self._entries.values()}
+        working = [entry for entry, depth in depths.items() if depth.waiting or depth.running]
+        sharing = working or [entry for entry, depth in depths.items() if depth.reading_ahead]
+        for entry in depths:
+            own = settings.models.get(entry.model.name, ModelSettings()).threads
+            budget = own or settings.engine.threads or usable_cores()
+            threads = max(1, budget // max(1, len(sharing)))
+            entry.connector.configure(replace(settings.engine, threads=threads))
+            if working and entry not in working:
+                entry.connector.stop_reading_ahead()
+
+    def _publish(self) -> None:
+        entries = self._entries.items()
+        self.status.set(
+            tuple(Loaded(name, entry.state, entry.users > 0) for name, entry in entries)
+        )

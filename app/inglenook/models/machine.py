@@ -1,0 +1,56 @@
+"""Where models run: in helper processes, or on threads of this one."""
+
+import asyncio
+import functools
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from inglenook.folders import Folders
+from inglenook.models.hardware import Hardware, survey_hardware
+from inglenook.models.library import Model
+from inglenook.settings import ModelSettings, Settings
+from inglenook_engine.connector import Connector
+from inglenook_engine.options import DiskCache, LoadOptions
+from inglenook_engine.transports.process import call_in_helper
+
+
+class Recipe(Struct, frozen=True):
+    """All that a load depends on. When it changes, the model is loaded again."""
+
+    path: Path
+    options: LoadOptions
+    helper_process: bool
+    disk_cache: DiskCache | None
+
+
+def recipe_for(model: Model, settings: Settings, folders: Folders) -> Recipe:
+    options = settings.models.get(model.name, ModelSettings()).load
+    limit = settings.disk_cache_gb * 10**9
+    return Recipe(
+        model.path,
+        replace(options, rpc_servers=settings.rpc_servers),
+        settings.helper_process,
+        DiskCache(states_folder(folders), limit) if limit else None,
+    )
+
+
+def states_folder(folders: Folders) -> Path:
+    return folders.cache / "states"
+
+
+class Machine:
+    def connect(self, recipe: Recipe) -> Connector:
+        return Connector.for_file(
+            recipe.path,
+            recipe.options,
+            helper_process=recipe.helper_process,
+            disk_cache=recipe.disk_cache,
+        )
+
+    async def survey(self, settings: Settings) -> Hardware:
+        survey = functools.partial(survey_hardware, settings.rpc_servers)
+        if settings.helper_process:
+            return await asyncio.to_thread(call_in_helper, survey)
+        return await asyncio.to_thread(survey)

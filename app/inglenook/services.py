@@ -1,0 +1,40 @@
+"""Builds the services that a front works with, and closes them in order."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from inglenook.chats.chats import Chats
+from inglenook.folders import Folders
+from inglenook.models.downloads import Downloads
+from inglenook.models.library import Library
+from inglenook.models.loaded import LoadedModels
+from inglenook.models.machine import Machine
+from inglenook.settings import SettingsFile
+
+
+@dataclass(frozen=True)
+class Services:
+    folders: Folders
+    settings: SettingsFile
+    library: Library
+    downloads: Downloads
+    models: LoadedModels
+    chats: Chats
+
+
+@asynccontextmanager
+async def open_services(machine: Machine | None = None) -> AsyncIterator[Services]:
+    folders = await asyncio.to_thread(Folders.create)
+    settings = await asyncio.to_thread(SettingsFile, folders.data / "settings.json")
+    library = Library(folders, settings)
+    async with AsyncExitStack() as stack:
+        downloads = Downloads(folders, settings, library)
+        stack.push_async_callback(downloads.close)
+        models = LoadedModels(folders, settings, library, machine or Machine())
+        stack.push_async_callback(models.close)
+        chats = Chats(folders, settings, models)
+        await chats.open()
+        stack.push_async_callback(chats.close)
+        yield Services(folders, settings, library, downloads, models, chats)

@@ -1,0 +1,163 @@
+"""The prompt cache: which tokens each of the model's sequences holds, and which to reuse."""
+
+from dataclasses import dataclass, field
+
+from inglenook_engine.batching.model import Model
+from inglenook_engine.batching.prefix import common_prefix
+from inglenook_engine.batching.saved import SavedStates
+
+WORTH_SAVING = 32
+"""Fewer tokens than this are read again sooner than they are fetched."""
+CHECKPOINTS_KEPT = 3
+
+
+@dataclass(eq=False)
+class Slot:
+    """One of the model's sequences."""
+
+    sequence: int
+    tokens: list[int] = field(default_factory=list)
+    busy: bool = False
+    chat: str | None = None
+    anchor: int = 0
+    """A prompt that agrees this far continues the same conversation, and may take the slot over."""
+    ahead: bool = False
+    """It ends in a draft, which the chat's next prompt may replace."""
+    checkpoints: list[tuple[int, bytearray]] = field(default_factory=list)
+
+
+class PromptCache:
+    def __init__(self, model: Model, saved: SavedStates | None) -> None:
+        self._model = model
+        self._saved = saved
+        self._slots = [Slot(sequence) for sequence in range(model.traits.sequences)]
+        """The least recently used comes first."""
+
+    def take(self, tokens: list[int], chat: str | None) -> Slot:
+        """A slot that holds as much of the start of `tokens` as can be had without reading."""
+        crowds = self._saved is not None and self._model.traits.crowds
+        if crowds and len(self._idle()) > 1:
+            # Their cells are mixed. Saving them all and fetching one puts it at the front.
+            self._evict_all()
+        source = max(self._slots, key=lambda slot: self._reusable(slot, tokens))
+        length = self._reusable(source, tokens)
+        slot = self._fetch(tokens, length) or self._branch(source, length, tokens, chat)
+        self.rewind(slot, common_prefix(slot.tokens, tokens))
+        slot.busy, slot.chat = True, chat
+        if crowds:
+            self._evict_all()
+        return slot
+
+    def release(self, slot: Slot) -> None:
+        slot.busy = False
+        self._slots.remove(slot)
+        self._slots.append(slot)
+
+    def rewind(self, slot: Slot, length: int) -> None:
+        """Keep at most `length` tokens: fewer, if the model cannot go on from just there."""
+        if length < len(slot.tokens):
+            self.repair(slot, length)
+
+    def repair(self, slot: Slot, length: int) -> None:
+        """Rewind, without trusting that the sequence ends where `slot.tokens` does."""
+        model = self._model
+        slot.checkpoints = [point for point in slot.checkpoints if point[0] <= length]
+        sound = model.traits.memory != "recurrent"
+        if slot.checkpoints:
+            length, state = slot.checkpoints[-1]
+            sound = model.restore(slot.sequence, state, partial=True)
+        if not (sound and model.rewind(slot.sequence, length)):
+            length, slot.checkpoints = 0, []
+            model.rewind(slot.sequence, 0)
+        del slot.tokens[length:]
+
+    def checkpoint(self, slot: Slot) -> None:
+        point = len(slot.tokens), self._model.save(slot.sequence, partial=True)
+        slot.checkpoints = [*slot.checkpoints, point][-CHECKPOINTS_KEPT:]
+
+    def evict_one(self) -> bool:
+        """Free the cells of the least recently used idle slot, if there is one."""
+        for slot in self._idle():
+            self._evict(slot)
+            return True
+        return False
+
+    def forget(self, chat: str) -> None:
+        for slot in self._idle():
+            if slot.chat == chat:
+                self.rewind(slot, 0)
+        if self._saved:
+            self._saved.forget(chat)
+
+    def close(self, save: bool) -> None:
+        if self._saved:
+            try:
+                if save:
+                    self._evict_all()
+            finally:
+                self._saved.close()
+
+    def _idle(self) -> list[Slot]:
+        return [slot for slot in self._slots if slot.tokens and not slot.busy]
+
+    def _reusable(self, slot: Slot, tokens: list[int]) -> int:
+        shared = common_prefix(slot.tokens, tokens)
+        if self._model.traits.memory == "recurrent" and shared < len(slot.tokens):
+            return max((at for at, _ in slot.checkpoints if at <= shared), default=0)
+        return shared
+
+    def _branch(self, source: Slot, length: int, tokens: list[int], chat: str | None) -> Slot:
+        """The source itself if this prompt carries it on, else a slot that shares its cells."""
+        if not length:
+            return self._empty()
+        carried_on = common_prefix(source.tokens, tokens) >= source.anchor
+        if not source.busy and source.chat == chat and (carried_on or source.ahead):
+            return source
+        slot = self._empty(spare=source)
+        if slot is not source:
+            self._model.share(source.sequence, slot.sequence)
+            slot.tokens, slot.checkpoints = source.tokens.copy(), source.checkpoints.copy()
+        return slot
+
+    def _empty(self, spare: Slot | None = None) -> Slot:
+        free = [slot for slot in self._slots if not slot.busy]
+        slot = min(free, key=lambda slot: (slot is spare, bool(slot.tokens)))
+        if slot is not spare:
+            self._evict(slot)
+        return slot
+
+    def _fetch(self, tokens: list[int], resident: int) -> Slot | None:
+        """A slot restored from disk, if that saves enough reading."""
+        if not self._saved:
+            return None
+        traits = self._model.traits
+        entry, length = self._saved.best(tokens, whole=traits.memory != "plain")
+        if not entry or length - resident < max(WORTH_SAVING, len(entry.tokens) // 64):
+            return None
+        if (state := self._saved.read(entry)) is None:
+            return None
+        room = 0 if traits.crowds else self._model.info.context - len(entry.tokens)
+        while sum(len(slot.tokens) for slot in self._slots) > room and self.evict_one():
+            pass
+        slot = self._empty()
+        if self._model.restore(slot.sequence, state):
+            slot.tokens = entry.tokens.tolist()
+            if traits.memory == "recurrent":
+                self.checkpoint(slot)
+        else:
+            self._model.rewind(slot.sequence, 0)
+        return slot
+
+    def _evict_all(self) -> None:
+        while self.evict_one():
+            pass
+
+    def _evict(self, slot: Slot) -> None:
+        if self._saved and slot.tokens:
+            if self._model.traits.memory != "plain":
+                # Its saved state cannot be rewound, so it must end where the next turn agrees.
+                self.rewind(slot, slot.anchor)
+            if len(slot.tokens) >= WORTH_SAVING and not self._saved.has(slot.tokens):
+                anchor = min(max(slot.anchor, WORTH_SAVING), len(slot.tokens))
+                self._saved.put(slot.tokens, anchor, slot.chat, self._model.save(slot.sequence))
+        self.rewind(slot, 0)

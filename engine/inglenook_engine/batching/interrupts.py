@@ -1,0 +1,74 @@
+"""Ends a decode early, from another thread, when a command makes it pointless."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from inglenook_engine.batching.model import Model
+from inglenook_engine.batching.scheduler import Work
+from inglenook_engine.messages import Cancel, Command, Stop, Submit
+from inglenook_engine.requests import Priority
+
+_SHORT_BATCH = 16
+
+
+class Interrupts:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        # Reentrant, because collecting an abandoned stream cancels it at any moment.
+        self._lock = threading.RLock()
+        self._batch: list[Work] = []
+        self._cancelled: set[int] = set()
+        """Tickets whose Cancel is still in the queue."""
+        self._stopping = False
+
+    def notice(self, command: Command) -> None:
+        """Call this just before the command is queued."""
+        with self._lock:
+            if isinstance(command, Cancel):
+                self._cancelled.add(command.ticket)
+            self._stopping |= isinstance(command, Stop)
+            self._abort_if(self._pointless() or self._in_the_way_of(command))
+
+    def settle(self, ticket: int) -> None:
+        with self._lock:
+            self._cancelled.discard(ticket)
+
+    @contextmanager
+    def during(self, batch: list[Work]) -> Iterator[None]:
+        with self._lock:
+            self._batch = batch
+            self._abort_if(self._pointless())
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._batch = []
+                self._model.abort(False)
+
+    def _pointless(self) -> bool:
+        if not self._cancelled:
+            return self._stopping
+        doomed = [work.job.ticket in self._cancelled for work in self._batch]
+        # Others in the batch are replayed, which a recurrent model can do only from far back.
+        enough = all if self._model.traits.memory == "recurrent" else any
+        return self._stopping or enough(doomed)
+
+    def _in_the_way_of(self, command: Command) -> bool:
+        """Background work yields, unless it is reading what the new request needs."""
+        return (
+            isinstance(command, Submit)
+            and not command.ahead
+            and command.request.priority != Priority.BACKGROUND
+            and all(
+                job.priority == Priority.BACKGROUND
+                and not (job.ahead and job.request.chat == command.request.chat)
+                for job, _, _ in self._batch
+            )
+        )
+
+    def _abort_if(self, wanted: bool) -> None:
+        if wanted and self._batch:
+            short = sum(len(work.piece.tokens) for work in self._batch) <= _SHORT_BATCH
+            if not (short and self._model.traits.memory == "recurrent"):
+                self._model.abort(True)

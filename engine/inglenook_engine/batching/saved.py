@@ -1,0 +1,165 @@
+"""The prompt cache on disk. Any entry may be lost or damaged: that costs only a re-read."""
+
+import os
+import struct
+import threading
+import uuid
+from array import array
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from inglenook_engine.batching.prefix import common_prefix
+from inglenook_engine.log import log
+from inglenook_engine.options import DiskCache
+
+_HEADER = struct.Struct("<16sII")
+"""The checksum of all that follows, the number of tokens, and the anchor."""
+
+WRITE_DELAY = 1.0
+"""Seconds. A state is saved when another request starts, which needs the CPU more."""
+MOST_UNWRITTEN = 256 * 2**20
+
+
+@dataclass(eq=False)
+class Entry:
+    path: Path
+    tokens: "array[int]"
+    anchor: int
+    """A prompt that agrees this far continues the same conversation."""
+    unwritten: bytearray | None = None
+
+
+class SavedStates:
+    def __init__(self, place: DiskCache, state_key: str) -> None:
+        self._place = place
+        self._model = _name(state_key)
+        self._writer = ThreadPoolExecutor(1, "inglenook-cache")
+        self._last_write: Future[None] | None = None
+        self._hurry = threading.Event()
+        self._entries: list[Entry] = []
+        for path in place.folder.glob(f"{self._model}-*.state"):
+            with suppress(OSError, struct.error, EOFError, ValueError), path.open("rb") as file:
+                _, count, anchor = _HEADER.unpack(file.read(_HEADER.size))
+                tokens = array("i")
+                tokens.fromfile(file, min(count, path.stat().st_size))
+                self._entries.append(Entry(path, tokens, anchor))
+
+    def best(self, tokens: list[int], whole: bool) -> tuple[Entry | None, int]:
+        """The entry that has most of `tokens`, and how many. `whole` ones must have no others."""
+        wanted = array("i", tokens)
+        best, most = None, 0
+        for entry in self._entries:
+            shared = common_prefix(entry.tokens, wanted)
+            if shared > most and (not whole or shared == len(entry.tokens)):
+                best, most = entry, shared
+        return best, most
+
+    def has(self, tokens: list[int]) -> bool:
+        wanted = array("i", tokens)
+        return any(entry.tokens == wanted for entry in self._entries)
+
+    def read(self, entry: Entry) -> bytearray | None:
+        if (state := entry.unwritten) is not None:
+            return state
+        try:
+            with entry.path.open("rb") as file:
+                checksum = _HEADER.unpack(file.read(_HEADER.size))[0]
+                file.seek(len(entry.tokens) * entry.tokens.itemsize, os.SEEK_CUR)
+                state = bytearray(max(0, entry.path.stat().st_size - file.tell()))
+                file.readinto(state)
+            if checksum == self._checksum(entry, state):
+                os.utime(entry.path)
+                return state
+            log.warning("damaged cache entry", file=entry.path.name)
+        except (OSError, struct.error) as error:
+            log.info("cache entry lost", cause=str(error))
+        self._remove([entry])
+        return None
+
+    def put(self, tokens: list[int], anchor: int, chat: str | None, state: bytearray) -> None:
+        if len(state) > self._place.limit:
+            return
+        path = self._place.folder / f"{self._model}-{_name(chat)}-{uuid.uuid4().hex}.state"
+        entry = Entry(path, array("i", tokens), anchor, state)
+        self._remove(
+            [old for old in self._entries if common_prefix(old.tokens, entry.tokens) >= old.anchor]
+        )
+        if sum(len(old.unwritten or b"") for old in self._entries) > MOST_UNWRITTEN:
+            self._flush()
+        self._entries.append(entry)
+        self._last_write = self._writer.submit(self._write, entry)
+
+    def forget(self, chat: str) -> None:
+        self._remove([entry for entry in self._entries if f"-{_name(chat)}-" in entry.path.name])
+        self._flush()
+
+    def close(self) -> None:
+        self._hurry.set()
+        self._writer.shutdown()
+
+    def _flush(self) -> None:
+        if self._last_write:
+            self._hurry.set()
+            self._last_write.result()
+            self._hurry.clear()
+
+    def _remove(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            self._entries.remove(entry)
+            entry.unwritten = None
+            self._last_write = self._writer.submit(_delete, entry.path)
+
+    def _write(self, entry: Entry) -> None:
+        if entry.unwritten is not None:
+            self._hurry.wait(WRITE_DELAY)
+        if (state := entry.unwritten) is None:
+            return
+        draft = entry.path.with_suffix(".part")
+        try:
+            self._place.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _make_room(self._place, len(state))
+            with draft.open("wb") as file:
+                checksum = self._checksum(entry, state)
+                file.write(_HEADER.pack(checksum, len(entry.tokens), entry.anchor))
+                file.writelines((entry.tokens, state))
+            draft.replace(entry.path)
+        except OSError as error:
+            log.warning("cache entry not written", cause=str(error))
+            _delete(draft)
+        entry.unwritten = None
+
+    def _checksum(self, entry: Entry, state: bytearray) -> bytes:
+        checksum = xxhash.xxh3_128(self._model.encode() + entry.tokens.tobytes())
+        checksum.update(state)
+        return checksum.digest()
+
+
+def delete_saved_states(folder: Path, chat: str) -> None:
+    """Delete what any model has saved for a chat."""
+    for path in folder.glob(f"*-{_name(chat)}-*"):
+        _delete(path)
+
+
+def _make_room(place: DiskCache, needed: int) -> None:
+    """Delete the least recently used files, whichever model wrote them."""
+    files = []
+    for path in place.folder.glob("*-*-*.*"):
+        with suppress(OSError):
+            files.append((path.stat(), path))
+    for about, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
+        needed += about.st_size
+        if needed > place.limit:
+            _delete(path)
+
+
+def _delete(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
+
+
+def _name(text: str | None) -> str:
+    return xxhash.xxh3_64_hexdigest((text or "").encode(errors="replace"))

@@ -1,0 +1,229 @@
+"""The asyncio side of one model: submit a request, get a handle."""
+
+import asyncio
+import functools
+import itertools
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self
+
+from inglenook_engine.errors import Failure, RefusedError, UnavailableError
+from inglenook_engine.events import Event, Failed, Finished, Started
+from inglenook_engine.generation import Generation, Scope
+from inglenook_engine.life import Life
+from inglenook_engine.llama.loader import LlamaLoader
+from inglenook_engine.log import log
+from inglenook_engine.messages import (
+    Answer,
+    Cancel,
+    Configure,
+    CountTokens,
+    Exited,
+    Forget,
+    Happened,
+    Loaded,
+    Progress,
+    Report,
+    Stop,
+    Submit,
+    Transport,
+)
+from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions, ModelInfo
+from inglenook_engine.requests import Request, check_message_size
+from inglenook_engine.status import ModelState, QueueDepth, Status
+from inglenook_engine.transports.process import HelperProcess
+from inglenook_engine.worker import Worker
+
+_STOPPED = Failure(UnavailableError.__name__, "The model was unloaded. Load it again to go on.")
+
+
+class Connector:
+    """Use it from the event loop's thread. `async with` starts and stops it."""
+
+    def __init__(
+        self, transport: Callable[[], Transport], settings: LiveSettings | None = None
+    ) -> None:
+        self.status = Status()
+        self._transport = transport
+        self._settings = settings or LiveSettings()
+        self._tickets = itertools.count(1)
+        self._lives: list[Life] = []
+        """The first is running. Any others wait for it to end, so no model is loaded twice."""
+
+    @classmethod
+    def for_file(
+        cls,
+        path: Path | str,
+        options: LoadOptions | None = None,
+        *,
+        helper_process: bool = False,
+        disk_cache: DiskCache | None = None,
+    ) -> Self:
+        """A connector to a GGUF file, on a thread of this process or in a process of its own."""
+        loader = LlamaLoader(Path(path), options or LoadOptions())
+        return cls(
+            functools.partial(HelperProcess if helper_process else Worker, loader, disk_cache)
+        )
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
+
+    def start(self) -> asyncio.Future[ModelInfo]:
+        """Begin to load now, unless that is done. A load that nobody waits for is called off."""
+        if not self._lives or self._lives[-1].stopping:
+            life = Life(self._transport(), self._receive)
+            life.transport.send(Configure(self._settings))
+            self._lives.append(life)
+            if len(self._lives) == 1:
+                self._begin(life)
+        life = self._lives[-1]
+        loaded = life.wait_for_load()
+        loaded.add_done_callback(lambda _: self._stop_if_unwanted(life))
+        return loaded
+
+    def stop(self) -> asyncio.Future[None]:
+        """Begin to stop now. Running requests fail, after the text that they have produced."""
+        if not self._lives:
+            stopped = asyncio.get_running_loop().create_future()
+            stopped.set_result(None)
+            return stopped
+        self._stop(self._lives[-1])
+        return asyncio.shield(self._lives[-1].ended)
+
+    def configure(self, settings: LiveSettings) -> None:
+        if settings != self._settings:
+            self._settings = settings
+            for life in self._lives:
+                life.transport.send(Configure(settings))
+
+    async def describe(self) -> ModelInfo:
+        return await self._living().wait_for_load()
+
+    async def submit(self, request: Request, parent: Scope | None = None) -> Generation:
+        life = self._living()
+        request.sampling.check()
+        for text in (request.raw_prompt or "", *(turn.content for turn in request.messages)):
+            check_message_size(text)
+        others = life.generations.values()
+        before = sum(bool(g.started) or g.request.priority <= request.priority for g in others)
+        seats = self._settings.replies_at_once
+        if len(others) >= seats + self._settings.queue_limit:
+            raise RefusedError(
+                f"The queue is full: its limit is {self._settings.queue_limit} waiting requests. "
+                "Try again in a moment."
+            )
+        ticket = next(self._tickets)
+        life.transport.send(Submit(ticket, request, time.monotonic()))
+        withdraw = functools.partial(life.withdraw, ticket)
+        generation = Generation(request, max(0, before - seats + 1), withdraw, parent)
+        life.generations[ticket] = generation
+        log.info("request accepted", request=request.id, position=generation.position)
+        self.status.metrics.set(self.status.metrics.value.with_request())
+        self._count_queue()
+        return generation
+
+    async def count_tokens(self, request: Request) -> int:
+        """The length of the request's prompt, even if that is more than the context."""
+        count: int = await self._ask(lambda ticket: CountTokens(ticket, request))
+        return count
+
+    async def read_ahead(self, request: Request) -> None:
+        """Queue the prompt to be read when nothing else runs, in place of the chat's last one."""
+        life, ticket = self._living(), next(self._tickets)
+        life.ahead.add(ticket)
+        life.transport.send(Submit(ticket, request, time.monotonic(), ahead=True))
+        self._count_queue()
+
+    def stop_reading_ahead(self) -> None:
+        for life in self._lives:
+            for ticket in life.ahead:
+                life.transport.send(Cancel(ticket))
+
+    async def forget(self, chat: str) -> None:
+        """Cancel the chat's requests, and drop what was read for it, in memory and on disk."""
+        await self._ask(lambda ticket: Forget(ticket, chat))
+
+    async def _ask(self, question: Callable[[int], CountTokens | Forget]) -> Any:
+        life, ticket = self._living(), next(self._tickets)
+        answer = life.answers[ticket] = asyncio.get_running_loop().create_future()
+        life.transport.send(question(ticket))
+        return await answer
+
+    def _living(self) -> Life:
+        if self._lives and not self._lives[-1].stopping:
+            return self._lives[-1]
+        failure = self.status.model.value.failure
+        raise UnavailableError(failure.message if failure else "The model is not loaded.")
+
+    def _begin(self, life: Life) -> None:
+        life.transport.start(life.mailbox.post)
+        self.status.metrics.set(self.status.metrics.value.with_start())
+        self.status.model.set(ModelState("stopping" if life.stopping else "loading"))
+
+    def _stop(self, life: Life) -> None:
+        if not life.stopping:
+            life.stopping = True
+            life.transport.send(Stop())
+            if life is self._lives[0]:
+                self.status.model.set(ModelState("stopping"))
+
+    def _stop_if_unwanted(self, life: Life) -> None:
+        if not life.info and not life.wanted:
+            self._stop(life)
+
+    def _receive(self, life: Life, report: Report | Cancel) -> None:
+        match report:
+            case Happened(ticket, event):
+                self._pass_on(life, ticket, event)
+            case Answer(ticket, value, failure):
+                life.answer(ticket, value, failure)
+            case Cancel(ticket) if not life.info:
+                # The worker does not read its queue while it loads.
+                self._pass_on(life, ticket, Finished("cancelled"))
+                self._stop_if_unwanted(life)
+            case Progress(fraction) if not life.stopping:
+                self.status.model.set(ModelState("loading", fraction))
+            case Loaded(info) if not life.stopping:
+                life.loaded(info)
+                self.status.model.set(ModelState("ready", 1.0, info))
+            case Exited(failure):
+                self._end(life, failure)
+
+    def _pass_on(self, life: Life, ticket: int, event: Event) -> None:
+        generation = life.generations.get(ticket)
+        if isinstance(event, Finished | Failed):
+            life.ahead.discard(ticket)
+            if life.generations.pop(ticket, None) and generation:
+                self.status.metrics.set(self.status.metrics.value.with_end(event))
+                end = event.reason if isinstance(event, Finished) else event.failure.kind
+                log.info("request ended", request=generation.request.id, end=end)
+        if generation:
+            generation._receive(event)
+        if isinstance(event, Started | Finished | Failed):
+            self._count_queue()
+
+    def _end(self, life: Life, failure: Failure | None) -> None:
+        life.transport.join()
+        if failure:
+            log.error("engine failed", cause=failure.message, traceback=failure.traceback)
+        self._lives.remove(life)
+        life.end(failure or _STOPPED)
+        if self._lives:
+            self._begin(self._lives[0])
+        else:
+            self.status.model.set(
+                ModelState("failed", failure=failure) if failure else ModelState()
+            )
+        for ticket in list(life.generations):
+            self._pass_on(life, ticket, Failed(failure or _STOPPED))
+        self._count_queue()
+
+    def _count_queue(self) -> None:
+        started = [bool(g.started) for life in self._lives for g in life.generations.values()]
+        ahead = sum(len(life.ahead) for life in self._lives)
+        self.status.queue.set(QueueDepth(started.count(False), started.count(True), ahead))

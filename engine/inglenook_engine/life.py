@@ -1,0 +1,68 @@
+"""What a connector knows of one worker, from its start to its exit."""
+
+import asyncio
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from inglenook_engine.errors import Failure
+from inglenook_engine.generation import Generation
+from inglenook_engine.mailbox import Mailbox
+from inglenook_engine.messages import Cancel, Report, Transport
+from inglenook_engine.options import ModelInfo
+
+
+class Life:
+    def __init__(
+        self, transport: Transport, receive: Callable[["Life", Report | Cancel], None]
+    ) -> None:
+        self.transport = transport
+        self.mailbox = Mailbox[Report | Cancel](functools.partial(receive, self))
+        self.info: ModelInfo | None = None
+        self.stopping = False
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.generations: dict[int, Generation] = {}
+        self.ahead: set[int] = set()
+        self.answers: dict[int, asyncio.Future[Any]] = {}
+        self._waiters: list[asyncio.Future[ModelInfo]] = []
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.generations) or not all(waiter.done() for waiter in self._waiters)
+
+    def wait_for_load(self) -> asyncio.Future[ModelInfo]:
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiters.append(waiter)
+        if self.info:
+            self.loaded(self.info)
+        return waiter
+
+    def loaded(self, info: ModelInfo) -> None:
+        self.info = info
+        while self._waiters:
+            _settle(self._waiters.pop(), info, None)
+
+    def withdraw(self, ticket: int) -> None:
+        """Cancel a request, from any thread."""
+        self.transport.send(Cancel(ticket))
+        if not self.info:
+            self.mailbox.post([Cancel(ticket)])
+
+    def answer(self, ticket: int, value: object, failure: Failure | None) -> None:
+        _settle(self.answers.pop(ticket), value, failure)
+
+    def end(self, cause: Failure) -> None:
+        self.stopping = True
+        for future in (*self._waiters, *self.answers.values()):
+            _settle(future, None, cause)
+        self.ended.set_result(None)
+
+
+def _settle(future: asyncio.Future[Any], value: object, failure: Failure | None) -> None:
+    if future.done():
+        return
+    if failure:
+        future.set_exception(failure.exception())
+        future.exception()  # A start need not be awaited: the status has the cause too.
+    else:
+        future.set_result(value)

@@ -1,0 +1,21 @@
+"""A picklable order to load a file. Only the process that carries it out imports llama.cpp."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from inglenook_engine.batching.model import Model
+from inglenook_engine.options import LoadOptions
+from inglenook_engine.weights.header import read_model
+
+
+class LlamaLoader(Struct, frozen=True):
+    path: Path
+    options: LoadOptions = LoadOptions()
+
+    def __call__(self, progress: Callable[[float], bool], /) -> Model | None:
+        header = read_model(self.path)
+        from inglenook_engine.llama.loading import load
+
+        return load(self.path, header, self.options, progress)

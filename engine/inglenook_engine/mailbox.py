@@ -1,0 +1,39 @@
+"""Carries items from any thread to the event loop, in order."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Mailbox(Generic[T]):
+    """qasync does not keep `call_soon` in order, so the order is kept here."""
+
+    def __init__(self, receive: Callable[[T], None]) -> None:
+        self._receive = receive
+        self._loop = asyncio.get_running_loop()
+        self._lock = threading.RLock()
+        self._items: list[T] = []
+        self._waking = False
+
+    def post(self, items: Iterable[T]) -> None:
+        with self._lock:
+            self._items += items
+            wake, self._waking = not self._waking, True
+        if wake:
+            with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
+                self._loop.call_soon_threadsafe(self._deliver)
+
+    def _deliver(self) -> None:
+        with self._lock:
+            items, self._items, self._waking = self._items, [], False
+        for item in items:
+            try:
+                self._receive(item)
+            except Exception as error:
+                self._loop.call_exception_handler(
+                    {"message": "listener failed", "exception": error}
+                )

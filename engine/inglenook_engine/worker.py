@@ -1,0 +1,120 @@
+"""The thread that loads, steps and frees a model. Nothing else touches its context."""
+
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from inglenook_engine.batching.model import Loader, Model
+from inglenook_engine.engine import Engine
+from inglenook_engine.errors import Failure, UnavailableError
+from inglenook_engine.messages import (
+    Answer,
+    Cancel,
+    Command,
+    Configure,
+    CountTokens,
+    Exited,
+    Forget,
+    Loaded,
+    Post,
+    Progress,
+    Stop,
+    Submit,
+)
+from inglenook_engine.options import DiskCache
+
+
+class Worker:
+    """It is also the transport that keeps the model in this process."""
+
+    _post: Post
+
+    def __init__(self, loader: Loader, disk_cache: DiskCache | None = None) -> None:
+        self._loader = loader
+        self._disk_cache = disk_cache
+        self._commands = queue.SimpleQueue[Command]()
+        self._engine: Engine | None = None
+        self._stopping = False
+        self._progress = 0.0
+        # A daemon, so that a program which forgets to stop it can still exit.
+        self._thread = threading.Thread(target=self._run, name="inglenook-worker", daemon=True)
+
+    def start(self, post: Post) -> None:
+        self._post = post
+        self._thread.start()
+
+    def send(self, command: Command) -> None:
+        self._stopping |= isinstance(command, Stop)
+        if engine := self._engine:
+            engine.interrupts.notice(command)
+        self._commands.put(command)
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
+        failure = None
+        try:
+            if not self._stopping and (model := self._loader(self._on_progress)):
+                with closing(model):
+                    self._serve(model)
+        except Exception as error:
+            failure = Failure.of(error, UnavailableError)
+        self._post([Exited(failure)])
+
+    def _on_progress(self, fraction: float) -> bool:
+        if abs(fraction - self._progress) >= 0.01:
+            self._progress = fraction
+            self._post([Progress(fraction)])
+        return not self._stopping
+
+    def _serve(self, model: Model) -> None:
+        engine = self._engine = Engine(model, self._disk_cache)
+        sound = False
+        try:
+            self._post([Loaded(engine.info)])
+            # Counting needs only the vocabulary, so it need not hold up a reply.
+            with ThreadPoolExecutor(1, "inglenook-count") as counter:
+                while self._obey(engine, counter):
+                    engine.admit()
+                    self._report(engine)
+                    engine.step()
+                    self._report(engine)
+            sound = True
+        finally:
+            self._engine = None
+            engine.drop_requests()
+            self._report(engine)
+            engine.close(save=sound)
+
+    def _obey(self, engine: Engine, counter: ThreadPoolExecutor) -> bool:
+        """Carry out the queued commands, asleep while there is nothing to do. False at Stop."""
+        while not (engine.busy and self._commands.empty()):
+            match self._commands.get():
+                case Submit() as submit:
+                    engine.add(submit)
+                case Cancel(ticket):
+                    engine.cancel(ticket)
+                case Configure(settings):
+                    engine.configure(settings)
+                case CountTokens(ticket, request):
+                    counter.submit(self._answer, ticket, engine.count_tokens, request)
+                case Forget(ticket, chat):
+                    self._answer(ticket, engine.forget, chat)
+                case Stop():
+                    return False
+            self._report(engine)
+        return True
+
+    def _answer(self, ticket: int, question: Callable[..., object], *arguments: object) -> None:
+        try:
+            answer = Answer(ticket, question(*arguments))
+        except Exception as error:
+            answer = Answer(ticket, failure=Failure.of(error))
+        self._post([answer])
+
+    def _report(self, engine: Engine) -> None:
+        if reports := engine.take_reports():
+            self._post(reports)
