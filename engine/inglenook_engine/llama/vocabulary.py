@@ -91,11 +91,12 @@ class LlamaVocabulary:
     def _spelling(self, token: int) -> str:
         if not 0 <= token < self.size:
             return ""
-        return llama_cpp.llama_vocab_get_text(self._vocab, token).decode(errors="replace")
+        text: bytes = llama_cpp.llama_vocab_get_text(self._vocab, token)
+        return text.decode(errors="replace")
 
     def _kinds(self) -> list[int]:
         # Called in a way that keeps the GIL: giving it up once for each of a quarter of a million
         # tokens would make loading crawl whenever another thread is busy.
-        address = ctypes.cast(llama_cpp.llama_vocab_get_attr, ctypes.c_void_p).value  # type: ignore[arg-type]
+        address = ctypes.cast(llama_cpp.llama_vocab_get_attr, ctypes.c_void_p).value
         kind = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int32)(address or 0)
         return [kind(self._vocab, token) for token in range(self.size)]

@@ -167,6 +167,14 @@ class _Environment(ImmutableSandboxedEnvironment):
             "strftime_now": lambda pattern: time.strftime(pattern[:100]),
         }
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # Gemma 4's template reads a namespace once for each pair of turns, so skip the checks.
+        if type(obj) is _Namespace and not attribute.startswith("_"):
+            value = getattr(obj, attribute, None)
+            if value is not None:
+                return value
+        return super().getattr(obj, attribute)
+
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         if not (attr in self._methods or isinstance(obj, Namespace | LoopContext)):
             return False
@@ -176,7 +184,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         _budget.get().before_operator(operator, left, right)
         return super().call_binop(context, operator, left, right)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         budget = _budget.get()
         budget.tick()
         given = [*args, *(value for key, value in kwargs.items() if not key.endswith("_vars"))]

@@ -77,7 +77,7 @@ class Encoder:
         count = 0
         for end in range(_SLICE, len(text), _SLICE):
             count += len(self.encode(text[end - _SLICE : end]))
-            if count > 1.1 * limit + end // 256:  # Each cut may have cost a few tokens.
+            if count > 1.1 * limit + 2 * end // _SLICE:  # A cut can cost a token or two.
                 return count * len(text) // end
         return None
 

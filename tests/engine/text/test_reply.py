@@ -1,0 +1,170 @@
+import itertools
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inglenook_engine.events import Text
+from inglenook_engine.requests import Request, Sampling, Turn
+from inglenook_engine.text.prompt import Prompter
+from inglenook_engine.text.reply import ReplyText
+from inglenook_engine.text.template import CHATML
+from tests.byte_vocabulary import ByteVocabulary
+
+VOCABULARY = ByteVocabulary(
+    control=["[THINK]", "[/THINK]", "<|channel>", "<channel|>", "<|start|>", "<|message|>"],
+    added=["<think>", "</think>", "<|channel|>", "<|end|>", "<tool_call>"],
+)
+PLAIN = Prompter(VOCABULARY, CHATML)
+OPENED = Prompter(VOCABULARY, CHATML + "<think>\n")
+HARMONY = Prompter(
+    VOCABULARY,
+    "{% for m in messages %}<|start|>{{ m.role }}"
+    "{% if m.role == 'assistant' %}<|channel|>final{% endif %}"
+    "<|message|>{{ m.content }}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant{% endif %}",
+)
+HELLO = (Turn("user", "Hello"),)
+ANALYSIS = "<|channel|>analysis<|message|>"
+NEXT = "<|end|><|start|>assistant"
+FINAL = "<|channel|>final<|message|>"
+
+
+def start(prompter=PLAIN, so_far=None, stop=(), vocabulary=VOCABULARY, **fields):
+    messages = (*HELLO, so_far) if so_far else HELLO
+    request = Request(messages=messages, sampling=Sampling(stop=stop), **fields)
+    return ReplyText(vocabulary, prompter.build(request, None), request)
+
+
+def read(reply, tokens):
+    if isinstance(tokens, str):
+        tokens = VOCABULARY.tokenize(tokens)
+    events = [*map(reply.feed, tokens), reply.flush()]
+    return "".join(e.reasoning for e in events), "".join(e.answer for e in events)
+
+
+@pytest.mark.parametrize(
+    ("prompter", "written", "reasoning", "answer"),
+    [
+        (PLAIN, "Hi.", "", "Hi."),
+        (PLAIN, " Hi there. ", "", "Hi there. "),
+        (PLAIN, "\n\n    indented()", "", "    indented()"),
+        (PLAIN, "<think>\nA\n\nB\n</think>\n\nHi.", "A\n\nB", "Hi."),
+        (PLAIN, "\n<think>\n\n</think>\n\nHi.", "", "Hi."),
+        (PLAIN, "<think>Cut short ", "Cut short ", ""),
+        (PLAIN, "<think>a </b> c</think>d</think>", "a </b> c", "d</think>"),
+        (PLAIN, "Write `<think>x</think>`.", "", "Write `<think>x</think>`."),
+        (PLAIN, "<think>a</think><think>b</think>", "a", "<think>b</think>"),
+        (PLAIN, "<table>", "", "<table>"),
+        (PLAIN, "<thi", "", "<thi"),
+        (PLAIN, "[THINK]Hm.[/THINK]Hi.", "Hm.", "Hi."),
+        (PLAIN, "<|channel>thought\nHm.<channel|>Hi.", "Hm.", "Hi."),
+        (PLAIN, "a<|im_start|>b<|start|><tool_call>", "", "ab<tool_call>"),
+        (OPENED, "Hm.\n</think>\n\nHi.", "Hm.", "Hi."),
+        (OPENED, "<think>\nHm.</think>Hi.", "Hm.", "Hi."),
+        (OPENED, "</think>Hi.", "", "Hi."),
+        (OPENED, "Never closed", "Never closed", ""),
+        (OPENED, "<", "<", ""),
+        (HARMONY, f"{ANALYSIS}Hm.{NEXT}{FINAL}Hi.", "Hm.", "Hi."),
+        (HARMONY, f"{FINAL}Hi.<|end|>", "", "Hi."),
+        (HARMONY, f"{ANALYSIS}A{NEXT}{ANALYSIS}B{NEXT}{FINAL}C", "A\n\nB", "C"),
+        (HARMONY, f"<|channel|>commentary<|message|>A{NEXT}{FINAL}B", "", "A\n\nB"),
+        (HARMONY, "<|channel|>commentary to=python<|message|>1+1", "1+1", ""),
+        (HARMONY, f"{ANALYSIS}Hm.{NEXT}<|channel|>fin", "Hm.", ""),
+        (HARMONY, f"{ANALYSIS}Hm.<|end|>{'word ' * 50}", "Hm.", "word " * 50),
+        (HARMONY, "No channel.", "", "No channel."),
+    ],
+)
+def test_reasoning_is_kept_apart_from_the_answer(prompter, written, reasoning, answer):
+    assert read(start(prompter), written) == (reasoning, answer)
+
+
+@pytest.mark.parametrize(
+    ("prompter", "so_far", "written", "expected"),
+    [
+        (PLAIN, Turn("assistant", "One"), " two", ("", " two")),
+        (PLAIN, Turn("assistant", "Use "), "<think>", ("", "<think>")),
+        (OPENED, Turn("assistant", "One", "Hm."), "\n\ntwo", ("", "\n\ntwo")),
+        (PLAIN, Turn("assistant", "", "Let"), " me\n</think>\n\nHi.", (" me", "Hi.")),
+        (OPENED, Turn("assistant", "", "Let"), " me</think>Hi.", (" me", "Hi.")),
+        (HARMONY, Turn("assistant", "", "Let"), f" me{NEXT}{FINAL}Hi.", (" me", "Hi.")),
+        (HARMONY, Turn("assistant", "One"), " two", ("", " two")),
+        (PLAIN, Turn("assistant", ""), " Hi.", ("", "Hi.")),
+    ],
+)
+def test_a_continued_reply_goes_on_where_it_was(prompter, so_far, written, expected):
+    assert read(start(prompter, so_far), written) == expected
+
+
+@pytest.mark.parametrize("prompter", [OPENED, HARMONY])
+def test_with_thinking_off_the_reply_is_the_answer(prompter):
+    assert read(start(prompter, thinking=False), "Hi.") == ("", "Hi.")
+
+
+def test_a_raw_completion_is_not_parsed_or_trimmed():
+    written = " <think>a</think> b"
+    assert read(start(raw_prompt="Once <think>"), written) == ("", written)
+
+
+def test_a_character_comes_out_whole_with_its_last_byte():
+    reply = start()
+    assert [reply.feed(byte).answer for byte in "é😀".encode()] == ["", "é", "", "", "", "😀"]
+
+
+def test_a_bad_byte_is_replaced_and_half_a_last_character_is_dropped():
+    assert read(start(), b"a\xffb\x00\xf0\x9f") == ("", "a\ufffdb\x00")
+
+
+def test_plain_text_is_never_delayed():
+    reply = start(stop=("END",))
+    assert [reply.feed(byte) for byte in b"Hi <"] == [Text(letter) for letter in "Hi <"]
+
+
+@pytest.mark.parametrize(
+    ("stop", "written", "expected", "stopped"),
+    [
+        ("END", "one END two", ("", "one "), True),
+        ("END", "one EN", ("", "one EN"), False),
+        ("。", "好。再", ("", "好"), True),
+        ("END", "<think>END?</think>a END b", ("END?", "a "), True),
+        ("\n", "<think>a\nb</think>\n\nc\nd", ("a\nb", "c"), True),
+        ("<|im_start|>", "a<|im_start|>b", ("", "a"), True),
+    ],
+)
+def test_a_stop_string_ends_the_answer(stop, written, expected, stopped):
+    reply = start(stop=(stop,))
+    assert (read(reply, written), reply.stopped) == (expected, stopped)
+
+
+class Pieces:
+    """Token n is the nth of the given pieces."""
+
+    control = frozenset()
+
+    def __init__(self, pieces):
+        self.piece = pieces.__getitem__
+
+
+PARTS = ["<think>", "</think>", "</th", "<|channel>thought", "<channel|>", ANALYSIS, NEXT, FINAL]
+PARTS += ["<|end|>", "<", " ", "\n", "é😀", "EN", "D", "word" * 20]
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from([PLAIN, OPENED, HARMONY]),
+    st.sampled_from([None, Turn("assistant", "a"), Turn("assistant", "", "a")]),
+    st.sampled_from([(), ("END",), ("😀\n", " \n")]),
+    st.lists(st.sampled_from(PARTS), max_size=12),
+    st.sets(st.integers(1, 120)),
+)
+def test_any_split_into_tokens_gives_the_same_reply(prompter, so_far, stop, parts, cuts):
+    data = "".join(parts).encode()
+
+    def split_at(cuts):
+        pieces = [data[a:b] for a, b in itertools.pairwise([0, *cuts, None])]
+        reply = start(prompter, so_far, stop, Pieces(pieces))
+        reasoning, answer = read(reply, range(len(pieces)))
+        # One piece can hold both a stop string and more reasoning after it.
+        return answer, reply.stopped or reasoning
+
+    assert split_at(sorted(cuts)) == split_at([]) == split_at(range(1, len(data)))
