@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import structlog
 from msgspec import Struct
 
 from inglenook.files import write_atomically
@@ -25,9 +24,9 @@ from inglenook.models.transfer import Activity, Meter
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.log import log
 from inglenook_engine.status import Watched
 
-log = structlog.get_logger()
 _REPORT_EVERY = 0.2
 
 
@@ -90,12 +89,14 @@ class Downloads:
 
     async def pull(self, spec: str | Spec) -> Model:
         """`start`, and wait for the model."""
-        key = self.start(spec)
+        wanted = specs.parse(spec) if isinstance(spec, str) else spec
+        key = self.start(wanted)
         while (download := self.get(key)) and download.running:
             await self.all.after(self.all.snapshot.version)
         if download and download.model:
             return download.model
-        raise InglenookError((download and download.error) or f"{spec} was stopped. Pull it again.")
+        cause = (download and download.error) or "It was stopped. Pull it again."
+        raise InglenookError(cause if wanted.repo in cause else f"{wanted} was not pulled. {cause}")
 
     def resume(self, key: str) -> None:
         if (download := self.get(key)) and not download.running:

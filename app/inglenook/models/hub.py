@@ -160,7 +160,7 @@ class Hub:
             never = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             what = "cannot be reached" if never else "stopped answering"
             raise PassingError(
-                f"Hugging Face {what}{f' for {repo}' if repo else ''} "
+                f"Hugging Face {what} "
                 f"({str(error).rstrip('.') or 'timed out'}). "
                 "Check the network connection, then try again."
             ) from None

@@ -1,0 +1,205 @@
+"""`inglenook models`: list, pull, add and remove."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from inglenook.models.downloads import Download
+from inglenook.models.fits import Fit, fits_of
+from inglenook.models.library import STARTER, Model
+from inglenook.models.wording import context_text, size_text
+from inglenook.services import Services, open_services
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+FITS = {
+    "gpu": "fits on the GPU",
+    "partly": "partly on the GPU",
+    "cpu": "fits in memory",
+    "too_big": "too big for free memory",
+}
+ACTIVITIES = {
+    "starting": "Looking up",
+    "checking": "Checking",
+    "downloading": "Downloading",
+    "retrying": "Reconnecting",
+    "converting": "Converting",
+}
+
+
+@click.group()
+def models() -> None:
+    """List, download, add and remove models."""
+
+
+@models.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print an array of objects.")
+def list_models(as_json: bool) -> None:
+    """Show the chat models on this computer, other apps' too."""
+
+    async def work(services: Services) -> None:
+        library = services.library
+        await library.scan()
+        listed = [model for model in library.models.value if model.kind == "chat"]
+        devices = (await services.models.hardware()).devices if listed else ()
+        fits = fits_of(listed, library, services.settings.value, devices)
+        if as_json:
+            click.echo(json.dumps([_record(m, fits.get(m.name)) for m in listed], indent=2))
+        elif listed:
+            _print_table(listed, fits)
+        else:
+            click.echo(f"No models yet. To get a small one: inglenook models pull {STARTER}")
+
+    _run(work)
+
+
+@models.command()
+@click.argument("spec", metavar="REPO[:QUANT]")
+def pull(spec: str) -> None:
+    """Download a model from Hugging Face, by name or link.
+
+    A repository that has only safetensors is converted. If the download is interrupted, the same
+    command goes on from where it stopped. Prints the model's name.
+    """
+
+    async def work(services: Services) -> None:
+        click.echo((await _pull(services, spec)).name)
+
+    _run(work)
+
+
+@models.command()
+@click.argument("path")
+def add(path: str) -> None:
+    """List a GGUF file, or a folder of them, without copying it."""
+
+    async def work(services: Services) -> None:
+        added = await services.library.add(path)
+        for model in added:
+            remark = model.problem or ("" if model.kind == "chat" else "not a chat model")
+            click.echo(f"{model.name} ({remark})" if remark else model.name)
+        if not added:
+            click.echo(f"{path} has no GGUF files yet. Any put there will be listed.", err=True)
+
+    _run(work)
+
+
+@models.command()
+@click.argument("model")
+def remove(model: str) -> None:
+    """Delete a download, or stop listing an added file or folder."""
+
+    async def work(services: Services) -> None:
+        click.echo(await services.library.remove(model))
+
+    _run(work)
+
+
+@models.command("ensure-starter", hidden=True)
+def ensure_starter() -> None:
+    """Pull the starter if there is no model to chat with."""
+
+    async def work(services: Services) -> None:
+        if not await services.library.default():
+            click.echo("Getting a first, small model.", err=True)
+            await _pull(services, STARTER)
+
+    _run(work)
+
+
+def _run(work: Callable[[Services], Awaitable[None]]) -> None:
+    async def run() -> None:
+        async with open_services() as services:
+            await work(services)
+
+    asyncio.run(run())
+
+
+async def _pull(services: Services, spec: str) -> Model:
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    console = _console(errors=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
+    figures = TextColumn("{task.fields[figures]}")
+    progress = Progress(
+        *columns, figures, console=console, transient=True, disable=not console.is_terminal
+    )
+    bar = progress.add_task(ACTIVITIES["starting"], total=None, figures="")
+    said: set[tuple[str, int]] = set()
+
+    def show(downloads: Sequence[Download]) -> None:
+        now = downloads[-1]
+        if now.phase not in ACTIVITIES or not now.total:
+            return
+        activity, text = ACTIVITIES[now.phase], _figures(now)
+        progress.update(
+            bar, description=activity, completed=now.done, total=now.total, figures=text
+        )
+        # A log has no moving bar, so it gets a line for each tenth.
+        if not console.is_terminal and (step := (activity, int(now.fraction * 10))) not in said:
+            said.add(step)
+            click.echo(f"{activity} {now.fraction:.0%} {text}".rstrip(), err=True)
+
+    leave = services.downloads.all.listen(show)
+    try:
+        with progress:
+            return await services.downloads.pull(spec)
+    finally:
+        leave()
+
+
+def _figures(download: Download) -> str:
+    if download.phase == "converting":
+        return ""
+    text = f"{size_text(download.done)} of {size_text(download.total)}"
+    if (left := download.seconds_left) is not None:
+        text += f", {size_text(download.speed)}/s, {left // 60:.0f}:{int(left % 60):02} left"
+    return text
+
+
+def _record(model: Model, fit: Fit | None) -> dict[str, object]:
+    return {
+        "name": model.name,
+        "path": str(model.path),
+        "size": model.size,
+        "quantisation": model.quantisation or None,
+        "context": model.context or None,
+        "source": model.source,
+        "fit": fit and fit.verdict,
+        "problem": model.problem,
+    }
+
+
+def _print_table(listed: Sequence[Model], fits: dict[str, Fit]) -> None:
+    from rich.table import Column, Table
+
+    right = [Column(title, justify="right", no_wrap=True) for title in ("Size", "Context")]
+    name, quantisation = Column("Name", overflow="fold"), Column("Quant", no_wrap=True)
+    table = Table(name, right[0], quantisation, right[1], "Fit", "Source", box=None, pad_edge=False)
+    for model in listed:
+        fit = fits.get(model.name)
+        table.add_row(
+            model.name,
+            size_text(model.size),
+            model.quantisation,
+            context_text(model.context) if model.context else "",
+            FITS[fit.verdict] if fit else "cannot be loaded",
+            model.source,
+        )
+    _console().print(table)
+    for model in listed:
+        if model.problem:
+            click.echo(f"\n{model.name}: {model.problem}".encode(errors="replace").decode())
+
+
+def _console(errors: bool = False) -> "Console":
+    """Names stay text, and stay whole on their line when piped."""
+    from rich.console import Console
+
+    width = None if (sys.stderr if errors else sys.stdout).isatty() else 1000
+    return Console(stderr=errors, markup=False, emoji=False, highlight=False, width=width)

@@ -1,0 +1,53 @@
+"""Whether a model fits this computer, for lists. The load itself plans afresh."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from inglenook.models.library import Library, Model
+from inglenook.settings import ModelSettings, Settings
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.options import Device, LoadOptions
+from inglenook_engine.weights.fit import Verdict, plan
+from inglenook_engine.weights.header import Header
+
+
+class Fit(Struct, frozen=True):
+    verdict: Verdict
+    memory: int
+    """On all devices together."""
+    context: int = 0
+    gpu_layers: int = 0
+    layers: int = 0
+
+
+def fit_of(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Fit:
+    made = plan(header, options, devices)
+    return Fit(made.verdict, sum(made.memory.values()), made.context, made.gpu_layers, made.layers)
+
+
+def fit_by_size(size: int, devices: Sequence[Device]) -> Fit:
+    """For a model whose header is not at hand. It allows generously for context and buffers."""
+    memory = int(size * 1.2) + 400_000_000
+    cpu, gpus = devices[0], devices[1:]
+    apart = sum(gpu.free for gpu in gpus if gpu.kind == "gpu")
+    if memory > cpu.free + apart:
+        return Fit("too_big", memory)
+    if not gpus:
+        return Fit("cpu", memory)
+    return Fit("gpu" if memory <= (apart or gpus[0].free) else "partly", memory)
+
+
+def fits_of(
+    models: Iterable[Model], library: Library, settings: Settings, devices: Sequence[Device]
+) -> dict[str, Fit]:
+    """By name, with the user's overrides. Call it on a thread: 200 plans take a while."""
+    fits = {}
+    for model in models:
+        if model.can_chat:
+            options = settings.models.get(model.name, ModelSettings()).load
+            try:
+                fits[model.name] = fit_of(library.header(model), options, devices)
+            except InglenookError:
+                continue
+    return fits
