@@ -38,7 +38,11 @@ def is_safe_link(url: str) -> bool:
 
 @cache
 def parser() -> MarkdownIt:
-    """Maths arrives as `math_inline` and `math_block` tokens that hold its TeX."""
+    """Maths arrives as `math_inline` and `math_block` tokens that hold its TeX.
+
+    With `writing` set in the environment, a formula that the text ends in counts as a block,
+    marked `open`, so that its lines are not taken for lists and headings meanwhile.
+    """
     from markdown_it import MarkdownIt
 
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
@@ -81,7 +85,8 @@ def _block_maths(state: StateBlock, first: int, end: int, silent: bool) -> bool:
             line = line[2:]
         tex, closing, rest = line.partition(_BLOCK_MATHS[opening])
         lines.append(tex)
-        if not closing:
+        last = state.eMarks[number] >= len(state.src) - 1
+        if not closing and not (last and state.env.get("writing")):
             continue
         if rest.strip():
             break
@@ -91,6 +96,7 @@ def _block_maths(state: StateBlock, first: int, end: int, silent: bool) -> bool:
             token.content = "\n".join(lines).strip()
             token.markup = opening
             token.map = [first, state.line]
+            token.meta["open"] = not closing
         return True
     return False
 

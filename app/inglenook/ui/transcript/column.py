@@ -1,0 +1,203 @@
+"""A scrolling column that builds only the messages near what is visible."""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QFontInfo, QGuiApplication, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QAbstractScrollArea, QWidget
+
+from inglenook.ui.controls import IconButton
+from inglenook.ui.theme import Theme
+from inglenook.ui.transcript.message import EDGE, MessageView
+
+COLUMN_EMS = 46
+GUESSED_HEIGHT = 160
+PADDING = 16
+BUILT_BEYOND = 150
+KEPT_BEYOND = 1500
+
+
+class Column(QAbstractScrollArea):
+    """The view is held by one message, its anchor, or else it follows the end.
+
+    Heights are guesses until a message has been built. Since the position is kept relative to
+    the anchor, correcting a guess changes the scroll bar and moves nothing on the screen.
+    """
+
+    def __init__(self, theme: Theme, parent: QWidget | None) -> None:
+        super().__init__(parent)
+        self._theme = theme
+        self._ids: list[str] = []
+        self._indexes: dict[str, int] = {}
+        self._heights: list[int] = []
+        self._tops = [PADDING]
+        self._views: dict[str, MessageView] = {}
+        self._unfitted: set[str] = set()
+        self._following = True
+        self._anchor, self._offset = 0, 0
+        self._top = 0
+        self._width = 0
+        self._arranging = False
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        # A bar that came and went would wrap the text anew. It is blank when it has no range.
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self.verticalScrollBar().setSingleStep(28)
+        self.verticalScrollBar().setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self._to_end = IconButton(theme, "arrow-down", self.tr("Go to the end"), self)
+        self._to_end.setObjectName("toEnd")
+        self._to_end.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._to_end.clicked.connect(self.scroll_to_end)
+        self._to_end.hide()
+
+    def scroll_to_end(self) -> None:
+        """Show the end, and follow it as it grows."""
+        self._following = True
+        self._arrange()
+
+    def _build(self, index: int) -> MessageView:
+        raise NotImplementedError
+
+    def _set_ids(self, ids: list[str], anchor: int | None) -> None:
+        """`anchor` is the new index of the message that holds the view, if there is one."""
+        known = dict(zip(self._ids, self._heights, strict=True))
+        self._ids = ids
+        self._indexes = dict(zip(ids, range(len(ids)), strict=True))
+        self._heights = [known.get(each, GUESSED_HEIGHT) for each in ids]
+        self._anchor = anchor or 0
+        self._following = self._following or anchor is None
+        for gone in self._views.keys() - self._indexes.keys():
+            self._drop(gone)
+
+    def _view(self, index: int) -> MessageView:
+        """The view of a message, built and laid out."""
+        name = self._ids[index]
+        if name not in self._views:
+            self._views[name] = self._build(index)
+            self._views[name].show()
+            self._unfitted.add(name)
+        if name in self._unfitted:
+            self._unfitted.discard(name)
+            self._heights[index] = self._views[name].fit(self._width or self._text_width())
+        return self._views[name]
+
+    def _drop(self, name: str) -> None:
+        view = self._views.pop(name)
+        self._unfitted.discard(name)
+        if view.isAncestorOf(self.window().focusWidget()):
+            self.setFocus()
+        view.hide()
+        view.deleteLater()
+
+    def _hold(self, index: int) -> None:
+        """Keep the top of a message where it is on the screen."""
+        self._following = False
+        self._anchor, self._offset = index, self._top - self._tops[index]
+
+    def _bring_into_view(self, index: int, part: QRect | None = None) -> None:
+        """Scroll, unless `part` of a message is visible already."""
+        self._unfitted.add(self._ids[index])
+        view, room = self._view(index), self.viewport().height()
+        self._arrange(keep=view)
+        part = part or QRect(0, 0, 1, min(view.height(), room - 2 * PADDING))
+        y = self._tops[index] + part.top() - self._top
+        if y < 0 or y + part.height() > room:
+            self._following = False
+            self._anchor = index
+            self._offset = part.top() - max(PADDING, (room - part.height()) // 3)
+            self._arrange()
+
+    def _text_width(self) -> int:
+        room = self.width() - 2 * (self.verticalScrollBar().sizeHint().width() + EDGE)
+        return max(120, min(COLUMN_EMS * QFontInfo(self._theme.reading).pixelSize(), room))
+
+    def _arrange(self, keep: MessageView | None = None) -> None:
+        if self._arranging or not self.isVisible():
+            return
+        self._arranging = True
+        try:
+            if (width := self._text_width()) != self._width:
+                self._width = width
+                self._unfitted = set(self._views)
+            if self._following and self._selecting():
+                self._following = False
+            while (index := self._next_to_measure()) is not None:
+                self._view(index)
+            self._place(keep)
+        finally:
+            self._arranging = False
+
+    def _selecting(self) -> bool:
+        """Text must not slide from under the pointer."""
+        pressed = QGuiApplication.mouseButtons() & Qt.MouseButton.LeftButton
+        return bool(pressed) and any(
+            view.body.hasFocus() and view.body.textCursor().hasSelection()
+            for view in self._views.values()
+        )
+
+    def _next_to_measure(self) -> int | None:
+        """Work out the position, and the message nearest to the anchor that it still needs."""
+        self._tops = list(accumulate(self._heights, initial=PADDING))
+        if not self._ids:
+            self._top = 0
+            return None
+        anchor = len(self._ids) - 1 if self._following else self._anchor
+        wanted = self._lowest() if self._following else self._tops[anchor] + self._offset
+        self._top = max(0, min(wanted, self._lowest()))
+        missing = [
+            index
+            for index in self._within(BUILT_BEYOND)
+            if self._ids[index] not in self._views or self._ids[index] in self._unfitted
+        ]
+        return min(missing, key=lambda index: abs(index - anchor), default=None)
+
+    def _lowest(self) -> int:
+        return max(0, self._tops[-1] - self.viewport().height())
+
+    def _within(self, margin: int) -> range:
+        first = bisect_right(self._tops, self._top - margin) - 1
+        end = bisect_right(self._tops, self._top + self.viewport().height() + margin)
+        return range(max(0, first), min(end, len(self._ids)))
+
+    def _place(self, keep: MessageView | None) -> None:
+        kept, left = self._within(KEPT_BEYOND), (self.width() - self._width) // 2 - EDGE
+        built = self._within(BUILT_BEYOND)
+        for name, view in list(self._views.items()):
+            index = self._indexes[name]
+            if index not in kept and view is not keep and not view.in_use:
+                self._drop(name)
+            elif index in built or name not in self._unfitted:
+                view.move(left, self._tops[index] - self._top)
+            else:
+                view.move(left, self.viewport().height())
+        if self._ids:
+            following = self._top >= self._lowest()
+            self._hold(min(self._within(0).start, len(self._ids) - 1))
+            self._following = following
+        bar = self.verticalScrollBar()
+        bar.setPageStep(self.viewport().height() - 2 * bar.singleStep())
+        bar.setRange(0, self._lowest())
+        bar.setValue(self._top)
+        bar.setEnabled(self._lowest() > 0)
+        self._to_end.setVisible(self._lowest() - self._top > 2 * bar.singleStep())
+        size = self._to_end.sizeHint()
+        self._to_end.resize(size)
+        self._to_end.move((self.width() - size.width()) // 2, self.height() - size.height() - 12)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        if self._arranging or not self._ids:
+            return
+        bar = self.verticalScrollBar()
+        self._following = bar.value() >= bar.maximum()
+        if abs(dy) <= bar.pageStep() and bar.value() > 0:
+            self._offset -= dy
+        else:
+            self._anchor = max(0, min(bisect_right(self._tops, bar.value()), len(self._ids)) - 1)
+            self._offset = bar.value() - self._tops[self._anchor]
+        self._arrange()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._arrange()

@@ -1,0 +1,100 @@
+"""The row under a message: its branches, its actions and its speed."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from inglenook.chats.records import Message, Place, Report
+from inglenook.ui.controls import ElidedLabel, IconButton, set_tooltip
+from inglenook.ui.theme import Theme
+from inglenook.ui.transcript.buttons import CopyButton, Stepper
+
+
+class Footer(QWidget):
+    chosen = Signal(str)
+
+    def __init__(self, theme: Theme, role: str, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._mine = role == "user"
+        self._stepper = Stepper(theme, self.tr("Previous version"), self.tr("Next version"), self)
+        self._stepper.stepped.connect(self._step)
+        self.copy = CopyButton(theme, self.tr("Copy as Markdown"), self)
+        self._buttons: dict[str, IconButton] = {"copy": self.copy}
+        for action, icon, label in (
+            ("edit", "pencil-simple", self.tr("Edit")),
+            (
+                "retry",
+                "arrow-clockwise",
+                self.tr("Get a reply") if self._mine else self.tr("Retry"),
+            ),
+            ("inspect", "eye", self.tr("What the model saw")),
+            ("more", "dots-three-bold", self.tr("More actions")),
+            ("pin", "push-pin-fill", self.tr("Pinned: always sent to the model. Click to unpin")),
+        ):
+            self._buttons[action] = IconButton(theme, icon, label, self)
+        self.more = self._buttons["more"]
+        self._speed = ElidedLabel("", "small", self)
+        self._speed.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._wordings = [""]
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(0)
+        if self._mine:
+            row.addWidget(self._speed, 1)
+        else:
+            row.addWidget(self._stepper)
+        for action, button in self._buttons.items():
+            button.setObjectName(action)
+            button.clicked.connect(self._press)
+            row.addWidget(button)
+        if self._mine:
+            row.addWidget(self._stepper)
+        else:
+            row.addWidget(self._speed, 1)
+
+    def show_message(
+        self, message: Message, place: Place, *, last: bool, busy: bool, attended: bool
+    ) -> None:
+        """The user's own messages show their actions only while `attended`."""
+        self._stepper.setVisible(place.count > 1)
+        self._stepper.show_place(place.number, place.count, enabled=not busy)
+        offered = attended or not self._mine
+        for action, shown in {
+            "copy": offered and bool(message.text),
+            "edit": offered and bool(message.text),
+            "retry": last or not self._mine,
+            "inspect": message.report is not None,
+            "more": offered,
+            "pin": message.pinned,
+        }.items():
+            self._buttons[action].setVisible(shown)
+        for action in ("edit", "retry"):
+            self._buttons[action].setEnabled(not busy)
+        self._wordings = self._describe(message.report or Report())
+        set_tooltip(self._speed, message.model or "")
+
+    def fit(self, width: int) -> int:
+        height = self.more.sizeHint().height()
+        self.resize(width, height)
+        if layout := self.layout():
+            layout.activate()
+        room = self._speed.fontMetrics().horizontalAdvance
+        fitting = (text for text in self._wordings if room(text) + 8 <= self._speed.width())
+        self._speed.setText(next(fitting, ""))
+        return height
+
+    def _describe(self, report: Report) -> list[str]:
+        """The longest wording first."""
+        speed, wait = report.tokens_per_second, report.first_token_seconds
+        if speed is None:
+            return []
+        short = self.tr("{} tok/s").format(f"{speed:.0f}" if speed >= 10 else f"{speed:.1f}")
+        if wait is None:
+            return [short]
+        seconds = f"{wait:.2f}" if wait < 1 else f"{wait:.1f}"
+        return [self.tr("{} · {} s to first token").format(short, seconds), short]
+
+    def _step(self, step: int) -> None:
+        self.chosen.emit("next" if step > 0 else "previous")
+
+    def _press(self) -> None:
+        self.chosen.emit(self.sender().objectName())

@@ -1,0 +1,170 @@
+"""How rows and spans look: type, spacing and indents, all in proportion to the text's size."""
+
+import unicodedata
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import (
+    QFont,
+    QFontInfo,
+    QFontMetricsF,
+    QTextBlockFormat,
+    QTextCharFormat,
+    QTextFormat,
+    QTextFrameFormat,
+    QTextLength,
+    QTextOption,
+    QTextTableCellFormat,
+    QTextTableFormat,
+)
+
+from inglenook.ui.theme import Theme
+from inglenook.ui.transcript.rows import Row, Span
+
+INLINE_CODE = QTextFormat.Property.UserProperty.value + 1
+TEX = INLINE_CODE + 1
+HEADING_SCALES = {1: 1.4, 2: 1.22, 3: 1.08}
+_INDENTS = {"list": 1.75, "quote": 1.1}
+_ALIGNMENTS = {"center": Qt.AlignmentFlag.AlignHCenter, "right": Qt.AlignmentFlag.AlignRight}
+
+
+def is_right_to_left(text: str) -> bool:
+    if text.isascii():
+        return False
+    directions = (unicodedata.bidirectional(character) for character in text)
+    return next((way for way in directions if way in ("L", "R", "AL")), "L") != "L"
+
+
+class Formats:
+    def __init__(self, theme: Theme, *, quiet: bool) -> None:
+        """`quiet` text, such as reasoning, is smaller and dimmer."""
+        self.theme = theme
+        self.font = QFont(theme.font if quiet else theme.reading)
+        self.ink = "dim" if quiet else "text"
+        self.em = QFontInfo(self.font).pixelSize()
+        self.metrics = QFontMetricsF(self.font)
+        self.leading = max(0, round(1.56 * self.em - self.metrics.height()))
+        self.code_padding = round(0.9 * self.em)
+        self.header_padding = round(0.55 * self.em)
+        self._characters: dict[object, QTextCharFormat] = {}
+
+    def indent(self, containers: tuple[str, ...]) -> int:
+        return round(sum(_INDENTS[container] for container in containers[:8]) * self.em)
+
+    def block(self, row: Row, above: Row | None) -> QTextBlockFormat:
+        block = QTextBlockFormat()
+        block.setTopMargin(round(self._gap(row, above)) if above else 0)
+        block.setLineHeight(
+            self.leading * (0.6 if row.kind == "code" else 1) // 1,
+            QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
+        )
+        indent = self.indent(row.place.containers)
+        mirrored = row.kind in ("text", "heading") and is_right_to_left(row.text)
+        block.setLayoutDirection(
+            Qt.LayoutDirection.RightToLeft if mirrored else Qt.LayoutDirection.LeftToRight
+        )
+        if row.kind in ("language", "code"):
+            block.setLeftMargin(indent + self.code_padding)
+            block.setRightMargin(self.code_padding)
+        elif mirrored:
+            block.setRightMargin(indent)
+        else:
+            block.setLeftMargin(indent)
+        if row.place.marker:
+            self._hang_marker(block, row.place.marker, indent)
+        elif row.kind == "maths":
+            block.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        if row.kind == "heading":
+            block.setHeadingLevel(row.level)
+        return block
+
+    def _hang_marker(self, block: QTextBlockFormat, marker: str, indent: int) -> None:
+        width = self.metrics.horizontalAdvance(marker) + 0.45 * self.em
+        hang = round(max(width, 1.15 * self.em))
+        block.setTextIndent(-min(hang, indent))
+        block.setTabPositions([QTextOption.Tab(hang, QTextOption.TabType.LeftTab)])
+
+    def _gap(self, row: Row, above: Row) -> float:
+        if row.kind == "code":
+            return self.header_padding + 0.6 * self.em if above.kind == "language" else 0
+        if row.joins:
+            return 0
+        gap = 0.7 * self.em
+        if row.kind == "heading":
+            gap = 1.2 * self.em
+        elif above.kind == "heading":
+            gap = 0.4 * self.em
+        elif row.place.marker and "list" in above.place.containers:
+            gap = 0.25 * self.em
+        if above.kind in ("code", "language", "table_head", "table_row"):
+            gap = max(gap, 0.9 * self.em) + self.room_below(above)
+        return gap + self.room_above(row)
+
+    def room_above(self, row: Row) -> int:
+        """What the frame around code takes beyond its text."""
+        return self.header_padding if row.kind == "language" else 0
+
+    def room_below(self, row: Row) -> int:
+        return {"code": round(0.7 * self.em), "language": self.header_padding}.get(row.kind, 0)
+
+    def characters(self, row: Row, span: Span) -> QTextCharFormat:
+        key = (row.kind, row.level, span.marks)
+        if key not in self._characters:
+            self._characters[key] = self._make_characters(row, span.marks)
+        if not span.link:
+            return self._characters[key]
+        link = QTextCharFormat(self._characters[key])
+        link.setAnchor(True)
+        link.setAnchorHref(span.link)
+        link.setForeground(self.theme.colour("accent"))
+        link.setFontUnderline(True)
+        link.setUnderlineColor(self.theme.colour("selection"))
+        return link
+
+    def _make_characters(self, row: Row, marks: frozenset[str]) -> QTextCharFormat:
+        theme, characters = self.theme, QTextCharFormat()
+        font = QFont(theme.small if row.kind == "language" else self.font)
+        if row.kind == "code" or "code" in marks:
+            font = QFont(theme.mono)
+            font.setPointSizeF(
+                font.pointSizeF() * self.font.pointSizeF() / theme.reading.pointSizeF()
+            )
+        if row.kind == "heading":
+            font.setPointSizeF(font.pointSizeF() * HEADING_SCALES.get(row.level, 1))
+        if row.kind in ("heading", "table_head") or "strong" in marks:
+            font.setWeight(QFont.Weight.DemiBold)
+        font.setItalic("em" in marks)
+        font.setStrikeOut("s" in marks)
+        characters.setFont(font)
+        colour = self.ink
+        if row.kind == "code":
+            colour = next(iter(marks), colour)
+        elif row.kind == "language" or marks & {"dim", "marker", "maths"}:
+            colour = "dim"
+        characters.setForeground(theme.colour(colour))
+        if "code" in marks:
+            characters.setProperty(INLINE_CODE, True)
+        return characters
+
+    def table(self, row: Row, above: Row | None) -> QTextTableFormat:
+        table = QTextTableFormat()
+        table.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
+        table.setBorder(0)
+        table.setBorderCollapse(False)
+        table.setCellSpacing(0)
+        table.setLeftMargin(self.indent(row.place.containers))
+        table.setTopMargin(round(self._gap(row, above) * 0.6) if above else 0)
+        return table
+
+    def cell(self, row: Row, column: int) -> tuple[QTextTableCellFormat, QTextBlockFormat]:
+        cell, block = QTextTableCellFormat(), QTextBlockFormat()
+        cell.setTopPadding(round(0.45 * self.em))
+        cell.setBottomPadding(round(0.45 * self.em))
+        cell.setRightPadding(round(0.9 * self.em) if column < len(row.cells) - 1 else 2)
+        cell.setLeftPadding(2)
+        cell.setBottomBorder(1)
+        cell.setBottomBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
+        cell.setBottomBorderBrush(
+            self.theme.colour("strong_line" if row.kind == "table_head" else "line")
+        )
+        block.setAlignment(_ALIGNMENTS.get(row.alignments[column], Qt.AlignmentFlag.AlignLeft))
+        return cell, block

@@ -1,0 +1,101 @@
+"""Typesetting TeX on a thread of its own, and remembering the results."""
+
+import math
+import threading
+from collections import deque
+from functools import cache
+
+from msgspec import Struct
+from PySide6.QtCore import QByteArray, QObject, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter
+
+SIZE = 20
+"""Formulas are set once, at this size, and scaled."""
+MOST_KEPT = 1000
+LONGEST_TEX = 3000
+LARGEST_SIDE = 200 * SIZE
+_INK = "#010203"
+
+
+class Formula(Struct, frozen=True):
+    svg: str
+    width: float
+    ascent: float
+    descent: float
+
+    def image(self, scale: float, colour: QColor, above: float, height: float) -> QImage:
+        """Drawn at `scale`, with its baseline `above` pixels from the top."""
+        from PySide6.QtSvg import QSvgRenderer
+
+        width = self.width * scale
+        image = QImage(
+            math.ceil(width), math.ceil(height), QImage.Format.Format_ARGB32_Premultiplied
+        )
+        image.fill(Qt.GlobalColor.transparent)
+        box = QRectF(0, above - self.ascent * scale, width, (self.ascent + self.descent) * scale)
+        with QPainter(image) as painter:
+            svg = QByteArray(self.svg.replace(_INK, colour.name()).encode())
+            QSvgRenderer(svg).render(painter, box)
+        return image
+
+
+def typeset(tex: str, display: bool) -> Formula | None:
+    """None if it is not TeX that ziamath understands."""
+    import ziamath
+
+    if len(tex) > LONGEST_TEX:
+        return None
+    ziamath.config.svg2 = False
+    # ziamath lacks `aligned`, and would draw its ampersands.
+    tex = tex.replace("{aligned}", "{align*}").replace("{align}", "{align*}")
+    try:
+        svg = ziamath.Latex(tex, size=SIZE, inline=not display, color=_INK).svg()
+        box = svg.partition('viewBox="')[2].partition('"')[0]
+        _, top, width, height = map(float, box.split())
+    except Exception:  # Bad TeX raises errors of many unrelated classes.
+        return None
+    # Only outlines are drawn: an SVG can also name files.
+    if (
+        "href" in svg
+        or "url(" in svg
+        or not 0 < min(width, height) <= max(width, height) < LARGEST_SIDE
+    ):
+        return None
+    return Formula(svg, width, -top, height + top)
+
+
+class Formulas(QObject):
+    ready = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._done: dict[tuple[str, bool], Formula | None] = {}
+        self._waiting: deque[tuple[str, bool]] = deque()
+        self._lock = threading.Lock()
+
+    def get(self, tex: str, display: bool) -> Formula | None:
+        """Raises KeyError until `ready` has been emitted for it."""
+        key = (tex, display)
+        with self._lock:
+            if key not in self._done and key not in self._waiting:
+                self._waiting.append(key)
+                if len(self._waiting) == 1:
+                    threading.Thread(target=self._work, name="formulas", daemon=True).start()
+            return self._done[key]
+
+    def _work(self) -> None:
+        more = True
+        while more:
+            formula = typeset(*self._waiting[0])
+            with self._lock:
+                self._done[self._waiting.popleft()] = formula
+                if len(self._done) > MOST_KEPT:
+                    del self._done[next(iter(self._done))]
+                more = bool(self._waiting)
+            self.ready.emit()
+
+
+@cache
+def formulas() -> Formulas:
+    """ziamath keeps global state, so all transcripts share one typesetter."""
+    return Formulas()

@@ -1,0 +1,175 @@
+"""What a transcript says beside the messages: progress, endings, failures and the cut."""
+
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+
+from inglenook.chats.records import Activity, Message, Problem
+from inglenook.ui.controls import Button, ElidedLabel, Label, ThinProgress
+from inglenook.ui.theme import Theme
+
+
+class Dot(QWidget):
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._theme = theme
+        self.setFixedSize(10, 10)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(self._theme.colour("accent"))
+            painter.drawEllipse(QPointF(5, 5), 4, 4)
+
+
+class Waiting(QWidget):
+    """What a reply is doing before it has words."""
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._label = ElidedLabel("", "dim", self)
+        self._bar = ThinProgress(self)
+        self._bar.setFixedWidth(88)
+        self._share = Label("", "small", self)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 2, 0, 2)
+        row.setSpacing(8)
+        for widget in (Dot(theme, self), self._label, self._bar, self._share):
+            row.addWidget(widget)
+        row.addStretch()
+
+    def show_activity(self, activity: Activity, model: str | None) -> None:
+        words = {
+            "loading": self.tr("Loading {}").format(model or self.tr("the model")),
+            "queued": self.tr("Waiting for the model"),
+            "reading": self.tr("Reading the chat"),
+            "thinking": self.tr("Thinking"),
+            "writing": self.tr("Writing"),
+        }[activity.phase]
+        known = activity.progress is not None
+        self._label.setText(words if known else words + "…")
+        self._bar.setAccessibleName(words)
+        self._bar.setVisible(known)
+        self._bar.set_fraction(activity.progress or 0)
+        self._share.setText(f"{activity.progress:.0%}" if known else "")
+
+
+class Ending(QWidget):
+    """Why a reply is cut short."""
+
+    chosen = Signal(str)
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._label = ElidedLabel("", "dim", self)
+        self._continue = Button(self.tr("Continue"), "link", self)
+        self._continue.clicked.connect(self._go_on)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(4)
+        row.addWidget(self._label)
+        row.addWidget(self._continue)
+        row.addStretch()
+
+    def show_message(self, message: Message, *, can_continue: bool) -> None:
+        words = {
+            "stopped": self.tr("Stopped."),
+            "length": self.tr("Reached the length limit."),
+            "interrupted": self.tr("Cut short when the app closed."),
+        }
+        self._label.setText(words[message.state])
+        self._continue.setVisible(can_continue)
+
+    def _go_on(self) -> None:
+        self.chosen.emit("continue")
+
+
+class Failure(QFrame):
+    """What went wrong, and the button that mends it."""
+
+    chosen = Signal(str)
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setObjectName("failure")
+        self._remedy = "retry"
+        self._label = Label("", "", self, wrap=True)
+        self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._label.setMinimumWidth(1)
+        self._button = Button("", "", self)
+        self._button.clicked.connect(self._mend)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(16, 12, 16, 14)
+        column.setSpacing(4)
+        column.addWidget(Label(self.tr("The reply failed"), "error", self))
+        column.addWidget(self._label)
+        column.addSpacing(6)
+        column.addWidget(self._button, 0, Qt.AlignmentFlag.AlignLeft)
+
+    def show_problem(self, problem: Problem | None, *, busy: bool) -> None:
+        problem = problem or Problem(self.tr("No cause was recorded."))
+        self._remedy = problem.remedy
+        self._label.setText(problem.message)
+        words = {
+            "retry": self.tr("Try again"),
+            "raise_context": self.tr("Raise context"),
+            "choose_model": self.tr("Choose a model"),
+            "use_cpu": self.tr("Use the CPU"),
+        }
+        self._button.setText(words[problem.remedy])
+        self._button.setEnabled(not busy)
+
+    def _mend(self) -> None:
+        self.chosen.emit(self._remedy)
+
+
+class Cut(QWidget):
+    """The dashed line below the messages that the model no longer sees."""
+
+    chosen = Signal(str)
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._theme = theme
+        self._label = Label("", "small", self)
+        self._label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._label.setWordWrap(True)
+        self._button = Button(self.tr("Raise context"), "link", self)
+        self._button.setObjectName("smallLink")
+        self._button.clicked.connect(self._raise)
+
+    def show_count(self, count: int) -> None:
+        self._label.setText(
+            self.tr("1 earlier message no longer fits and was not sent")
+            if count == 1
+            else self.tr("{:,} earlier messages no longer fit and were not sent").format(count)
+        )
+
+    def fit(self, width: int) -> int:
+        button = self._button.sizeHint()
+        words = self._label.fontMetrics().horizontalAdvance(self._label.text()) + 8
+        if words + button.width() <= width:
+            left = (width - words - button.width()) // 2
+            self._label.setGeometry(left, 0, words, button.height())
+            self._button.move(left + words, 0)
+        else:
+            size = QSize(min(words, width - 56), 0)
+            size.setHeight(self._label.heightForWidth(size.width()))
+            self._label.setGeometry((width - size.width()) // 2, 0, size.width(), size.height())
+            self._button.move((width - button.width()) // 2, size.height())
+        self._button.resize(button)
+        return self._button.geometry().bottom() + 1
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        middle = self.childrenRect()
+        pen = QPen(self._theme.colour("strong_line"))
+        pen.setDashPattern([3, 4])
+        y = self.height() // 2
+        with QPainter(self) as painter:
+            painter.setPen(pen)
+            painter.drawLine(0, y, middle.left() - 8, y)
+            painter.drawLine(middle.right() + 8, y, self.width(), y)
+
+    def _raise(self) -> None:
+        self.chosen.emit("raise_context")

@@ -1,0 +1,116 @@
+"""What is painted behind a message's text: frames for code, bars for quotes, and rules."""
+
+from bisect import bisect_left
+
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QPainter, QTextBlock
+
+from inglenook.ui.transcript.formats import INLINE_CODE, is_right_to_left
+from inglenook.ui.transcript.page import CODE_PADDING, Page
+
+RADIUS = 9
+
+
+def box_of(block: QTextBlock) -> QRectF:
+    return block.document().documentLayout().blockBoundingRect(block)
+
+
+def visible_rows(page: Page, area: QRect) -> range:
+    def top(block: QTextBlock) -> float:
+        return box_of(block).top()
+
+    first = bisect_left(page.blocks, area.top(), key=top)
+    last = bisect_left(page.blocks, area.bottom(), lo=first, key=top)
+    return range(max(0, first - 1), min(len(page.rows), last + 1))
+
+
+def paint_ornaments(painter: QPainter, page: Page, area: QRect, width: int) -> None:
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    shown = visible_rows(page, area)
+    theme = page.formats.theme
+    for index in shown:
+        row = page.rows[index]
+        if "quote" in row.place.containers:
+            _quote_bars(painter, page, index, width)
+        if row.kind == "language" or (row.kind == "code" and index == shown.start):
+            _code_frame(painter, page, index, shown.stop, width)
+        elif row.kind == "rule":
+            left = page.formats.indent(row.place.containers)
+            middle = round(box_of(page.blocks[index]).center().y())
+            painter.fillRect(left, middle, width - left, 1, theme.colour("line"))
+        elif row.kind != "code":
+            block = page.blocks[index]
+            for spans in row.cells or [row.spans]:
+                if any("code" in span.marks for span in spans):
+                    _inline_code(painter, page, block)
+                block = block.next()
+
+
+def _code_frame(painter: QPainter, page: Page, first: int, stop: int, width: int) -> None:
+    """Only the part on the screen is measured. An end beyond it is drawn out of sight."""
+    rows, formats = page.rows, page.formats
+    last = first
+    while last + 1 < stop and rows[last + 1].kind == "code":
+        last += 1
+    head = box_of(page.blocks[first])
+    has_header = rows[first].kind == "language"
+    top = round(head.top()) - (formats.header_padding if has_header else 2 * RADIUS)
+    more = last + 1 < len(rows) and rows[last + 1].kind == "code"
+    bottom = round(box_of(page.blocks[last]).bottom())
+    bottom += 4 * formats.em if more else formats.room_below(rows[last])
+    left = formats.indent(rows[first].place.containers)
+    line = formats.theme.colour("line")
+    painter.setPen(line)
+    painter.setBrush(formats.theme.colour("raised"))
+    frame = QRectF(left + 0.5, top + 0.5, width - left - 1, bottom - top - 1)
+    painter.drawRoundedRect(frame, RADIUS, RADIUS)
+    if has_header and (last > first or more):
+        painter.fillRect(left, round(head.bottom()) + formats.header_padding, width - left, 1, line)
+
+
+def _quote_bars(painter: QPainter, page: Page, index: int, width: int) -> None:
+    row, formats = page.rows[index], page.formats
+    box = box_of(page.blocks[index])
+    for depth, container in enumerate(row.place.containers):
+        if container != "quote":
+            continue
+        around = row.place.containers[: depth + 1]
+        bottom = box.bottom() + formats.room_below(row)
+        if (
+            index + 1 < len(page.rows)
+            and page.rows[index + 1].place.containers[: depth + 1] == around
+        ):
+            bottom = box_of(page.blocks[index + 1]).top()
+        x = formats.indent(around[:-1])
+        if row.kind == "text" and is_right_to_left(row.text):
+            x = width - x - 3
+        top = round(box.top())
+        painter.fillRect(x, top, 3, round(bottom) - top, formats.theme.colour("line"))
+
+
+def _inline_code(painter: QPainter, page: Page, block: QTextBlock) -> None:
+    runs: list[list[int]] = []
+    for run in block.textFormats():
+        if not run.format.hasProperty(INLINE_CODE):
+            continue
+        if runs and runs[-1][1] == run.start:
+            runs[-1][1] += run.length
+        else:
+            runs.append([run.start, run.start + run.length])
+    layout, origin, em = block.layout(), box_of(block).topLeft(), page.formats.em
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(page.formats.theme.colour("soft"))
+    for start, end in runs:
+        first, last = (layout.lineForTextPosition(at).lineNumber() for at in (start, end - 1))
+        for number in range(first, last + 1):
+            line = layout.lineAt(number)
+            ink = QRectF()
+            for glyphs in line.glyphRuns(start, end - start):
+                ink |= glyphs.boundingRect()
+            patch = QRectF(
+                ink.left() - CODE_PADDING,
+                line.y() + line.ascent() - 0.98 * em,
+                ink.width() + 2 * CODE_PADDING,
+                1.32 * em,
+            )
+            painter.drawRoundedRect(patch.translated(origin), 4, 4)
