@@ -81,7 +81,7 @@ def rpc(name: str, result: Any, *arguments: Any) -> Any:
 def describe_build() -> Build:
     runtime.start()
     files = " ".join(path.name for path in runtime.LIBRARIES.iterdir())
-    mapped = getattr(psutil.Process(), "memory_maps", list)()
+    mapped: list[Any] = getattr(psutil.Process(), "memory_maps", list)()
     variant = re.search(r"ggml-cpu-(\w+)", " ".join(part.path for part in mapped))
     return Build(
         version=runtime.VERSION,

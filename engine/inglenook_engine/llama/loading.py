@@ -196,4 +196,6 @@ class _Load:
 
 
 def _is_recurrent(weights: llama_cpp.llama_model_p) -> bool:
-    return llama_cpp.llama_model_is_recurrent(weights) or llama_cpp.llama_model_is_hybrid(weights)
+    return any(
+        (llama_cpp.llama_model_is_recurrent(weights), llama_cpp.llama_model_is_hybrid(weights))
+    )

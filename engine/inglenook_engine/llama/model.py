@@ -81,7 +81,7 @@ class LlamaModel:
         if length and self.traits.memory == "window":
             # llama.cpp reports success even when the window before this point has been dropped.
             oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, sequence)
-            return 0 <= oldest <= max(0, length - self._window + 1)
+            return bool(0 <= oldest <= max(0, length - self._window + 1))
         return True
 
     def share(self, source: int, target: int) -> None:
@@ -95,7 +95,7 @@ class LlamaModel:
 
     def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool:
         restore = llama_cpp.llama_state_seq_set_data_ext
-        return restore(self._context, _view(state), len(state), sequence, partial) > 0
+        return bool(restore(self._context, _view(state), len(state), sequence, partial))
 
     def set_threads(self, count: int) -> None:
         llama_cpp.llama_set_n_threads(self._context, count, count)

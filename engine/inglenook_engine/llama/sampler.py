@@ -59,7 +59,7 @@ class LlamaSampler:
             llama_cpp.llama_sampler_chain_add(self._chain, stage)
 
     def sample(self, row: int) -> int:
-        return llama_cpp.llama_sampler_sample(self._chain, self._context, row)
+        return int(llama_cpp.llama_sampler_sample(self._chain, self._context, row))
 
     def close(self) -> None:
         llama_cpp.llama_sampler_free(self._chain)
@@ -74,7 +74,7 @@ def _stages(
     suppressed = llama_cpp.llama_vocab_get_suppress_tokens(vocabulary, ctypes.byref(count))
     if suppressed and count.value:
         biases = (llama_cpp.llama_logit_bias * count.value)(
-            *((suppressed[index], -math.inf) for index in range(count.value))
+            *(llama_cpp.llama_logit_bias(token, -math.inf) for token in suppressed[: count.value])
         )
         yield llama_cpp.llama_sampler_init_logit_bias(size, count.value, biases)
     penalties = (
