@@ -19,6 +19,7 @@ EXPERTS = r"ffn_(up|down|gate|gate_up)_(ch)?exps"
 """Matches the tensors of which each token uses only a few slices."""
 
 _FLOAT = 4
+_TOKEN_BYTES = 360  # llama.cpp's tables of text and merges: 320 to 425 over four vocabularies
 _MOST_LAYERS = 512
 _IN_LAYER = re.compile(r"blk\.([0-9]{1,3})\.(.*)", re.DOTALL)
 _INPUTS = {"token_embd", "position_embd", "token_types", "value_embd", "per_layer_token_embd"}
@@ -48,6 +49,8 @@ class Estimate(Struct, frozen=True, kw_only=True):
     """The input tables, which stay on the CPU."""
     tied: int
     """The part of the output layer that is the input table again. The CPU holds it only once."""
+    vocabulary: int
+    """On the CPU, and in none of the buffers that llama.cpp reports."""
     logits: int
     width: int
     widest: int
@@ -69,6 +72,11 @@ class Estimate(Struct, frozen=True, kw_only=True):
         peak = max(per_value * max(self.widest, attention), self.logits)
         return self.inputs(context) + per_value * 3 * self.width + peak
 
+    def pipeline(self, context: int, split: Sequence[int], experts_on_cpu: int) -> int:
+        """Several GPUs that hold a whole model overlap four batches, so each needs more inputs."""
+        whole = sum(split) == len(self.layers) and not experts_on_cpu
+        return 3 * self.inputs(context) if whole and len(split) > 1 else 0
+
     def on_gpu(self, number: int, context: int, experts_on_cpu: int) -> int:
         layer = self.layers[number]
         return layer.size(context) - (layer.experts if number < experts_on_cpu else 0)
@@ -83,9 +91,12 @@ class Estimate(Struct, frozen=True, kw_only=True):
         rest = sum(layer.size(context) for layer in self.layers) - sum(gpus)
         if first == len(self.layers):
             rest -= self.tied
-        working = self.compute(context) if rest or not split else self.inputs(context)
-        cpu = self.embedding + self.logits + rest + working
-        return [cpu, *(held + self.compute(context) for held in gpus)]
+        inputs, compute = self.inputs(context), self.compute(context)
+        copies = self.pipeline(context, split, experts_on_cpu)
+        # The CPU's experts work in the space of inputs that have already gone to the GPU.
+        working = compute if first else max(inputs + copies, compute - inputs if rest else 0)
+        cpu = self.embedding + self.vocabulary + self.logits + rest + working
+        return [cpu, *(held + compute + copies for held in gpus)]
 
 
 def estimate(header: Header, options: LoadOptions) -> Estimate:
@@ -113,6 +124,7 @@ def estimate(header: Header, options: LoadOptions) -> Estimate:
         layers=(*layers, Layer(sum(outside.values()) - embedding + tied)),
         embedding=embedding,
         tied=tied,
+        vocabulary=header.vocabulary_size * _TOKEN_BYTES,
         logits=OUTPUTS * header.vocabulary_size * _FLOAT,
         width=header.count("embedding_length"),
         widest=_widest(header, dense=any(_is_dense(tensors) for tensors in inside)),

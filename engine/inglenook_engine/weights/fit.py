@@ -142,7 +142,13 @@ class _Planner:
         return None
 
     def _deal(self, count: int, context: int, experts: int) -> dict[Device, int] | None:
-        """Fill each GPU in turn with the last `count` layers. None if some are left over."""
+        """How many of the last `count` layers each GPU gets. None if some are left over."""
+        dealt = self._fill(count, context, experts, 0)
+        if dealt and (more := self._estimate.pipeline(context, list(dealt.values()), experts)):
+            return self._fill(count, context, experts, more)
+        return dealt
+
+    def _fill(self, count: int, context: int, experts: int, kept: int) -> dict[Device, int] | None:
         sizes = self._estimate
         number = self.layers - count
         # To read a prompt, the first GPU borrows the CPU's weights, a tensor at a time.
@@ -150,7 +156,7 @@ class _Planner:
         borrowed = max((layer.largest_tensor for layer in on_cpu), default=0)
         dealt: dict[Device, int] = {}
         for gpu in self._gpus:
-            left = self._room[gpu.name] - sizes.compute(context) - (0 if dealt else borrowed)
+            left = self._room[gpu.name] - sizes.compute(context) - kept - (0 if dealt else borrowed)
             while number < self.layers:
                 if (left := left - sizes.on_gpu(number, context, experts)) <= 0:
                     break
