@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -45,3 +46,10 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("INGLENOOK_OTHER_APPS", "0")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def collect_on_this_thread():
+    """As in the app: a Qt object that a worker thread collects takes the process with it."""
+    gc.disable()
+    gc.collect(1)
