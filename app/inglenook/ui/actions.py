@@ -1,0 +1,123 @@
+"""The one table of commands, which feeds the menus, the shortcuts and the command palette."""
+
+from collections.abc import Callable, Mapping
+from enum import Enum
+
+from PySide6.QtCore import QT_TR_NOOP, QCoreApplication, QPoint, Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu, QWidget
+
+
+class Menu(Enum):
+    FILE = QT_TR_NOOP("&File")
+    CHAT = QT_TR_NOOP("&Chat")
+    VIEW = QT_TR_NOOP("&View")
+    HELP = QT_TR_NOOP("&Help")
+
+
+class Command(Enum):
+    """Each is its menu, its group within that menu, its title and its keys."""
+
+    NEW_CHAT = Menu.FILE, 0, QT_TR_NOOP("New chat"), "Ctrl+N"
+    SEARCH = Menu.FILE, 0, QT_TR_NOOP("Search all chats"), "Ctrl+K"
+    EXPORT_MARKDOWN = Menu.FILE, 1, QT_TR_NOOP("Export as Markdown…"), "Ctrl+Shift+S"
+    EXPORT_HTML = Menu.FILE, 1, QT_TR_NOOP("Export as HTML…")
+    EXPORT_JSON = Menu.FILE, 1, QT_TR_NOOP("Export as JSON…")
+    EXPORT_PDF = Menu.FILE, 1, QT_TR_NOOP("Export as PDF…")
+    MODELS = Menu.FILE, 2, QT_TR_NOOP("Models"), "Ctrl+Shift+M"
+    TRASH = Menu.FILE, 2, QT_TR_NOOP("Trash")
+    SETTINGS = Menu.FILE, 2, QT_TR_NOOP("Settings"), "Ctrl+,"
+    QUIT = Menu.FILE, 3, QT_TR_NOOP("Quit"), "Ctrl+Q"
+
+    WRITE = Menu.CHAT, 0, QT_TR_NOOP("Go to the message box"), "Ctrl+L"
+    STOP = Menu.CHAT, 0, QT_TR_NOOP("Stop the reply"), "Ctrl+."
+    RETRY = Menu.CHAT, 0, QT_TR_NOOP("Retry the last reply"), "Ctrl+R"
+    COPY_REPLY = Menu.CHAT, 0, QT_TR_NOOP("Copy the last reply"), "Ctrl+Shift+C"
+    FIND = Menu.CHAT, 0, QT_TR_NOOP("Find in this chat"), "Ctrl+F"
+    CHOOSE_MODEL = Menu.CHAT, 1, QT_TR_NOOP("Choose a model"), "Ctrl+Shift+L"
+    CHAT_SETTINGS = Menu.CHAT, 1, QT_TR_NOOP("Chat settings"), "Ctrl+;"
+    INSPECT = Menu.CHAT, 1, QT_TR_NOOP("What the model saw"), "Ctrl+I"
+    RENAME = Menu.CHAT, 2, QT_TR_NOOP("Rename chat"), "F2"
+    PIN = Menu.CHAT, 2, QT_TR_NOOP("Pin or unpin chat")
+    DELETE = Menu.CHAT, 2, QT_TR_NOOP("Delete chat"), "Ctrl+Shift+Backspace"
+    UNDO_DELETE = Menu.CHAT, 2, QT_TR_NOOP("Undo deleting a chat"), "Ctrl+Shift+T"
+
+    PALETTE = Menu.VIEW, 0, QT_TR_NOOP("Command palette"), "Ctrl+Shift+P"
+    MENU = Menu.VIEW, 0, QT_TR_NOOP("Open the menu"), "F10"
+    SIDEBAR = Menu.VIEW, 0, QT_TR_NOOP("Show or hide the sidebar"), "Ctrl+B"
+    NEXT_CHAT = Menu.VIEW, 1, QT_TR_NOOP("Next chat"), "Ctrl+PgDown"
+    PREVIOUS_CHAT = Menu.VIEW, 1, QT_TR_NOOP("Previous chat"), "Ctrl+PgUp"
+    SPLIT = Menu.VIEW, 2, QT_TR_NOOP("Split"), "Ctrl+\\"
+    NEXT_PANE = Menu.VIEW, 2, QT_TR_NOOP("Next pane"), "F6"
+    CLOSE_PANE = Menu.VIEW, 2, QT_TR_NOOP("Close pane"), "Ctrl+W"
+    LARGER = Menu.VIEW, 3, QT_TR_NOOP("Larger text"), "Ctrl++", "Ctrl+="
+    SMALLER = Menu.VIEW, 3, QT_TR_NOOP("Smaller text"), "Ctrl+-"
+    USUAL_SIZE = Menu.VIEW, 3, QT_TR_NOOP("Usual text size"), "Ctrl+0"
+
+    LOGS = Menu.HELP, 0, QT_TR_NOOP("Open the log folder")
+    ABOUT = Menu.HELP, 0, QT_TR_NOOP("About Inglenook")
+
+    def __init__(self, menu: Menu, group: int, title: str, *keys: str) -> None:
+        self.menu = menu
+        self.group = group
+        self.shortcuts = keys
+        self._title = title
+
+    @property
+    def title(self) -> str:
+        return QCoreApplication.translate("Command", self._title)
+
+    @property
+    def shortcut(self) -> str:
+        """The first of its keys, as this system writes it."""
+        keys = QKeySequence(self.shortcuts[0] if self.shortcuts else "")
+        return keys.toString(QKeySequence.SequenceFormat.NativeText)
+
+    @property
+    def tip(self) -> str:
+        return f"{self.title} ({self.shortcut})" if self.shortcuts else self.title
+
+
+class Actions(dict[Command, QAction]):
+    """A window's action for each command."""
+
+    def __init__(self, window: QWidget) -> None:
+        super().__init__()
+        for command in Command:
+            action = self[command] = QAction(command.title, window)
+            action.setShortcuts([QKeySequence(keys) for keys in command.shortcuts])
+            window.addAction(action)
+
+    def bind(self, handlers: Mapping[Command, Callable[[], object]]) -> None:
+        for command, action in self.items():
+            # Qt would pass `checked` to a handler that has an optional parameter.
+            action.triggered.connect(lambda _=False, handler=handlers[command]: handler())
+
+    def fill(self, menu: QMenu, *commands: Command) -> QMenu:
+        """Add `commands` to `menu`, with a line between groups."""
+        previous = commands[0]
+        for command in commands:
+            if (command.menu, command.group) != (previous.menu, previous.group):
+                menu.addSeparator()
+            menu.addAction(self[command])
+            previous = command
+        return menu
+
+    def menus(self, parent: QWidget) -> list[QMenu]:
+        return [
+            self.fill(
+                QMenu(QCoreApplication.translate("Menu", str(menu.value)), parent),
+                *(command for command in Command if command.menu is menu),
+            )
+            for menu in Menu
+        ]
+
+
+def pop_up(menu: QMenu, at: QWidget | QPoint) -> None:
+    """Show a menu once, under a button or at a point, without a nested event loop."""
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if isinstance(at, QWidget):
+        corner = at.mapToGlobal(at.rect().bottomLeft())
+        overhang = corner.x() + menu.sizeHint().width() - at.window().geometry().right()
+        at = corner - QPoint(max(0, overhang + 8), 0)
+    menu.popup(at)

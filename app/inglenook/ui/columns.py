@@ -1,0 +1,35 @@
+"""The frames that pages and panels put their content in."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+
+PAGE_WIDTH = 680
+
+
+def centred(widget: QWidget, side: int) -> QHBoxLayout:
+    """`widget` as wide as it may be, in the middle, with a margin at each side."""
+    row = QHBoxLayout()
+    row.setContentsMargins(side, 0, side, 0)
+    row.setSpacing(0)
+    row.addStretch()
+    row.addWidget(widget, 1000)
+    row.addStretch()
+    return row
+
+
+class ScrollingColumn(QScrollArea):
+    def __init__(self, side: int, top: int) -> None:
+        super().__init__()
+        self.setObjectName("scrollingColumn")
+        self.setWidgetResizable(True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        content = QWidget()
+        content.setMaximumWidth(PAGE_WIDTH)
+        self.column = QVBoxLayout(content)
+        self.column.setContentsMargins(0, top, 0, side)
+        self.column.setSpacing(12)
+        sheet = QWidget()
+        sheet.setLayout(centred(content, side))
+        self.setWidget(sheet)
+        sheet.setAutoFillBackground(False)

@@ -1,0 +1,55 @@
+"""Gives empty chats a model, and knows when there is none to give."""
+
+from PySide6.QtCore import QObject
+
+from inglenook.ui.panes.pane import Pane
+from inglenook.ui.panes.panes import Panes
+from inglenook.ui.shell import Shell, follow
+
+
+class DefaultModel(QObject):
+    def __init__(self, shell: Shell, panes: Panes) -> None:
+        super().__init__(panes)
+        self._library, self._panes, self._chores = shell.services.library, panes, shell.chores
+        self._first_run = False
+        self._looking = False
+        panes.added.connect(self._tell)
+        self._look()
+        follow(self, self._library.models, self._review)
+
+    def _look(self) -> None:
+        self._looking = True
+        self._chores.start(self._hand_out())
+
+    async def _hand_out(self) -> None:
+        try:
+            default = await self._library.default()
+        finally:
+            self._looking = False
+        for pane in self._lacking():
+            if default:
+                pane.choose_model(default.name)
+        self._review(None)
+
+    def _review(self, _: object) -> None:
+        if self._looking:
+            return
+        self._first_run = not self._usable()
+        for pane in self._panes.all:
+            self._tell(pane)
+        if self._lacking() and not self._first_run:
+            self._look()
+
+    def _usable(self) -> set[str]:
+        return {model.name for model in self._library.models.value if model.can_chat}
+
+    def _lacking(self) -> list[Pane]:
+        usable = self._usable()
+        return [
+            pane
+            for pane in self._panes.all
+            if not pane.conversation.branch and pane.conversation.model not in usable
+        ]
+
+    def _tell(self, pane: Pane) -> None:
+        pane.welcome.show_first_run(self._first_run)

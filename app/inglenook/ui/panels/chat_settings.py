@@ -1,0 +1,130 @@
+"""The panel of one chat's settings: presets, system prompt, thinking and sampling."""
+
+from PySide6.QtCore import QCoreApplication
+from PySide6.QtWidgets import QHBoxLayout
+
+from inglenook.chats.conversation import Conversation
+from inglenook.chats.records import ChatSettings
+from inglenook.ui.asking import LinePrompt
+from inglenook.ui.columns import ScrollingColumn
+from inglenook.ui.controls import IconButton
+from inglenook.ui.forms import DropDown, Form, Row, value_at
+from inglenook.ui.panels.panel import Panel
+from inglenook.ui.shell import Shell, follow
+from inglenook_engine.options import ModelInfo
+
+
+def sampling_rows() -> list[Row]:
+    def tr(text: str) -> str:
+        return QCoreApplication.translate("", text)
+
+    return [
+        Row("sampling.temperature", tr("Temperature"), tr("Higher is more varied.")),
+        Row("sampling.max_tokens", tr("Longest reply"), tr("In tokens."), blank=tr("No limit")),
+        Row("sampling.seed", tr("Seed"), blank=tr("Random")),
+        Row("sampling.top_k", tr("Top-k")),
+        Row("sampling.top_p", tr("Top-p")),
+        Row("sampling.min_p", tr("Min-p")),
+        Row("sampling.repeat_penalty", tr("Repeat penalty")),
+        Row("sampling.presence_penalty", tr("Presence penalty")),
+        Row("sampling.frequency_penalty", tr("Frequency penalty")),
+        Row("sampling.penalty_window", tr("Penalty window")),
+        Row("sampling.stop", tr("Stop at"), blank=tr("One to a line; \\n is a line break")),
+    ]
+
+
+class ChatSettingsPanel(Panel):
+    def __init__(self, shell: Shell, conversation: Conversation) -> None:
+        super().__init__(shell)
+        self.set_title(self.tr("Chat settings"))
+        self._conversation = conversation
+        self._chats = shell.services.chats
+        self.presets = DropDown()
+        self.presets.setAccessibleName(self.tr("Preset"))
+        self.presets.setPlaceholderText(self.tr("Custom"))
+        self.presets.setMinimumWidth(1)
+        self.save = IconButton(shell.theme, "floppy-disk", self.tr("Save as a preset"))
+        self.delete = IconButton(shell.theme, "trash", self.tr("Delete this preset"))
+        top = QHBoxLayout()
+        top.setSpacing(4)
+        top.addWidget(self.presets, 1)
+        top.addWidget(self.save)
+        top.addWidget(self.delete)
+        rows: list[Row | str] = [
+            Row("system_prompt", self.tr("System prompt"), blank=self.tr("How it should answer")),
+            Row("thinking", self.tr("Think before answering")),
+            self.tr("Sampling"),
+            *sampling_rows(),
+        ]
+        self.form = Form(conversation.chat.value.settings, rows, control_width=104)
+        body = ScrollingColumn(side=16, top=0)
+        body.column.addLayout(top)
+        body.column.addWidget(self.form)
+        body.column.addStretch()
+        self.column.addWidget(body)
+        self.setFocusProxy(self.form.fields["system_prompt"].control)
+        self.form.changed.connect(conversation.set_settings)
+        self.presets.activated.connect(self._apply_preset)
+        self.save.clicked.connect(self._ask_for_name)
+        self.delete.clicked.connect(self._delete_preset)
+        follow(self, self._chats.presets, self._list_presets)
+        follow(self, conversation.chat, self._show)
+        follow(self, shell.services.models.status, self._show_model)
+
+    def _show(self, _: object) -> None:
+        settings = self._conversation.chat.value.settings
+        self.form.show_record(settings)
+        options = [ChatSettings(), *self._chats.presets.value.values()]
+        matching = [number for number, preset in enumerate(options) if preset == settings]
+        if self.presets.currentIndex() not in matching:
+            self.presets.setCurrentIndex(matching[0] if matching else -1)
+        self.delete.setEnabled(self.presets.currentIndex() > 0)
+        self._show_model(None)
+
+    def _show_model(self, _: object) -> None:
+        loaded = self._shell.services.models.status.value
+        info = next((m.state.info for m in loaded if m.name == self._conversation.model), None)
+        thinks = info.can_think if info else self._may_think()
+        self.form.fields["thinking"].setVisible(thinks)
+        for row in sampling_rows():
+            self.form.fields[row.path].set_blank(self._default(info, row))
+
+    def _default(self, info: ModelInfo | None, row: Row) -> str:
+        value = value_at(info, row.path) if info and not row.blank else None
+        return row.blank or (self.tr("Model’s own") if value is None else f"{value:.4g}")
+
+    def _may_think(self) -> bool:
+        """Until the model is loaded, its template's words are all there is to go by."""
+        library = self._shell.services.library
+        return any(
+            "think" in str(library.header(model).metadata.get("tokenizer.chat_template"))
+            for model in library.models.value
+            if model.name == self._conversation.model and model.can_chat
+        )
+
+    def _list_presets(self, presets: dict[str, ChatSettings]) -> None:
+        self.presets.clear()
+        self.presets.addItems([self.tr("Default settings"), *presets])
+        self._show(None)
+
+    def _apply_preset(self, number: int) -> None:
+        options = [ChatSettings(), *self._chats.presets.value.values()]
+        self._conversation.set_settings(options[number])
+        self._show(None)
+
+    def _ask_for_name(self) -> None:
+        prompt = LinePrompt(self.tr("Name the preset"), "", self._save_preset, self)
+        prompt.open(self.presets.mapToGlobal(self.presets.rect().bottomLeft()))
+
+    def _save_preset(self, name: str) -> None:
+        self._chats.save_preset(name, self._conversation.chat.value.settings)
+
+    def _delete_preset(self) -> None:
+        name, chats = self.presets.currentText(), self._chats
+        settings = chats.presets.value[name]
+        chats.delete_preset(name)
+        self._shell.notice.tell(
+            self.tr("The preset “{}” is deleted.").format(name),
+            self.tr("Undo"),
+            lambda: chats.save_preset(name, settings),
+        )

@@ -1,0 +1,146 @@
+"""The panel "What the model saw": how one reply was written, and its exact prompt."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import asdict
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QGuiApplication, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QPlainTextEdit
+
+from inglenook.chats.conversation import Conversation
+from inglenook.chats.records import Message, Report
+from inglenook.ui.columns import ScrollingColumn
+from inglenook.ui.controls import IconButton, Label
+from inglenook.ui.panels.chat_settings import sampling_rows
+from inglenook.ui.panels.panel import Panel
+from inglenook.ui.shell import Latest, Shell, follow
+
+CONTROL_TOKEN = re.compile(
+    r"<[|｜][^<>\s]{1,40}>|<\w{1,30}\|>|</?(?:s|bos|eos|think|(?:start|end)_of_turn)>"
+    r"|\[/?(?:INST|SYSTEM_PROMPT|gMASK)\]"
+)
+
+
+def control_tokens(prompt: str, typed: Iterable[str]) -> Iterator[tuple[int, int]]:
+    """Where they are. What only spells one, inside a message, reached the model as text."""
+    spelt, at = [], 0
+    for text in (text.strip() for text in typed):
+        if CONTROL_TOKEN.search(text) and (start := prompt.find(text, at)) >= 0:
+            at = start + len(text)
+            spelt.append(range(start, at))
+    for token in CONTROL_TOKEN.finditer(prompt):
+        if not any(token.start() in message for message in spelt):
+            yield token.span()
+
+
+class SawPanel(Panel):
+    """Without a `message`, it follows the chat's last reply."""
+
+    def __init__(self, shell: Shell, conversation: Conversation, message: str | None) -> None:
+        super().__init__(shell)
+        self.set_title(self.tr("What the model saw"))
+        self._conversation, self._wanted = conversation, message
+        self._shown: object = self
+        self._text = ""
+        self._fetching = Latest(self, shell)
+        self.facts = QFormLayout()
+        self.facts.setVerticalSpacing(8)
+        self.facts.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self.prompt = QPlainTextEdit(readOnly=True)
+        self.prompt.setObjectName("prompt")
+        self.prompt.setAccessibleName(self.tr("Exact prompt"))
+        self.prompt.setMinimumHeight(160)
+        self.prompt.setUndoRedoEnabled(False)
+        copy = IconButton(shell.theme, "copy", self.tr("Copy the prompt"))
+        heading = QHBoxLayout()
+        heading.addWidget(Label(self.tr("Exact prompt"), "heading"), 1)
+        heading.addWidget(copy)
+        body = ScrollingColumn(side=16, top=0)
+        body.column.setSpacing(8)
+        body.column.addLayout(self.facts)
+        body.column.addSpacing(4)
+        body.column.addLayout(heading)
+        body.column.addWidget(self.prompt, 1)
+        self.column.addWidget(body)
+        self.setFocusProxy(self.prompt)
+        copy.clicked.connect(self._copy)
+        shell.theme.changed.connect(self._colour_prompt)
+        follow(self, conversation.activity, self._refresh)
+        follow(self, conversation.chat, self._refresh)
+
+    def _refresh(self, _: object) -> None:
+        replies = (m for m in reversed(self._conversation.branch) if m.role == "assistant")
+        last = next(replies, None)
+        reply = next((m for m in replies if m.id == self._wanted), last)
+        shown = reply and (reply.id, reply.report)
+        if shown != self._shown:
+            self._shown = shown
+            self._show_facts(reply)
+            self._fetching.start(self._fetch(reply))
+
+    async def _fetch(self, reply: Message | None) -> None:
+        text = await self._conversation.prompt(reply.id) if reply else None
+        if (text or "") != self._text:
+            self._text = text or ""
+            self._colour_prompt()
+
+    def _show_facts(self, reply: Message | None) -> None:
+        while self.facts.rowCount():
+            self.facts.removeRow(0)
+        if not (reply and reply.report):
+            words = self.tr("Once a model has read this chat, what it was given appears here.")
+            self.facts.addRow(Label(words, "dim", wrap=True))
+            return
+        for name, text in [(self.tr("Model"), reply.model or ""), *self._facts(reply.report)]:
+            value = Label(text, wrap=True)
+            value.setAlignment(Qt.AlignmentFlag.AlignRight)
+            value.setMinimumWidth(1)
+            value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+            self.facts.addRow(Label(name, "dim"), value)
+
+    def _facts(self, report: Report) -> Iterator[tuple[str, str]]:
+        tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out
+        yield self.tr("Messages sent"), self.tr("{:,} of {:,}").format(report.messages_sent, total)
+        if report.messages_left_out:
+            yield self.tr("Left out"), self.tr("{:,} earlier").format(report.messages_left_out)
+        yield self.tr("Prompt"), tokens.format(report.prompt_tokens)
+        yield self.tr("Reused from cache"), tokens.format(report.cached_tokens)
+        yield self.tr("Context"), tokens.format(report.context)
+        if report.completion_tokens:
+            yield self.tr("Reply"), tokens.format(report.completion_tokens)
+        if report.tokens_per_second:
+            yield self.tr("Speed"), self.tr("{:,.0f} tok/s").format(report.tokens_per_second)
+        if report.first_token_seconds:
+            yield self.tr("First token"), self.tr("{:.2f} s").format(report.first_token_seconds)
+        if not report.thinking:
+            yield self.tr("Thinking"), self.tr("Off")
+        values = asdict(report.sampling)
+        for row in sampling_rows():
+            value = values[row.path.removeprefix("sampling.")]
+            if isinstance(value, float):
+                value = round(value, 4)
+            if value or (value == 0 and "penalty" not in row.path):
+                yield (
+                    row.title,
+                    ", ".join(map(repr, value if isinstance(value, tuple) else [value])),
+                )
+
+    def _colour_prompt(self) -> None:
+        plain, control = QTextCharFormat(), QTextCharFormat()
+        control.setForeground(self._shell.theme.colour("keyword"))
+        typed = [self._conversation.chat.value.settings.system_prompt]
+        typed += (message.text for message in self._conversation.branch)
+        self.prompt.clear()
+        cursor, at = QTextCursor(self.prompt.document()), 0
+        cursor.beginEditBlock()
+        for start, end in control_tokens(self._text, typed):
+            cursor.insertText(self._text[at:start], plain)
+            cursor.insertText(self._text[start:end], control)
+            at = end
+        cursor.insertText(self._text[at:], plain)
+        cursor.endEditBlock()
+        self.prompt.moveCursor(QTextCursor.MoveOperation.Start)
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(self._text)

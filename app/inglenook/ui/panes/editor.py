@@ -1,0 +1,133 @@
+"""The text field of the message box: it grows, knows the send key and folds huge pastes."""
+
+import math
+
+from PySide6.QtCore import QMimeData, QRectF, Qt, QUrl, Signal
+from PySide6.QtGui import (
+    QImage,
+    QInputMethodEvent,
+    QKeyEvent,
+    QPainter,
+    QTextCharFormat,
+    QTextCursor,
+    QTextDocument,
+    QTextImageFormat,
+)
+from PySide6.QtWidgets import QFrame, QTextEdit, QWidget
+
+MOST_LINES = 10
+MOST_CHARACTERS = 30_000
+"""Qt lays a paragraph out again at each key, which past this size can be felt."""
+NEVER_FOLDED = 2_000
+OBJECT = "\ufffc"
+
+
+class Editor(QTextEdit):
+    submitted = Signal()
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.enter_sends = True
+        self._composing = False
+        self._folded: dict[str, str] = {}
+        self.setAcceptRichText(False)
+        self.setTabChangesFocus(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.document().setDocumentMargin(2)
+        self.document().documentLayout().documentSizeChanged.connect(self._grow)
+        self._grow()
+
+    def text(self) -> str:
+        whole = QTextCursor(self.document())
+        whole.select(QTextCursor.SelectionType.Document)
+        return self._unfolded(whole)
+
+    def set_text(self, text: str) -> None:
+        self.clear()
+        self._folded.clear()
+        # What was typed before and after a huge paste stays open to change.
+        start = text.find("\n", 0, NEVER_FOLDED) + 1
+        end = text.rfind("\n", max(start, len(text) - NEVER_FOLDED))
+        end = len(text) if end < 0 else end
+        for part in (text[:start], text[start:end], text[end:]):
+            self._insert(part)
+        self.document().clearUndoRedoStacks()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            super().keyPressEvent(event)
+        elif not self._composing:
+            held = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
+            if held == Qt.KeyboardModifier.ControlModifier or (self.enter_sends and not held):
+                self.submitted.emit()
+            else:
+                self._insert("\n")
+
+    def inputMethodEvent(self, event: QInputMethodEvent) -> None:
+        self._composing = bool(event.preeditString())
+        super().inputMethodEvent(event)
+
+    def canInsertFromMimeData(self, source: QMimeData) -> bool:
+        """Dropped files are left to the window."""
+        return source.hasText() and not any(url.isLocalFile() for url in source.urls())
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        self._insert(source.text())
+
+    def createMimeDataFromSelection(self) -> QMimeData:
+        selection = QMimeData()
+        selection.setText(self._unfolded(self.textCursor()))
+        return selection
+
+    def _insert(self, text: str) -> None:
+        room = MOST_CHARACTERS - self.document().characterCount()
+        if len(text) <= max(room, NEVER_FOLDED):
+            self.textCursor().insertText(text, QTextCharFormat())
+        else:
+            name = f"paste:{len(self._folded)}"
+            self._folded[name] = text
+            self.document().addResource(
+                QTextDocument.ResourceType.ImageResource, QUrl(name), self._chip(text)
+            )
+            chip = QTextImageFormat()
+            chip.setName(name)
+            chip.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
+            self.textCursor().insertImage(chip)
+        self.ensureCursorVisible()
+
+    def _unfolded(self, selection: QTextCursor) -> str:
+        first, *rest = selection.selectedText().replace("\u2029", "\n").split(OBJECT)
+        parts = [first]
+        found = QTextCursor(self.document())
+        found.setPosition(selection.selectionStart())
+        for part in rest:
+            found = self.document().find(OBJECT, found)
+            parts += self._folded.get(found.charFormat().toImageFormat().name(), OBJECT), part
+        return "".join(parts)
+
+    def _chip(self, text: str) -> QImage:
+        caption = self.tr("Pasted text · {} characters").format(self.locale().toString(len(text)))
+        metrics, scale = self.fontMetrics(), self.devicePixelRatioF()
+        box = QRectF(0, 0, metrics.horizontalAdvance(caption) + 24, metrics.height() + 8)
+        image = QImage((box.size() * scale).toSize(), QImage.Format.Format_ARGB32_Premultiplied)
+        image.setDevicePixelRatio(scale)
+        image.fill(Qt.GlobalColor.transparent)
+        with QPainter(image) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setFont(self.font())
+            painter.setPen(self.palette().accent().color())
+            painter.drawRoundedRect(box.adjusted(2.5, 0.5, -2.5, -0.5), 8, 8)
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, caption)
+        return image
+
+    def _grow(self) -> None:
+        line = self.fontMetrics().lineSpacing()
+        most = max(3 * line, min(MOST_LINES * line, self.window().height() // 4))
+        wanted = math.ceil(self.document().size().height())
+        self.setFixedHeight(max(line + 4, min(wanted, most)))
+        self.setVerticalScrollBarPolicy(
+            Qt.ScrollBarPolicy.ScrollBarAsNeeded
+            if wanted > most
+            else Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+        )

@@ -1,0 +1,57 @@
+"""The strip at the top of a pane: its model, and the buttons that act on its chat."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu
+
+from inglenook.ui.actions import Command, pop_up
+from inglenook.ui.controls import IconButton
+from inglenook.ui.panes.model_picker import ModelPicker
+from inglenook.ui.shell import Shell
+
+ICONS = {
+    Command.SPLIT: "columns",
+    Command.CHAT_SETTINGS: "sliders-horizontal",
+    Command.CLOSE_PANE: "x",
+}
+IN_MENU = (
+    *(Command.FIND, Command.INSPECT),
+    *(Command.EXPORT_MARKDOWN, Command.EXPORT_HTML, Command.EXPORT_JSON, Command.EXPORT_PDF),
+    *(Command.RENAME, Command.PIN, Command.DELETE),
+    Command.CLOSE_PANE,
+)
+
+
+class Header(QFrame):
+    pressed = Signal()
+    """Comes before a command, so that the command finds this pane the active one."""
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self.setObjectName("header")
+        self._actions = shell.actions
+        self.picker = ModelPicker(shell)
+        self.buttons = {
+            command: IconButton(shell.theme, icon, command.tip) for command, icon in ICONS.items()
+        }
+        self.more = IconButton(shell.theme, "dots-three-bold", self.tr("More"))
+        row = QHBoxLayout(self)
+        row.setContentsMargins(8, 8, 8, 8)
+        row.setSpacing(2)
+        row.addWidget(self.picker)
+        row.addStretch()
+        for command, button in self.buttons.items():
+            row.addWidget(button)
+            button.clicked.connect(partial(self._run, command))
+        row.insertWidget(row.count() - 1, self.more)
+        self.picker.clicked.connect(partial(self._run, Command.CHOOSE_MODEL))
+        self.more.clicked.connect(self._open_menu)
+
+    def _run(self, command: Command, checked: bool = False) -> None:
+        self.pressed.emit()
+        self._actions[command].trigger()
+
+    def _open_menu(self) -> None:
+        self.pressed.emit()
+        pop_up(self._actions.fill(QMenu(self), *IN_MENU), self.more)

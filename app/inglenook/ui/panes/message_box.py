@@ -1,0 +1,125 @@
+"""The message box: the text, the context meter, and Send, which becomes Stop."""
+
+from PySide6.QtCore import QEvent, QObject, Signal
+from PySide6.QtGui import QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout
+
+from inglenook.chats.records import Usage
+from inglenook.ui.controls import Button, Label, ThinProgress, set_kind, set_tooltip
+from inglenook.ui.panes.editor import Editor
+
+ROOMY = 400
+NEARLY_FULL = 0.85
+
+
+def in_thousands(tokens: int) -> str:
+    """As contexts are named, where 8,192 is 8k."""
+    return str(tokens) if tokens < 100 else f"{tokens / 1024:.1f}".removesuffix(".0") + "k"
+
+
+class MessageBox(QFrame):
+    send_requested = Signal()
+    stop_requested = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("messageBox")
+        self._replying = False
+        self.editor = Editor()
+        self.editor.setPlaceholderText(self.tr("Message"))
+        self.editor.setAccessibleName(self.tr("Message"))
+        self.problem = Label(kind="error", wrap=True)
+        self.to_all = QCheckBox()
+        self.to_all.setAccessibleName(self.tr("Send to all panes"))
+        self.meter = ThinProgress()
+        self.meter.setAccessibleName(self.tr("Context used"))
+        self.meter.setFixedWidth(56)
+        self.count = Label(kind="small")
+        self.count.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
+        self.count.setMinimumWidth(1)
+        self.button = Button("", "primary")
+        self._arrange()
+        self.setFocusProxy(self.editor)
+        self.editor.installEventFilter(self)
+        self.editor.submitted.connect(self.send_requested)
+        self.editor.textChanged.connect(self._edited)
+        self.button.clicked.connect(self._press)
+        self.show_replying(False)
+
+    def show_replying(self, replying: bool) -> None:
+        if replying != self._replying:
+            self.problem.hide()
+        self._replying = replying
+        self.button.setText(self.tr("Stop") if replying else self.tr("Send"))
+        set_tooltip(self.button, self.tr("Stop the reply (Esc)") if replying else "")
+        self._enable()
+
+    def show_company(self, others: bool) -> None:
+        self.to_all.setVisible(others)
+        self._fit()
+
+    def show_usage(self, usage: Usage) -> None:
+        share, about = usage.tokens / usage.context, "" if usage.exact else "~"
+        tight = share > NEARLY_FULL or usage.messages_left_out > 0
+        count = f"{about}{in_thousands(usage.tokens)} / {in_thousands(usage.context)}"
+        self.count.setText(count if usage.tokens else "")
+        self.meter.set_fraction(share)
+        set_kind(self.meter, "error" if share >= 1 else "warning" if tight else "")
+        tip = self.tr("This chat and your draft fill {}{:,} of the context’s {:,} tokens.")
+        tip = tip.format(about, usage.tokens, usage.context)
+        if usage.messages_left_out:
+            tip += self.tr(" Earlier messages left out: {:,}.").format(usage.messages_left_out)
+        for widget in (self.meter, self.count):
+            set_tooltip(widget, tip)
+        self._fit()
+
+    def refuse(self, reason: str) -> None:
+        self.problem.setText(reason)
+        self.problem.show()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
+            set_kind(self, "focused" if event.type() == QEvent.Type.FocusIn else "")
+        return False
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.editor.setFocus()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+
+    def _arrange(self) -> None:
+        row = QHBoxLayout()
+        row.setSpacing(8)
+        row.addWidget(self.to_all)
+        row.addStretch()
+        row.addWidget(self.meter)
+        row.addWidget(self.count)
+        row.addSpacing(4)
+        row.addWidget(self.button)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(12, 12, 10, 10)
+        column.setSpacing(4)
+        column.addWidget(self.editor)
+        column.addWidget(self.problem)
+        column.addLayout(row)
+        for widget in (self.problem, self.to_all, self.meter):
+            widget.hide()
+
+    def _fit(self) -> None:
+        roomy = self.width() >= ROOMY or self.to_all.isHidden()
+        self.to_all.setText(self.tr("Send to all panes") if roomy else self.tr("To all"))
+        self.meter.setVisible(roomy and bool(self.count.text()))
+
+    def _edited(self) -> None:
+        self.problem.hide()
+        self._enable()
+
+    def _enable(self) -> None:
+        usable = self._replying or not self.editor.document().isEmpty()
+        if self.button.hasFocus() and not usable:
+            self.editor.setFocus()
+        self.button.setEnabled(usable)
+
+    def _press(self) -> None:
+        (self.stop_requested if self._replying else self.send_requested).emit()

@@ -1,0 +1,75 @@
+"""The button that names a pane's model, and the list that it opens."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
+
+from inglenook.models.wording import size_text
+from inglenook.ui.actions import Command
+from inglenook.ui.chooser import Choice, Chooser
+from inglenook.ui.controls import Button, ElidedLabel, Label, set_tooltip
+from inglenook.ui.shell import Shell, follow
+
+WIDTH = 440
+
+
+class ModelPicker(Button):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__("", "quiet")
+        self._shell = shell
+        self._name: str | None = None
+        self.title = ElidedLabel(kind="heading")
+        self._quantisation = Label(kind="small")
+        self._caret = Label()
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(8, 6, 8, 6)
+        self._row.setSpacing(6)
+        for label in (self.title, self._quantisation, self._caret):
+            label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+            self._row.addWidget(label)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
+        set_tooltip(self, Command.CHOOSE_MODEL.tip)
+        shell.theme.changed.connect(self._draw_caret)
+        self._draw_caret()
+        follow(self, shell.services.library.models, self._refresh)
+
+    def sizeHint(self) -> QSize:
+        return self._row.sizeHint()
+
+    def minimumSizeHint(self) -> QSize:
+        return self._row.minimumSize()
+
+    def show_model(self, name: str | None) -> None:
+        if name != self._name:
+            self._name = name
+            self._refresh(None)
+
+    def choose(self, take: Callable[[str], object]) -> None:
+        services = self._shell.services
+        loaded = {m.name for m in services.models.status.value if m.state.phase == "ready"}
+        choices = []
+        for model in services.library.models.value:
+            if model.can_chat:
+                facts = [self.tr("Loaded") * (model.name in loaded), model.quantisation]
+                detail = " · ".join(filter(None, [*facts, size_text(model.size)]))
+                current = model.name == self._name
+                choices.append(Choice(model.title, partial(take, model.name), detail, current))
+        page = self._shell.actions[Command.MODELS]
+        choices.append(Choice(self.tr("Get more models…"), page.trigger, always=True))
+        chooser = Chooser(self.tr("Search your models"), choices, self._shell.theme, self)
+        chooser.open(self.mapToGlobal(self.rect().bottomLeft()), WIDTH)
+
+    def _refresh(self, _: object) -> None:
+        models = self._shell.services.library.models.value
+        model = next((model for model in models if model.name == self._name), None)
+        self.title.setText(model.title if model else self._name or self.tr("Choose a model"))
+        self._quantisation.setText(model.quantisation if model else "")
+        self._quantisation.setHidden(not self._quantisation.text())
+        self.setAccessibleName(self.tr("Model: {}").format(self.title.text()))
+        self.updateGeometry()
+
+    def _draw_caret(self) -> None:
+        caret = self._shell.theme.icon("caret-down-bold")
+        self._caret.setPixmap(caret.pixmap(QSize(11, 11), self.devicePixelRatioF()))

@@ -1,0 +1,182 @@
+"""Up to four panes: which is active, how they are arranged, and their return at the next launch."""
+
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QApplication, QSplitter, QWidget
+
+from inglenook.chats.conversation import Conversation
+from inglenook.chats.records import ChatSettings
+from inglenook.ui.panes.pane import Pane
+from inglenook.ui.shell import Shell
+from inglenook_engine.errors import InglenookError
+
+MOST_PANES = 4
+NARROWEST = 320
+
+
+class Seat(Struct, frozen=True):
+    """One pane. An empty chat is not stored, so its model and settings are kept here."""
+
+    chat: str = ""
+    model: str | None = None
+    settings: ChatSettings = ChatSettings()
+
+
+class Layout(Struct, frozen=True):
+    seats: tuple[Seat, ...] = ()
+    active: int = 0
+    to_all: bool = False
+    widths: tuple[int, ...] = ()
+
+
+class Panes(QSplitter):
+    changed = Signal()
+    """Another pane is active, or a pane's chat changed."""
+    added = Signal(Pane)
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(Qt.Orientation.Vertical, childrenCollapsible=False)
+        self._shell = shell
+        self.all: list[Pane] = []
+        self.active: Pane
+        self._to_all = False
+        self._kept = Layout()
+        self._widths: tuple[int, ...] = ()
+        self._rows = [QSplitter(self, childrenCollapsible=False) for _ in range(2)]
+        self._arranged: tuple[int, ...] = ()
+        self._rows[0].splitterMoved.connect(self._dragged)
+        self.changed.connect(self._keep)
+        if isinstance(app := QApplication.instance(), QApplication):
+            app.focusChanged.connect(self._follow_focus)
+
+    async def restore(self) -> None:
+        chats, layout = self._shell.services.chats, Layout()
+        with suppress(msgspec.ValidationError):
+            layout = msgspec.convert(chats.recall("panes"), Layout)
+        conversations = [await self._reopen(seat) for seat in layout.seats[:MOST_PANES] or [Seat()]]
+        for conversation in conversations:
+            self._add(conversation, len(self.all))
+        self.active = self.all[layout.active % len(self.all)]
+        self._kept, self._widths = layout, layout.widths
+        self._set_to_all(layout.to_all)
+        self._count_changed()
+
+    def showing(self, chat: str) -> Pane | None:
+        return next((pane for pane in self.all if pane.conversation.id == chat), None)
+
+    def open(self, conversation: Conversation) -> Pane:
+        """Show a chat in the active pane, unless another pane shows it already."""
+        pane = self.showing(conversation.id) or self.active
+        pane.open(conversation)
+        self.activate(pane)
+        return pane
+
+    def split(self, conversation: Conversation | None = None) -> None:
+        if len(self.all) < MOST_PANES:
+            conversation = conversation or self._shell.services.chats.new(
+                self.active.conversation.model
+            )
+            self.active = self._add(conversation, self.all.index(self.active) + 1)
+            self._count_changed()
+
+    def close_active(self) -> None:
+        if len(self.all) > 1:
+            closing, at = self.active, self.all.index(self.active)
+            self.all.remove(closing)
+            self.active = self.all[max(0, at - 1)]
+            closing.leave()
+            closing.setParent(None)
+            closing.deleteLater()
+            self._count_changed()
+
+    def activate(self, pane: Pane) -> None:
+        self._make_active(pane)
+        pane.box.setFocus()
+
+    def activate_next(self) -> None:
+        self.activate(self.all[(self.all.index(self.active) + 1) % len(self.all)])
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._arrange()
+
+    async def _reopen(self, seat: Seat) -> Conversation:
+        chats = self._shell.services.chats
+        with suppress(InglenookError):
+            if seat.chat and not (found := await chats.open_chat(seat.chat)).chat.value.trashed:
+                return found
+        return chats.new(seat.model, seat.settings)
+
+    def _add(self, conversation: Conversation, at: int) -> Pane:
+        pane = Pane(self._shell, conversation, self._recipients)
+        self.all.insert(at, pane)
+        pane.box.to_all.setChecked(self._to_all)
+        pane.box.to_all.toggled.connect(self._set_to_all)
+        pane.touched.connect(self.activate)
+        pane.changed.connect(self.changed)
+        self.added.emit(pane)
+        return pane
+
+    def _recipients(self) -> list[Conversation]:
+        return [pane.conversation for pane in self.all] if self._to_all else []
+
+    def _set_to_all(self, to_all: bool) -> None:
+        if to_all != self._to_all:
+            self._to_all = to_all
+            for pane in self.all:
+                pane.box.to_all.setChecked(to_all)
+            self.changed.emit()
+
+    def _count_changed(self) -> None:
+        for pane in self.all:
+            pane.show_company(len(self.all) > 1, len(self.all) < MOST_PANES)
+        self._arrange()
+        self.changed.emit()
+        self.active.box.setFocus()
+
+    def _arrange(self) -> None:
+        """Side by side while there is room, and otherwise in two rows."""
+        count = len(self.all)
+        across = count if self.width() >= count * NARROWEST else (count + 1) // 2
+        if (across, *map(id, self.all)) == self._arranged:
+            return
+        self._arranged = (across, *map(id, self.all))
+        focused, widths = self.window().focusWidget(), self._widths
+        for row, panes in zip(self._rows, (self.all[:across], self.all[across:]), strict=True):
+            for pane in panes:
+                row.addWidget(pane)
+            row.setVisible(bool(panes))
+        for row in (self, *self._rows):
+            row.setSizes([10_000] * row.count())
+        if len(widths) == across == count:
+            self._rows[0].setSizes(widths)
+        if focused:
+            focused.setFocus()  # Moving a pane to another row takes it away.
+
+    def _follow_focus(self, old: QWidget | None, new: QWidget | None) -> None:
+        for pane in self.all:
+            if new and pane.isAncestorOf(new):
+                self._make_active(pane)
+
+    def _make_active(self, pane: Pane) -> None:
+        if pane is not self.active:
+            self.active = pane
+            self.changed.emit()
+
+    def _dragged(self) -> None:
+        self._widths = tuple(self._rows[0].sizes())
+        self._keep()
+
+    def _keep(self) -> None:
+        seats = []
+        for pane in self.all:
+            chat, empty = pane.conversation.chat.value, not pane.conversation.branch
+            seats.append(Seat(chat.id, chat.model, chat.settings if empty else ChatSettings()))
+        layout = Layout(tuple(seats), self.all.index(self.active), self._to_all, self._widths)
+        if layout != self._kept:
+            self._kept = layout
+            self._shell.services.chats.remember("panes", layout)

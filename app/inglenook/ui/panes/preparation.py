@@ -1,0 +1,67 @@
+"""What a pane does while the user types, so that Send does not wait: load, count, read ahead."""
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from inglenook.chats.conversation import Conversation
+from inglenook.chats.records import Usage
+from inglenook.ui.shell import Latest, Shell
+from inglenook_engine.errors import InglenookError
+
+PAUSE_MS = 350
+
+
+class Preparation(QObject):
+    counted = Signal(Usage)
+
+    def __init__(self, shell: Shell, conversation: Conversation, parent: QObject) -> None:
+        super().__init__(parent)
+        self._services = shell.services
+        self._conversation = conversation
+        self._loading = Latest(self, shell)
+        self._counting = Latest(self, shell)
+        self._failed: set[str] = set()
+        self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
+        self._pause.timeout.connect(self._catch_up)
+
+    def switch_to(self, conversation: Conversation) -> None:
+        if conversation.model != self._conversation.model:
+            self._loading.cancel()
+        self._conversation = conversation
+        self._count()
+        # Reading waits for a pause, since the user may only be passing through this chat.
+        self.catch_up_soon()
+
+    def typed(self) -> None:
+        self.catch_up_soon()
+        name, models = self._conversation.model, self._services.models
+        if not name or self._loading.running or not self._services.settings.value.read_ahead:
+            return
+        if not (name in self._failed or models.ready(name) or models.crashed_on_gpu(name)):
+            self._loading.start(self._load(name))
+
+    def stop(self) -> None:
+        self._pause.stop()
+        self._loading.cancel()
+
+    def catch_up_soon(self) -> None:
+        self._pause.start()
+
+    def _catch_up(self) -> None:
+        self._count()
+        self._conversation.read_ahead()
+
+    def _count(self) -> None:
+        self._counting.start(self._usage())
+
+    async def _usage(self) -> None:
+        models, name = self._services.library.models.value, self._conversation.model
+        trained = next((model.context for model in models if model.name == name), None)
+        self.counted.emit(await self._conversation.usage(trained))
+
+    async def _load(self, name: str) -> None:
+        try:
+            async with self._services.models.use(name):
+                self.catch_up_soon()
+        except InglenookError:
+            # Send meets the same fault and shows it with its remedy. Each key must not try again.
+            self._failed.add(name)

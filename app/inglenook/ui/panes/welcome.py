@@ -1,0 +1,53 @@
+"""What a pane shows before its first message, and on a computer that has no model yet."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QWidget
+
+from inglenook.ui.columns import ScrollingColumn, centred
+from inglenook.ui.controls import Label
+from inglenook.ui.shell import Shell
+
+ICON = 48
+CARD_WIDTH = 460
+
+
+class Welcome(ScrollingColumn):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(side=16, top=16)
+        self._shell = shell
+        self.offer: QWidget | None = None
+        icon = Label()
+        icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
+        self.title = Label(kind="title", wrap=True)
+        self._line = Label(kind="dim", wrap=True)
+        self.column.setSpacing(8)
+        self.column.addStretch(5)
+        for label in (icon, self.title, self._line):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            self.column.addWidget(label)
+        self.column.insertSpacing(2, 4)
+        self.column.addSpacing(8)
+        self.column.addStretch(4)
+        self.show_first_run(False)
+
+    def show_first_run(self, first_run: bool) -> None:
+        self.first_run = first_run
+        if first_run and not self.offer:
+            self._make_offer()
+        if self.offer:
+            self.offer.setVisible(first_run)
+        if first_run:
+            self.title.setText(self.tr("Welcome to Inglenook"))
+            self._line.setText(self.tr("Get a model once, then chat with it offline."))
+        else:
+            self.title.setText(self.tr("What’s on your mind?"))
+            self._line.setText(
+                self.tr("The model runs here. Nothing you write leaves this computer.")
+            )
+
+    def _make_offer(self) -> None:
+        from inglenook.ui.models.starter import StarterOffer
+
+        self.offer = StarterOffer(self._shell.services, self._shell.theme, self)
+        self.offer.setMaximumWidth(CARD_WIDTH)
+        self.column.insertLayout(self.column.count() - 1, centred(self.offer, 0))

@@ -1,0 +1,1 @@
+"""The sidebar: chats, search and where the model runs."""

@@ -1,0 +1,115 @@
+"""What can be done to a whole chat: open, rename, pin, delete, and undo that."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject, QPoint, Signal
+from PySide6.QtWidgets import QMenu
+
+from inglenook.chats.records import Chat, Hit, Summary
+from inglenook.ui.actions import Command, pop_up
+from inglenook.ui.asking import LinePrompt
+from inglenook.ui.panes.panes import MOST_PANES, Panes
+from inglenook.ui.shell import Latest, Shell
+from inglenook.ui.sidebar.sidebar import Sidebar
+
+
+class ChatCommands(QObject):
+    opened = Signal()
+
+    def __init__(self, shell: Shell, sidebar: Sidebar, panes: Panes) -> None:
+        super().__init__(sidebar)
+        self._shell, self._chats = shell, shell.services.chats
+        self._list, self._panes = sidebar.chats, panes
+        self._opening = Latest(self, shell)
+        self._heading_for: str | None = None
+        self._list.opened.connect(self.open)
+        self._list.menu_requested.connect(self._offer_menu)
+        self._list.delete_requested.connect(self.delete)
+        sidebar.search.chosen.connect(self._open_hit)
+
+    @property
+    def target(self) -> Chat | Summary:
+        """The chat under the sidebar's cursor while that has the keyboard, else the open one."""
+        pointed = self._list.chats.chat_at(self._list.currentIndex())
+        return (self._list.hasFocus() and pointed) or self._panes.active.conversation.chat.value
+
+    def new(self, model: str | None = None) -> None:
+        self._opening.cancel()
+        pane = self._panes.active
+        if pane.conversation.branch or pane.conversation.chat.value.draft:
+            pane.open(self._chats.new(pane.conversation.model))
+        if model:
+            pane.choose_model(model)
+        self.opened.emit()
+
+    def open(self, chat: str) -> None:
+        self._heading_for = chat
+        self._opening.start(self._open(chat))
+
+    def step(self, step: int) -> None:
+        ids = [chat.id for chat in self._chats.all.value]
+        here = self._heading_for if self._opening.running else self._panes.active.conversation.id
+        if ids:
+            self.open(ids[(ids.index(here) + step) % len(ids) if here in ids else 0])
+
+    def rename(self, chat: Chat | Summary) -> None:
+        header = self._panes.active.header
+        corner = header.mapToGlobal(header.rect().bottomLeft() + QPoint(8, 4))
+        row = self._list.visualRect(self._list.chats.index_of(chat.id))
+        if self._list.isVisible() and self._list.viewport().rect().intersects(row):
+            corner = self._list.corner(chat.id)
+        rename = partial(self._chats.rename, chat.id)
+        LinePrompt(Command.RENAME.title, chat.title, rename, self._panes).open(corner)
+
+    def pin(self, chat: Chat | Summary) -> None:
+        self._chats.pin(chat.id, not chat.pinned)
+
+    def delete(self, chat: str) -> None:
+        pane = self._panes.showing(chat)
+        self._chats.trash(chat)
+        if pane:
+            pane.open(self._chats.new(pane.conversation.model))
+        undo = partial(self._restore, chat, reopen=pane is not None)
+        self._shell.notice.tell(self.tr("The chat is in the trash."), self.tr("Undo"), undo)
+
+    def undo_delete(self) -> None:
+        if trashed := self._chats.trashed.value:
+            self._shell.notice.hide()
+            self._restore(trashed[0].id, reopen=True)
+
+    def _restore(self, chat: str, reopen: bool) -> None:
+        self._chats.restore(chat)
+        if reopen:
+            self.open(chat)
+
+    async def _open(self, chat: str) -> None:
+        self._panes.open(await self._chats.open_chat(chat))
+        self.opened.emit()
+
+    async def _open_beside(self, chat: str) -> None:
+        self._panes.split(await self._chats.open_chat(chat))
+        self.opened.emit()
+
+    def _open_hit(self, hit: Hit, words: str) -> None:
+        self._opening.start(self._jump(hit, words))
+
+    async def _jump(self, hit: Hit, words: str) -> None:
+        conversation = await self._chats.open_chat(hit.chat)
+        if hit.message:
+            await conversation.show(hit.message)
+        pane = self._panes.open(conversation)
+        self.opened.emit()
+        if hit.message:
+            pane.transcript.reveal(hit.message, words)
+
+    def _offer_menu(self, chat: Summary, at: QPoint) -> None:
+        menu = QMenu(self._list)
+        beside = menu.addAction(
+            self.tr("Open in a new pane"), lambda: self._opening.start(self._open_beside(chat.id))
+        )
+        beside.setEnabled(len(self._panes.all) < MOST_PANES and not self._panes.showing(chat.id))
+        menu.addSeparator()
+        menu.addAction(Command.RENAME.title, lambda: self.rename(chat))
+        menu.addAction(self.tr("Unpin") if chat.pinned else self.tr("Pin"), lambda: self.pin(chat))
+        menu.addAction(Command.DELETE.title, lambda: self.delete(chat.id))
+        pop_up(menu, at)

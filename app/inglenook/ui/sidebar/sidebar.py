@@ -1,0 +1,133 @@
+"""The sidebar, and the rail of icons that it collapses to."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QFrame,
+    QHBoxLayout,
+    QStackedLayout,
+    QVBoxLayout,
+    QWidget,
+)
+
+from inglenook.chats.conversation import Conversation
+from inglenook.ui.actions import Command
+from inglenook.ui.controls import Button, ButtonKind, IconButton, Label
+from inglenook.ui.shell import Shell, follow
+from inglenook.ui.sidebar.chat_list import ChatList
+from inglenook.ui.sidebar.search import Search
+from inglenook.ui.sidebar.status_line import StatusLine
+
+WIDTH_IN_LINES = 15
+WIDEST = 360
+ICONS = {
+    Command.SIDEBAR: "caret-double-left",
+    Command.MENU: "list",
+    Command.NEW_CHAT: "plus",
+    Command.SEARCH: "magnifying-glass",
+    Command.MODELS: "cube",
+    Command.TRASH: "trash",
+    Command.SETTINGS: "gear-six",
+}
+
+
+def _icon_button(shell: Shell, command: Command) -> IconButton:
+    button = IconButton(shell.theme, ICONS[command], command.tip)
+    button.clicked.connect(shell.actions[command].trigger)
+    return button
+
+
+class Sidebar(QFrame):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self.setObjectName("sidebar")
+        self._shell = shell
+        self.menu_button = _icon_button(shell, Command.MENU)
+        top = QHBoxLayout()
+        top.setContentsMargins(10, 0, 0, 6)
+        top.setSpacing(0)
+        top.addWidget(Label("Inglenook", "heading"), 1)
+        top.addWidget(self.menu_button)
+        top.addWidget(_icon_button(shell, Command.SIDEBAR))
+        column = QVBoxLayout(self)
+        column.setContentsMargins(12, 10, 12, 8)
+        column.setSpacing(2)
+        column.addLayout(top)
+        new = self._row(Command.NEW_CHAT, "")
+        new.setObjectName("newChat")
+        _hint(new, Command.NEW_CHAT)
+        self.search = Search(shell)
+        self._search_hint = _hint(self.search, Command.SEARCH)
+        self.chats = ChatList(shell)
+        self._lists = QStackedLayout()
+        column.addWidget(new)
+        column.addSpacing(2)
+        column.addWidget(self.search)
+        column.addLayout(self._lists, 1)
+        self._lists.addWidget(self.chats)
+        self._lists.addWidget(self.search.results)
+        column.addSpacing(4)
+        self.pages: dict[Command, QAbstractButton] = {}
+        for command in (Command.TRASH, Command.MODELS, Command.SETTINGS):
+            self.pages[command] = self._row(command, "quiet")
+            column.addWidget(self.pages[command])
+        self.status = StatusLine(shell)
+        column.addWidget(self.status)
+        self.search.textChanged.connect(self._switch_lists)
+        shell.theme.changed.connect(self._fit_text_size)
+        self._fit_text_size()
+        follow(self, shell.services.chats.trashed, self._show_trash)
+
+    def mark(self, page: Command | None, conversation: Conversation) -> None:
+        """Show where the user is."""
+        for command, button in self.pages.items():
+            button.setDown(command is page)
+        self.chats.mark_open(None if page else conversation.id)
+        self.status.prefer(conversation.model)
+
+    def _row(self, command: Command, kind: ButtonKind) -> Button:
+        button = Button(" " + command.title, kind)
+        button.setIcon(self._shell.theme.icon(ICONS[command]))
+        button.clicked.connect(self._shell.actions[command].trigger)
+        return button
+
+    def _switch_lists(self, text: str) -> None:
+        self._lists.setCurrentIndex(bool(text.strip()))
+        self._search_hint.setVisible(not text)
+
+    def _show_trash(self, trashed: tuple[object, ...]) -> None:
+        self.pages[Command.TRASH].setVisible(bool(trashed))
+        self.search.search_soon()
+
+    def _fit_text_size(self) -> None:
+        line = QFontMetrics(self._shell.theme.font).height()
+        self.setFixedWidth(min(max(WIDTH_IN_LINES * line, 232), WIDEST))
+
+
+def _hint(control: QWidget, command: Command) -> Label:
+    """Write a command's keys at the end of a control."""
+    hint = Label(command.shortcut, "small")
+    hint.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+    row = QHBoxLayout(control)
+    row.setContentsMargins(0, 0, 10, 0)
+    row.addWidget(hint, alignment=Qt.AlignmentFlag.AlignRight)
+    return hint
+
+
+class Rail(QFrame):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self.setObjectName("sidebar")
+        column = QVBoxLayout(self)
+        column.setContentsMargins(8, 10, 8, 12)
+        column.setSpacing(8)
+        buttons = {
+            command: _icon_button(shell, command) for command in ICONS if command != Command.TRASH
+        }
+        for command, button in buttons.items():
+            if command is Command.MODELS:
+                column.addStretch()
+            column.addWidget(button)
+        self.menu_button = buttons[Command.MENU]
+        buttons[Command.SIDEBAR].change("caret-double-right", Command.SIDEBAR.tip)

@@ -1,0 +1,84 @@
+"""The line that says where the model really runs, and why a GPU is idle."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
+
+from inglenook.models.loaded import Loaded
+from inglenook.models.wording import size_text
+from inglenook.ui.controls import ElidedLabel, Label, set_kind, set_tooltip
+from inglenook.ui.shell import Shell, follow
+from inglenook_engine.options import ModelInfo
+
+
+class StatusLine(QWidget):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self._shell = shell
+        self._model: str | None = None
+        self._idle_gpu: str | None = None
+        self._asked = False
+        self._light = QFrame()
+        self._light.setObjectName("statusLight")
+        self.text = ElidedLabel(kind="small")
+        self.reason = Label(kind="small", wrap=True)
+        grid = QGridLayout(self)
+        grid.setContentsMargins(10, 4, 0, 4)
+        grid.setHorizontalSpacing(8)
+        grid.setVerticalSpacing(4)
+        grid.addWidget(self._light, 0, 0, Qt.AlignmentFlag.AlignVCenter)
+        grid.addWidget(self.text, 0, 1)
+        grid.addWidget(self.reason, 1, 1)
+        follow(self, shell.services.models.status, self._show)
+
+    def prefer(self, model: str | None) -> None:
+        """Of several loaded models, speak of this one."""
+        self._model = model
+        self._show(self._shell.services.models.status.value)
+
+    def _show(self, models: tuple[Loaded, ...]) -> None:
+        alive = [model for model in models if model.state.phase in ("loading", "ready")]
+        alive.sort(key=lambda model: model.name != self._model)
+        info = alive[0].state.info if alive else None
+        reason = self._reason(info) if info else ""
+        text = self._place(alive[0]) if alive else self.tr("No model loaded")
+        if len(alive) > 1:
+            text += f" · +{len(alive) - 1}"
+        self.text.setText(text)
+        self.reason.setText(reason)
+        self.reason.setVisible(bool(reason))
+        set_kind(self._light, "warning" if reason else alive[0].state.phase if alive else "")
+        set_tooltip(self, "\n".join(self._details(model) for model in alive))
+        # Listing the devices starts their drivers, which is not worth doing before a load.
+        if info and not info.gpu_layers and not self._asked:
+            self._asked = True
+            self._shell.chores.start(self._ask_why())
+
+    def _place(self, model: Loaded) -> str:
+        info = model.state.info
+        if not info:
+            return self.tr("Loading the model · {:.0%}").format(model.state.progress)
+        if info.gpu_layers:
+            where = self.tr("GPU") if info.gpu_layers >= info.layers else self.tr("GPU + CPU")
+            parts = [where, self.tr("{}/{} layers").format(info.gpu_layers, info.layers)]
+        else:
+            parts = [self.tr("CPU")]
+        if used := info.measured_bytes or info.predicted_bytes:
+            parts.append(size_text(used))
+        return " · ".join(parts)
+
+    def _reason(self, info: ModelInfo) -> str:
+        idle = [self._idle_gpu] if self._idle_gpu and not info.gpu_layers else []
+        return " ".join([*idle, *info.notes])
+
+    def _details(self, model: Loaded) -> str:
+        devices = model.state.info.devices if model.state.info else ()
+        return " · ".join([model.name, self._place(model), *(d.description for d in devices)])
+
+    async def _ask_why(self) -> None:
+        hardware = await self._shell.services.models.hardware()
+        self._idle_gpu = hardware.idle_gpu
+        if not self._idle_gpu and any(device.kind != "cpu" for device in hardware.devices):
+            self._idle_gpu = self.tr(
+                "The GPU is idle: this model does not fit on it, or is set to the CPU. See Models."
+            )
+        self.prefer(self._model)

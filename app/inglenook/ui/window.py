@@ -1,0 +1,162 @@
+"""The main window: it lays its parts side by side and joins them."""
+
+from PySide6.QtCore import QByteArray, QEvent, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from inglenook.services import Services
+from inglenook.settings import Settings
+from inglenook.tasks import Tasks
+from inglenook.ui.actions import Actions
+from inglenook.ui.commands import Commands
+from inglenook.ui.default_model import DefaultModel
+from inglenook.ui.drops import Drops, files_in
+from inglenook.ui.notice import Notice
+from inglenook.ui.pages import Pages
+from inglenook.ui.panels.place import PanelPlace
+from inglenook.ui.panes.pane import Pane
+from inglenook.ui.panes.panes import Panes
+from inglenook.ui.shell import Shell, follow
+from inglenook.ui.sidebar.chat_commands import ChatCommands
+from inglenook.ui.sidebar.side import Side
+from inglenook.ui.theme import Theme
+from inglenook_engine.errors import InglenookError
+
+
+class Window(QWidget):
+    closing = Signal()
+
+    def __init__(self, services: Services, theme: Theme) -> None:
+        super().__init__()
+        self.setMinimumSize(640, 440)
+        self.resize(1120, 760)
+        self.setAcceptDrops(True)
+        notice = Notice(theme, self)
+        errands, chores = Tasks(notice.report), Tasks(notice.report)
+        shell = self.shell = Shell(services, theme, Actions(self), notice, errands, chores)
+        follow(self, services.settings, self._dress)
+        self.side = Side(shell)
+        self.panes = Panes(shell)
+        self.pages = Pages(shell, self.panes)
+        self.panels = PanelPlace(shell, self.panes)
+        self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
+        self._commands = Commands(shell, self.side, self.pages, self.panels, self.chats)
+        self._drops = Drops(shell, self._pick, self)
+        self._disk_problem = ""
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(0)
+        row.addWidget(self.side)
+        row.addWidget(self.pages, 1)
+        row.addWidget(self.panels)
+        self.panes.added.connect(self._connect_pane)
+        self.panes.changed.connect(self._show_place)
+        self.pages.currentChanged.connect(self._show_place)
+        self.pages.model_chosen.connect(self.chats.new)
+        self.panels.changed.connect(self._share_width)
+        self.chats.opened.connect(self._show_chat)
+        self.side.sidebar.search.left.connect(self._show_chat)
+
+    async def start(self, model: str | None = None) -> None:
+        """Bring back the last layout, and show the window with the cursor in the message box."""
+        chats = self.shell.services.chats
+        if isinstance(geometry := chats.recall("geometry"), str):
+            self.restoreGeometry(QByteArray.fromHex(geometry.encode()))
+        await self.panes.restore()
+        if model:
+            await self._start_chat_with(model)
+        DefaultModel(self.shell, self.panes)
+        self._share_width()
+        self.show()
+        self._show_chat()
+        follow(self, chats.problem, self._show_disk_problem)
+
+    def start_chat_with(self, model: str) -> None:
+        self.shell.chores.start(self._start_chat_with(model))
+
+    async def shut_down(self) -> None:
+        self.shell.services.chats.remember("geometry", self.saveGeometry().data().hex())
+        self.hide()
+        await self.shell.errands.wait()
+        for pane in self.panes.all:
+            pane.leave()
+        await self.shell.chores.close()
+        self.deleteLater()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        # Accepting would let Qt end the event loop before the replies are stopped and stored.
+        event.ignore()
+        if self._disk_problem:
+            words = self.tr("{} If you quit now, the latest changes are lost.")
+            warning = words.format(self._disk_problem)
+            self.shell.notice.warn(warning, self.tr("Quit anyway"), self.closing.emit)
+        else:
+            self.closing.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() != Qt.Key.Key_Escape:
+            super().keyPressEvent(event)
+        elif self.pages.current:
+            self._show_chat()
+        else:
+            self.panes.active.stop()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
+            # Midnight may have passed, and "Today" with it.
+            self.side.sidebar.chats.chats.show_chats(self.shell.services.chats.all.value)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._share_width()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if files_in(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # A move would have the file manager delete the file.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self._drops.take(files_in(event.mimeData()))
+
+    async def _start_chat_with(self, wanted: str) -> None:
+        try:
+            self.chats.new((await self.shell.services.library.find(wanted)).name)
+        except InglenookError as error:
+            self.shell.notice.report(error)
+
+    def _pick(self, model: str) -> None:
+        self.panes.active.choose_model(model)
+        self._show_chat()
+
+    def _connect_pane(self, pane: Pane) -> None:
+        pane.requests.inspect.connect(self.panels.inspect)
+        pane.requests.show_model.connect(self.pages.show_model)
+
+    def _dress(self, settings: Settings) -> None:
+        self.shell.theme.choose(settings.theme, settings.text_size)
+
+    def _show_chat(self) -> None:
+        self.side.give_way()
+        self.pages.go(None)
+
+    def _show_place(self) -> None:
+        page, conversation = self.pages.current, self.panes.active.conversation
+        name = page.title if page else conversation.chat.value.title or self.tr("New chat")
+        # Qt takes a lone "[*]" for the place of its mark for unsaved changes.
+        self.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
+        self.side.sidebar.mark(page, conversation)
+        self._share_width()
+
+    def _share_width(self) -> None:
+        panel = None if self.pages.current else self.panels.panel
+        self.panels.setVisible(panel is not None)
+        self.side.fit(self.width() - (panel.minimumWidth() if panel else 0))
+
+    def _show_disk_problem(self, problem: str | None) -> None:
+        if problem:
+            self.shell.notice.warn(problem)
+        elif self._disk_problem:
+            self.shell.notice.tell(self.tr("Everything is saved again."))
+        self._disk_problem = problem or ""
