@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from inglenook.models.loaded import LoadedModels
 
 FIRST_CHATS = 100
-FIRST_MESSAGES = 50
+SHORT_CHAT = 100
+FIRST_MESSAGES = 30
 LONGEST_NAME = 200
 
 
@@ -236,7 +237,7 @@ class Chats:
 def _read_first(db: Connection, chat: str) -> tuple[Chat | None, list[Message], bool]:
     """A short chat whole, or the end of a long one; and whether there is more."""
     stored = rows.read_chat(db, chat)
-    if stored and rows.has_more_than(db, chat, FIRST_MESSAGES):
+    if stored and rows.has_more_than(db, chat, SHORT_CHAT):
         return stored, rows.read_newest(db, stored, FIRST_MESSAGES), True
     return stored, rows.read_messages(db, chat), False
 

@@ -38,9 +38,6 @@ def mark_cut_replies(db: Connection, database: Path) -> None:
         if writer not in alive:
             with transaction(db):
                 rows.mark_interrupted(db, writer)
-    for path in _folder(database).glob("*.lock"):
-        if path.stem in writers and path.stem not in alive:
-            _remove(path)
 
 
 def _folder(database: Path) -> Path:
@@ -48,8 +45,10 @@ def _folder(database: Path) -> Path:
 
 
 def _is_held(path: Path) -> bool:
+    """One that is not held is left over from a crash, and is removed."""
     try:
         with FileLock(path, blocking=False):
+            _remove(path)
             return False
     except Timeout:
         return True

@@ -15,7 +15,7 @@ SHORTEST_PREFIX = 3
 BEFORE, AFTER = 40, 120
 
 # A character with the marks that combine with it.
-_CLUSTER = re.compile(".[\u0300-\u036f\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
+_CLUSTER = re.compile(f".[{terms.MARKS}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
 
 
 def search(db: Connection, text: str, limit: int | None) -> list[Hit]:

@@ -7,8 +7,6 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
-import structlog
-
 from inglenook.chats.records import Hit
 from inglenook.chats.store import recovery, rows, search
 from inglenook.chats.store.database import (
@@ -20,11 +18,11 @@ from inglenook.chats.store.database import (
     transaction,
 )
 from inglenook.tasks import Tasks
+from inglenook_engine.log import log
 from inglenook_engine.status import Watched
 
 T = TypeVar("T")
 Write = Callable[[Connection], object]
-log = structlog.get_logger()
 
 SAVE_SECONDS = 0.5
 RETRY_SECONDS = 2.0
@@ -119,7 +117,9 @@ class Store:
             pages = -200
             while await self._writing.run(_merging(table, pages)):
                 pages = 200
-        await self._writing.run(_finish_scrub)
+        for _ in range(50):
+            if await self._writing.run(_empty_log):
+                return
 
     async def _save(self) -> bool:
         async with self._saving:
@@ -168,6 +168,14 @@ def _merging(table: str, pages: int) -> Callable[[Connection], bool]:
     return step
 
 
-def _finish_scrub(db: Connection) -> None:
-    busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    rows.keep(db, UNSCRUBBED, bool(busy))
+def _empty_log(db: Connection) -> bool:
+    """A reader prevents this. It waits for one only briefly, because saves wait behind it."""
+    (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute("PRAGMA busy_timeout = 100")
+    try:
+        busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {patience}")
+    if not busy:
+        rows.keep(db, UNSCRUBBED, False)
+    return not busy

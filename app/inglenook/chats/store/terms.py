@@ -16,7 +16,8 @@ _UNSPACED = (
 LETTER = rf"[^\W_{_UNSPACED}]"
 _TERM = re.compile(rf"{LETTER}+|[^\s\x00-\x1f\x7f\ud800-\udfff]")
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel points, and the emoji selector.
-_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\ufe0f]")
+MARKS = "\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\ufe0f"
+_MARK = re.compile(f"[{MARKS}]")
 _PLAIN = str.maketrans("øłđħı‘’“”„", 'oldhi\'\'"""') | str.maketrans({"æ": "ae", "œ": "oe"})
 # Folding leaves no full-width forms, so they can stand for the punctuation that FTS5 would
 # drop from a text and obey in a query.
@@ -26,7 +27,7 @@ _WIDE = {ord(mark): ord(mark) + 0xFEE0 for mark in string.punctuation}
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    bare = _MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = _MARK.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare).translate(_PLAIN)
 
 
