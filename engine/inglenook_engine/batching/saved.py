@@ -121,7 +121,7 @@ class SavedStates:
         draft = entry.path.with_suffix(".part")
         try:
             self._place.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _make_room(self._place, len(state))
+            _make_room(self._place, _HEADER.size + len(entry.tokens) * 4 + len(state))
             with draft.open("wb") as file:
                 checksum = self._checksum(entry, state)
                 file.write(_HEADER.pack(checksum, len(entry.tokens), entry.anchor))

@@ -20,13 +20,10 @@ from inglenook_engine.llama.sampler import default_sampling
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
 from inglenook_engine.weights import estimate
 from inglenook_engine.weights.fit import Plan, plan, smaller
+from inglenook_engine.weights.formats import TENSOR_TYPES
 from inglenook_engine.weights.header import Header, parts_of
 
-_CACHE_TYPES = {
-    "f16": llama_cpp.GGML_TYPE_F16,
-    "q8_0": llama_cpp.GGML_TYPE_Q8_0,
-    "q4_0": llama_cpp.GGML_TYPE_Q4_0,
-}
+_CACHE_TYPES = {kind.name.lower(): number for number, kind in TENSOR_TYPES.items()}
 _OUT_OF_MEMORY = re.compile(r"alloc|out of (device |host )?memory", re.IGNORECASE)
 _BUFFER = re.compile(r"(\S+) +(model|KV|RS|compute|output) buffer size = +([0-9.]+) MiB")
 
@@ -142,7 +139,10 @@ class _Load:
         parameters.flash_attn_type = -1 if flash is None else int(flash)
         parameters.type_k = _CACHE_TYPES[options.cache_type]
         # llama.cpp can read quantised values only through flash attention.
-        parameters.type_v = _CACHE_TYPES["f16" if flash is False else options.cache_type]
+        quantised = options.cache_type.startswith("q")
+        parameters.type_v = (
+            _CACHE_TYPES["f16"] if quantised and flash is False else parameters.type_k
+        )
         return parameters
 
     def _traits(self, weights: Any, context: Any, lines: Lines) -> Traits:

@@ -1,0 +1,195 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inglenook_engine import Request, Sampling, Turn
+from inglenook_engine.batching.model import Traits
+from inglenook_engine.batching.saved import delete_saved_states
+from inglenook_engine.events import Finished
+from inglenook_engine.options import DiskCache
+from tests.scripted import Script, asking
+from tests.stepping import Stepper
+
+
+def chat(*texts, system="", name=None):
+    turns = [Turn("system", system)] if system else []
+    turns += [Turn("assistant" if at % 2 else "user", text) for at, text in enumerate(texts)]
+    return Request(messages=tuple(turns), chat=name)
+
+
+def model(context=8192, **traits):
+    return Script(context=context, traits=Traits(sequences=8, batch=512, outputs=16, **traits))
+
+
+def unread(engine, request):
+    started = engine.run(request)[1]
+    return started.prompt_tokens - started.cached_tokens
+
+
+@pytest.fixture
+def disk(tmp_path):
+    return DiskCache(tmp_path / "states", 10**6)
+
+
+FIRST = chat("a" * 500, name="a")
+NEXT = chat("a" * 500, "Hello there.", "more", name="a")
+NEW_IN_NEXT = 4 + len("\nuser\nmore\nassistant\n")
+"""From the end of the reply on: four control tokens, and their text."""
+
+
+@pytest.mark.parametrize("traits", [{}, {"crowds": True}, {"memory": "recurrent"}], ids=str)
+def test_the_next_turn_reads_only_what_is_new_even_after_other_chats(traits, disk):
+    with Stepper(model(**traits), disk) as engine:
+        engine.run(FIRST)
+        for letter in "bcdef":
+            engine.run(chat(letter * 300, name=letter))
+        assert unread(engine, NEXT) == NEW_IN_NEXT
+
+
+def test_where_idle_chats_would_slow_attention_they_leave_the_cache(disk):
+    with Stepper(model(crowds=True), disk) as engine:
+        engine.run(FIRST)
+        engine.run(chat("b" * 50, name="b"))
+        assert sum(map(len, engine.model.cells.values())) < 100
+
+
+def test_branches_and_system_prompts_share_their_prefix():
+    with Stepper(model(context=1500)) as engine:
+        system = "s" * 1000
+        engine.run(chat("first question", system=system, name="a"))
+        assert unread(engine, chat("second question", system=system, name="b")) < 40
+        assert unread(engine, chat("edited question", system=system, name="a")) < 40
+        assert unread(engine, chat("first question", system=system, name="a")) == 1
+
+
+def test_requests_that_come_together_read_their_common_prompt_once(script):
+    with Stepper(script) as engine:
+        for _ in range(3):
+            engine.add(chat("x" * 2000))
+        engine.finish()
+    assert script.model.tokens_read < 2300
+
+
+def test_a_model_that_cannot_rewind_retries_from_a_checkpoint():
+    with Stepper(model(memory="recurrent")) as engine:
+        engine.run(FIRST)
+        assert unread(engine, FIRST) == 5
+
+
+def test_reading_ahead_leaves_send_little_to_read(script):
+    with Stepper(script) as engine:
+        for draft in ("a" * 300, "a" * 200 + "typo", "a" * 495):
+            engine.add(chat(draft, name="a"), ahead=True)
+            engine.finish()
+        assert script.requests == []
+        assert unread(engine, FIRST) < 20
+        assert sum(map(bool, script.model.cells.values())) == 1
+
+
+def test_reading_ahead_waits_while_a_reply_is_written(script):
+    with Stepper(script, speculate=False) as engine:
+        engine.add(chat("a" * 5000, name="a"), ahead=True)
+        engine.step()
+        engine.add(asking("forever"))
+        engine.step(20)
+        assert script.model.tokens_read < 200
+
+
+@pytest.mark.parametrize(
+    ("memory", "read_again"), [("plain", 0), ("window", 17), ("recurrent", 17)]
+)
+def test_a_chat_resumes_after_a_restart(memory, read_again, disk):
+    with Stepper(model(memory=memory), disk) as engine:
+        engine.run(FIRST)
+    with Stepper(model(memory=memory), disk) as engine:
+        assert unread(engine, NEXT) == NEW_IN_NEXT + read_again
+    assert len(list(disk.folder.iterdir())) == 1
+
+
+def test_another_models_state_is_not_used(disk):
+    with Stepper(model(state_key="one"), disk) as engine:
+        engine.run(FIRST)
+    with Stepper(model(state_key="other"), disk) as engine:
+        assert engine.run(NEXT)[1].cached_tokens == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[:30],
+        lambda data: data[:-10],
+        lambda data: data[:-10] + bytes([data[-10] ^ 1]) + data[-9:],
+        lambda data: b"\xff" * len(data),
+    ],
+)
+def test_a_damaged_entry_costs_only_a_re_read(damage, disk):
+    with Stepper(model(), disk) as engine:
+        engine.run(FIRST)
+    (path,) = disk.folder.iterdir()
+    path.write_bytes(damage(path.read_bytes()))
+    with Stepper(model(), disk) as engine:
+        text, started = engine.run(NEXT)
+        assert (text, started.cached_tokens) == ("Hello there.", 0)
+
+
+def test_a_cache_that_cannot_be_written_fails_nothing(tmp_path):
+    (tmp_path / "file").touch()
+    with Stepper(model(crowds=True), DiskCache(tmp_path / "file" / "states", 10**6)) as engine:
+        assert [engine.run(chat(letter * 99))[0] for letter in "aba"] == ["Hello there."] * 3
+
+
+def test_the_oldest_entries_go_to_keep_under_the_cap(tmp_path):
+    disk = DiskCache(tmp_path, 8000)
+    for letter in "abcde":
+        with Stepper(model(), disk) as engine:
+            engine.run(chat(letter * 500))
+    assert 3000 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 8000
+    with Stepper(model(), disk) as engine:
+        assert unread(engine, chat("e" * 500)) == 1
+        assert unread(engine, chat("a" * 500)) > 500
+
+
+def test_forgetting_a_chat_leaves_nothing_of_it(disk):
+    with Stepper(model(), disk) as engine:
+        engine.run(FIRST)
+        engine.run(chat("b" * 500, name="b"))
+    with Stepper(model(), disk) as engine:
+        engine.run(NEXT)
+        engine.engine.forget("a")
+        assert not any(engine.model.cells.values())
+    assert len(list(disk.folder.iterdir())) == 1
+    delete_saved_states(disk.folder, "b")
+    assert not list(disk.folder.iterdir())
+
+
+@settings(max_examples=60)
+@given(
+    traits=st.sampled_from([{}, {"crowds": True}, {"memory": "window"}, {"memory": "recurrent"}]),
+    moves=st.lists(
+        st.tuples(
+            st.sampled_from(["ask", "ask", "ahead", "cancel", "forget"]),
+            st.lists(st.sampled_from(["a" * 40, "b" * 40, "c"]), min_size=1, max_size=5),
+            st.sampled_from(["x", "y", None]),
+            st.integers(0, 20),
+        ),
+        max_size=25,
+    ),
+)
+def test_a_reply_always_comes_from_exactly_its_own_tokens(traits, moves, tmp_path_factory):
+    """The scripted sampler fails its request if the sequence holds anything else."""
+    disk = DiskCache(tmp_path_factory.mktemp("states"), 10**6)
+    with Stepper(model(context=300, **traits), disk, replies_at_once=8) as engine:
+        tickets = []
+        for move, parts, name, steps in moves:
+            if move == "cancel":
+                engine.engine.cancel(max(tickets, default=0))
+            elif move == "forget":
+                engine.engine.forget("x")
+            else:
+                request = asking("forever" + "".join(parts), Sampling(max_tokens=40), chat=name)
+                tickets.append(engine.add(request, ahead=move == "ahead"))
+            engine.step(steps)
+        engine.finish()
+        for ticket in tickets:
+            assert isinstance(engine.events[ticket][-1], Finished), engine.events[ticket][-1]

@@ -1,0 +1,103 @@
+import pytest
+
+from inglenook_engine import Sampling
+from inglenook_engine.batching.model import Traits
+from inglenook_engine.batching.pace import Pace
+from inglenook_engine.batching.speculation import Drafter
+from inglenook_engine.requests import Priority
+from tests.scripted import Script, asking
+from tests.stepping import Stepper
+
+
+def test_requests_join_and_leave_one_batch(script):
+    with Stepper(script) as engine:
+        long = engine.add(asking("say:0123456789"))
+        engine.step(3)
+        short = engine.add(asking("say:ab"))
+        engine.finish()
+        assert (engine.text(long), engine.text(short)) == ("0123456789", "ab")
+        sizes = [len(batch) for batch in script.model.batches]
+        assert (sizes[0], max(sizes), sizes[-1]) == (1, 2, 1)
+
+
+def test_a_reply_gets_a_token_at_every_step_while_a_prompt_is_read(script):
+    with Stepper(script) as engine:
+        reply = engine.add(asking("forever"))
+        engine.step(3)
+        written = len(engine.text(reply))
+        reading = engine.add(asking("x" * 7000))
+        engine.step(10)
+        assert (len(engine.text(reply)), engine.text(reading)) == (written + 10, "")
+
+
+def test_a_short_prompt_does_not_wait_for_a_long_one(script):
+    with Stepper(script) as engine:
+        long = engine.add(asking("x" * 7000))
+        engine.step()
+        short = engine.add(asking("say:quick"))
+        engine.step(6)
+        assert (engine.text(short), engine.text(long)) == ("quick", "")
+
+
+def test_the_queue_is_served_by_priority(script):
+    with Stepper(script, replies_at_once=1) as engine:
+        for priority in reversed(Priority):
+            engine.add(asking("hello", priority=priority))
+        engine.finish()
+    assert [request.priority for request in script.requests] == list(Priority)
+
+
+def test_a_reply_ends_with_length_at_the_end_of_the_context():
+    with Stepper(Script(context=100)) as engine:
+        text, started = engine.run(asking("forever"))
+        assert (len(text), engine.events[0][-1].reason) == (100 - started.prompt_tokens, "length")
+
+
+@pytest.mark.parametrize("memory", ["plain", "recurrent"])
+def test_a_full_cache_delays_requests_and_fails_none(memory):
+    traits = Traits(sequences=4, batch=64, outputs=8, memory=memory)
+    with Stepper(Script(context=200, traits=traits)) as engine:
+        limit = Sampling(max_tokens=144)
+        tickets = [engine.add(asking(f"forever {number}", limit)) for number in range(6)]
+        engine.finish()
+        assert [engine.text(ticket) for ticket in tickets] == ["Hello there." * 12] * 6
+
+
+@pytest.mark.parametrize(
+    ("token_seconds", "interruptible", "alone", "beside"),
+    [(0.003, True, 448, 40), (0.1, True, 64, 8), (0.001, False, 192, 64), (1e-5, False, 512, 512)],
+)
+def test_pieces_are_sized_by_measured_time(token_seconds, interruptible, alone, beside):
+    pace = Pace(Traits(sequences=1, batch=512, outputs=1, interruptible=interruptible))
+    pace.record(128, 128 * token_seconds)
+    assert (pace.piece(beside_a_reply=False), pace.piece(beside_a_reply=True)) == (alone, beside)
+
+
+def test_a_draft_continues_the_longest_earlier_match():
+    tokens = [7, 8, 9, 0, *range(100, 130), 7, 8, 9, 1, 2, 3, 4, 5, 7, 8, 9, 0]
+    tokens += [*range(100, 130), 7, 8, 9]
+    assert Drafter(tokens).draft(most=4, cost=0.3) == [1, 2, 3, 4]
+    assert Drafter(list(range(100))).draft(most=4, cost=0.01) == []
+
+
+def test_drafting_backs_off_when_it_fails_and_returns_for_a_long_run():
+    tokens = [*range(500), *range(20)]
+    drafter = Drafter(tokens)
+    assert drafter.draft(most=15, cost=0.4)
+    for _ in range(4):
+        drafter.record(drafted=8, accepted=0)
+    assert not drafter.draft(most=15, cost=0.4)
+    tokens += range(20, 400)
+    assert drafter.draft(most=15, cost=0.4)[:3] == [400, 401, 402]
+
+
+def test_speculation_saves_steps_and_changes_nothing():
+    code = "".join(f"value_{number} = {number * 7919}\n" for number in range(40))
+    edited = code.replace("value_20", "renamed")
+    steps = {}
+    for speculate in (False, True):
+        script = Script(reply=edited, token_seconds=0.0005)
+        with Stepper(script, speculate=speculate) as engine:
+            assert engine.run(asking(code))[0] == edited
+        steps[speculate] = len(script.model.batches)
+    assert steps[True] < steps[False] / 2
