@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook.models.library import Library, Model
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.options import Device, LoadOptions
+from inglenook_engine.options import Device, LoadOptions, ModelInfo
 from inglenook_engine.weights.fit import Verdict, plan
 from inglenook_engine.weights.header import Header
 
@@ -36,6 +37,13 @@ def fit_by_size(size: int, devices: Sequence[Device]) -> Fit:
     if not gpus:
         return Fit("cpu", memory)
     return Fit("gpu" if memory <= (apart or gpus[0].free) else "partly", memory)
+
+
+def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> list[Device]:
+    """Loaded models make way for a new one. The system already counts mapped weights as free."""
+    freed = (sum(info.memory.get(gpu.name, 0) for info in loaded) for gpu in devices[1:])
+    gpus = zip(devices[1:], freed, strict=True)
+    return [devices[0], *(replace(gpu, free=min(gpu.free + size, gpu.total)) for gpu, size in gpus)]
 
 
 def fits_of(

@@ -54,6 +54,15 @@ class Model(Struct, frozen=True):
     def is_starter(self) -> bool:
         return self.repo.casefold() == specs.parse(STARTER).repo.casefold()
 
+    def is_from(self, spec: specs.Spec) -> bool:
+        """Whether pulling `spec` would only fetch this again."""
+        wanted = naming.stem(spec.file.rpartition("/")[2]).upper() or spec.quantisation
+        return (
+            self.can_chat
+            and self.repo.casefold() == spec.repo.casefold()
+            and wanted in ("", self.quantisation, *naming.labels(self.path.name))
+        )
+
 
 def download_folder(folders: Folders, settings: Settings) -> Path:
     return Path(settings.download_folder) if settings.download_folder else folders.data / "models"
@@ -106,15 +115,8 @@ class Library:
             files = [f for f in await self._survey() if f.repo.casefold() == spec.repo.casefold()]
             models = await asyncio.to_thread(lambda: [*map(self._describe, files)])
             self._show(models)
-        wanted = naming.stem(spec.file.rpartition("/")[2]).upper() or spec.quantisation
-        for model in sorted(models, key=lambda model: not model.ours):
-            if model.can_chat and wanted in (
-                "",
-                model.quantisation,
-                *naming.labels(model.path.name),
-            ):
-                return model
-        return None
+        sound = (model for model in models if model.is_from(spec))
+        return max(sound, key=lambda model: model.ours, default=None)
 
     async def take_in(self, download: Path) -> Model:
         """List a finished download, also if the download folder has changed since it began."""

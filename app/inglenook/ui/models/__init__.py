@@ -1,0 +1,1 @@
+"""The Models page: what is on this computer, and getting more."""

@@ -1,0 +1,135 @@
+"""The card that shows one thing with its buttons, and a titled column of them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+from typing import Generic, TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
+
+from inglenook.ui.controls import Button, ButtonKind, ElidedLabel, Label, ThinProgress, set_kind
+
+W = TypeVar("W", bound=QWidget)
+
+
+class Card(QFrame):
+    """A title with a tag, a line of detail, and under them a bar and a note when they are used."""
+
+    def __init__(self, title: str = "", tag: str = "", parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setProperty("kind", "card")
+        self.title, self.tag = ElidedLabel(title, "heading"), ElidedLabel(tag, "dim")
+        self.detail, self.note = Label(kind="small", wrap=True), Label(wrap=True)
+        self.verdict, self.badge = Label(), Label()
+        self.badge.setObjectName("badge")
+        self.verdict.setObjectName("verdict")
+        self.note.setObjectName("cardNote")
+        self.note.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        for label in (self.detail, self.note):
+            label.setMinimumWidth(1)  # Or one long word would widen the page.
+        self.bar = ThinProgress()
+        heading, second = QHBoxLayout(), QHBoxLayout()
+        heading.setSpacing(8)
+        heading.addWidget(self.title)
+        heading.addWidget(self.tag)
+        heading.addWidget(self.badge)
+        heading.addStretch(1)
+        second.setSpacing(8)
+        second.addWidget(self.verdict, 0, Qt.AlignmentFlag.AlignTop)
+        second.addWidget(self.detail, 1)
+        words = QVBoxLayout()
+        words.setSpacing(2)
+        words.addLayout(heading)
+        words.addLayout(second)
+        self.row = QHBoxLayout()
+        self.row.setSpacing(8)
+        self.row.addLayout(words, 1)
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(16, 12, 12, 12)
+        self.column.setSpacing(8)
+        self.column.addLayout(self.row)
+        for extra in (self.bar, self.note):
+            self.column.addWidget(extra)
+        for unused in (self.bar, self.note, self.verdict, self.badge):
+            unused.hide()
+
+    def add_button(self, text: str, press: Callable[[], object], kind: ButtonKind = "") -> Button:
+        button = Button(text, kind)
+        button.setAccessibleDescription(f"{self.title.text()} {self.tag.text()}".strip())
+        button.clicked.connect(lambda: press())
+        self.row.addWidget(button)
+        return button
+
+    def set_path(self, path: str) -> None:
+        """A path has no spaces to wrap at, so it is given some that do not show."""
+        self.detail.setText(re.sub(r"([/\\]|[^/\\]{30})", "\\1\u200b", path))
+
+    def set_verdict(self, text: str, colour: str) -> None:
+        self.verdict.setText(text)
+        set_kind(self.verdict, colour)
+        self.verdict.show()
+
+    def set_badge(self, text: str) -> None:
+        self.badge.setText(text)
+        self.badge.setVisible(bool(text))
+
+    def set_note(self, text: str, colour: str = "warning") -> None:
+        self.note.setText(text)
+        set_kind(self.note, colour)
+        self.note.setVisible(bool(text))
+
+    def set_progress(self, shown: bool, fraction: float | None = 0.0) -> None:
+        self.bar.setAccessibleName(self.title.text())
+        self.bar.set_fraction(fraction if shown else 0.0)
+        self.bar.setVisible(shown)
+
+
+class Cards(QWidget, Generic[W]):
+    """Cards are kept by key, so that an update takes away no button that has the focus."""
+
+    def __init__(self, title: str = "") -> None:
+        super().__init__()
+        self.cards: dict[str, W] = {}
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(8)
+        if title:
+            self._column.addWidget(Label(title, "dim"))
+        self.hide()
+
+    def keep(self, keys: Iterable[str], make: Callable[[str], W]) -> None:
+        wanted = list(keys)
+        for key in self.cards.keys() - wanted:
+            gone = self.cards.pop(key)
+            self._column.removeWidget(gone)
+            gone.hide()
+            gone.deleteLater()
+        if wanted != list(self.cards):
+            self.cards = {key: self.cards.get(key) or make(key) for key in wanted}
+            for card in self.cards.values():
+                self._column.removeWidget(card)
+                self._column.addWidget(card)
+            tab_in_reading_order(self)
+        self.setVisible(bool(wanted))
+
+
+def tab_in_reading_order(inside: QWidget) -> None:
+    """Qt tabs in the order of creation, which would put a new card last in the whole window."""
+    area = inside.parentWidget()
+    while area and not isinstance(area, QScrollArea):
+        area = area.parentWidget()
+    if isinstance(area, QScrollArea) and (sheet := area.widget()):
+        for first, second in pairwise([area, *_tab_stops(sheet.layout())]):
+            QWidget.setTabOrder(first, second)
+
+
+def _tab_stops(layout: QLayout | None) -> Iterator[QWidget]:
+    for number in range(layout.count() if layout else 0):
+        item = layout.itemAt(number) if layout else None
+        if item and (widget := item.widget()):
+            if widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
+                yield widget
+            yield from _tab_stops(widget.layout())
+        elif item:
+            yield from _tab_stops(item.layout())

@@ -1,0 +1,71 @@
+"""Something that can be downloaded. Its card gives way to the download's, and ends with Chat."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
+
+from inglenook.models.browse import Choice
+from inglenook.models.downloads import id_of
+from inglenook.models.library import Model
+from inglenook.models.specs import Spec
+from inglenook.models.wording import size_text
+from inglenook.services import Services
+from inglenook.ui.controls import set_kind
+from inglenook.ui.models import words
+from inglenook.ui.models.cards import Card
+from inglenook.ui.models.progress import DownloadCard
+from inglenook.ui.shell import follow
+from inglenook.ui.theme import Theme
+
+
+class ChoiceCard(QWidget):
+    chosen = Signal(str)
+
+    def __init__(self, services: Services, theme: Theme, spec: Spec, title: str, tag: str) -> None:
+        super().__init__()
+        self._services, self._spec = services, spec
+        self.key = id_of(spec)
+        self.offer = Card(title, tag)
+        self.button = self.offer.add_button("", self._press)
+        self.progress = DownloadCard(services.downloads, theme, self.key)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.offer)
+        column.addWidget(self.progress)
+        self.progress.hide()
+        follow(self, services.downloads.all, self._show_state)
+        follow(self, services.library.models, self._show_state)
+
+    def show_choice(self, choice: Choice) -> None:
+        offer, fit = choice.offer, choice.fit
+        size = self.tr("{} download").format(size_text(offer.download_size))
+        if offer.converted:
+            size = self.tr("{}, converted here to about {}").format(size, size_text(offer.size))
+        self.offer.set_verdict(words.fit_words(fit), words.FIT_COLOURS[fit.verdict])
+        self.offer.detail.setText(words.joined(words.fit_numbers(fit), size))
+        self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
+        set_kind(self.button, "primary" if choice.recommended else "")
+
+    def _here(self) -> Model | None:
+        return next((m for m in self._services.library.models.value if m.is_from(self._spec)), None)
+
+    def _show_state(self, _: object) -> None:
+        self.button.setText(self.tr("Chat") if self._here() else self.tr("Download"))
+        download = self._services.downloads.get(self.key)
+        if download and not download.model:
+            self.progress.show_download(download)
+            self._swap(self.offer, self.progress, self.progress.button)
+        else:
+            self._swap(self.progress, self.offer, self.button)
+
+    def _swap(self, old: QWidget, new: QWidget, button: QWidget) -> None:
+        if not old.isHidden():
+            new.show()
+            if (focus := QApplication.focusWidget()) and old.isAncestorOf(focus):
+                button.setFocus()
+            old.hide()
+
+    def _press(self) -> None:
+        if model := self._here():
+            self.chosen.emit(model.name)
+        else:
+            self._services.downloads.start(self._spec)

@@ -1,0 +1,71 @@
+"""This computer: its devices with their free memory, and the folders that hold models."""
+
+from pathlib import Path
+
+from inglenook.models.wording import size_text
+from inglenook.settings import Settings
+from inglenook.ui.columns import ScrollingColumn
+from inglenook.ui.controls import Label
+from inglenook.ui.models.cards import Card, Cards
+from inglenook.ui.models.desk import Desk
+from inglenook.ui.shell import follow
+
+
+class Computer(ScrollingColumn):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(side=24, top=16)
+        self._desk = desk
+        self.devices = Cards[Card](self.tr("Memory"))
+        self.idle_gpu = Card(self.tr("Your GPU is not being used"))
+        self.folder = Card(self.tr("Download folder"))
+        self.change = self.folder.add_button(self.tr("Change…"), self._choose_folder)
+        self.added = Cards[Card](self.tr("Files and folders that you added"))
+        self.column.addWidget(self.devices)
+        self.column.addWidget(self.idle_gpu)
+        self.column.addSpacing(8)
+        self.column.addWidget(Label(self.tr("Storage"), "dim"))
+        self.column.addWidget(self.folder)
+        self.column.addSpacing(8)
+        self.column.addWidget(self.added)
+        self.column.addStretch()
+        self.idle_gpu.hide()
+        desk.changed.connect(self._show_hardware)
+        follow(self, desk.services.settings, self._show_folders)
+
+    def _show_hardware(self) -> None:
+        if not (hardware := self._desk.hardware):
+            return
+        kinds = {
+            "cpu": self.tr("CPU"),
+            "gpu": self.tr("GPU"),
+            "integrated": self.tr("Built-in GPU"),
+        }
+        self.devices.keep((device.name for device in hardware.devices), lambda _: Card())
+        for device in hardware.devices:
+            card = self.devices.cards[device.name]
+            card.title.setText(device.description.strip())
+            card.tag.setText(kinds[device.kind])
+            sizes = size_text(device.free), size_text(device.total)
+            card.detail.setText(self.tr("{} free of {}").format(*sizes))
+            card.set_progress(True, 1 - device.free / max(device.total, 1))
+        self.idle_gpu.setVisible(bool(hardware.idle_gpu))
+        self.idle_gpu.detail.setText(hardware.idle_gpu or "")
+
+    def _show_folders(self, settings: Settings) -> None:
+        self.folder.set_path(str(self._desk.services.library.download_folder))
+        self.added.keep(settings.model_paths, self._added_card)
+
+    def _added_card(self, path: str) -> Card:
+        card = Card(Path(path).name or path)
+        card.set_path(path)
+        card.add_button(self.tr("Stop listing"), lambda: self._desk.forget(path))
+        return card
+
+    def _choose_folder(self) -> None:
+        async def use(folder: str) -> None:
+            await self._desk.services.library.choose_download_folder(Path(folder))
+            self._desk.notice.tell(
+                self.tr("New downloads go there. Earlier ones stay where they are.")
+            )
+
+        self._desk.ask_for_path(self.tr("Choose the download folder"), True, use)

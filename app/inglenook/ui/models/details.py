@@ -1,0 +1,200 @@
+"""One model: what it is, whether it fits, and what the user has overridden for it."""
+
+import asyncio
+
+from msgspec.structs import replace
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout
+
+from inglenook.models.library import Model
+from inglenook.settings import ModelSettings, Settings
+from inglenook.ui.columns import ScrollingColumn
+from inglenook.ui.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
+from inglenook.ui.forms import Field, Form, Row
+from inglenook.ui.models import words
+from inglenook.ui.models.cards import Card, tab_in_reading_order
+from inglenook.ui.models.desk import Desk
+from inglenook.ui.shell import follow, open_folder
+
+CONTROL_WIDTH = 180
+TYPING_MS = 600
+AUTOMATIC, CPU_ONLY = "automatic", "cpu"
+
+
+class Details(ScrollingColumn):
+    closed = Signal()
+    chosen = Signal(str)
+
+    def __init__(self, desk: Desk, model: Model) -> None:
+        super().__init__(side=24, top=12)
+        self._desk, self.name = desk, model.name
+        self._edited = self._stored()
+        # Each change unloads the model, so wait until the typing stops.
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
+        self._typing.timeout.connect(self._save)
+        self.back = Button(self.tr("Your models"), "quiet")
+        self.back.setIcon(desk.theme.icon("arrow-left"))
+        self.back.clicked.connect(self.closed)
+        self.column.addWidget(self.back, 0, Qt.AlignmentFlag.AlignLeft)
+        self._add_summary(model)
+        self._add_overrides()
+        self.column.addStretch()
+        self.setFocusProxy(self.chat if model.can_chat else self.back)
+        desk.changed.connect(self._show_fit)
+        follow(self, desk.services.library.models, self._show_fit)
+        follow(self, desk.services.settings, self._show_settings)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if self._typing.isActive():
+            self._save()
+
+    def _add_summary(self, model: Model) -> None:
+        self.summary = Card(model.title, model.quantisation)
+        self.chat = self.summary.add_button(self.tr("Chat"), self._chat, "primary")
+        place = ElidedLabel(str(model.path), "small")
+        set_tooltip(place, str(model.path))
+        show = IconButton(self._desk.theme, "folder-open", self.tr("Open its folder"))
+        show.clicked.connect(lambda: open_folder(model.path.parent))
+        removal = (
+            self.tr("Delete this download") if model.ours else self.tr("Stop listing this file")
+        )
+        self.remove = IconButton(self._desk.theme, "trash" if model.ours else "x", removal)
+        self.remove.clicked.connect(lambda: self._desk.remove(model))
+        where = QHBoxLayout()
+        where.setSpacing(4)
+        where.addWidget(place, 1)
+        where.addWidget(show)
+        where.addWidget(self.remove)
+        facts = QVBoxLayout()
+        facts.setSpacing(0)
+        facts.addWidget(Label(words.facts(model), "small", wrap=True))
+        facts.addLayout(where)
+        self.summary.column.addLayout(facts)
+        self.column.addWidget(self.summary)
+        self.remove.setVisible(self._desk.can_remove(model))
+
+    def _add_overrides(self) -> None:
+        automatic = self.tr("Automatic")
+        switch = {None: automatic, True: self.tr("On"), False: self.tr("Off")}
+        caches = {"f16": self.tr("Full (f16)"), "q8_0": self.tr("Half (q8_0)")}
+        caches["q4_0"] = self.tr("Quarter (q4_0)")
+        rows = [
+            Row(
+                "load.context",
+                self.tr("Context"),
+                self.tr("How much of a chat it can see, in tokens."),
+                blank=automatic,
+            ),
+            Row(
+                "load.gpu_layers",
+                self.tr("Layers on the GPU"),
+                self.tr("Fewer need less of its memory, and are slower."),
+                blank=automatic,
+            ),
+            Row(
+                "load.cache_type",
+                self.tr("Cache type"),
+                self.tr("A smaller one makes room for more context."),
+                caches,
+            ),
+            Row("load.flash_attention", self.tr("Flash attention"), choices=switch),
+            Row(
+                "load.experts_on_cpu",
+                self.tr("Experts on the CPU"),
+                self.tr("Lets a large mixture of experts use a small GPU."),
+                switch,
+            ),
+            Row("threads", self.tr("Threads"), blank=automatic),
+            Row(
+                "load.chat_template",
+                self.tr("Chat template"),
+                self.tr("In Jinja."),
+                blank=self.tr("The model’s own"),
+            ),
+        ]
+        self.form = Form(self._edited, rows, CONTROL_WIDTH)
+        self.form.changed.connect(self._edit)
+        places = {AUTOMATIC: automatic, CPU_ONLY: self.tr("The CPU only")}
+        self.devices = Field(Row("", self.tr("Run on"), choices=places), str, CONTROL_WIDTH)
+        self.devices.edited.connect(self._edit_devices)
+        self.reset = Button(self.tr("Reset"), "link")
+        self.reset.clicked.connect(self._reset)
+        heading = QHBoxLayout()
+        heading.addWidget(Label(self.tr("Expert settings"), "heading"), 1)
+        heading.addWidget(self.reset)
+        self.column.addSpacing(8)
+        self.column.addLayout(heading)
+        hint = self.tr("Inglenook chooses these for you. A change applies from the next message.")
+        self.column.addWidget(Label(hint, "small", wrap=True))
+        self.column.addWidget(self.devices)
+        self.column.addWidget(self.form)
+        tab_in_reading_order(self.form)
+
+    def _show_fit(self, _: object = None) -> None:
+        if not (model := self._desk.model(self.name)):
+            self.closed.emit()
+            return
+        self.chat.setEnabled(model.can_chat)
+        self.summary.set_note(model.problem or "", "error")
+        if model.problem:
+            self.summary.set_verdict(self.tr("Cannot be loaded"), "error")
+        elif fit := self._desk.fits.get(self.name):
+            self.summary.set_verdict(words.fit_words(fit), words.FIT_COLOURS[fit.verdict])
+            layers = self.tr("{} of {} layers on the GPU").format(fit.gpu_layers, fit.layers)
+            self.summary.detail.setText(
+                words.joined(words.fit_numbers(fit), fit.gpu_layers and layers)
+            )
+        self._list_gpus()
+
+    def _list_gpus(self) -> None:
+        gpus = self._desk.hardware.devices[1:] if self._desk.hardware else ()
+        places = {gpu.name: f"{gpu.description} ({gpu.name})" for gpu in gpus}
+        if len(gpus) > 1:
+            places[",".join(places)] = self.tr("Every GPU")
+        if isinstance(box := self.devices.control, QComboBox):
+            for names, title in places.items():
+                if box.findData(names) < 0:
+                    box.addItem(title, names)
+                box.setItemText(box.findData(names), title)
+
+    def _show_settings(self, _: Settings) -> None:
+        if not self._typing.isActive():
+            self._edited = own = self._stored()
+            self.form.show_record(own)
+            names = own.load.devices
+            with QSignalBlocker(self.devices):
+                self.devices.show_value(AUTOMATIC if names is None else ",".join(names) or CPU_ONLY)
+            self.reset.setEnabled(own != ModelSettings())
+
+    def _stored(self) -> ModelSettings:
+        return self._desk.services.settings.value.models.get(self.name, ModelSettings())
+
+    def _edit(self, own: ModelSettings) -> None:
+        template = own.load.chat_template
+        load = replace(own.load, devices=self._edited.load.devices)
+        if template is not None and not template.strip():
+            load = replace(load, chat_template=None)
+        self._edited = replace(own, load=load)
+        self._typing.start()
+
+    def _edit_devices(self, _: str, place: str) -> None:
+        names = {AUTOMATIC: None, CPU_ONLY: ()}.get(place, tuple(place.split(",")))
+        self._edited = replace(self._edited, load=replace(self._edited.load, devices=names))
+        self._save()
+
+    def _reset(self) -> None:
+        self._edited = ModelSettings()
+        self._save()
+
+    def _chat(self) -> None:
+        self._save()
+        self.chosen.emit(self.name)
+
+    def _save(self) -> None:
+        self._typing.stop()
+        settings = self._desk.services.settings
+        if self._edited != self._stored():
+            every = {**settings.value.models, self.name: self._edited}
+            settings.change(models={n: own for n, own in every.items() if own != ModelSettings()})
+            self._desk.start(asyncio.to_thread(settings.save, "models"))

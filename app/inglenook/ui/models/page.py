@@ -1,0 +1,99 @@
+"""The Models page: its tabs, and the model that is open in front of them."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
+
+from inglenook.models.downloads import Download
+from inglenook.services import Services
+from inglenook.ui.columns import PAGE_WIDTH, centred
+from inglenook.ui.controls import Label
+from inglenook.ui.models.computer import Computer
+from inglenook.ui.models.desk import Desk
+from inglenook.ui.models.details import Details
+from inglenook.ui.models.more import GetModels
+from inglenook.ui.models.yours import YourModels
+from inglenook.ui.shell import follow
+from inglenook.ui.theme import Theme
+
+YOURS, MORE, COMPUTER = range(3)
+
+
+class ModelsPage(QWidget):
+    chosen = Signal(str)
+    """The user wants to chat with the model of this name."""
+
+    def __init__(self, services: Services, theme: Theme, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.details: Details | None = None
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setAccessibleName(self.tr("Models"))
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        for title in (self.tr("Your models"), self.tr("Get models"), self.tr("This computer")):
+            self.tabs.addTab(title)
+        top = QWidget(objectName="modelsTop", maximumWidth=PAGE_WIDTH)
+        top.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        heading = QVBoxLayout(top)
+        heading.setContentsMargins(0, 24, 0, 0)
+        heading.setSpacing(8)
+        heading.addWidget(Label(self.tr("Models"), "title"))
+        heading.addWidget(self.tabs)
+        self._stack = QStackedWidget()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(centred(top, 24))
+        column.addWidget(self._stack, 1)
+        self.desk = desk = Desk(services, theme, self)
+        self.yours, self.more, self.computer = YourModels(desk), GetModels(desk), Computer(desk)
+        for side in (self.yours, self.more, self.computer):
+            self._stack.addWidget(side)
+        self.setFocusProxy(self.tabs)
+        self.tabs.currentChanged.connect(self._show_tab)
+        self.tabs.tabBarClicked.connect(self._close_details)
+        self.yours.opened.connect(self.show_model)
+        self.yours.more_wanted.connect(self.show_more)
+        self.more.chosen.connect(self.chosen)
+        follow(self, services.downloads.all, self._count_downloads)
+
+    def show_model(self, name: str) -> None:
+        """Open one model, with its overrides."""
+        self._close_details()
+        self.tabs.setCurrentIndex(YOURS)
+        if model := self.desk.model(name):
+            self.details = Details(self.desk, model)
+            self.details.closed.connect(self._close_details)
+            self.details.chosen.connect(self.chosen)
+            self._stack.addWidget(self.details)
+            self._stack.setCurrentWidget(self.details)
+            self.details.setFocus()
+
+    def show_more(self) -> None:
+        """Open the side where models are suggested, searched for and downloaded."""
+        self.tabs.setCurrentIndex(MORE)
+        self.more.setFocus()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not event.spontaneous():
+            self.desk.refresh()
+
+    def _show_tab(self, tab: int) -> None:
+        self._close_details()
+        self._stack.setCurrentIndex(tab)
+
+    def _close_details(self) -> None:
+        details, self.details = self.details, None
+        if details:
+            had_focus = details.isAncestorOf(self.window().focusWidget() or self)
+            self._stack.setCurrentIndex(self.tabs.currentIndex())
+            self._stack.removeWidget(details)
+            details.deleteLater()
+            if had_focus:
+                self.yours.list.setFocus()
+
+    def _count_downloads(self, downloads: Sequence[Download]) -> None:
+        title = self.tr("Get models")
+        unfinished = sum(not download.model for download in downloads)
+        self.tabs.setTabText(MORE, f"{title} ({unfinished})" if unfinished else title)

@@ -1,0 +1,20 @@
+"""The first-run card: one click fetches the starter."""
+
+from PySide6.QtWidgets import QWidget
+
+from inglenook.models import specs
+from inglenook.models.library import STARTER
+from inglenook.services import Services
+from inglenook.ui.controls import set_kind
+from inglenook.ui.models.choice import ChoiceCard
+from inglenook.ui.theme import Theme
+
+
+class StarterOffer(ChoiceCard):
+    def __init__(self, services: Services, theme: Theme, parent: QWidget | None = None) -> None:
+        super().__init__(services, theme, specs.parse(STARTER), "SmolLM2 360M", "")
+        self.setParent(parent)
+        # The Hub knows the size, but it is not asked until the user clicks.
+        self.offer.detail.setText(self.tr("A small first model for any computer · 0.7 GB"))
+        set_kind(self.button, "primary")
+        self.setFocusProxy(self.button)

@@ -1,0 +1,102 @@
+"""Fit, placement and progress in plain words, with the numbers beside them."""
+
+import re
+
+from PySide6.QtCore import QCoreApplication
+
+from inglenook.models import naming, sources
+from inglenook.models.downloads import Download
+from inglenook.models.fits import Fit
+from inglenook.models.library import Model
+from inglenook.models.wording import context_text, size_text
+from inglenook_engine.options import ModelInfo
+
+FIT_COLOURS = {"gpu": "good", "cpu": "good", "partly": "warning", "too_big": "error"}
+
+
+def tr(text: str) -> str:
+    return QCoreApplication.translate("Models", text)
+
+
+def joined(*pieces: object) -> str:
+    return " · ".join(str(piece) for piece in pieces if piece)
+
+
+def fit_words(fit: Fit) -> str:
+    return {
+        "gpu": tr("Fits on your GPU"),
+        "partly": tr("Partly fits on your GPU"),
+        "cpu": tr("Fits in memory"),
+        "too_big": tr("Too big for free memory"),
+    }[fit.verdict]
+
+
+def fit_numbers(fit: Fit) -> str:
+    if not fit.context:
+        return tr("needs about {}").format(size_text(fit.memory))
+    return tr("needs {} at {}").format(size_text(fit.memory), context_text(fit.context))
+
+
+def quality(quantisation: str) -> str:
+    """What its number of bits means to someone who has never met one."""
+    bits = re.search(r"\d+", naming.quantisation_in(quantisation))
+    for most, meaning in (
+        (2, tr("Smallest, and much worse")),
+        (3, tr("Smaller, and a little worse")),
+        (5, tr("A good balance")),
+        (8, tr("Close to the original")),
+        (32, tr("Full precision")),
+    ):
+        if bits and int(bits[0]) <= most:
+            return meaning
+    return ""
+
+
+def facts(model: Model) -> str:
+    ours = {sources.OURS: tr("Downloaded"), sources.OWN_FILES: tr("Your files")}
+    context = model.context and tr("{} context").format(context_text(model.context))
+    return joined(size_text(model.size), context, ours.get(model.source, model.source))
+
+
+def placement(info: ModelInfo) -> str:
+    context = tr("{} context").format(context_text(info.context))
+    if not info.gpu_layers:
+        return joined(tr("Running on the CPU"), context)
+    gpus = ", ".join(device.description for device in info.devices)
+    whole = info.gpu_layers >= info.layers
+    where = tr("Running on {}") if whole else tr("Running on {} and the CPU")
+    layers = tr("{} of {} layers").format(info.gpu_layers, info.layers)
+    return joined(where.format(gpus), layers, context)
+
+
+def memory(info: ModelInfo) -> str:
+    return joined(
+        info.measured_bytes and tr("{} in use").format(size_text(info.measured_bytes)),
+        info.predicted_bytes and tr("{} predicted").format(size_text(info.predicted_bytes)),
+    )
+
+
+def progress(download: Download) -> str:
+    amount = download.total and tr("{} of {}").format(
+        size_text(download.done), size_text(download.total)
+    )
+    left = download.seconds_left
+    speed = left is not None and joined(f"{size_text(download.speed)}/s", _time_left(left))
+    return {
+        "starting": tr("Looking it up…"),
+        "checking": tr("Checking what is already here…"),
+        "downloading": joined(amount, speed),
+        "retrying": joined(tr("Reconnecting…"), amount),
+        "converting": joined(tr("Preparing it for use…"), f"{download.fraction:.0%}"),
+        "paused": joined(tr("Paused"), amount),
+        "failed": joined(tr("Stopped"), amount),
+        "done": tr("Ready"),
+    }[download.phase]
+
+
+def _time_left(seconds: float) -> str:
+    if seconds < 60:
+        return tr("{} s left").format(max(round(seconds), 1))
+    if seconds < 5400:
+        return tr("{} min left").format(round(seconds / 60))
+    return tr("{} h left").format(round(seconds / 3600))
