@@ -29,7 +29,8 @@ _INLINE_MATHS = re.compile(
 )
 _BLOCK_MATHS = {"$$": "$$", "\\[": "\\]"}
 _MOST_MATHS_LINES = 60
-_ADDRESS = re.compile(r"\bhttps?://(?:[^\s<>()\"　-〿＀-･]|\([^\s<>()]*\))+(?<![.,:;!?'\]*])")
+_TEXT_END = re.compile(r"\n?[ \t>]*\Z")
+_ADDRESS = re.compile(r"https?://(?:[^\s<>()\"　-〿＀-･]|\([^\s<>()]*\))+(?<![.,:;!?'\]*])")
 
 
 def is_safe_link(url: str) -> bool:
@@ -85,8 +86,8 @@ def _block_maths(state: StateBlock, first: int, end: int, silent: bool) -> bool:
             line = line[2:]
         tex, closing, rest = line.partition(_BLOCK_MATHS[opening])
         lines.append(tex)
-        last = state.eMarks[number] >= len(state.src) - 1
-        if not closing and not (last and state.env.get("writing")):
+        growing = state.env.get("writing") and _TEXT_END.match(state.src, state.eMarks[number])
+        if not closing and not growing:
             continue
         if rest.strip():
             break

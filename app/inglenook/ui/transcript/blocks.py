@@ -63,7 +63,8 @@ class Blocks:
             return
         line = _line(token)
         new = line >= self._skip
-        if new and token.map and token.type != "inline" and not token.meta.get("open"):
+        # A formula turns back into text if its last line goes on, however far below that is.
+        if new and token.map and token.type not in ("inline", "math_block"):
             self._note_seam(line)
         if token.nesting > 0:
             if token.type in ("bullet_list_open", "ordered_list_open", "table_open"):

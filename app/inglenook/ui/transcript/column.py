@@ -4,11 +4,12 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QFontInfo, QGuiApplication, QResizeEvent, QShowEvent
+from PySide6.QtGui import QFontInfo, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
-from inglenook.ui.controls import IconButton
+from inglenook.ui.controls import IconButton, set_kind
 from inglenook.ui.theme import Theme
+from inglenook.ui.transcript.dragging import Dragging
 from inglenook.ui.transcript.message import EDGE, MessageView
 
 COLUMN_EMS = 46
@@ -39,6 +40,7 @@ class Column(QAbstractScrollArea):
         self._top = 0
         self._width = 0
         self._arranging = False
+        self._dragging = Dragging(self)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         # A bar that came and went would wrap the text anew. It is blank when it has no range.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -75,6 +77,7 @@ class Column(QAbstractScrollArea):
         if name not in self._views:
             self._views[name] = self._build(index)
             self._views[name].show()
+            self._dragging.watch(self._views[name].body)
             self._unfitted.add(name)
         if name in self._unfitted:
             self._unfitted.discard(name)
@@ -119,21 +122,13 @@ class Column(QAbstractScrollArea):
             if (width := self._text_width()) != self._width:
                 self._width = width
                 self._unfitted = set(self._views)
-            if self._following and self._selecting():
-                self._following = False
+            if self._dragging.selecting:
+                self._following = False  # Text must not slide from under the pointer.
             while (index := self._next_to_measure()) is not None:
                 self._view(index)
             self._place(keep)
         finally:
             self._arranging = False
-
-    def _selecting(self) -> bool:
-        """Text must not slide from under the pointer."""
-        pressed = QGuiApplication.mouseButtons() & Qt.MouseButton.LeftButton
-        return bool(pressed) and any(
-            view.body.hasFocus() and view.body.textCursor().hasSelection()
-            for view in self._views.values()
-        )
 
     def _next_to_measure(self) -> int | None:
         """Work out the position, and the message nearest to the anchor that it still needs."""
@@ -178,7 +173,7 @@ class Column(QAbstractScrollArea):
         bar.setPageStep(self.viewport().height() - 2 * bar.singleStep())
         bar.setRange(0, self._lowest())
         bar.setValue(self._top)
-        bar.setEnabled(self._lowest() > 0)
+        set_kind(bar, "" if self._lowest() else "blank")
         self._to_end.setVisible(self._lowest() - self._top > 2 * bar.singleStep())
         size = self._to_end.sizeHint()
         self._to_end.resize(size)

@@ -10,7 +10,7 @@ MOST_LINES = 14
 
 
 class Editor(QFrame):
-    """Ctrl+Enter confirms and Esc gives up. Enter breaks the line, so it is safe in an input method."""
+    """Ctrl+Enter confirms and Esc gives up. Enter only breaks the line."""
 
     confirmed = Signal(str)
     abandoned = Signal()

@@ -142,7 +142,7 @@ class Reasoning(QWidget):
         self._button = Button("", "quiet", self)
         self._button.setObjectName("reasoning")
         self._button.setCheckable(True)
-        self._button.setIconSize(QSize(12, 12))
+        self._button.setIconSize(QSize(16, 12))
         self._button.setIcon(theme.icon("caret-right-bold"))
         self._button.clicked.connect(self._turn)
         self._glimpse = ElidedLabel("", "small", self)

@@ -22,6 +22,7 @@ from inglenook.ui.transcript.rows import Row, Span
 
 INLINE_CODE = QTextFormat.Property.UserProperty.value + 1
 TEX = INLINE_CODE + 1
+CODE_PADDING = 3
 HEADING_SCALES = {1: 1.4, 2: 1.22, 3: 1.08}
 _INDENTS = {"list": 1.75, "quote": 1.1}
 _ALIGNMENTS = {"center": Qt.AlignmentFlag.AlignHCenter, "right": Qt.AlignmentFlag.AlignRight}
@@ -71,6 +72,14 @@ class Formats:
             block.setLeftMargin(indent)
         if row.place.marker:
             self._hang_marker(block, row.place.marker, indent)
+        elif row.kind == "code":
+            # A line that wraps goes on further in than it began.
+            spaces = len(row.text) - len(row.text.lstrip(" "))
+            hang = round(min(spaces + 2, 12) * 0.52 * self.em)
+            block.setLeftMargin(block.leftMargin() + hang)
+            block.setTextIndent(-hang)
+        elif row.spans and "code" in row.spans[0].marks:
+            block.setTextIndent(CODE_PADDING)
         elif row.kind == "maths":
             block.setAlignment(Qt.AlignmentFlag.AlignHCenter)
         if row.kind == "heading":
@@ -160,7 +169,8 @@ class Formats:
         cell.setTopPadding(round(0.45 * self.em))
         cell.setBottomPadding(round(0.45 * self.em))
         cell.setRightPadding(round(0.9 * self.em) if column < len(row.cells) - 1 else 2)
-        cell.setLeftPadding(2)
+        cell.setLeftPadding(CODE_PADDING)
+        cell.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
         cell.setBottomBorder(1)
         cell.setBottomBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
         cell.setBottomBorderBrush(

@@ -41,15 +41,16 @@ class Formula(Struct, frozen=True):
 
 def typeset(tex: str, display: bool) -> Formula | None:
     """None if it is not TeX that ziamath understands."""
-    import ziamath
+    from ziamath.config import config
+    from ziamath.zmath import Latex
 
     if len(tex) > LONGEST_TEX:
         return None
-    ziamath.config.svg2 = False
+    config.svg2 = False
     # ziamath lacks `aligned`, and would draw its ampersands.
     tex = tex.replace("{aligned}", "{align*}").replace("{align}", "{align*}")
     try:
-        svg = ziamath.Latex(tex, size=SIZE, inline=not display, color=_INK).svg()
+        svg = Latex(tex, size=SIZE, inline=not display, color=_INK).svg()
         box = svg.partition('viewBox="')[2].partition('"')[0]
         _, top, width, height = map(float, box.split())
     except Exception:  # Bad TeX raises errors of many unrelated classes.

@@ -5,8 +5,8 @@ from bisect import bisect_left
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QTextBlock
 
-from inglenook.ui.transcript.formats import INLINE_CODE, is_right_to_left
-from inglenook.ui.transcript.page import CODE_PADDING, Page
+from inglenook.ui.transcript.formats import CODE_PADDING, INLINE_CODE, is_right_to_left
+from inglenook.ui.transcript.page import Page
 
 RADIUS = 9
 
@@ -16,8 +16,8 @@ def box_of(block: QTextBlock) -> QRectF:
 
 
 def visible_rows(page: Page, area: QRect) -> range:
-    def top(block: QTextBlock) -> float:
-        return box_of(block).top()
+    def top(block: QTextBlock) -> int:
+        return round(box_of(block).top())
 
     first = bisect_left(page.blocks, area.top(), key=top)
     last = bisect_left(page.blocks, area.bottom(), lo=first, key=top)
@@ -110,7 +110,7 @@ def _inline_code(painter: QPainter, page: Page, block: QTextBlock) -> None:
             patch = QRectF(
                 ink.left() - CODE_PADDING,
                 line.y() + line.ascent() - 0.98 * em,
-                ink.width() + 2 * CODE_PADDING,
+                ink.width() + CODE_PADDING,
                 1.32 * em,
             )
             painter.drawRoundedRect(patch.translated(origin), 4, 4)

@@ -14,7 +14,7 @@ from PySide6.QtGui import (
     QTextTable,
 )
 
-from inglenook.ui.transcript.formats import TEX, Formats
+from inglenook.ui.transcript.formats import CODE_PADDING, TEX, Formats, is_right_to_left
 from inglenook.ui.transcript.formulas import SIZE, Formula, formulas
 from inglenook.ui.transcript.rows import Row, Span, Spans
 
@@ -26,7 +26,6 @@ _LINE_BREAK = "\u2028"
 _STRUCTURAL = str.maketrans(
     dict.fromkeys("\n\r\u2029", _LINE_BREAK) | dict.fromkeys("\ufdd0\ufdd1\ufffc", "\ufffd")
 )
-CODE_PADDING = 3
 
 
 class Page:
@@ -142,7 +141,9 @@ class Page:
         cursor = QTextCursor(self.blocks[index])
         self.waiting.discard(index)
         if not row.cells:
-            marker = (Span(row.place.marker + "\t", _MARKER),) if row.place.marker else ()
+            # Qt does not mirror tab stops.
+            gap = "\u2002" if is_right_to_left(row.text) else "\t"
+            marker = (Span(row.place.marker + gap, _MARKER),) if row.place.marker else ()
             block = self.formats.block(row, self.rows[index - 1] if index else None)
             self._write(cursor, index, block, marker + row.spans)
             return

@@ -5,7 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QFocusEvent, QKeyEvent
+from PySide6.QtGui import (
+    QAccessible,
+    QAccessibleAnnouncementEvent,
+    QFocusEvent,
+    QKeyEvent,
+    QTextCursor,
+)
 from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.chats.records import Activity, Message, Place
@@ -27,7 +33,7 @@ Action = Literal[
     "choose_model",
     "use_cpu",
 ]
-"""`pin` asks for the opposite of the message's `pinned`. The last three are a problem's remedies."""
+"""`pin` asks for the opposite of the message's `pinned`. The last three mend a problem."""
 
 REDRAW_MILLISECONDS = 66
 MOST_OF_A_CORE = 0.15
@@ -60,7 +66,7 @@ class Transcript(Column):
         self._pace.timeout.connect(self._redraw_if_stale)
         self.setObjectName("transcript")
         self.setAccessibleName(self.tr("Messages"))
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         theme.changed.connect(self._restyle)
         app = QApplication.instance()
         assert isinstance(app, QApplication)
@@ -81,12 +87,16 @@ class Transcript(Column):
         anchor = ids.index(held) if held in ids else None
         if anchor is None and self._stepping and self._anchor < len(ids):
             anchor = self._anchor
+        focused = self._focused() if self._stepping else None
+        refocus = self._indexes[focused.shown.message.id] if focused else len(ids)
         self._stepping = False
         self._messages, self._place_of, self._activity = list(messages), place, activity
         self._set_ids(ids, anchor)
         if self._search.message not in self._indexes:
             self._search.forget_place()
         self._redraw()
+        if refocus < len(ids) and self.hasFocus():
+            self._focus_message(refocus)
 
     def update_message(self, message: Message, activity: Activity | None = None) -> None:
         """Call it for every token: redraws are merged. A message that is not showing is ignored."""
@@ -204,8 +214,9 @@ class Transcript(Column):
             self._show_focus(index, view)
 
     def _request(self, action: str, message_id: str) -> None:
-        if action in ("previous", "next") and not self._following:
+        if action in ("previous", "next"):
             self._stepping = True
+            self._following = self._following and message_id == self._ids[-1]
         self.requested.emit(action, message_id)
 
     def _focused(self) -> MessageView | None:
@@ -216,6 +227,8 @@ class Transcript(Column):
         focused = self._focused()
         for view in self._views.values():
             view.set_focused(view is focused)
+            if focused and view is not focused and focused.body.hasFocus():
+                view.body.setTextCursor(QTextCursor(view.body.document()))
 
     def _focus_message(self, index: int) -> None:
         self._bring_into_view(index)
@@ -247,10 +260,9 @@ class Transcript(Column):
                     self._show_focus(self._indexes[view.shown.message.id], view)
                 return True
         # Messages are built in any order, so the window's own tab order must pass over them.
-        stop: QWidget = self
-        while (
-            stop := stop.nextInFocusChain() if forwards else stop.previousInFocusChain()
-        ) != self:
+        onward = QWidget.nextInFocusChain if forwards else QWidget.previousInFocusChain
+        stop: QWidget | None = self
+        while stop and (stop := onward(stop)) and stop is not self:
             tabbable = stop.focusPolicy() & Qt.FocusPolicy.TabFocus and stop.isEnabled()
             if tabbable and stop.isVisible() and not self.isAncestorOf(stop):
                 stop.setFocus(Qt.FocusReason.TabFocusReason)

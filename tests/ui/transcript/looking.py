@@ -1,0 +1,55 @@
+"""Making messages, and reading a transcript as a user sees it."""
+
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QAbstractButton, QLabel
+
+from inglenook.chats.records import Message
+from inglenook.ui.transcript.message import MessageView
+
+
+def reply(text="", name="reply", **fields):
+    return Message(id=name, parent=None, role="assistant", text=text, created=0, **fields)
+
+
+def mine(text, name="mine", **fields):
+    return Message(id=name, parent=None, role="user", text=text, created=0, **fields)
+
+
+def chat(count):
+    return [
+        (reply if n % 2 else mine)(f"Message {n}. " * (1 + n % 7 * 6), str(n)) for n in range(count)
+    ]
+
+
+def views(transcript):
+    built = transcript.findChildren(MessageView)
+    return {view.shown.message.id: view for view in built if view.isVisible()}
+
+
+def on_screen(transcript):
+    """The top of each message that can be seen."""
+    area = transcript.viewport().rect()
+    return {name: v.y() for name, v in views(transcript).items() if v.geometry().intersects(area)}
+
+
+def text_of(transcript, name="reply"):
+    return views(transcript)[name].body.toPlainText()
+
+
+def labels(widget):
+    return [label.text() for label in widget.findChildren(QLabel) if label.isVisible()]
+
+
+def button(widget, name):
+    shown = (each for each in widget.findChildren(QAbstractButton) if each.isVisible())
+    return next((each for each in shown if name in (each.text(), each.accessibleName())), None)
+
+
+def current_match(transcript, name):
+    """The text of the brightest highlight, if it is on the screen."""
+    body = views(transcript)[name].body
+    for mark in body.extraSelections():
+        if mark.format.background().color().name() == "#b8480f":
+            y = body.mapTo(transcript, QPoint(0, body.cursorRect(mark.cursor).center().y())).y()
+            return mark.cursor.selectedText() if 0 < y < transcript.height() else None
+    return None
