@@ -67,7 +67,7 @@ class Chats:
         self.presets.set(msgspec.convert(self._kept.get("presets", {}), dict[str, ChatSettings]))
         self._listing.add_stored(first)
         if len(first) == FIRST_CHATS:
-            self._workspace.tasks.start(self._list_all())
+            self._workspace.tasks.start(self._list_the_rest())
         if self._kept.get(UNSCRUBBED):
             self._workspace.tasks.start(self._store.scrub())
 
@@ -224,6 +224,12 @@ class Chats:
 
     async def _list_all(self) -> None:
         self._listing.add_stored(await self._store.read(rows.list_chats))
+
+    async def _list_the_rest(self) -> None:
+        try:
+            await self._list_all()
+        except HistoryError as error:
+            self.problem.set(str(error))
 
     def _set_presets(self, presets: dict[str, ChatSettings]) -> None:
         self._keep("presets", presets)

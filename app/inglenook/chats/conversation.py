@@ -192,8 +192,8 @@ class Conversation(OpenChat):
         if self._reply and self._reply.task is task:
             self._reply.stop()
             self._reply = None
-            first_exchange = len(self.branch) == 2 and self.branch[1].state == "complete"
-            if first_exchange and self._wants_title(self.branch[0].text):
+            answered = len(self.branch) == 2 and self.branch[1].state in ("complete", "length")
+            if answered and not task.cancelled() and self._wants_title(self.branch[0].text):
                 self._in_background("title", self._write_title)
 
     def _wants_title(self, message: str) -> bool:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,13 +18,13 @@ from inglenook_engine.errors import (
     UnavailableError,
 )
 from inglenook_engine.events import Event, Failed, Finished, Reading, Started, Text
+from inglenook_engine.log import log
 from inglenook_engine.requests import Request
 
 if TYPE_CHECKING:
     from inglenook_engine.connector import Connector
     from inglenook_engine.generation import Generation
 
-log = structlog.get_logger()
 
 _STATES: dict[str, MessageState] = {"stop": "complete", "length": "length", "cancelled": "stopped"}
 

@@ -16,7 +16,7 @@ EXCERPT = 500
 _ASK = "Write a title of two to five words for this message, in its language.\n\nMessage: {}"
 # The smallest models follow examples where they ignore an instruction.
 _EXAMPLES = (
-    ("My sourdough comes out flat and dense every time. What am I doing wrong?", "Flat sourdough"),
+    ("My sourdough comes out dense every time. What am I doing wrong?", "Dense sourdough"),
     ("can you help me write an email asking my landlord to fix the heating", "Email about heating"),
 )
 
