@@ -1,33 +1,29 @@
 """The commands of run.py."""
 
+import argparse
 import os
 import subprocess
-import sys
 from pathlib import Path
 
+from . import recipes
 from .environment import set_up
-from .places import ROOT, VENV, program
-from .steps import SetupError, say
+from .places import BUILD, PACKAGING, ROOT, VENV, program
+from .steps import SetupError, exit_status, say
 from .system import need_qt_libraries
 
 CHECKS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 
 
 def main(arguments: list[str]) -> int:
-    try:
-        match arguments:
-            case ["test", *rest]:
-                return test(rest)
-            case ["check"]:
-                return check()
-            case _:
-                return app(arguments)
-    except SetupError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        say("Stopped. The same command goes on from here.")
-        return 130
+    match arguments:
+        case ["test", *rest]:
+            return exit_status(lambda: test(rest))
+        case ["check"]:
+            return exit_status(check)
+        case ["package", *rest]:
+            return exit_status(lambda: package(rest))
+        case _:
+            return exit_status(lambda: app(arguments))
 
 
 def app(arguments: list[str]) -> int:
@@ -68,6 +64,29 @@ def check() -> int:
     if failed:
         raise SetupError(f"These checks failed: {', '.join(failed)}.")
     return 0
+
+
+def package(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("run.py package", description="Build the installers.")
+    parser.add_argument("--cuda", action="store_true", help="ship the CUDA back end too")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--quick", action="store_true", help="try it with this machine's engine")
+    either.add_argument("--prove", action="store_true", help="then prove them (Linux, as root)")
+    options = parser.parse_args(arguments)
+    need_qt_libraries()
+    if options.quick:
+        venv = VENV
+        set_up(venv, dev=True)
+    else:
+        venv = BUILD / "venv"
+        set_up(venv, dev=True, portable=recipes.portable(cuda=options.cuda))
+
+    def module(name: str, *words: str) -> int:
+        command = [str(program(venv, "python")), "-m", f"{__package__}.{name}", *words]
+        return subprocess.call(command, cwd=PACKAGING)
+
+    status = module("package", *["--quick"] * options.quick)
+    return module("proof") if options.prove and not status else status
 
 
 def become(command: Path, arguments: list[str]) -> int:

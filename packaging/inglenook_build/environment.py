@@ -5,36 +5,31 @@ import importlib.util
 import os
 import shutil
 import sys
-import tomllib
-from collections.abc import Callable
 from pathlib import Path
 
-from . import engine, hardware, recipes, system
+from . import engine, hardware, recipes, system, toolchain
+from .pins import pyproject
 from .places import CONSTRAINTS, ROOT, program
 from .steps import output, run, say
 
 VENV_MODULE = system.Package("python{}.{}-venv".format(*sys.version_info), "python3", "python")
 
 
-def native_wheel(python: Path) -> Path:
-    return engine.best_wheel(recipes.for_this_machine(), python)
-
-
-def set_up(venv: Path, *, dev: bool = False) -> None:
-    """Bring the environment up to date, with an engine for this machine, unless it is."""
+def set_up(venv: Path, *, dev: bool = False, portable: recipes.Recipe | None = None) -> None:
+    """Bring the environment up to date. Its engine is `portable`, or else this machine's own."""
     stamp = venv / "set-up"
-    state = fingerprint()
+    state = fingerprint() + (portable.key() if portable else "")
     enough = [f"{state} dev"] if dev else [f"{state} dev", state]
     if stamp.exists() and stamp.read_text("utf-8") in enough:
         return
     stamp.unlink(missing_ok=True)
-    install(venv, native_wheel, dev=dev)
+    install(venv, portable, dev=dev)
     stamp.write_text(enough[-1], "utf-8")
 
 
 def fingerprint() -> str:
     """All that set-up depends on, of what is quick to read."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    project = pyproject()
     facts = (
         str(ROOT),
         project["project"],
@@ -50,9 +45,12 @@ def fingerprint() -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def install(venv: Path, get_wheel: Callable[[Path], Path], *, dev: bool) -> None:
+def install(venv: Path, portable: recipes.Recipe | None, *, dev: bool) -> None:
     python = create(venv)
-    wheel = get_wheel(python)
+    if portable:
+        wheel = toolchain.portable_wheel(portable, python)
+    else:
+        wheel = engine.best_wheel(recipes.for_this_machine(), python)
     pip = (python, "-m", "pip", "install", "--disable-pip-version-check")
     if not has_wheel(venv, wheel):
         say("Installing the engine")

@@ -1,8 +1,14 @@
-"""The versions in constraints.txt."""
+"""What the project depends on, and the versions in constraints.txt."""
 
 import re
+import tomllib
+from typing import Any
 
-from .places import CONSTRAINTS
+from .places import CONSTRAINTS, ROOT
+
+
+def pyproject() -> dict[str, Any]:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 
 
 def canonical(name: str) -> str:

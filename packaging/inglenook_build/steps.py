@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 
@@ -13,6 +13,17 @@ class SetupError(Exception):
 def say(text: str) -> None:
     # Standard output belongs to the app: `python run.py ask --json` must print only JSON.
     print(f"==> {text}", file=sys.stderr, flush=True)
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    try:
+        return command()
+    except SetupError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from here.")
+        return 130
 
 
 def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path = Path()) -> None:

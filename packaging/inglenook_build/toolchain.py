@@ -15,12 +15,11 @@ VULKAN_LOADER = system.Package("libvulkan-dev", "vulkan-loader-devel", "vulkan-i
 SPIRV_HEADERS = system.Package("spirv-headers", "spirv-headers-devel", "spirv-headers")
 
 
-def portable_wheel(python: Path, *, cuda: bool) -> Path:
-    recipe = recipes.portable(cuda=cuda)
+def portable_wheel(recipe: recipes.Recipe, python: Path) -> Path:
     if found := engine.cached(recipe):
         return found
     tools = {} if sys.platform == "darwin" else {"VULKAN_SDK": str(vulkan_sdk())}
-    if cuda:
+    if "-DGGML_CUDA=ON" in recipe.flags:
         if not (nvcc := hardware.cuda_compiler()):
             raise SetupError("--cuda needs nvcc. Install the CUDA Toolkit, or leave --cuda out.")
         tools["CUDACXX"] = nvcc

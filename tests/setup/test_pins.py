@@ -1,13 +1,12 @@
 import re
-import tomllib
 
 from inglenook_build.closure import closure
-from inglenook_build.pins import pins
-from inglenook_build.places import CONSTRAINTS, ROOT
+from inglenook_build.pins import pins, pyproject
+from inglenook_build.places import CONSTRAINTS
 
 
 def test_every_dependency_direct_or_not_is_pinned():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    project = pyproject()["project"]
     needed = closure(project["dependencies"] + project["optional-dependencies"]["dev"])
     unpinned = [f"{name}=={found.version}" for name, found in needed.items() if name not in pins()]
     assert "markupsafe" in needed

@@ -15,7 +15,7 @@ RUN = """
 import runpy, sys
 sys.path.insert(0, {packaging!r})
 from inglenook_build import environment, system
-environment.install = lambda venv, wheel, dev: print("installing", file=sys.stderr)
+environment.install = lambda venv, portable, dev: print("installing", file=sys.stderr)
 system.need_qt_libraries = lambda: None
 runpy.run_path({run!r}, run_name="__main__")
 """

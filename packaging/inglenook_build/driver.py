@@ -1,0 +1,141 @@
+"""Uses an installed Inglenook from outside, by its command line and its window."""
+
+import json
+import os
+import sqlite3
+import subprocess
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from inglenook.chats.records import Chat, Message
+from inglenook.chats.store.archive import Archive, save_archive
+from inglenook.chats.store.database import open_database, transaction
+
+from .desktop import PATIENCE, Screen, running, wait_for
+from .steps import SetupError
+
+SAMPLE_TITLE = "Quadratics"
+SAMPLE = r"""The roots of $ax^2 + bx + c$ are
+
+$$x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}$$
+
+```python
+def roots(a, b, c):  # both may be complex
+    d = (b**2 - 4 * a * c) ** 0.5
+    return {"low": (-b - d) / (2 * a), "high": (-b + d) / (2 * a)}
+```
+"""
+CAPITAL = "What is the capital of France?"
+
+
+def expect(holds: object, what: str) -> None:
+    if not holds:
+        raise SetupError(f"Expected {what}.")
+
+
+class App:
+    """A program with a data folder of its own."""
+
+    def __init__(self, program: Path, data: Path) -> None:
+        self.program = program
+        self.data = data
+
+    def start(
+        self, *arguments: str | Path, env: Mapping[str, str], **streams: Any
+    ) -> "subprocess.Popen[bytes]":
+        env = os.environ | {"INGLENOOK_HOME": str(self.data), **env}
+        return subprocess.Popen([self.program, *arguments], env=env, **streams)
+
+    def json(self, *arguments: str | Path, **env: str) -> Any:
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
+        with running(self.start(*arguments, "--json", env=env, **pipes)) as process:
+            printed = process.communicate(timeout=10 * PATIENCE)[0]
+        expect(not process.returncode, f"`{arguments[0]}` to succeed")
+        return json.loads(printed)
+
+    def answers(self, model: Path, *options: str, **env: str) -> None:
+        greedy = ("--temperature=0", "--max-tokens=8")
+        reply = self.json("ask", CAPITAL, "--model", model, *greedy, *options, **env)
+        expect("Paris" in reply["text"], f"Paris in the answer {reply['text']!r}")
+
+    def replies(self) -> list[tuple[str, str]]:
+        """The state and text of each stored reply, oldest first."""
+        with closing(sqlite3.connect(self.data / "chats.sqlite")) as db:
+            query = "SELECT state, text FROM messages WHERE role = 'assistant' ORDER BY created"
+            return db.execute(query).fetchall()
+
+    def add_sample_chat(self) -> None:
+        """One with maths and code, which a small model cannot be trusted to write."""
+        chat = Chat(id="sample", title=SAMPLE_TITLE, named=True, created=1e9, updated=1e9, leaf="a")
+        messages = [
+            Message(id="q", parent=None, role="user", text="Solve it, with code.", created=1e9),
+            Message(id="a", parent="q", role="assistant", text=SAMPLE, created=1e9),
+        ]
+        self.data.mkdir(parents=True, exist_ok=True)
+        with closing(open_database(self.data / "chats.sqlite")) as db, transaction(db):
+            save_archive(db, Archive(chat, messages, []))
+
+    @contextmanager
+    def window(
+        self, screen: Screen, *arguments: str | Path, title: str = "Inglenook$", **env: str
+    ) -> Iterator["subprocess.Popen[bytes]"]:
+        """The open window, which must then quit cleanly on Ctrl+Q."""
+        env = {"DISPLAY": screen.display, "QT_QPA_PLATFORM": "xcb", **env}
+        with running(self.start(*arguments, env=env, stdin=subprocess.DEVNULL)) as process:
+
+            def shown() -> str:
+                expect(process.poll() is None, "the window to open")
+                return screen.find(title)
+
+            screen.run("xdotool", "windowfocus", "--sync", wait_for("the window", shown))
+            settle(screen, self.data / "screen.gray")
+            yield process
+            screen.press("ctrl+q")
+            wait_for("the app to quit", lambda: process.poll() is not None)
+            expect(not process.returncode, f"a clean exit, not status {process.returncode}")
+
+    def send(self, screen: Screen, text: str, *states: str) -> str:
+        """Send a message, and wait until its reply has text and is in one of these states."""
+        before = len(self.replies())
+        screen.press("ctrl+l")
+        screen.type(text)
+        screen.press("Return")
+
+        def reply() -> str | None:
+            for state, written in self.replies()[before:]:
+                expect(state != "failed", f"a reply to {text!r}, but it failed")
+                if state in states:
+                    return written
+            return None
+
+        return wait_for(f"a reply to {text!r}", reply)
+
+    def open_chat(self, screen: Screen, word: str, title: str) -> None:
+        screen.press("ctrl+k")
+        screen.type(word)
+        settle(screen, self.data / "screen.gray")
+        screen.press("Return")
+        wait_for(f"a search for {word!r} to open its chat", lambda: screen.find(title))
+        settle(screen, self.data / "screen.gray")
+
+
+def difference(one: bytes, other: bytes) -> int:
+    return 0 if one == other else sum(map(int.__ne__, one, other))
+
+
+CURSOR = 100
+"""How many pixels a blinking cursor may change."""
+
+
+def settle(screen: Screen, scratch: Path) -> None:
+    """Wait until the screen has been still for a second."""
+    last = b""
+
+    def still() -> bool:
+        nonlocal last
+        before, last = last, screen.capture(scratch).read_bytes()
+        return bool(before) and difference(before, last) < CURSOR
+
+    wait_for("the window to come to rest", still, every=1)

@@ -1,0 +1,49 @@
+"""Freezes the app, with the engine of the environment that runs this."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from .places import PACKAGING
+from .steps import SetupError, run, say
+
+
+def freeze(work: Path) -> Path:
+    """Returns the bundle: a folder, or on macOS the .app."""
+    say("Freezing the app")
+    # PyInstaller's own cache would not notice a new data file.
+    shutil.rmtree(work, ignore_errors=True)
+    places = ("--workpath", work / "work", "--distpath", work)
+    spec = PACKAGING / "inglenook.spec"
+    run(sys.executable, "-m", "PyInstaller", "--noconfirm", "--log-level=WARN", *places, spec)
+    warnings = (work / "work" / "inglenook" / "warn-inglenook.txt").read_text("utf-8")
+    if missing := missing_imports(warnings):
+        raise SetupError(
+            f"The app imports {', '.join(missing)}, which the bundle lacks. "
+            "Name it in pyproject.toml's dependencies, or take it off UNUSED in contents.py."
+        )
+    if sys.platform == "darwin":
+        return work / "Inglenook.app"
+    bundle = work / "inglenook"
+    if sys.platform == "linux":
+        # A Python built from source is mostly debug data. Stripping breaks numpy's libraries.
+        run("strip", *bundle.glob("_internal/libpython*"), *bundle.glob("**/lib-dynload/*.so"))
+    return bundle
+
+
+def program_in(bundle: Path) -> Path:
+    inside = {"win32": "inglenook.exe", "darwin": "Contents/MacOS/inglenook"}
+    return bundle / inside.get(sys.platform, "inglenook")
+
+
+def missing_imports(warnings: str) -> list[str]:
+    """What our own modules import and would not find. Many import on first use, and fail late."""
+    lines = re.findall(r"^\w+ module named '?([\w.]+)'? - imported by (.*)", warnings, re.MULTILINE)
+    return [
+        name
+        for name, importers in lines
+        if re.search(r"(^|, )inglenook", importers)
+        # Parts of the standard library are for other systems.
+        and name.partition(".")[0] not in sys.stdlib_module_names
+    ]

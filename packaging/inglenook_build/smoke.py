@@ -1,0 +1,84 @@
+"""The test that every bundle must pass, on every system."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from inglenook import __version__
+
+from . import desktop, driver
+from .driver import App, expect
+from .places import cache, program
+from .steps import say
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def smoke(frozen: Path, shots: Path) -> None:
+    model = small_model(frozen)
+    with TemporaryDirectory() as scratch:
+        app = App(frozen, Path(scratch, "frözen home"))
+        say("Asking the bundle a question")
+        version = app.json("doctor")["versions"]["inglenook"]
+        expect(version == __version__, f"version {__version__}, not {version}")
+        app.answers(model)
+        if sys.platform == "linux":
+            say("Chatting in the bundle's window")
+            source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
+            chat_in_window(app, source, model, shots)
+        else:
+            say("Opening the bundle's window")
+            stays_open(app, model)
+
+
+def small_model(frozen: Path) -> Path:
+    """Pulled once, by the bundle itself."""
+    model = cache() / f"{MODEL.rpartition('/')[2]}-Q8_0.gguf"
+    if not model.exists():
+        say(f"Pulling {MODEL}")
+        model.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=cache()) as scratch:
+            app = App(frozen, Path(scratch))
+            expect(not app.start("models", "pull", MODEL, env={}).wait(), "the pull to succeed")
+            (pulled,) = Path(scratch).rglob("*.gguf")
+            shutil.move(pulled, model)
+    return model
+
+
+def chat_in_window(app: App, source: App, model: Path, shots: Path) -> None:
+    shots.mkdir(parents=True, exist_ok=True)
+    app.add_sample_chat()
+    source.add_sample_chat()
+    with (
+        desktop.screen() as ours,
+        desktop.screen() as theirs,
+        app.window(ours, "--model", model),
+    ):
+        with source.window(theirs, "--model", model):
+            app.open_chat(ours, driver.SAMPLE_TITLE, driver.SAMPLE_TITLE)
+            source.open_chat(theirs, driver.SAMPLE_TITLE, driver.SAMPLE_TITLE)
+
+            # A missing font, icon, lexer or plugin raises no error. It only looks different.
+            def alike() -> bool:
+                ours.capture(shots / "frozen.png")
+                theirs.capture(shots / "source.png")
+                pixels = [s.capture(app.data / "screen.gray").read_bytes() for s in (ours, theirs)]
+                return driver.difference(*pixels) < driver.CURSOR
+
+            desktop.wait_for(f"the bundle to look as the source does (see {shots})", alike)
+        ours.press("ctrl+n")
+        app.send(ours, driver.CAPITAL, "writing", "complete")
+        ours.press("Escape")
+    expect(app.json("chats", "search", "France"), "the chat to be kept")
+
+
+def stays_open(app: App, model: Path) -> None:
+    with desktop.running(app.start("--model", model, env={})) as window:
+        try:
+            status = window.wait(15)
+        except subprocess.TimeoutExpired:
+            status = None
+        expect(status is None, f"the window to stay open, but it ended with status {status}")
+    expect((app.data / "chats.sqlite").exists(), "the window to open its history")

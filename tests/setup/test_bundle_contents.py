@@ -1,0 +1,101 @@
+import struct
+import sys
+from pathlib import Path
+
+import pytest
+from PySide6.QtGui import QImage
+
+from inglenook_build import contents, freeze, icons, licences, trim
+
+SITE = "/env/lib/python3.11/site-packages"
+
+
+def from_wheel(name):
+    return (name, f"{SITE}/{name}", "BINARY")
+
+
+@pytest.mark.parametrize(
+    ("names", "kept"),
+    [
+        (
+            "libllama.so.1.0.0 libllama.so libllama.so.1 libggml.so libggml.so.1 libggml.so.1.0.0 "
+            "libggml-cpu-haswell.so libggml-vulkan.so",
+            "libggml-cpu-haswell.so libggml-vulkan.so libggml.so.1 libllama.so",
+        ),
+        (
+            "libllama.dylib libllama.1.dylib libggml.dylib libggml.1.0.0.dylib libggml.1.dylib",
+            "libggml.1.dylib libllama.dylib",
+        ),
+        ("llama.dll llama.lib ggml.dll ggml.lib", "ggml.dll llama.dll"),
+    ],
+)
+def test_each_engine_library_goes_in_once_under_the_name_that_is_opened(names, kept):
+    assert contents.engine_libraries(names.split()) == kept.split()
+
+
+def test_what_is_found_by_name_goes_in_and_development_tools_stay_out():
+    modules, data = contents.modules_and_data()
+    assert {"inglenook.cli.ask", "inglenook.ui", "pygments.lexers.python"} <= set(modules)
+    placed = {Path(folder, Path(source).name).as_posix() for source, folder in data}
+    assert {"inglenook_resources/icon.svg", "ziamath/fonts/STIXTwoMath-Regular.ttf"} <= placed
+    excluded = contents.excluded_modules()
+    assert {"pytest", "mypy", "readline"} <= set(excluded)
+    assert not {"yaml", "inglenook", "numpy"} & set(excluded)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a rule for Linux")
+@pytest.mark.parametrize(
+    ("name", "unwanted"),
+    [
+        ("libstdc++.so.6", True),
+        ("libvulkan.so.1", True),
+        ("libxcb.so.1", True),
+        ("libxcb-cursor.so.0", False),
+        ("libpython3.11.so.1.0", False),
+        ("python3.11/lib-dynload/_ssl.cpython-311-x86_64-linux-gnu.so", False),
+    ],
+)
+def test_libraries_that_drivers_share_are_left_to_the_system(name, unwanted):
+    assert trim.is_unwanted((name, f"/usr/lib/{name}", "BINARY")) is unwanted
+
+
+def test_a_qt_library_stays_only_if_something_that_stays_needs_it():
+    gui, core, quick = (
+        from_wheel(f"PySide6/Qt/lib/libQt6{n}.so.6") for n in ("Gui", "Core", "Qml")
+    )
+    binding = from_wheel("PySide6/QtGui.abi3.so")
+    needs = {binding[1]: ["libQt6Gui.so.6"], gui[1]: ["libQt6Core.so.6"], core[1]: []}
+    assert trim.without_idle_qt([binding, gui, core, quick], needs.get) == [binding, gui, core]
+
+
+def test_windows_gets_one_copy_of_the_newest_runtime():
+    qt = from_wheel("PySide6/Qt6Core.dll")
+    copies = [from_wheel("PySide6/MSVCP140.dll"), from_wheel("shiboken6/msvcp140.dll")]
+    newest = ("msvcp140.dll", str(Path("System32/msvcp140.dll")), "BINARY")
+    assert trim.with_one_runtime([qt, *copies], Path("System32")) == [qt, newest]
+
+
+def test_only_our_own_missing_imports_stop_a_build():
+    warnings = (
+        "missing module named torch - imported by huggingface_hub.serialization (delayed)\n"
+        "missing module named winreg - imported by inglenook.folders (conditional)\n"
+        "excluded module named qtpy - imported by qtawesome (top-level), inglenook.ui (delayed)\n"
+        "missing module named 'docx.text' - imported by inglenook.documents (delayed)\n"
+    )
+    assert freeze.missing_imports(warnings) == ["qtpy", "docx.text"]
+
+
+def test_every_library_has_a_licence_to_ship_and_none_is_only_under_the_gpl():
+    for name, library in contents.libraries().items():
+        stated = library.metadata.json.get("license_expression", "")
+        assert not all(each.startswith(("GPL", "AGPL")) for each in stated.split(" OR ")), name
+        assert name in licences.IN_NOTICES or len(licences.of_library(library)) > 100, name
+    assert all(len(licences.standard(name)) > 1000 for name in licences.STANDARD)
+
+
+def test_qt_reads_the_windows_and_macos_icons_back():
+    windows = QImage.fromData(icons.ico(), "ico")
+    assert (windows.width(), windows.pixelColor(8, 8).alpha()) == (16, 255)
+    macos = icons.icns()
+    assert struct.unpack_from(">4sI", macos) == (b"icns", len(macos))
+    assert QImage.fromData(macos, "icns").width() == 32
