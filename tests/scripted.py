@@ -10,6 +10,7 @@ from pathlib import Path
 
 from inglenook_engine.batching.model import Traits
 from inglenook_engine.connector import Connector
+from inglenook_engine.events import Logprob
 from inglenook_engine.options import Device, ModelInfo
 from inglenook_engine.requests import Request, Sampling, Turn
 from inglenook_engine.transports.process import HelperProcess
@@ -143,7 +144,7 @@ class ScriptedModel:
     def sampler(self, request, sampling, prompt):
         self.script.requests.append(request)
         self.samplers += 1
-        return ScriptedSampler(self, request, list(prompt))
+        return ScriptedSampler(self, request, list(prompt.tokens))
 
     def rewind(self, sequence, length):
         cells = self.cells[sequence]
@@ -211,6 +212,10 @@ class ScriptedSampler:
         self._written += 1
         self._expected.append(token)
         return token
+
+    def logprob(self, token, top):
+        piece = self._model.vocabulary.piece
+        return Logprob(piece(token), -0.5, tuple(Logprob(piece(n), -1.0 - n) for n in range(top)))
 
     def close(self):
         self._model.samplers -= 1

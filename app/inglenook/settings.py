@@ -22,6 +22,27 @@ class ModelSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     threads: Annotated[int, Meta(ge=1, le=512)] | None = None
 
 
+class ServerSettings(Struct, frozen=True, kw_only=True):
+    """The server that runs inside the app. Its key is in the keyring."""
+
+    on: bool = False
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 4653
+    hosts: tuple[str, ...] = ()
+    """Other names by which clients may call it."""
+    origins: tuple[str, ...] = ()
+    """Web pages that may use it."""
+
+
+class Remote(Struct, frozen=True, kw_only=True):
+    """An OpenAI-compatible server. Its key is in the keyring."""
+
+    name: str
+    address: str
+    models: tuple[str, ...] = ()
+    """As it last listed them, so that it is not called until one of them is used."""
+
+
 class Settings(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     theme: Literal["system", "light", "dark"] = "system"
@@ -38,6 +59,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     disk_cache_gb: Annotated[int, Meta(ge=0, le=1000)] = 4
     """For what models have read, so that a chat resumes at once. Zero keeps none."""
     rpc_servers: tuple[str, ...] = ()
+    server: ServerSettings = ServerSettings()
+    remotes: tuple[Remote, ...] = ()
     last_model: str | None = None
     download_folder: str | None = None
     model_paths: tuple[str, ...] = ()

@@ -28,11 +28,21 @@ class Reading(Struct, frozen=True):
     total: int
 
 
+class Logprob(Struct, frozen=True):
+    """How likely the model found a token, before any sampling setting or schema."""
+
+    piece: bytes
+    logprob: float
+    top: tuple["Logprob", ...] = ()
+    """The likeliest tokens at that place, in order."""
+
+
 class Text(Struct, frozen=True):
     """More of the reply. Within one event, the reasoning comes before the answer."""
 
     answer: str = ""
     reasoning: str = ""
+    logprobs: tuple[Logprob, ...] = ()
 
 
 class Finished(Struct, frozen=True):
@@ -43,6 +53,9 @@ class Finished(Struct, frozen=True):
     """From the submission, so with the time in the queue."""
     tokens_per_second: float | None = None
     """From the first token on."""
+    prompt_tokens: int | None = None
+    """Set by a remote model, which counts the prompt only at the end. It corrects `Started`."""
+    cached_tokens: int | None = None
 
 
 class Failed(Struct, frozen=True):

@@ -7,7 +7,16 @@ from typing import Self
 
 from msgspec import Struct
 
-from inglenook_engine.events import Event, Failed, Final, Finished, FinishReason, Started, Text
+from inglenook_engine.events import (
+    Event,
+    Failed,
+    Final,
+    Finished,
+    FinishReason,
+    Logprob,
+    Started,
+    Text,
+)
 from inglenook_engine.log import log
 from inglenook_engine.requests import Request
 
@@ -98,15 +107,22 @@ class Generation(Scope):
             raise self.final.failure.exception()
         assert self.final
         texts = [event for event in self._events if isinstance(event, Text)]
+        started = self.started
         return Reply(
             text="".join(text.answer for text in texts),
             reasoning="".join(text.reasoning for text in texts),
             finish_reason=self.final.reason,
-            prompt=self.started.prompt if self.started else "",
-            prompt_tokens=self.started.prompt_tokens if self.started else 0,
-            cached_tokens=self.started.cached_tokens if self.started else 0,
+            prompt=started.prompt if started else "",
+            prompt_tokens=self.final.prompt_tokens or (started.prompt_tokens if started else 0),
+            cached_tokens=self.final.cached_tokens or (started.cached_tokens if started else 0),
             completion_tokens=self.final.completion_tokens,
         )
+
+    @property
+    def logprobs(self) -> tuple[Logprob, ...]:
+        """Of the answer so far, if the request asked for them."""
+        texts = (event for event in self._events if isinstance(event, Text))
+        return tuple(token for text in texts for token in text.logprobs)
 
     def __aiter__(self) -> AsyncIterator[Event]:
         return _Stream(self)

@@ -11,6 +11,9 @@ from inglenook_engine.errors import RequestError
 
 MESSAGE_LIMIT = 4_000_000
 """Bytes of UTF-8 in one message."""
+MOST_LOGPROBS = 20
+ANY_OBJECT = '{"type": "object"}'
+"""The schema for a reply that need only be a JSON object."""
 
 
 class Turn(Struct, frozen=True):
@@ -64,6 +67,10 @@ class Request(Struct, frozen=True, kw_only=True):
     """Sent as it is in place of `messages`, with no template and with control tokens live."""
     sampling: Sampling = Sampling()
     thinking: bool = True
+    json_schema: str | None = None
+    """A JSON schema, as text, that the answer is made to fit. Reasoning is left free."""
+    logprobs: int | None = None
+    """Report each answer token's log-probability, with this many of the likeliest tokens."""
     priority: Priority = Priority.NORMAL
     chat: str | None = None
     """The chat it belongs to, so that what was read for that chat can be forgotten."""

@@ -12,7 +12,7 @@ from inglenook.folders import Folders
 from inglenook.logs import logging_to_file
 from inglenook_engine.errors import InglenookError
 
-COMMANDS = ("ask", "models", "chats", "doctor")
+COMMANDS = ("ask", "models", "chats", "serve", "doctor")
 """Each is the function of that name in the module of that name, imported when it is used."""
 
 

@@ -6,6 +6,7 @@ import time
 from msgspec.structs import replace
 
 from inglenook_engine.batching.cache import Slot
+from inglenook_engine.batching.logprobs import AnswerLogprobs
 from inglenook_engine.batching.model import Model, Sampler
 from inglenook_engine.batching.speculation import Drafter
 from inglenook_engine.events import Event, Finished, FinishReason, Started, Text
@@ -43,6 +44,7 @@ class Job:
         self.most = min(self._sampling.max_tokens or room, room)
         self._text = ReplyText(model.vocabulary, prompt, self.request)
         self._sampler: Sampler | None = None
+        self._logprobs = AnswerLogprobs()
         self._submitted = submit.time
         self._started: float | None = None
         self._first_token: float | None = None
@@ -64,8 +66,8 @@ class Job:
             self._started = time.monotonic()
             started = Started(self._prompt.text, len(self.tokens), len(slot.tokens), self._sampling)
             if not self.ahead:
+                self._sampler = self._model.sampler(self.request, self._sampling, self._prompt)
                 self.events.append(started)
-                self._sampler = self._model.sampler(self.request, self._sampling, self.tokens)
 
     def write(self, row: int) -> int:
         """Sample the next token from that row of the batch, and add it to the reply."""
@@ -78,6 +80,8 @@ class Job:
         if self._model.vocabulary.is_end(token):
             self.reason = "stop"
             return token
+        if self.request.logprobs is not None:
+            self._logprobs.waiting.append(self._sampler.logprob(token, self.request.logprobs))
         self._say(self._text.feed(token))
         if self._text.stopped:
             self.reason = "stop"
@@ -108,4 +112,4 @@ class Job:
 
     def _say(self, text: Text) -> None:
         if text.answer or text.reasoning:
-            self.events.append(text)
+            self.events.append(self._logprobs.attach(text) if self._logprobs.waiting else text)

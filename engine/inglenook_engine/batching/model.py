@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from inglenook_engine.events import Logprob
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
+from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.vocabulary import Vocabulary
 
 
@@ -40,6 +42,9 @@ class Sampler(Protocol):
     def sample(self, row: int) -> int:
         """Choose a token from the logits at that index of the last batch."""
 
+    def logprob(self, token: int, top: int) -> Logprob:
+        """Of the token just sampled. Only for a request that asks for log-probabilities."""
+
     def close(self) -> None: ...
 
 
@@ -58,7 +63,7 @@ class Model(Protocol):
     def abort(self, raised: bool) -> None:
         """Raise or lower the flag that ends a decode. This one is safe from any thread."""
 
-    def sampler(self, request: Request, sampling: Sampling, prompt: Sequence[int]) -> Sampler: ...
+    def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> Sampler: ...
 
     def rewind(self, sequence: int, length: int) -> bool:
         """Keep only the first `length` tokens, if the model can go on from there. Zero works."""

@@ -11,10 +11,11 @@ import llama_cpp
 from inglenook_engine.batching.model import Piece, Traits
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime
-from inglenook_engine.llama.sampler import LlamaSampler
+from inglenook_engine.llama.sampler import LlamaSampler, Samplers
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
+from inglenook_engine.text.prompt import Prompt
 
 _OUTCOMES: dict[int, Literal["done", "full", "aborted"]] = {0: "done", 1: "full", 2: "aborted"}
 
@@ -32,6 +33,7 @@ class LlamaModel:
         self.info, self.traits, self.template = info, traits, template
         self.vocabulary = LlamaVocabulary(weights)
         self._context = context
+        self._samplers = Samplers(context, self.vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(weights)
         self._memory: Any = llama_cpp.llama_get_memory(context)
         self._batch: Any = llama_cpp.llama_batch_ext_init(context)
@@ -72,8 +74,8 @@ class LlamaModel:
     def abort(self, raised: bool) -> None:
         self._flag[0] = b"!" if raised else b"\0"
 
-    def sampler(self, request: Request, sampling: Sampling, prompt: Sequence[int]) -> LlamaSampler:
-        return LlamaSampler(self._context, sampling, prompt)
+    def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> LlamaSampler:
+        return self._samplers.make(request, sampling, prompt)
 
     def rewind(self, sequence: int, length: int) -> bool:
         if not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length or -1, -1):

@@ -1,14 +1,25 @@
 """llama.cpp's sampler chain for one request."""
 
 import ctypes
+import functools
 import math
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import llama_cpp
 import msgspec
+import numpy as np
 
-from inglenook_engine.requests import Sampling
+from inglenook_engine.errors import RequestError
+from inglenook_engine.events import Logprob
+from inglenook_engine.llama.grammar import JsonGrammar
+from inglenook_engine.llama.vocabulary import LlamaVocabulary
+from inglenook_engine.requests import MOST_LOGPROBS, Request, Sampling
+from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.weights.header import Header
+
+if TYPE_CHECKING:
+    from llguidance import LLTokenizer
 
 _LLAMA_DEFAULTS = Sampling(
     temperature=0.8,
@@ -44,22 +55,79 @@ def default_sampling(header: Header) -> Sampling:
     return sampling
 
 
+class Samplers:
+    """Makes the samplers of one model."""
+
+    def __init__(
+        self, context: llama_cpp.llama_context_p, vocabulary: LlamaVocabulary, template: str | None
+    ) -> None:
+        model = llama_cpp.llama_get_model(context)
+        pointer = model and llama_cpp.llama_model_get_vocab(model)
+        assert pointer
+        self._context, self._pointer = context, pointer
+        self._vocabulary, self._template = vocabulary, template
+
+    def make(self, request: Request, sampling: Sampling, prompt: Prompt) -> "LlamaSampler":
+        grammar = None
+        if request.json_schema is not None:
+            grammar = JsonGrammar(
+                self._tokenizer, self._vocabulary, self._template, request, prompt
+            )
+        stages = _stages(self._pointer, sampling, prompt.tokens)
+        with_logprobs = request.logprobs is not None
+        return LlamaSampler(self._context, self._vocabulary, stages, grammar, with_logprobs)
+
+    @functools.cached_property
+    def _tokenizer(self) -> "LLTokenizer":
+        """It reads the whole vocabulary, so it waits for the first request that needs it."""
+        from llguidance.llamacpp import lltokenizer_from_vocab
+
+        ends = [*filter(self._vocabulary.is_end, range(self._vocabulary.size))]
+        if not ends:
+            raise RequestError("This model cannot end a reply, so it cannot write JSON.")
+        return lltokenizer_from_vocab(self._pointer, eos_token=ends)
+
+
 class LlamaSampler:
     def __init__(
-        self, context: llama_cpp.llama_context_p, sampling: Sampling, prompt: Sequence[int]
+        self,
+        context: llama_cpp.llama_context_p,
+        vocabulary: LlamaVocabulary,
+        stages: Iterator["llama_cpp.llama_sampler_p"],
+        grammar: JsonGrammar | None,
+        with_logprobs: bool,
     ) -> None:
-        self._context = context
+        self._context, self._vocabulary = context, vocabulary
+        self._grammar, self._with_logprobs = grammar, with_logprobs
         self._chain = llama_cpp.llama_sampler_chain_init(
             llama_cpp.llama_sampler_chain_default_params()
         )
-        model = llama_cpp.llama_get_model(context)
-        vocabulary = model and llama_cpp.llama_model_get_vocab(model)
-        assert vocabulary
-        for stage in _stages(vocabulary, sampling, prompt):
+        for stage in stages:
             llama_cpp.llama_sampler_chain_add(self._chain, stage)
 
     def sample(self, row: int) -> int:
-        return int(llama_cpp.llama_sampler_sample(self._chain, self._context, row))
+        if self._grammar or self._with_logprobs:
+            pointer = llama_cpp.llama_get_logits_ith(self._context, row)
+            logits = np.ctypeslib.as_array(pointer, (self._vocabulary.size,))
+            if self._with_logprobs:
+                self._logprobs = logits - logits.max()
+                self._logprobs -= np.log(np.exp(self._logprobs).sum(dtype=np.float64))
+            if self._grammar:
+                self._grammar.mask(logits)  # In place, where the chain will read them.
+        token = int(llama_cpp.llama_sampler_sample(self._chain, self._context, row))
+        if self._grammar:
+            self._grammar.accept(token)
+        return token
+
+    def logprob(self, token: int, top: int) -> Logprob:
+        def of(token: int, *others: Logprob) -> Logprob:
+            # JSON has no infinity, and OpenAI writes this in its place.
+            value = max(-9999.0, float(self._logprobs[token]))
+            return Logprob(self._vocabulary.piece(token), value, others)
+
+        top = min(top, MOST_LOGPROBS)
+        likeliest = np.argpartition(self._logprobs, -top)[-top:].tolist() if top > 0 else []
+        return of(token, *sorted(map(of, likeliest), key=lambda other: -other.logprob))
 
     def close(self) -> None:
         llama_cpp.llama_sampler_free(self._chain)

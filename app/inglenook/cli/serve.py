@@ -1,0 +1,94 @@
+"""`inglenook serve`: the OpenAI-compatible server, with no window and no chat history."""
+
+import asyncio
+import signal
+from contextlib import suppress
+
+import click
+from msgspec.structs import replace
+
+from inglenook.folders import Folders
+from inglenook.models.library import Library
+from inglenook.models.loaded import LoadedModels
+from inglenook.models.machine import Machine
+from inglenook.server.listening import listening
+from inglenook.server.offered import Offered
+from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
+
+_USUAL = ServerSettings()
+
+
+@click.command()
+@click.option("--model", metavar="MODEL", help="Load this one now, and list it first.")
+@click.option("--host", default=_USUAL.host, show_default=True, help="Any other needs a key.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=_USUAL.port,
+    show_default=True,
+    help="0 takes any that is free.",
+)
+@click.option("--context", type=click.IntRange(16, 2**24), help="Tokens of prompt and reply.")
+@click.option("--api-key", metavar="KEY", envvar="INGLENOOK_API_KEY", show_envvar=True)
+@click.option("--allow-host", metavar="NAME", multiple=True, help="Another name for this server.")
+@click.option("--allow-origin", metavar="URL", multiple=True, help="A web page that may use it.")
+def serve(
+    model: str | None,
+    host: str,
+    port: int,
+    context: int | None,
+    api_key: str | None,
+    allow_host: tuple[str, ...],
+    allow_origin: tuple[str, ...],
+) -> None:
+    """Serve the library's models to other programs."""
+    where = ServerSettings(host=host, port=port, hosts=allow_host, origins=allow_origin)
+    asyncio.run(_until_signalled(model, context, where, (api_key or "").strip()))
+
+
+async def _until_signalled(
+    name: str | None, context: int | None, where: ServerSettings, key: str
+) -> None:
+    loop = asyncio.get_running_loop()
+    serving = asyncio.ensure_future(_serve(name, context, where, key))
+
+    def stop(*_: object) -> None:
+        # The first signal lets the engine save what it has read. A second one ends the program.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        loop.call_soon_threadsafe(serving.cancel)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    with suppress(asyncio.CancelledError):
+        await serving
+
+
+async def _serve(name: str | None, context: int | None, where: ServerSettings, key: str) -> None:
+    folders = Folders.create()
+    settings = SettingsFile(folders.data / "settings.json")
+    library = Library(folders, settings)
+    if context:
+        library.models.listen(lambda _: _set_context(settings, library, context))
+    first = (await library.find(name)).name if name else None
+    models = LoadedModels(folders, settings, library, Machine())
+    try:
+        async with listening(Offered(settings, library, models, first), where, key) as address:
+            if first:
+                click.echo(f"Loading {first}", err=True)
+                async with models.use(first) as connector:
+                    for note in (await connector.describe()).notes:
+                        click.echo(f"{first}: {note}", err=True)
+            click.echo(f"Serving at {address}")
+            await asyncio.Event().wait()
+    finally:
+        await models.close()
+
+
+def _set_context(settings: SettingsFile, library: Library, context: int) -> None:
+    """For this run only: nothing here saves the settings."""
+    models = dict(settings.value.models)
+    for model in library.models.value:
+        own = models.get(model.name, ModelSettings())
+        models[model.name] = replace(own, load=replace(own.load, context=context))
+    settings.change(models=models)

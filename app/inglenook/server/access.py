@@ -1,0 +1,79 @@
+"""Who may use the server. A web page that the user happens to visit may not."""
+
+import ipaddress
+import secrets
+import socket
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from inglenook.server.errors import ApiError
+from inglenook.settings import ServerSettings
+from inglenook_engine.addresses import is_loopback
+
+
+def guarded(app: ASGIApp, settings: ServerSettings, key: str | None) -> ASGIApp:
+    """A browser sends no key with its preflight, so the key is checked inside CORS."""
+    origins = [origin.strip().rstrip("/").lower() for origin in settings.origins]
+    shared = CORSMiddleware(
+        _NeedsKey(app, key) if key else app,
+        allow_origins=origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=["Retry-After"],
+    )
+    return _NoStrangers(shared, settings, origins)
+
+
+class _NoStrangers:
+    """Checks Host, against DNS rebinding, and Origin, against a page's own requests."""
+
+    def __init__(self, app: ASGIApp, settings: ServerSettings, origins: list[str]) -> None:
+        self._app, self._origins = app, origins
+        names = [settings.host, *settings.hosts]
+        if not is_loopback(settings.host):
+            names += [socket.gethostname(), f"{socket.gethostname()}.local"]
+        self._hosts = {"*" if name == "*" else _host_name(name) for name in names} - {""}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        name = _host_name(host)
+        app = self._app
+        if not (is_loopback(name) or name == scope["server"][0] or {name, "*"} & self._hosts):
+            app = _forbidden("host", host)
+        elif origin is not None and not {origin.lower(), "*"} & {*self._origins, f"http://{host}"}:
+            app = _forbidden("origin", origin)
+        await app(scope, receive, send)
+
+
+class _NeedsKey:
+    def __init__(self, app: ASGIApp, key: str) -> None:
+        self._app, self._key = app, key.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        right = secrets.compare_digest(given.strip().encode("latin-1"), self._key)
+        app = self._app
+        if scope["path"] != "/health" and not (right and scheme.lower() == "bearer"):
+            message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+            app = ApiError(message, 401, "invalid_api_key").response()
+        await app(scope, receive, send)
+
+
+def _forbidden(what: str, value: str) -> ASGIApp:
+    remedy = f"Allow it in Settings, or with --allow-{what}."
+    return ApiError(f"The {what} {value[:200]!r} is not allowed. {remedy}", 403).response()
+
+
+def _host_name(host: str) -> str:
+    try:
+        return str(ipaddress.ip_address(host))
+    except ValueError:
+        try:
+            return "" if "@" in host else urlsplit(f"//{host.strip()}").hostname or ""
+        except ValueError:
+            return ""

@@ -1,0 +1,166 @@
+"""One completion, from its body to its last byte."""
+
+import asyncio
+from collections.abc import Callable
+
+import msgspec
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+from starlette.types import Send
+
+from inglenook.server.bodies import Order
+from inglenook.server.errors import ApiError, json_response
+from inglenook.server.offered import Offered
+from inglenook.server.shapes import ChatShape, Json, TextShape, usage
+from inglenook_engine.events import Failed, Finished, Started, Text
+from inglenook_engine.generation import Generation, Reply, Scope
+
+BODY_LIMIT = 16 * 2**20
+_STREAM_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+class Exchange:
+    """It speaks ASGI itself, so a token costs one small write and a hang-up is seen at once."""
+
+    def __init__(
+        self,
+        http: HttpRequest,
+        send: Send,
+        offered: Offered,
+        read: Callable[[bytes], Order],
+        shape: type[ChatShape | TextShape],
+    ) -> None:
+        self._http, self._send, self._offered = http, send, offered
+        self._read, self._shape = read, shape
+        self._has_body = asyncio.Event()
+        self._generations: list[Generation] = []
+        self._streaming = self._answered = False
+
+    async def run(self, closing: asyncio.Event) -> None:
+        """Answer, unless the client hangs up or the server closes first."""
+        work = asyncio.ensure_future(self._answer())
+        hang_up = asyncio.ensure_future(self._hang_up())
+        tasks = (work, hang_up, asyncio.ensure_future(closing.wait()))
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        error = None if work.cancelled() else work.exception()
+        if isinstance(error, Exception) and not isinstance(error, ClientDisconnect):
+            accepted = any(g.started and isinstance(g.final, Failed) for g in self._generations)
+            await self._fail(ApiError.of(error, accepted))
+        elif work.cancelled() and hang_up.cancelled() and not self._answered:
+            await self._fail(ApiError("The server is shutting down.", 503, "model_unavailable"))
+
+    async def _hang_up(self) -> None:
+        await self._has_body.wait()
+        while (await self._http.receive())["type"] != "http.disconnect":
+            pass
+
+    async def _answer(self) -> None:
+        order = await asyncio.to_thread(self._read, await self._body())
+        name = await self._offered.named(order.model)
+        envelope = self._shape.envelope(name, order.stream)
+        if order.stream_usage and order.stream:
+            envelope["usage"] = None
+        async with self._offered.models.use(name) as connector, Scope() as scope:
+            for choices in order.prompts:
+                for request in choices:
+                    generation = await connector.submit(request, scope)
+                    generation.add_done_callback(
+                        lambda ended: isinstance(ended.final, Failed) and scope.cancel()
+                    )
+                    self._generations.append(generation)
+            if order.stream:
+                indexes = range(len(self._generations))
+                await asyncio.gather(*(self._stream(index, envelope) for index in indexes))
+            replies = [await generation.result() for generation in self._generations]
+        used = _usage(replies, len(order.prompts[0]))
+        if not order.stream:
+            await self._respond(await asyncio.to_thread(self._whole, envelope, replies, used))
+            return
+        if order.stream_usage:
+            await self._event({**envelope, "choices": [], "usage": used})
+        await self._write(b"data: [DONE]\n\n", more=False)
+
+    async def _body(self) -> bytes:
+        too_large = "The body is larger than the limit of 16 MB. Send less."
+        if int(self._http.headers.get("content-length", 0)) > BODY_LIMIT:
+            raise ApiError(too_large, 413)
+        chunks, size = [], 0
+        while True:
+            message = await self._http.receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunks.append(message.get("body", b""))
+            if (size := size + len(chunks[-1])) > BODY_LIMIT:
+                raise ApiError(too_large, 413)
+            if not message.get("more_body"):
+                self._has_body.set()
+                return b"".join(chunks)
+
+    async def _stream(self, index: int, envelope: Json) -> None:
+        shape = self._shape_of(index)
+        async for event in self._generations[index]:
+            match event:
+                case Text():
+                    choice = shape.piece(event, None)
+                case Started():
+                    choice = shape.piece(Text(), None)
+                case Finished(reason) if reason != "cancelled":
+                    choice = shape.piece(Text(), reason)
+                case _:
+                    continue
+            await self._event({**envelope, "choices": [choice]})
+
+    def _whole(self, envelope: Json, replies: list[Reply], used: Json) -> Response:
+        choices = [
+            self._shape_of(index).whole(
+                Text(reply.text, reply.reasoning, self._generations[index].logprobs),
+                reply.finish_reason,
+            )
+            for index, reply in enumerate(replies)
+        ]
+        return json_response({**envelope, "choices": choices, "usage": used})
+
+    def _shape_of(self, index: int) -> ChatShape | TextShape:
+        return self._shape(index, self._generations[index].request.logprobs is not None)
+
+    async def _fail(self, error: ApiError) -> None:
+        if self._streaming:
+            await self._event(error.body(), more=False)
+        else:
+            await self._respond(error.response())
+
+    async def _respond(self, response: Response) -> None:
+        self._answered = True
+        await response(self._http.scope, self._http.receive, self._send)
+
+    async def _event(self, data: Json, more: bool = True) -> None:
+        await self._write(b"data: %b\n\n" % msgspec.json.encode(data), more)
+
+    async def _write(self, data: bytes, more: bool) -> None:
+        # The status waits for the first event, so that a request which is refused gets its own.
+        if not self._streaming:
+            self._streaming = True
+            start = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
+            await self._send(start)
+        self._answered = not more
+        await self._send({"type": "http.response.body", "body": data, "more_body": more})
+
+
+def _usage(replies: list[Reply], choices: int) -> Json:
+    """A prompt counts once, however many choices it has."""
+    firsts = replies[::choices]
+    return usage(
+        sum(reply.prompt_tokens for reply in firsts),
+        sum(reply.cached_tokens for reply in firsts),
+        sum(reply.completion_tokens for reply in replies),
+    )

@@ -1,0 +1,78 @@
+"""Runs the server on the event loop that is already running, which may be Qt's."""
+
+import asyncio
+import errno
+import logging
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from inglenook.server.access import guarded
+from inglenook.server.offered import Offered
+from inglenook.server.routes import application
+from inglenook.settings import ServerSettings
+from inglenook_engine.addresses import is_loopback
+from inglenook_engine.errors import InglenookError
+
+_PATIENCE = 2
+"""Seconds that a client which has stopped reading may hold up a shutdown."""
+
+# Its warnings would otherwise go to standard error. Our own errors are logged where they are met.
+logging.getLogger("uvicorn").addHandler(logging.NullHandler())
+
+
+@asynccontextmanager
+async def listening(
+    offered: Offered, settings: ServerSettings, key: str | None
+) -> AsyncIterator[str]:
+    """Gives the address for clients. At the end, replies in progress are ended with an error."""
+    if not key and not is_loopback(settings.host):
+        raise InglenookError(
+            f"Other computers could reach {settings.host or 'that address'}, so it needs an API "
+            "key. Give one, or listen on 127.0.0.1."
+        )
+    closing = asyncio.Event()
+    config = uvicorn.Config(
+        guarded(application(offered, closing), settings, key),
+        interface="asgi3",
+        http=H11Protocol,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_PATIENCE,
+    )
+    config.load()
+    # Its own `serve` would take over the signals, and wake ten times a second.
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    with await asyncio.to_thread(_bind, settings.host, settings.port) as listener:
+        host, port = listener.getsockname()[:2]
+        await server.startup([listener])
+        try:
+            yield f"http://[{host}]:{port}/v1" if ":" in host else f"http://{host}:{port}/v1"
+        finally:
+            closing.set()
+            await server.shutdown()
+            for connection in list(server.server_state.connections):
+                connection.transport.abort()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InglenookError(f"Port {port} is in use. Choose another port.") from None
+        raise InglenookError(
+            f"The server cannot listen on {host}, port {port}: {error}. Choose another address."
+        ) from None
+    # Connections inherit this. Without it, a token may wait for the last one's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,65 @@
+"""The models that the server offers: the library's, by name. Never a path, nor a remote model."""
+
+import time
+
+from inglenook.models.library import Library, Model
+from inglenook.models.loaded import LoadedModels
+from inglenook.server.errors import ApiError
+from inglenook.server.shapes import Json
+from inglenook.settings import ModelSettings, SettingsFile
+from inglenook_engine.options import DEFAULT_CONTEXT
+
+
+class Offered:
+    def __init__(
+        self,
+        settings: SettingsFile,
+        library: Library,
+        models: LoadedModels,
+        first: str | None = None,
+    ) -> None:
+        self.models = models
+        self._settings, self._library, self._first = settings, library, first
+        self._since = int(time.time())
+
+    async def named(self, wanted: str | None) -> str:
+        """The library's spelling of a name. With none, the model that is listed first."""
+        if not (found := self._matching(wanted)):
+            await self._library.scan()
+            found = self._matching(wanted)
+        if found:
+            return found[0].name
+        raise ApiError(
+            f"No model is called {wanted[:200]!r}. /v1/models lists them."
+            if wanted
+            else "There is no model yet. Get one with `inglenook models pull`.",
+            404,
+            "model_not_found",
+            "model",
+        )
+
+    async def cards(self, wanted: str | None = None) -> list[Json]:
+        await self._library.scan()
+        return [self._card(model) for model in self._matching(wanted)]
+
+    def _matching(self, wanted: str | None) -> list[Model]:
+        first = self._first or self._settings.value.last_model
+        models = [
+            model
+            for model in self._library.models.value
+            if model.can_chat and (not wanted or model.name.casefold() == wanted.casefold())
+        ]
+        return sorted(models, key=lambda model: model.name != first)
+
+    def _card(self, model: Model) -> Json:
+        connector = self.models.ready(model.name)
+        info = connector.status.model.value.info if connector else None
+        chosen = self._settings.value.models.get(model.name, ModelSettings()).load.context
+        usual = min(model.context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
+        return {
+            "id": model.name,
+            "object": "model",
+            "created": self._since,
+            "owned_by": "inglenook",
+            "max_model_len": info.context if info else chosen or usual,
+        }

@@ -1,0 +1,131 @@
+"""Holds a reply's answer to a JSON schema, by masking the tokens that would break it.
+
+llguidance does this, and not llama.cpp's grammars: those abort the process on a misstep, and the
+converter that comes with them passes over keywords that it lacks and fetches a remote `$ref`.
+"""
+
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from inglenook_engine.errors import RequestError
+from inglenook_engine.requests import Request
+from inglenook_engine.text.prompt import Prompt
+from inglenook_engine.text.styles import MESSAGE_END, just_closed
+from inglenook_engine.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import numpy as np
+    from llguidance import LLTokenizer
+    from numpy.typing import NDArray
+
+SCHEMA_LIMIT = 200_000
+"""Characters in a schema."""
+
+# With no bound on white space, a model that is unsure what to write writes it for ever.
+_OPTIONS: Any = {"whitespace_pattern": r"[ ]|\n[ \t]{0,40}", "lenient": False}
+
+
+def check_schema(schema: str) -> None:
+    """Raise a RequestError unless every keyword can be enforced. It needs no model."""
+    from llguidance import LLMatcher
+
+    failed, messages = LLMatcher.validate_grammar_with_warnings(_grammar(schema))
+    if failed:
+        raise _unusable(messages[0])
+
+
+def _grammar(schema: str) -> str:
+    from llguidance import LLMatcher
+
+    if len(schema) > SCHEMA_LIMIT:
+        raise _unusable(f"it is longer than the limit of {SCHEMA_LIMIT:,} characters")
+    try:
+        msgspec.json.decode(schema, type=dict)
+        return LLMatcher.grammar_from_json_schema(schema, overrides=_OPTIONS)
+    except (ValueError, RecursionError) as error:
+        raise _unusable(str(error)) from None
+
+
+def _unusable(cause: str) -> RequestError:
+    cause = cause.strip().partition("\n")[0][:300].rstrip(".")
+    return RequestError(f"The JSON schema cannot be used: {cause}. Mend or simplify it.")
+
+
+class JsonGrammar:
+    """Reasoning is left free, except that the reply cannot end in it."""
+
+    def __init__(
+        self,
+        tokenizer: "LLTokenizer",
+        vocabulary: Vocabulary,
+        template: str | None,
+        request: Request,
+        prompt: Prompt,
+    ) -> None:
+        from llguidance import LLMatcher
+
+        self._matcher = LLMatcher(tokenizer, _grammar(request.json_schema or ""), log_level=0)
+        if self._matcher.is_error():
+            raise _unusable(self._matcher.get_error())
+        self._vocabulary, self._ends = vocabulary, tokenizer.eos_tokens
+        style = prompt.style
+        self._closes = (MESSAGE_END if style.channels else style.closes).encode()
+        self._to_answer = style.closing().encode().partition(self._closes)[2]
+        self._reasoning = prompt.place == "reasoning"
+        self._tail = b""
+        self._forced = deque[int]()
+        self._opening: list[int] = []
+        """The tokens that open the reasoning, while the model may still choose to reason."""
+        self._tokenize = lambda text: tokenizer.tokenize_bytes(text, parse_special=True)
+        knows_style = style.channels or style.closes in (template or "")
+        if prompt.place == "start":
+            if request.thinking and knows_style and not just_closed(prompt.text):
+                self._opening = self._tokenize(style.opens.encode())
+        elif prompt.place == "answer" and prompt.continues and request.messages:
+            self._continue(tokenizer, request.messages[-1].content)
+
+    def mask(self, logits: "NDArray[np.float32]") -> None:
+        import numpy as np
+
+        if self._forced:
+            logits.fill(-np.inf)
+            logits[self._forced[0]] = 0
+        elif self._reasoning:
+            logits[self._ends] = -np.inf
+        else:
+            bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
+            self._check()
+            allowed = np.unpackbits(bits, count=len(logits), bitorder="little")
+            allowed[self._opening[:1]] = 1
+            np.putmask(logits, allowed == 0, -np.inf)
+
+    def accept(self, token: int) -> None:
+        opening, self._opening = self._opening, []
+        if self._forced:
+            self._forced.popleft()
+        elif self._reasoning:
+            self._tail = self._tail[-len(self._closes) :] + self._vocabulary.piece(token)
+            _, closed, rest = self._tail.partition(self._closes)
+            if closed:
+                self._reasoning = False
+                self._forced += self._tokenize(self._to_answer.removeprefix(rest))
+        elif [token] == opening[:1] and not self._matcher.validate_tokens([token]):
+            self._reasoning = True
+            self._forced += opening[1:]
+        elif not self._vocabulary.is_end(token):
+            self._matcher.consume_token(token)
+            self._check()
+
+    def _continue(self, tokenizer: "LLTokenizer", begun: str) -> None:
+        if not self._matcher.consume_tokens(tokenizer.tokenize_bytes(begun.lstrip().encode())):
+            raise RequestError(
+                "The reply so far does not fit the JSON schema, so it cannot be continued. "
+                "Ask for a new one."
+            )
+
+    def _check(self) -> None:
+        if self._matcher.is_error():
+            # Its own message quotes the reply, and errors may be logged.
+            raise _unusable(f"it is too complex to follow ({self._matcher.stop_reason()})")
