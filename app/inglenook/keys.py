@@ -5,7 +5,10 @@ A keyring may stop to ask for its password, so call these on a thread.
 
 import contextlib
 import os
+from pathlib import Path
+from urllib.parse import quote
 
+from inglenook.folders import Folders
 from inglenook_engine.errors import InglenookError
 
 _SERVICE = "Inglenook"
@@ -14,12 +17,13 @@ _until_exit: dict[str, str] = {}
 
 def get(name: str, variable: str) -> str | None:
     """The key that the user gave the app, else the one in the environment `variable`."""
-    import keyring
-    from keyring.errors import KeyringError
-
     key = _until_exit.get(name)
-    with contextlib.suppress(KeyringError):
-        key = key or keyring.get_password(_SERVICE, name)
+    if not key and _mark(name).exists():
+        import keyring
+        from keyring.errors import KeyringError
+
+        with contextlib.suppress(KeyringError):
+            key = keyring.get_password(_SERVICE, name)
     return _checked(key or os.environ.get(variable, "")) or None
 
 
@@ -33,12 +37,19 @@ def keep(name: str, key: str) -> bool:
     try:
         if key:
             keyring.set_password(_SERVICE, name, key)
+            _mark(name).touch()
         else:
+            _mark(name).unlink(missing_ok=True)
             keyring.delete_password(_SERVICE, name)
     except KeyringError:
         _until_exit[name] = key
         return False
     return True
+
+
+def _mark(name: str) -> Path:
+    """An empty file that says a key was stored, so that no keyring is unlocked for nothing."""
+    return Folders.create().data / f"{quote(name, safe='')}.in-keyring"
 
 
 def _checked(key: str) -> str:

@@ -25,6 +25,7 @@ FITS = {
 }
 ACTIVITIES = {
     "starting": "Looking up",
+    "waiting": "Waiting for another download of the same files",
     "checking": "Checking",
     "downloading": "Downloading",
     "retrying": "Reconnecting",
@@ -134,7 +135,7 @@ async def _pull(services: Services, spec: str) -> Model:
 
     def show(downloads: Sequence[Download]) -> None:
         now = downloads[-1]
-        if now.phase not in ACTIVITIES or not now.total:
+        if now.phase == "starting" or not now.running:
             return
         activity, text = ACTIVITIES[now.phase], _figures(now)
         progress.update(
@@ -154,7 +155,7 @@ async def _pull(services: Services, spec: str) -> Model:
 
 
 def _figures(download: Download) -> str:
-    if download.phase == "converting":
+    if download.phase == "converting" or not download.total:
         return ""
     text = f"{size_text(download.done)} of {size_text(download.total)}"
     if (left := download.seconds_left) is not None:

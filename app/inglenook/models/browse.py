@@ -67,7 +67,7 @@ async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list
             if exact and not found[0].converted:
                 header = await _header(server, spec, offers.usual(found))
         made = [_choice(spec, offer, header, devices) for offer in found]
-        best = named or _best(made).offer
+        best = named or (one.offer if (one := _best(made)).fit.verdict != "too_big" else None)
         return [replace(choice, recommended=choice.offer == best) for choice in made]
 
     return await aside(work)

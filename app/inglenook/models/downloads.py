@@ -74,6 +74,7 @@ class Downloads:
         self._tasks = Tasks()
         self._steps: dict[str, asyncio.Lock] = {}
         self._fetching: dict[str, asyncio.Task[None]] = {}
+        library.models.listen(self._drop_deleted)
 
     def get(self, key: str) -> Download | None:
         return next((download for download in self.all.value if download.id == key), None)
@@ -186,6 +187,10 @@ class Downloads:
             self._update(
                 key, phase=meter.activity, quantisation=meter.quantisation, speed=speed, **figures
             )
+
+    def _drop_deleted(self, models: tuple[Model, ...]) -> None:
+        names = {model.name for model in models}
+        self.all.set(tuple(d for d in self.all.value if not d.model or d.model.name in names))
 
     def _update(self, key: str, **values: Any) -> None:
         replace = msgspec.structs.replace

@@ -77,6 +77,7 @@ class Library:
         self._headers = Headers(folders.cache / "headers")
         self._given: list[Path] = []
         self._fetched: list[Path] = []
+        self._present: set[tuple[str, Path]] = set()
         self._turn = asyncio.Lock()
 
     @property
@@ -94,7 +95,8 @@ class Library:
         """Look again in every folder. When many files are new, they appear as they are read."""
         async with self._turn:
             waiting = await self._survey()
-            while waiting:
+        while waiting:
+            async with self._turn:  # Let go between lots, so that a `find` need not wait for all.
                 self._show(await asyncio.to_thread(self._describe_some, waiting))
 
     async def find(self, wanted: str | Path) -> Model:
@@ -223,12 +225,13 @@ class Library:
         downloads = [self.download_folder, self._folders.data / "models", *self._fetched]
         own = [*map(Path, self._settings.value.model_paths), *self._given]
         files = await _on_disk(survey, self._folders.data / "model-names.json", downloads, own)
-        here = {(file.name, file.path) for file in files}
-        self.models.set(tuple(m for m in self.models.value if (m.name, m.path) in here))
+        self._present = {(file.name, file.path) for file in files}
+        self._show(())
         return files
 
     def _show(self, models: Iterable[Model]) -> None:
-        merged = {model.name: model for model in (*self.models.value, *models)}
+        every = (*self.models.value, *models)
+        merged = {m.name: m for m in every if (m.name, m.path) in self._present}
         self.models.set(tuple(sorted(merged.values(), key=lambda model: model.name.casefold())))
 
     def _describe_some(self, waiting: list[Found]) -> list[Model]:

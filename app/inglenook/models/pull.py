@@ -76,6 +76,7 @@ class Pull:
             try:
                 lock.acquire()
             except Timeout:
+                self._meter.activity = "waiting"
                 await asyncio.sleep(0.2)
         work = unfinished(self._folder, name)
         try:

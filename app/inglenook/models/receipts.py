@@ -28,12 +28,14 @@ def write(model: Path, receipt: Receipt) -> None:
 
 
 def delete_download(model: Path) -> None:
+    receipt = read(model)
     for path in (*parts_of(model), _beside(model)):
         path.unlink(missing_ok=True)
     # The repository's folder and its owner's go too, unless something else is in them.
     with contextlib.suppress(OSError):
-        for folder in model.parents[:2]:
-            folder.rmdir()
+        if receipt and "/".join(model.parent.parts[-2:]) == receipt.repo:
+            for folder in model.parents[:2]:
+                folder.rmdir()
 
 
 def _beside(model: Path) -> Path:

@@ -1,6 +1,7 @@
 """Where model files are: in the folders of other apps, and in the user's own."""
 
 import configparser
+import json
 import os
 import re
 import sys
@@ -75,7 +76,7 @@ def _ollama() -> _Files:
     for root in _folders(os.environ.get("OLLAMA_MODELS") or system, "~/.ollama/models"):
         for manifest in _files_under(root / "manifests"):
             try:
-                _host, owner, model, tag = manifest.relative_to(root / "manifests").parts
+                host, owner, model, tag = manifest.relative_to(root / "manifests").parts
                 layers = msgspec.convert(_json(manifest).get("layers"), list[_Layer])
             except ValueError:
                 continue
@@ -84,7 +85,8 @@ def _ollama() -> _Files:
                 if digest and layer.media_type == "application/vnd.ollama.image.model":
                     name = f"{owner}/{model}:{tag}".removeprefix("library/")
                     blob = root / "blobs" / f"sha256-{digest[1]}"
-                    yield Found(blob, name.removesuffix(":latest"), OLLAMA, aliases=(name,))
+                    repo = f"{owner}/{model}" if host in ("hf.co", "huggingface.co") else ""
+                    yield Found(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
 
 
 def _jan() -> _Files:
@@ -169,6 +171,6 @@ def _text(path: Path) -> str:
 
 def _json(path: Path) -> dict[str, Any]:
     try:
-        return msgspec.json.decode(_text(path), type=dict[str, Any])
-    except msgspec.DecodeError:
+        return msgspec.convert(json.loads(path.read_bytes()), dict[str, Any])
+    except (OSError, ValueError):
         return {}

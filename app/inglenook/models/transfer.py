@@ -12,7 +12,7 @@ from inglenook.models.hub import Hub, PassingError, RemoteFile
 from inglenook.models.specs import Spec
 from inglenook_engine.errors import InglenookError
 
-Activity = Literal["starting", "checking", "downloading", "retrying", "converting"]
+Activity = Literal["starting", "waiting", "checking", "downloading", "retrying", "converting"]
 
 
 @dataclass

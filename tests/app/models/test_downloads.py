@@ -175,8 +175,9 @@ async def test_cancel_leaves_nothing_behind(downloads, launch, hub, home):
 
 async def test_two_processes_that_want_one_model_fetch_it_once(downloads, launch, hub):
     await stalled(hub, downloads)
-    second = asyncio.ensure_future(launch()[1].pull(REPO))
-    await asyncio.sleep(0.2)
+    _, other = launch()
+    second = asyncio.ensure_future(other.pull(REPO))
+    await until(lambda: [download.phase for download in other.all.value] == ["waiting"])
     hub.released.set()
     assert (await second).path.read_bytes() == FOUR
     assert hub.downloads() == [None]
@@ -261,7 +262,7 @@ async def test_earlier_downloads_stay_when_the_folder_changes(downloads, library
 async def test_a_deletion_can_be_undone_until_it_is_finished(downloads, library, monkeypatch):
     model = await downloads.pull(REPO)
     await library.hide(model)
-    assert library.models.value == ()
+    assert (library.models.value, downloads.all.value) == ((), ())
     await library.restore(model)
     await library.delete(model, if_hidden=True)
     assert library.models.value == (model,)

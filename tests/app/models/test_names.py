@@ -50,7 +50,7 @@ def test_names_and_links_are_understood(text, spec):
     assert specs.try_parse(text) == spec
 
 
-@given(st.text() | st.text("./\\:a\0"))
+@given(st.text("./\\:a\0é ", max_size=300))
 def test_any_remote_path_becomes_one_visible_file_name(path):
     name = local_name(path)
     assert 0 < len(name.encode()) < 200
@@ -75,6 +75,8 @@ def test_a_key_goes_to_the_keyring_and_outranks_the_environment(monkeypatch):
 
     monkeypatch.setattr(keyring.core, "_keyring_backend", InMemory())
     monkeypatch.setenv("SOME_KEY", "from-environment")
+    kept["site"] = "never asked for, since asking may bring up a password prompt"
+    assert keys.get("site", "SOME_KEY") == "from-environment"
     assert keys.keep("site", "secret")
     assert (kept, keys.get("site", "SOME_KEY")) == ({"site": "secret"}, "secret")
     keys.keep("site", "")

@@ -116,10 +116,13 @@ async def test_200_models_add_no_widgets(page, home):
         put(home / f"models/{number}.gguf", content)
     await visit(page)
     assert (len(names(page)), len(page.findChildren(QWidget))) == (200, before)
-    QTest.keyClick(page.yours.list, Qt.Key.Key_End)
-    await until(lambda: page.yours.verticalScrollBar().maximum() > 10_000)
-    QTest.keyClick(page.yours.list, Qt.Key.Key_Up)
-    assert page.yours.verticalScrollBar().value() > 190 * page.yours.list.sizeHintForRow(0) - 480
+    bar = page.yours.verticalScrollBar()
+    await until(lambda: bar.maximum() > 10_000)
+    page.yours.add_folder.setFocus()
+    QTest.keyClick(page.focusWidget(), Qt.Key.Key_Tab)
+    assert bar.value() < 100
+    QTest.keyClick(page.focusWidget(), Qt.Key.Key_End)
+    assert bar.value() > bar.maximum() - 100
 
 
 async def test_a_load_can_be_cancelled_and_a_loaded_model_ejected(page, services, computer):
@@ -237,7 +240,7 @@ async def test_a_search_leads_to_a_download_that_pauses_and_ends_in_a_chat(page,
     first, second = page.more.choices.cards.values()
     assert words(first).startswith("Q4_K_M | A good balance | Recommended")
     assert "Fits in memory" in words(second)
-    assert "36 kB download" in words(second)
+    assert "36 kB" in words(second)
     hub.faults = ["stall"]
     first.button.click()
     await until(lambda: "18 kB of 36 kB" in words(first) and "left" in words(first))
@@ -307,6 +310,11 @@ async def test_names_stay_text_controls_are_named_and_all_fits_520_pixels(page, 
         assert label.textFormat() == Qt.TextFormat.PlainText
     for button in page.findChildren(QAbstractButton):
         built_in = button.focusPolicy() == Qt.FocusPolicy.NoFocus
-        assert built_in or button.isHidden() or button.text() or button.accessibleName()
+        assert (
+            built_in
+            or button is page.desk.notice.button
+            or button.text()
+            or button.accessibleName()
+        )
     for side in (page.yours, page.more, page.computer, page.details):
         assert side.widget().minimumSizeHint().width() <= 508

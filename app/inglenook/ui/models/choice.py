@@ -9,7 +9,7 @@ from inglenook.models.library import Model
 from inglenook.models.specs import Spec
 from inglenook.models.wording import size_text
 from inglenook.services import Services
-from inglenook.ui.controls import set_kind
+from inglenook.ui.controls import Label, set_kind
 from inglenook.ui.models import words
 from inglenook.ui.models.cards import Card
 from inglenook.ui.models.progress import DownloadCard
@@ -25,6 +25,9 @@ class ChoiceCard(QWidget):
         self._services, self._spec = services, spec
         self.key = id_of(spec)
         self.offer = Card(title, tag)
+        self.amount = Label(kind="dim")
+        self.offer.row.addWidget(self.amount)
+        self.offer.row.addSpacing(4)
         self.button = self.offer.add_button("", self._press)
         self.progress = DownloadCard(services.downloads, theme, self.key)
         column = QVBoxLayout(self)
@@ -37,11 +40,12 @@ class ChoiceCard(QWidget):
 
     def show_choice(self, choice: Choice) -> None:
         offer, fit = choice.offer, choice.fit
-        size = self.tr("{} download").format(size_text(offer.download_size))
-        if offer.converted:
-            size = self.tr("{}, converted here to about {}").format(size, size_text(offer.size))
+        converted = self.tr("converted to about {}").format(size_text(offer.size))
+        self.amount.setText(size_text(offer.download_size))
         self.offer.set_verdict(words.fit_words(fit), words.FIT_COLOURS[fit.verdict])
-        self.offer.detail.setText(words.joined(words.fit_numbers(fit), size))
+        self.offer.detail.setText(
+            words.joined(words.fit_numbers(fit), offer.converted and converted)
+        )
         self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
         set_kind(self.button, "primary" if choice.recommended else "")
 

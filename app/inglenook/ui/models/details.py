@@ -33,7 +33,7 @@ class Details(ScrollingColumn):
         # Each change unloads the model, so wait until the typing stops.
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._save)
-        self.back = Button(self.tr("Your models"), "quiet")
+        self.back = Button(self.tr("Back"), "quiet")
         self.back.setIcon(desk.theme.icon("arrow-left"))
         self.back.clicked.connect(self.closed)
         self.column.addWidget(self.back, 0, Qt.AlignmentFlag.AlignLeft)
@@ -102,7 +102,7 @@ class Details(ScrollingColumn):
             Row(
                 "load.experts_on_cpu",
                 self.tr("Experts on the CPU"),
-                self.tr("Lets a large mixture of experts use a small GPU."),
+                self.tr("For large mixture-of-experts models."),
                 switch,
             ),
             Row("threads", self.tr("Threads"), blank=automatic),
@@ -141,10 +141,7 @@ class Details(ScrollingColumn):
             self.summary.set_verdict(self.tr("Cannot be loaded"), "error")
         elif fit := self._desk.fits.get(self.name):
             self.summary.set_verdict(words.fit_words(fit), words.FIT_COLOURS[fit.verdict])
-            layers = self.tr("{} of {} layers on the GPU").format(fit.gpu_layers, fit.layers)
-            self.summary.detail.setText(
-                words.joined(words.fit_numbers(fit), fit.gpu_layers and layers)
-            )
+            self.summary.detail.setText(words.fit_details(fit))
         self._list_gpus()
 
     def _list_gpus(self) -> None:

@@ -33,7 +33,8 @@ class ModelsPage(QWidget):
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for title in (self.tr("Your models"), self.tr("Get models"), self.tr("This computer")):
             self.tabs.addTab(title)
-        top = QWidget(objectName="modelsTop", maximumWidth=PAGE_WIDTH)
+        top = QWidget(maximumWidth=PAGE_WIDTH)
+        top.setObjectName("modelsTop")
         top.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         heading = QVBoxLayout(top)
         heading.setContentsMargins(0, 24, 0, 0)
@@ -50,7 +51,8 @@ class ModelsPage(QWidget):
         self.yours, self.more, self.computer = YourModels(desk), GetModels(desk), Computer(desk)
         for side in (self.yours, self.more, self.computer):
             self._stack.addWidget(side)
-        self.setFocusProxy(self.tabs)
+        self.setFocusProxy(self.yours)
+        self._stack.currentChanged.connect(self._take_focus_to_side)
         self.tabs.currentChanged.connect(self._show_tab)
         self.tabs.tabBarClicked.connect(self._close_details)
         self.yours.opened.connect(self.show_model)
@@ -78,6 +80,10 @@ class ModelsPage(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
             self.desk.refresh()
+
+    def _take_focus_to_side(self, number: int) -> None:
+        side = self._stack.widget(number)
+        self.setFocusProxy(side if side and side.focusProxy() else self.tabs)
 
     def _show_tab(self, tab: int) -> None:
         self._close_details()

@@ -7,6 +7,7 @@ from inglenook.models import naming
 from inglenook.models.downloads import Download, Downloads
 from inglenook.ui.controls import IconButton, set_kind
 from inglenook.ui.models import words
+from inglenook.ui.models.access import open_page
 from inglenook.ui.models.cards import Card
 from inglenook.ui.theme import Theme
 
@@ -18,6 +19,7 @@ class DownloadCard(Card):
         super().__init__()
         self._downloads, self._key = downloads, key
         self._phase = ""
+        self.terms = self.add_button(self.tr("Open its page"), self._open_page, "link")
         self.button = self.add_button(self.tr("Pause"), self._press)
         self.cancel = IconButton(theme, "x", self.tr("Cancel download"))
         self.cancel.clicked.connect(lambda: downloads.cancel(key))
@@ -29,6 +31,7 @@ class DownloadCard(Card):
         self.tag.setText(download.quantisation)
         self.detail.setText(words.progress(download))
         self.set_note(download.error or "", "error")
+        self.terms.setVisible(download.needs_token)
         unknown = phase == "starting" and not download.total
         shown = download.running or (phase == "paused")
         self.set_progress(shown, None if unknown else download.fraction)
@@ -49,6 +52,10 @@ class DownloadCard(Card):
             news = words.joined(self.title.text(), download.error or self.detail.text())
             QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, news))
         self._phase = phase
+
+    def _open_page(self) -> None:
+        if download := self._downloads.get(self._key):
+            open_page(download.spec.repo)
 
     def _press(self) -> None:
         if not (download := self._downloads.get(self._key)):

@@ -15,6 +15,7 @@ class StarterOffer(ChoiceCard):
         super().__init__(services, theme, specs.parse(STARTER), "SmolLM2 360M", "")
         self.setParent(parent)
         # The Hub knows the size, but it is not asked until the user clicks.
-        self.offer.detail.setText(self.tr("A small first model for any computer · 0.7 GB"))
+        self.amount.setText(self.tr("0.7 GB"))
+        self.offer.detail.setText(self.tr("A small first model that runs anywhere."))
         set_kind(self.button, "primary")
         self.setFocusProxy(self.button)

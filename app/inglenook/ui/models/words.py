@@ -32,17 +32,22 @@ def fit_words(fit: Fit) -> str:
 
 
 def fit_numbers(fit: Fit) -> str:
-    if not fit.context:
-        return tr("needs about {}").format(size_text(fit.memory))
-    return tr("needs {} at {}").format(size_text(fit.memory), context_text(fit.context))
+    needs = tr("needs {}") if fit.context else tr("needs about {}")
+    return needs.format(size_text(fit.memory))
+
+
+def fit_details(fit: Fit) -> str:
+    context = tr("{} with {} of context").format(fit_numbers(fit), context_text(fit.context))
+    layers = tr("{} of {} layers").format(fit.gpu_layers, fit.layers)
+    return joined(context, 0 < fit.gpu_layers < fit.layers and layers)
 
 
 def quality(quantisation: str) -> str:
     """What its number of bits means to someone who has never met one."""
     bits = re.search(r"\d+", naming.quantisation_in(quantisation))
     for most, meaning in (
-        (2, tr("Smallest, and much worse")),
-        (3, tr("Smaller, and a little worse")),
+        (2, tr("Lowest quality")),
+        (3, tr("Lower quality")),
         (5, tr("A good balance")),
         (8, tr("Close to the original")),
         (32, tr("Full precision")),
@@ -84,6 +89,7 @@ def progress(download: Download) -> str:
     speed = left is not None and joined(f"{size_text(download.speed)}/s", _time_left(left))
     return {
         "starting": tr("Looking it up…"),
+        "waiting": tr("Waiting for another download of the same files…"),
         "checking": tr("Checking what is already here…"),
         "downloading": joined(amount, speed),
         "retrying": joined(tr("Reconnecting…"), amount),

@@ -93,7 +93,7 @@ class YourModels(ScrollingColumn):
         if models and not shown:
             footnote = self.tr("None of your models matches.")
         elif others := len(every) - len(models):
-            footnote = self.tr("Not listed, since they cannot chat: {} (such as projectors).")
+            footnote = self.tr("Files left out because they cannot chat, such as projectors: {}")
             footnote = footnote.format(others)
         elif len(models) < 2:
             footnote = self.tr(
