@@ -82,8 +82,8 @@ def test_a_folded_paste_is_deleted_undone_and_copied_like_other_text(qtbot, edit
 
 def test_many_smaller_pastes_do_not_add_up_to_a_slow_box(editor):
     for _ in range(50):
-        paste(editor, "z" * 20_000)
-    assert editor.text() == "z" * 1_000_000
+        paste(editor, "zip\n" * 5_000)
+    assert editor.text() == "zip\n" * 250_000
     assert editor.document().characterCount() < MOST_CHARACTERS
 
 

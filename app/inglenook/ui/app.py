@@ -18,6 +18,7 @@ from qasync import QEventLoop
 from inglenook import __version__
 from inglenook.folders import Folders
 from inglenook.services import open_services
+from inglenook.ui.caret import RestingCaret
 from inglenook.ui.collector import collecting_between_events
 from inglenook.ui.instance import Instance, Launch
 from inglenook.ui.theme import Theme
@@ -53,6 +54,7 @@ def application() -> QApplication:
     app.setWindowIcon(QIcon(str(files("inglenook_resources") / "icon.svg")))
     # The loop must outlive the window, to stop the replies and store them.
     app.setQuitOnLastWindowClosed(False)
+    RestingCaret(app)
     return app
 
 

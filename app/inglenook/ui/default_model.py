@@ -34,11 +34,12 @@ class DefaultModel(QObject):
     def _review(self, _: object) -> None:
         if self._looking:
             return
-        self._first_run = not self._usable()
-        for pane in self._panes.all:
-            self._tell(pane)
-        if self._lacking() and not self._first_run:
+        if self._usable() and self._lacking():
             self._look()
+        else:
+            self._first_run = not self._usable()
+            for pane in self._panes.all:
+                self._tell(pane)
 
     def _usable(self) -> set[str]:
         return {model.name for model in self._library.models.value if model.can_chat}

@@ -126,6 +126,7 @@ class Field(QWidget):
 
     def _tick(self) -> None:
         box = self.control = QCheckBox()
+        box.setObjectName("tick")
         self._read, self.show_value = box.isChecked, box.setChecked
         box.toggled.connect(self._check)
 

@@ -1,6 +1,7 @@
 """The trash: deleted chats, to restore or to delete for good."""
 
 from PySide6.QtCore import QDateTime, QLocale, Qt
+from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Summary
@@ -42,13 +43,15 @@ class TrashPage(QWidget):
         column.addLayout(buttons)
         column.addWidget(self.list, 1)
         self.setLayout(centred(content, 24))
-        self.setFocusProxy(self.list)
         self.list.itemSelectionChanged.connect(self._enable)
         self.restore.clicked.connect(self._restore)
         self.delete.clicked.connect(self._delete)
         self.empty.clicked.connect(self._offer_to_empty)
         shell.theme.changed.connect(self.list.doItemsLayout)
         follow(self, shell.services.chats.trashed, self._show)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.list.setFocus()
 
     def _show(self, chats: tuple[Summary, ...]) -> None:
         row = max(0, self.list.currentRow())

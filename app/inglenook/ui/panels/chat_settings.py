@@ -62,7 +62,7 @@ class ChatSettingsPanel(Panel):
         body.column.addWidget(self.form)
         body.column.addStretch()
         self.column.addWidget(body)
-        self.setFocusProxy(self.form.fields["system_prompt"].control)
+        self.first = self.form.fields["system_prompt"].control
         self.form.changed.connect(conversation.set_settings)
         self.presets.activated.connect(self._apply_preset)
         self.save.clicked.connect(self._ask_for_name)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.ui.controls import IconButton, Label
 from inglenook.ui.shell import Shell
@@ -18,6 +18,8 @@ class Panel(QFrame):
         self.setObjectName("panel")
         self._shell = shell
         self.setFixedWidth(WIDTH * max(100, shell.services.settings.value.text_size) // 100)
+        self.first: QWidget = self
+        """Where the cursor starts. As a focus proxy, it would make Tab skip what lies before it."""
         self._title = Label(kind="heading")
         close = IconButton(shell.theme, "x", self.tr("Close the panel"))
         close.clicked.connect(self.close_requested)

@@ -28,7 +28,7 @@ class PanelPlace(QWidget):
         if kind is self._kind:
             self.dismiss()
         elif panel := self._show(kind):
-            panel.setFocus()
+            panel.first.setFocus()
 
     def inspect(self, message: str) -> None:
         self._show(Command.INSPECT, message)

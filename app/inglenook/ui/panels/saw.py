@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import asdict
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication, QTextCharFormat, QTextCursor
+from PySide6.QtGui import QFont, QGuiApplication, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QPlainTextEdit
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Message, Report
 from inglenook.ui.columns import ScrollingColumn
 from inglenook.ui.controls import IconButton, Label
+from inglenook.ui.forms import value_at
 from inglenook.ui.panels.chat_settings import sampling_rows
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.shell import Latest, Shell, follow
@@ -63,7 +63,7 @@ class SawPanel(Panel):
         body.column.addLayout(heading)
         body.column.addWidget(self.prompt, 1)
         self.column.addWidget(body)
-        self.setFocusProxy(self.prompt)
+        self.first = self.prompt
         copy.clicked.connect(self._copy)
         shell.theme.changed.connect(self._colour_prompt)
         follow(self, conversation.activity, self._refresh)
@@ -98,6 +98,7 @@ class SawPanel(Panel):
             value.setMinimumWidth(1)
             value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             self.facts.addRow(Label(name, "dim"), value)
+        self.facts.addRow(Label(self._other_sampling(reply.report), "small", wrap=True))
 
     def _facts(self, report: Report) -> Iterator[tuple[str, str]]:
         tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out
@@ -115,23 +116,29 @@ class SawPanel(Panel):
             yield self.tr("First token"), self.tr("{:.2f} s").format(report.first_token_seconds)
         if not report.thinking:
             yield self.tr("Thinking"), self.tr("Off")
-        values = asdict(report.sampling)
-        for row in sampling_rows():
-            value = values[row.path.removeprefix("sampling.")]
-            if isinstance(value, float):
-                value = round(value, 4)
-            if value or (value == 0 and "penalty" not in row.path):
-                yield (
-                    row.title,
-                    ", ".join(map(repr, value if isinstance(value, tuple) else [value])),
-                )
+        if report.sampling.temperature is not None:
+            yield self.tr("Temperature"), f"{report.sampling.temperature:g}"
+        if report.sampling.seed is not None:
+            yield self.tr("Seed"), str(report.sampling.seed)
+
+    def _other_sampling(self, report: Report) -> str:
+        values = (
+            (row.title, value_at(report, row.path))
+            for row in sampling_rows()
+            if row.path not in ("sampling.temperature", "sampling.seed")
+        )
+        shown = (f"{title} {value}" for title, value in values if value not in (None, ()))
+        return " · ".join(each.replace(" ", "\N{NO-BREAK SPACE}") for each in shown)
 
     def _colour_prompt(self) -> None:
         plain, control = QTextCharFormat(), QTextCharFormat()
         control.setForeground(self._shell.theme.colour("keyword"))
         typed = [self._conversation.chat.value.settings.system_prompt]
         typed += (message.text for message in self._conversation.branch)
+        font = QFont(self._shell.theme.mono)
+        font.setPointSizeF(self._shell.theme.small.pointSizeF())
         self.prompt.clear()
+        self.prompt.setFont(font)
         cursor, at = QTextCursor(self.prompt.document()), 0
         cursor.beginEditBlock()
         for start, end in control_tokens(self._text, typed):

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import QFrame, QTextEdit, QWidget
 
 MOST_LINES = 10
 MOST_CHARACTERS = 30_000
+LONGEST_PARAGRAPH = 10_000
 """Qt lays a paragraph out again at each key, which past this size can be felt."""
 NEVER_FOLDED = 2_000
 OBJECT = "\ufffc"
@@ -82,7 +83,8 @@ class Editor(QTextEdit):
 
     def _insert(self, text: str) -> None:
         room = MOST_CHARACTERS - self.document().characterCount()
-        if len(text) <= max(room, NEVER_FOLDED):
+        fits = len(text) <= room and max(map(len, text.split("\n"))) <= LONGEST_PARAGRAPH
+        if fits or len(text) <= NEVER_FOLDED:
             self.textCursor().insertText(text, QTextCharFormat())
         else:
             name = f"paste:{len(self._folded)}"

@@ -14,7 +14,7 @@ class FindBar(QFrame):
 
     def __init__(self, theme: Theme, transcript: Transcript) -> None:
         super().__init__()
-        self.setObjectName("header")
+        self.setObjectName("paneStrip")
         self._transcript = transcript
         self.field = QLineEdit(placeholderText=self.tr("Find in this chat"))
         self.field.setAccessibleName(self.field.placeholderText())

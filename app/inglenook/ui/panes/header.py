@@ -29,7 +29,7 @@ class Header(QFrame):
 
     def __init__(self, shell: Shell) -> None:
         super().__init__()
-        self.setObjectName("header")
+        self.setObjectName("paneStrip")
         self._actions = shell.actions
         self.picker = ModelPicker(shell)
         self.buttons = {

@@ -56,6 +56,7 @@ class MessageBox(QFrame):
 
     def show_company(self, others: bool) -> None:
         self.to_all.setVisible(others)
+        self._draw_ring()
         self._fit()
 
     def show_usage(self, usage: Usage) -> None:
@@ -79,7 +80,7 @@ class MessageBox(QFrame):
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
-            set_kind(self, "focused" if event.type() == QEvent.Type.FocusIn else "")
+            self._draw_ring()
         return False
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -105,6 +106,11 @@ class MessageBox(QFrame):
         column.addLayout(row)
         for widget in (self.problem, self.to_all, self.meter):
             widget.hide()
+
+    def _draw_ring(self) -> None:
+        """Quiet when alone, and in the accent colour where it tells one pane from another."""
+        ring = "focused" if self.to_all.isHidden() else "chosen"
+        set_kind(self, ring if self.editor.hasFocus() else "")
 
     def _fit(self) -> None:
         roomy = self.width() >= ROOMY or self.to_all.isHidden()

@@ -121,6 +121,8 @@ class Pane(QWidget):
 
     def _watch(self) -> None:
         conversation = self.conversation
+        # Or it would go on following the model used last, which another pane can change.
+        conversation.set_model(conversation.model)
         self._watching.callback(conversation.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
@@ -158,7 +160,6 @@ class Pane(QWidget):
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"
         self.box.setMaximumWidth(BOX_EMS * QFontInfo(self._shell.theme.reading).pixelSize())
-        self.header.picker.show_model(self.conversation.model)
 
     def _touch(self) -> None:
         self.touched.emit(self)

@@ -167,12 +167,17 @@ class ChatList(QListView):
         if chat and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.opened.emit(chat.id)
         elif chat and event.key() == Qt.Key.Key_Delete:
+            row = self.currentIndex().row()
             self.delete_requested.emit(chat.id)
+            below = (self.chats.index(n) for n in (row, row + 1, row - 1, row - 2))
+            self.setCurrentIndex(next(filter(self.chats.chat_at, below), TOP))
         else:
             super().keyPressEvent(event)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         super().focusInEvent(event)
+        if not self.selectedIndexes():
+            self.setCurrentIndex(self.currentIndex())
         self.focus_changed.emit()
 
     def focusOutEvent(self, event: QFocusEvent) -> None:

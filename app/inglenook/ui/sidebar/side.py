@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from inglenook.ui.shell import Shell
 from inglenook.ui.sidebar.sidebar import Rail, Sidebar
 
-LEAST_BESIDE = 560
+LEAST_BESIDE = 520
 
 
 class Side(QWidget):

@@ -19,7 +19,7 @@ from inglenook.ui.sidebar.chat_list import ChatList
 from inglenook.ui.sidebar.search import Search
 from inglenook.ui.sidebar.status_line import StatusLine
 
-WIDTH_IN_LINES = 15
+WIDTH_IN_LINES = 14
 WIDEST = 360
 ICONS = {
     Command.SIDEBAR: "caret-double-left",
@@ -71,6 +71,7 @@ class Sidebar(QFrame):
         self.pages: dict[Command, QAbstractButton] = {}
         for command in (Command.TRASH, Command.MODELS, Command.SETTINGS):
             self.pages[command] = self._row(command, "quiet")
+            self.pages[command].setCheckable(True)
             column.addWidget(self.pages[command])
         self.status = StatusLine(shell)
         column.addWidget(self.status)
@@ -82,7 +83,7 @@ class Sidebar(QFrame):
     def mark(self, page: Command | None, conversation: Conversation) -> None:
         """Show where the user is."""
         for command, button in self.pages.items():
-            button.setDown(command is page)
+            button.setChecked(command is page)
         self.chats.mark_open(None if page else conversation.id)
         self.status.prefer(conversation.model)
 

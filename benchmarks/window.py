@@ -1,0 +1,97 @@
+"""Tokens a second in the window, over `inglenook ask`, for the same greedy reply.
+
+python -m benchmarks.window MODEL.gguf [TOKENS]      needs a display, as benchmarks.launch does
+
+Each is timed where the user sees it, from the first text to the last: on standard output, and in
+the chat that the window is drawing.
+"""
+
+import asyncio
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from qasync import QEventLoop
+
+from inglenook.chats.records import ChatSettings
+from inglenook.services import open_services
+from inglenook.ui.app import application
+from inglenook.ui.collector import collecting_between_events
+from inglenook.ui.theme import Theme
+from inglenook.ui.window import Window
+from inglenook_engine.requests import Sampling
+
+RUNS = 5
+PROMPT = "Write a long guide to sorting in Python, with headings, lists and code."
+ASK = [sys.executable, "-c", "from inglenook.cli.main import main; main()", "ask", PROMPT]
+
+
+def ask(model, tokens):
+    command = [*ASK, "--model", model, "--temperature", "0", "--max-tokens", str(tokens)]
+    text, times = b"", []
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        while piece := process.stdout.read1():
+            text += piece
+            if piece.strip():
+                times.append(time.perf_counter())
+    return text.decode(), times[-1] - times[0]
+
+
+async def chat(window, tokens):
+    window.chats.new()
+    pane, times = window.panes.active, []
+    conversation = pane.conversation
+    conversation.set_settings(ChatSettings(sampling=Sampling(temperature=0, max_tokens=tokens)))
+    leave = conversation.watch(
+        lambda: None,
+        lambda reply: reply.text and reply.state == "writing" and times.append(time.perf_counter()),
+    )
+    pane.box.editor.set_text(PROMPT)
+    QTest.keyClick(pane.box.editor, Qt.Key.Key_Return)
+    await window.shell.errands.wait()
+    await conversation.finished()
+    leave()
+    reply = conversation.branch[-1]
+    return reply.text, times[-1] - times[0], reply.report.completion_tokens
+
+
+async def measure(app, model, tokens):
+    async with open_services() as services:
+        services.settings.change(write_titles=False)
+        window = Window(services, Theme(app))
+        await window.start(model)
+        ratios = []
+        for _ in range(RUNS):
+            asked, ask_seconds = await asyncio.to_thread(ask, model, tokens)
+            shown, seconds, written = await chat(window, tokens)
+            # A fresh load each time, as `ask` has, with nothing remembered from the last reply.
+            await services.chats.delete(window.panes.active.conversation.id)
+            window.panes.active.open(services.chats.new(window.panes.active.conversation.model))
+            await services.models.eject(window.panes.active.conversation.model)
+            ratios.append(ask_seconds / seconds)
+            print(
+                f"window {written / seconds:6.1f} tok/s, ask {written / ask_seconds:6.1f} tok/s"
+                + ("" if asked.strip() == shown.strip() else "  (the two replies differ)")
+            )
+        print(f"window over ask: {statistics.median(ratios):.3f} (median of {RUNS})")
+        await window.shut_down()
+
+
+def main():
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    model, tokens = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 400
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["INGLENOOK_HOME"] = home
+        app = application()
+        with collecting_between_events(), asyncio.Runner(loop_factory=QEventLoop) as runner:
+            runner.run(measure(app, model, tokens))
+
+
+if __name__ == "__main__":
+    main()

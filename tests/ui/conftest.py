@@ -1,0 +1,17 @@
+import pytest
+
+from inglenook.folders import Folders
+from tests.scripted_app import machine  # noqa: F401
+from tests.ui.user import launched
+
+
+@pytest.fixture
+def launch(qapp, qtbot, machine):  # noqa: F811
+    """`async with launch() as user` opens the window on the scripted models.
+
+    It is not an async fixture, because pytest-qt delivers events between a test's phases, when no
+    asyncio loop is running. Chats are named after their first words.
+    """
+    settings = '{"write_titles": false, "last_model": "first"}'
+    (Folders.create().data / "settings.json").write_text(settings)
+    return lambda model=None: launched(machine, model)

@@ -1,0 +1,81 @@
+"""The whole app on scripted models, in a process of its own, worked by lines on standard input."""
+
+import asyncio
+import gc
+import sys
+import threading
+from functools import cache
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from inglenook.services import open_services
+from inglenook.ui import app
+from inglenook.ui.trouble import Trouble
+from inglenook.ui.window import Window
+from tests.scripted_app import ScriptedMachine
+from tests.ui.user import User
+from tests.waiting import until
+
+machine = ScriptedMachine()
+machine.scripts["first"].token_seconds = 0.002
+collected_on = set()
+
+
+def showing(kind):
+    windows = QApplication.topLevelWidgets()
+    return next((each for each in windows if isinstance(each, kind) and each.isVisible()), None)
+
+
+async def obey(line):
+    await until(lambda: showing(Trouble if line in ("reason", "again") else Window | Trouble))
+    user = showing(Window) and User(showing(Window))
+    match line.split():
+        case ["reason"]:
+            return showing(Trouble).reason.text()
+        case ["again"]:
+            showing(Trouble).again.click()
+            await until(lambda: showing(Window))
+        case ["send", text]:
+            await user.send(text)
+            await until(lambda: user.texts[-1])
+        case ["model", name]:
+            await until(lambda: user.chat.model == name)
+        case ["close"]:
+            showing(Window | Trouble).close()
+        case ["quit"]:
+            QApplication.quit()
+        case ["raise"]:
+            QTimer.singleShot(0, lambda: 1 / 0)
+            await until(lambda: user.notice)
+            return user.notice
+        case ["litter"]:
+            gc.callbacks.append(lambda *_: collected_on.add(threading.current_thread().name))
+            litter = await asyncio.to_thread(lambda: [[] for _ in range(50_000)])
+            await until(lambda: litter and collected_on)
+            return ",".join(collected_on)
+    return "done"
+
+
+async def answer(line):
+    print(await obey(line), flush=True)
+
+
+def read_orders(loop):
+    for line in open(0):  # noqa: SIM115
+        asyncio.run_coroutine_threadsafe(answer(line.strip()), loop).result()
+
+
+@cache
+def take_orders():
+    threading.Thread(target=read_orders, args=[asyncio.get_running_loop()], daemon=True).start()
+
+
+def open_scripted_services():
+    take_orders()
+    return open_services(machine)
+
+
+if __name__ == "__main__":
+    app.open_services = open_scripted_services
+    sys.exit(app.run(*sys.argv[1:]))
