@@ -1,5 +1,7 @@
 """`inglenook models`: list, pull, add and remove."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 import sys
@@ -8,14 +10,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from inglenook.models.downloads import Download
+from inglenook.folders import Folders
 from inglenook.models.fits import Fit, fits_of
-from inglenook.models.library import STARTER, Model
+from inglenook.models.library import STARTER, Library, Model
 from inglenook.models.wording import context_text, size_text
-from inglenook.services import Services, open_services
+from inglenook.settings import SettingsFile
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from inglenook.models.downloads import Download
+    from inglenook.services import Services
 
 FITS = {
     "gpu": "fits on the GPU",
@@ -105,15 +110,16 @@ def remove(model: str) -> None:
 def ensure_starter() -> None:
     """Pull the starter if there is no model to chat with."""
 
-    async def work(services: Services) -> None:
-        if not await services.library.default():
-            click.echo("Getting a first, small model.", err=True)
-            await _pull(services, STARTER)
+    # This comes before every launch, so the usual answer is had without building the services.
+    folders = Folders.create()
+    if not asyncio.run(Library(folders, SettingsFile(folders.data / "settings.json")).default()):
+        click.echo("Getting a first, small model.", err=True)
+        _run(lambda services: _pull(services, STARTER))
 
-    _run(work)
 
+def _run(work: Callable[[Services], Awaitable[object]]) -> None:
+    from inglenook.services import open_services
 
-def _run(work: Callable[[Services], Awaitable[None]]) -> None:
     async def run() -> None:
         async with open_services() as services:
             await work(services)
@@ -198,7 +204,7 @@ def _print_table(listed: Sequence[Model], fits: dict[str, Fit]) -> None:
             click.echo(f"\n{model.name}: {model.problem}".encode(errors="replace").decode())
 
 
-def _console(errors: bool = False) -> "Console":
+def _console(errors: bool = False) -> Console:
     """Names stay text, and stay whole on their line when piped."""
     from rich.console import Console
 

@@ -22,7 +22,7 @@ from inglenook_engine.weights.header import Header, read_model
 
 T = TypeVar("T")
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
-_SHOW_EVERY = 0.3
+_SHOW_EVERY = 0.08
 _NOT_FOR_CHAT = {
     "embedding": "an embedding model",
     "projector": "a projector, which only lets another model see or hear",
@@ -98,6 +98,9 @@ class Library:
         while waiting:
             async with self._turn:  # Let go between lots, so that a `find` need not wait for all.
                 self._show(await asyncio.to_thread(self._describe_some, waiting))
+            if waiting:
+                # Parsing holds the GIL, so the window gets a moment to draw without a rival.
+                await asyncio.sleep(_SHOW_EVERY / 8)
 
     async def find(self, wanted: str | Path) -> Model:
         """The chat model with this name, or pulled from this repository, or at this path."""

@@ -49,16 +49,24 @@ def in_path(path: Path) -> _Files:
     yield from map(found_at, _models_under(path))
 
 
+def other_apps_allowed() -> bool:
+    return os.environ.get("INGLENOOK_OTHER_APPS") != "0"
+
+
 def in_other_apps() -> _Files:
-    if os.environ.get("INGLENOOK_OTHER_APPS") != "0":
+    if other_apps_allowed():
         for app in (_lm_studio, _ollama, _jan, _gpt4all, _hugging_face):
             yield from app()
 
 
-def _lm_studio() -> _Files:
+def lm_studio_homes() -> list[Path]:
     user = Path.home()
     moved = os.environ.get("LMSTUDIO_HOME") or _text(user / ".lmstudio-home-pointer").strip()
-    for home in (*_folders(moved), user / ".cache/lm-studio", user / ".lmstudio"):
+    return [*_folders(moved), user / ".cache/lm-studio", user / ".lmstudio"]
+
+
+def _lm_studio() -> _Files:
+    for home in lm_studio_homes():
         chosen = _json(home / "settings.json").get("downloadsFolder")
         for root in (*_folders(chosen), home / "models"):
             for path in _models_under(root):
@@ -89,18 +97,22 @@ def _ollama() -> _Files:
                     yield Found(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
 
 
-def _jan() -> _Files:
+def jan_data_folders() -> Iterator[Path]:
     for home in (
         user_data_path("Jan", appauthor=False, roaming=True),
         user_config_path("Jan", appauthor=False, roaming=True),
     ):
-        for data in (*_folders(_json(home / "settings.json").get("data_folder")), home / "data"):
-            for path in _files_under(data / "llamacpp/models"):
-                if path.name == "model.yml" and (place := _jan_model_path(path)):
-                    named = found_at(path.with_name("model.gguf"), "Jan")
-                    yield msgspec.structs.replace(named, path=parts_of(data / place)[0])
-            for root in (data / "llamacpp/models", data / "models"):
-                yield from (found_at(path, "Jan") for path in _models_under(root))
+        yield from (*_folders(_json(home / "settings.json").get("data_folder")), home / "data")
+
+
+def _jan() -> _Files:
+    for data in jan_data_folders():
+        for path in _files_under(data / "llamacpp/models"):
+            if path.name == "model.yml" and (place := _jan_model_path(path)):
+                named = found_at(path.with_name("model.gguf"), "Jan")
+                yield msgspec.structs.replace(named, path=parts_of(data / place)[0])
+        for root in (data / "llamacpp/models", data / "models"):
+            yield from (found_at(path, "Jan") for path in _models_under(root))
 
 
 def _jan_model_path(description: Path) -> str:
@@ -145,6 +157,8 @@ def _models_under(folder: Path) -> Iterator[Path]:
 
 def _files_under(folder: Path) -> Iterator[Path]:
     """Follows links, since people link their models in from other disks. Skips what is hidden."""
+    if not os.path.isdir(folder):  # noqa: PTH112 (also if its name cannot be encoded)
+        return
     seen: set[str] = set()
     for place, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(place)
@@ -165,7 +179,7 @@ def _text(path: Path) -> str:
     """Another app's file may be absent or locked, which only means that it tells us nothing."""
     try:
         return path.read_text("utf-8-sig", errors="replace")
-    except OSError:
+    except (OSError, ValueError):
         return ""
 
 

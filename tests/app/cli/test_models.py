@@ -21,7 +21,7 @@ PROGRAM = [sys.executable, "-c", "from inglenook.cli.main import main; main()", 
 def run(monkeypatch, hub):
     hub.repos[REPO] = {"Small-Q4_K_M.gguf": CONTENT}
     scripted = functools.partial(open_services, ScriptedMachine())
-    monkeypatch.setattr(command, "open_services", scripted)
+    monkeypatch.setattr("inglenook.services.open_services", scripted)
     return lambda *words: CliRunner().invoke(command.models, words, catch_exceptions=False).stdout
 
 

@@ -55,9 +55,11 @@ async def page(services, theme):
 
 
 async def visit(page):
-    page.hide()
+    if page.isVisible():
+        page.desk.refresh()
     page.show()
     page.activateWindow()
+    await until(page.isActiveWindow)
     await settle(page)
 
 

@@ -31,7 +31,7 @@ class Desk(QObject):
         self.tasks = tasks = Tasks(self.notice.report)
         self._page = page
         self._devices: list[Device] = []
-        self._fitted: object = None
+        self._fitted: tuple[tuple[Model, ...], object, object] = ((), None, None)
         self._ready: object = None
         self._working = False
         self._hidden: set[Model] = set()
@@ -138,9 +138,11 @@ class Desk(QObject):
                     self._ready = ready
                     await self._measure()
                 elif inputs != self._fitted and self._devices:
+                    known = set(self._fitted[0] if self._fitted[1:] == inputs[1:] else ())
                     self._fitted = inputs
-                    self.fits = await asyncio.to_thread(
-                        fits_of, models, services.library, settings, self._devices
+                    new = [model for model in models if model not in known]
+                    self.fits |= await asyncio.to_thread(
+                        fits_of, new, services.library, settings, self._devices
                     )
                 else:
                     return

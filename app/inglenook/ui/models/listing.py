@@ -156,6 +156,12 @@ class Listing(QListView):
                 middle = self.mapTo(sheet, self.visualRect(self.currentIndex()).center())
                 self._around.ensureVisible(middle.x(), middle.y(), 0, self._painter.height())
 
+    def inputMethodQuery(self, query: Qt.InputMethodQuery) -> Any:
+        """On Tab, the page scrolls to this rectangle. Without it, it jumps to the list's middle."""
+        if query == Qt.InputMethodQuery.ImCursorRectangle:
+            return self.visualRect(self._lines.index(max(self.currentIndex().row(), 0)))
+        return super().inputMethodQuery(query)
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
