@@ -72,7 +72,7 @@ def test_copy_as_markdown_gives_the_source(transcript):
 def test_a_selection_crosses_every_kind_of_block(transcript):
     long = "Some words 🎉 here. " * 200 + "End."
     body = show(transcript, f"{long}\n\n```sh\nls\npwd\n```\n|a|b|\n|-|-|\n|1|2|\n\nLast")
-    assert copied(body) == f"{long}\nls\npwd\n\na\tb\n1\t2\n\nLast"
+    assert copied(body) == f"{long}\n\nls\npwd\n\na\tb\n1\t2\n\nLast"
 
 
 def test_formulas_are_typeset_off_the_gui_thread_and_once(transcript, qtbot, monkeypatch):
@@ -86,6 +86,13 @@ def test_formulas_are_typeset_off_the_gui_thread_and_once(transcript, qtbot, mon
     assert copied(body).startswith("$q^7$ and $q^7$,")
     assert len(threads) == 2
     assert threading.main_thread() not in threads
+
+
+def test_a_selection_stays_on_its_words_when_a_formula_above_is_typeset(transcript, qtbot):
+    body = show(transcript, "$w_1 + w_2 + w_3$\n\nsome chosen words follow here")
+    body.setTextCursor(body.document().find("chosen"))
+    qtbot.waitUntil(lambda: "\ufffc" in body.document().toRawText(), timeout=30_000)
+    assert body.selected_text() == "chosen"
 
 
 def test_right_to_left_paragraphs_start_at_the_right(transcript):

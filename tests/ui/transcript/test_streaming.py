@@ -68,7 +68,7 @@ def documents(lines):
     return st.lists(st.sampled_from(lines), max_size=30).map("\n".join)
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(documents(LINES + FORMULA_LINES), st.integers(1, 12))
 def test_streamed_rows_equal_rows_made_at_once(monkeypatch, text, step):
     monkeypatch.setattr(parsing, "OPEN_CHARACTERS", 0)

@@ -95,6 +95,7 @@ class Body(QTextBrowser):
         """Wrap the text at `width`, and return its height."""
         if width != self.lineWrapColumnOrWidth():
             self.setLineWrapColumnOrWidth(width)
+            self.page.patches.clear()
             self._fit_formulas()
             self._place_copy_buttons(0)
         rows = self.page.rows
@@ -169,14 +170,22 @@ class Body(QTextBrowser):
 
     @contextmanager
     def _keeping_selection(self) -> Iterator[None]:
-        cursor = self.textCursor()
-        ends = cursor.anchor(), cursor.position()
+        """Rewriting a block would otherwise push the selection's ends out of it."""
+        document, cursor = self.document(), self.textCursor()
+        ends = []
+        for position in (cursor.anchor(), cursor.position()):
+            block = document.findBlock(position)
+            ends.append((block.blockNumber(), position - block.position()))
         yield
+        blocks = [document.findBlockByNumber(min(n, document.blockCount() - 1)) for n, _ in ends]
+        anchor, position = (
+            block.position() + min(offset, block.length() - 1)
+            for block, (_, offset) in zip(blocks, ends, strict=True)
+        )
         cursor = self.textCursor()
-        if (cursor.anchor(), cursor.position()) != ends:
-            last = self.document().characterCount() - 1
-            cursor.setPosition(min(ends[0], last))
-            cursor.setPosition(min(ends[1], last), QTextCursor.MoveMode.KeepAnchor)
+        if (cursor.anchor(), cursor.position()) != (anchor, position):
+            cursor.setPosition(anchor)
+            cursor.setPosition(position, QTextCursor.MoveMode.KeepAnchor)
             self.setTextCursor(cursor)
 
     def _place_copy_buttons(self, first: int) -> None:
@@ -218,14 +227,17 @@ class Body(QTextBrowser):
         """As it was written: formulas as TeX, long lines whole, and cells parted by tabs."""
         cursor = self.textCursor()
         start, end = cursor.selectionStart(), cursor.selectionEnd()
-        parts = []
+        parts: list[str] = []
         for row, block in zip(self.page.rows, self.page.blocks, strict=True):
             for column in range(len(row.cells) or 1):
                 at = block.position()
-                if start < at + block.length() and at < end and row.kind != "language":
+                selected = start < at + block.length() and at < end
+                if selected and row.kind == "language":
+                    parts += ["\n"] if parts else []
+                elif selected:
                     close = row.joins or row.place.marker or row.kind == "table_row"
                     gap = "" if row.joins == "word" else "\n" if close else "\n\n"
-                    parts.append("\t" if column else gap)
+                    parts.append("" if not parts else "\t" if column else gap)
                     units = block.text().encode("utf-16-le", "surrogatepass")
                     for run in block.textFormats():
                         low, high = (
@@ -235,7 +247,7 @@ class Body(QTextBrowser):
                         text = units[2 * low : 2 * max(low, high)].decode("utf-16-le", "replace")
                         parts.append(text.replace("\ufffc", run.format.stringProperty(TEX)))
                 block = block.next()
-        return "".join(parts[1:]).replace("\u2028", "\n")
+        return "".join(parts).replace("\u2028", "\n")
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._plain:

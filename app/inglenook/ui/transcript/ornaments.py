@@ -1,6 +1,7 @@
 """What is painted behind a message's text: frames for code, bars for quotes, and rules."""
 
 from bisect import bisect_left
+from collections.abc import Iterator
 
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QTextBlock
@@ -42,7 +43,7 @@ def paint_ornaments(painter: QPainter, page: Page, area: QRect, width: int) -> N
             block = page.blocks[index]
             for spans in row.cells or [row.spans]:
                 if any("code" in span.marks for span in spans):
-                    _inline_code(painter, page, block)
+                    _inline_code(painter, page, index, block)
                 block = block.next()
 
 
@@ -88,7 +89,18 @@ def _quote_bars(painter: QPainter, page: Page, index: int, width: int) -> None:
         painter.fillRect(x, top, 3, round(bottom) - top, formats.theme.colour("line"))
 
 
-def _inline_code(painter: QPainter, page: Page, block: QTextBlock) -> None:
+def _inline_code(painter: QPainter, page: Page, index: int, block: QTextBlock) -> None:
+    # Finding the patches costs more than painting the text, and each redraw paints them all.
+    if (patches := page.patches.get(index)) is None or page.rows[index].cells:
+        patches = page.patches[index] = list(_patches(block, page.formats.em))
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(page.formats.theme.colour("soft"))
+    origin = box_of(block).topLeft()
+    for patch in patches:
+        painter.drawRoundedRect(patch.translated(origin), 4, 4)
+
+
+def _patches(block: QTextBlock, em: int) -> Iterator[QRectF]:
     runs: list[list[int]] = []
     for run in block.textFormats():
         if not run.format.hasProperty(INLINE_CODE):
@@ -97,20 +109,13 @@ def _inline_code(painter: QPainter, page: Page, block: QTextBlock) -> None:
             runs[-1][1] += run.length
         else:
             runs.append([run.start, run.start + run.length])
-    layout, origin, em = block.layout(), box_of(block).topLeft(), page.formats.em
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(page.formats.theme.colour("soft"))
-    for start, end in runs:
+    layout = block.layout()
+    for start, end in runs if layout.lineCount() else ():
         first, last = (layout.lineForTextPosition(at).lineNumber() for at in (start, end - 1))
         for number in range(first, last + 1):
             line = layout.lineAt(number)
             ink = QRectF()
             for glyphs in line.glyphRuns(start, end - start):
                 ink |= glyphs.boundingRect()
-            patch = QRectF(
-                ink.left() - CODE_PADDING,
-                line.y() + line.ascent() - 0.98 * em,
-                ink.width() + CODE_PADDING,
-                1.32 * em,
-            )
-            painter.drawRoundedRect(patch.translated(origin), 4, 4)
+            top = line.y() + line.ascent() - 0.98 * em
+            yield QRectF(ink.left() - CODE_PADDING, top, ink.width() + CODE_PADDING, 1.32 * em)

@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import QRectF, QUrl
 from PySide6.QtGui import (
     QFont,
     QTextBlock,
@@ -35,6 +35,8 @@ class Page:
         """Where each row begins."""
         self.waiting: set[int] = set()
         """Rows that show TeX until their formulas are typeset."""
+        self.patches: dict[int, list[QRectF]] = {}
+        """Where the inline code of a row lies, once it has been painted."""
         self.formats = formats
         self._document = document
         self._with_formulas: set[int] = set()
@@ -140,6 +142,7 @@ class Page:
         row = self.rows[index]
         cursor = QTextCursor(self.blocks[index])
         self.waiting.discard(index)
+        self.patches.pop(index, None)
         if not row.cells:
             # Qt does not mirror tab stops.
             gap = "\u2002" if is_right_to_left(row.text) else "\t"
