@@ -22,6 +22,7 @@ from inglenook_engine.weights.header import Header, read_model
 
 T = TypeVar("T")
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
+_TOY = 500_000_000
 _SHOW_EVERY = 0.08
 _NOT_FOR_CHAT = {
     "embedding": "an embedding model",
@@ -129,13 +130,13 @@ class Library:
         return await self._look_up(str(download))
 
     async def default(self) -> Model | None:
-        """The model used last, else the smallest that is not the starter, which loads anywhere."""
+        """The model used last. Else a small one, since it loads anywhere, but not a toy."""
         await self.scan()
         last = self._named(self._settings.value.last_model or "")
         if last and last.can_chat:
             return last
         usable = (model for model in self.models.value if model.can_chat)
-        return min(usable, key=lambda model: (model.is_starter, model.size), default=None)
+        return min(usable, key=lambda m: (m.size < _TOY, abs(m.size - _TOY)), default=None)
 
     async def add(self, path: str | Path) -> tuple[Model, ...]:
         """List a file or a folder from now on, where it is. Gives the models that it holds."""

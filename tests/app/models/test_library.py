@@ -213,6 +213,14 @@ async def test_the_default_is_the_last_used_if_it_is_still_sound(launch, mine, h
     assert (await library.default()).name == "small"
 
 
+async def test_the_first_default_is_the_smallest_model_that_is_not_a_toy(library, home):
+    defaults = []
+    for megabytes in (100, 400, 9000, 2000):
+        os.truncate(put(home / f"models/{megabytes}.gguf"), megabytes * 10**6)
+        defaults.append((await library.default()).name)
+    assert defaults == ["100", "400", "9000", "2000"]
+
+
 def test_launching_imports_no_heavy_library():
     code = "import sys, inglenook.models.downloads, inglenook.models.browse; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
