@@ -27,7 +27,9 @@ def measure(path, context):
     process = psutil.Process()
     before = process.memory_info().rss
     with closing(
-        LlamaLoader(path, LoadOptions(context=context, devices=()))(lambda _: True)
+        LlamaLoader(path, LoadOptions(context=context, devices=()), saves_states=True)(
+            lambda _: True
+        )
     ) as model:
         model.set_threads(psutil.cpu_count(logical=False) or 1)
         for start in range(0, context, model.traits.batch):

@@ -15,7 +15,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.hub_standin", "tests.real_models"]
+pytest_plugins = ["tests.hub_standin", "tests.real_models", "tests.scripted_app"]
 
 
 def qasync_loop():
@@ -37,6 +37,7 @@ def pytest_asyncio_loop_factories(config, item):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "both_loops: run on plain asyncio and on qasync")
+    config.addinivalue_line("markers", "gpu: needs an engine built for a GPU, and such a device")
 
 
 @pytest.fixture(autouse=True)

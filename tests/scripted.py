@@ -62,6 +62,9 @@ class Script:
         self.models.append(ScriptedModel(self))
         return self.models[-1]
 
+    def __str__(self):
+        return "scripted.gguf"
+
     @property
     def model(self):
         return self.models[-1]

@@ -8,6 +8,7 @@ from inglenook_engine.errors import InglenookError
 
 
 def decode_text(content: bytes, name: str) -> str:
-    if not (encoding := chardet.detect(content)["encoding"]):
+    found = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
+    if not (encoding := found["encoding"]):
         raise InglenookError(f"{name} is binary data, not text. Give a text file.")
     return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()

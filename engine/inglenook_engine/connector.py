@@ -61,7 +61,7 @@ class Connector:
         disk_cache: DiskCache | None = None,
     ) -> Self:
         """A connector to a GGUF file, on a thread of this process or in a process of its own."""
-        loader = LlamaLoader(Path(path), options or LoadOptions())
+        loader = LlamaLoader(Path(path), options or LoadOptions(), saves_states=bool(disk_cache))
         return cls(
             functools.partial(HelperProcess if helper_process else Worker, loader, disk_cache)
         )

@@ -91,7 +91,7 @@ def test_read_ahead_is_the_same_as_cold(loader):
 def test_drafts_right_or_wrong_change_nothing(loader, temperature, monkeypatch):
     if temperature and loader.options.flash_attention:
         pytest.skip("flash attention always rounds to 16 bits, which can tip a random draw")
-    sampling = Sampling(temperature=temperature, seed=5, max_tokens=60, repeat_penalty=1.1)
+    sampling = Sampling(temperature=temperature, seed=6, max_tokens=60, repeat_penalty=1.1)
     request = Request(messages=(Turn("user", STORY),), sampling=sampling)
     with stepper(loader, speculate=False) as engine:
         ticket = engine.add(request)

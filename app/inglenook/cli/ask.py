@@ -1,6 +1,7 @@
 """`inglenook ask`: one reply on standard output, and nothing in the history."""
 
 import asyncio
+import re
 import sys
 from typing import Any
 
@@ -18,6 +19,9 @@ from inglenook_engine.errors import InglenookError
 from inglenook_engine.events import Reading, Text
 from inglenook_engine.generation import Reply
 from inglenook_engine.requests import MESSAGE_LIMIT, Request, Sampling, Turn, check_message_size
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
+"""Piped logs are often coloured, which means nothing to a model."""
 
 
 @click.command()
@@ -65,7 +69,8 @@ def _piped() -> str:
     from inglenook.decoding import decode_text
 
     # UTF-32 takes four bytes for what is one in the message.
-    return decode_text(sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 8), "Standard input")
+    piped = sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 8)
+    return decode_text(_COLOUR.sub(b"", piped), "Standard input")
 
 
 async def _ask(

@@ -13,9 +13,13 @@ from inglenook_engine.weights.header import read_model
 class LlamaLoader(Struct, frozen=True):
     path: Path
     options: LoadOptions = LoadOptions()
+    saves_states: bool = False
+
+    def __str__(self) -> str:
+        return str(self.path)
 
     def __call__(self, progress: Callable[[float], bool], /) -> Model | None:
         header = read_model(self.path)
         from inglenook_engine.llama.loading import load
 
-        return load(self.path, header, self.options, progress)
+        return load(self.path, header, self.options, self.saves_states, progress)

@@ -35,11 +35,15 @@ class _OutOfMemoryError(Exception):
 
 
 def load(
-    path: Path, header: Header, options: LoadOptions, progress: Callable[[float], bool]
+    path: Path,
+    header: Header,
+    options: LoadOptions,
+    saves_states: bool,
+    progress: Callable[[float], bool],
 ) -> LlamaModel | None:
     pointers = find_devices(options.rpc_servers)
     devices = list(pointers)
-    first = attempt = plan(header, options, devices)
+    first = attempt = plan(header, options, devices, saves_states)
     while True:
         notes = _notes(first, attempt, header, options, devices)
         try:
@@ -135,7 +139,7 @@ class _Load:
         )
         parameters.n_outputs_max = estimate.OUTPUTS
         parameters.kv_unified = parameters.swa_full = True
-        flash = options.flash_attention
+        flash = self._plan.flash_attention
         parameters.flash_attn_type = -1 if flash is None else int(flash)
         parameters.type_k = _CACHE_TYPES[options.cache_type]
         # llama.cpp can read quantised values only through flash attention.
@@ -150,7 +154,7 @@ class _Load:
         memory = "recurrent" if _is_recurrent(weights) else memory
         # Whether the back end could do these is told only in the log.
         said = "\n".join(line for _, line in lines)
-        flash = self._options.flash_attention or "Flash Attention enabled" in said
+        flash = self._plan.flash_attention or "Flash Attention enabled" in said
         own_rows = "K/V rows enabled" in said
         files = [(part.stat(), part) for part in parts_of(self._path)]
         identity = [(about.st_size, about.st_mtime_ns, part.resolve()) for about, part in files]

@@ -30,6 +30,7 @@ _log = logging.getLogger("inglenook.helper")
 class HelperProcess:
     def __init__(self, loader: Loader, disk_cache: DiskCache | None = None) -> None:
         self._task = functools.partial(helper.host, loader, disk_cache)
+        self._name = str(loader)
         self._commands = queue.SimpleQueue[Command | None]()
         self._loaded = False
         self._stopping = False
@@ -59,7 +60,7 @@ class HelperProcess:
             post(reports)
         self._commands.put(None)
         writer.join()
-        crash = child.finish()
+        crash = child.finish(self._name)
         post([exited or Exited(None if self._stopping else Failure.of(crash))])
 
     def _write(self, child: "_Child") -> None:
@@ -77,7 +78,7 @@ def call_in_helper(function: Callable[[], T]) -> T:
     child = _Child(functools.partial(helper.call, function))
     child.kill_after(PATIENCE)
     answers = list(child.read())
-    crash = child.finish()
+    crash = child.finish("The engine")
     if not answers:
         raise crash
     if isinstance(answers[0], Failure):
@@ -118,7 +119,7 @@ class _Child:
         self._timer.daemon = True
         self._timer.start()
 
-    def finish(self) -> CrashError:
+    def finish(self, name: str) -> CrashError:
         """Wait for the exit, and give its cause in case it was not meant."""
         with suppress(OSError):
             self._input.close()
@@ -129,7 +130,7 @@ class _Child:
         self._listener.join()
         self._output.close()
         self._errors.close()
-        crash = CrashError(f"The model's process crashed: {_cause(status, self._last_words)}.")
+        crash = CrashError(f"{name} crashed: {_cause(status, self._last_words)}.")
         crash.add_note("\n".join(self._last_words))
         return crash
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook_engine.options import DEFAULT_CONTEXT, Device, LoadOptions
 from inglenook_engine.weights.estimate import EXPERTS, estimate
@@ -14,6 +15,7 @@ Verdict = Literal["gpu", "partly", "cpu", "too_big"]
 
 _USEFUL_CONTEXT = 4096
 _LAST_RESORT_CONTEXT = 2048
+_SMALL_BUFFER = 300 * 10**6
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -29,6 +31,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     """How many layers, from the first, leave their experts on the CPU. See `cpu_tensors`."""
     memory: dict[str, int]
     """The bytes expected on the CPU and on each of `devices`, by name."""
+    flash_attention: bool | None
+    """None means wherever the back end has it."""
     verdict: Verdict
     room: dict[str, int]
     """The bytes that each GPU was allowed, whether or not it was used."""
@@ -40,8 +44,31 @@ class Plan(Struct, frozen=True, kw_only=True):
         return rf"blk\.({layers})\.{EXPERTS}" if layers else None
 
 
-def plan(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Plan:
-    """The fastest placement that fits and keeps to `options`. `devices` starts with the CPU."""
+def plan(
+    header: Header, options: LoadOptions, devices: Sequence[Device], saves_states: bool = True
+) -> Plan:
+    """The fastest placement that fits and keeps to `options`. `devices` starts with the CPU.
+
+    On the CPU, a long chat is written faster without flash attention. That needs a larger working
+    buffer, and a cache on disk for the idle chats, which would otherwise slow the running one.
+    """
+    usual = _placed(header, options, devices)
+    free_to_choose = options.flash_attention is None and options.cache_type == "f16"
+    if saves_states and free_to_choose and not usual.devices and _attends_to_all(header, options):
+        plain = _placed(header, replace(options, flash_attention=False), devices[:1])
+        less, more = (sum(each.memory.values()) for each in (usual, plain))
+        fits = plain.verdict != "too_big" and plain.context == usual.context
+        if fits and more - less <= max(less // 4, _SMALL_BUFFER):
+            return plain
+    return usual
+
+
+def _attends_to_all(header: Header, options: LoadOptions) -> bool:
+    recurrent = any(layer.state for layer in estimate(header, options).layers)
+    return not recurrent and not header.count("attention.sliding_window")
+
+
+def _placed(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Plan:
     room = {gpu.name: gpu.free - _margin(gpu) for gpu in _usable(options, devices)}
     planner = _Planner(header, options, devices, room)
     if options.gpu_layers is None:
@@ -84,6 +111,7 @@ class _Planner:
         self, header: Header, options: LoadOptions, devices: Sequence[Device], room: dict[str, int]
     ) -> None:
         self._estimate = estimate(header, options)
+        self._flash_attention = options.flash_attention
         self._cpu, self._room = devices[0], room
         self._gpus = sorted(
             (gpu for gpu in devices[1:] if gpu.name in room),
@@ -188,6 +216,7 @@ class _Planner:
             split=split,
             experts_on_cpu=experts,
             memory={device.name: size for device, size in memory.items()},
+            flash_attention=self._flash_attention,
             verdict=verdict,
             room=self._room,
         )

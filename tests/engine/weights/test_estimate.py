@@ -2,10 +2,6 @@
 
 import logging
 import re
-import socket
-import subprocess
-import sys
-import time
 from collections import Counter
 from contextlib import closing
 
@@ -19,6 +15,7 @@ from inglenook_engine.options import LoadOptions
 from inglenook_engine.weights.estimate import estimate
 from inglenook_engine.weights.fit import plan
 from inglenook_engine.weights.header import read_model
+from tests.rpc_server import rpc_server
 from tests.tiny_models import ARCHITECTURES, tiny_model
 
 MB = 2**20
@@ -32,9 +29,9 @@ def load(caplog):
     """Gives what the model says of itself, and llama.cpp's bytes by (device, purpose)."""
     caplog.set_level(logging.INFO, "inglenook.llama")
 
-    def load(path, options):
+    def load(path, options, saves_states=True):
         caplog.clear()
-        with closing(LlamaLoader(path, options)(lambda _: True)) as model:
+        with closing(LlamaLoader(path, options, saves_states)(lambda _: True)) as model:
             buffers = Counter()
             # An RPC device's buffers are named by its server's address.
             names = {device.description: device.name for device in model.info.devices}
@@ -72,7 +69,7 @@ def test_every_kind_of_model_has_its_cache_exact_and_its_working_memory_near(
 ):
     path = tiny_model(tmp_path / "model.gguf", architecture, hollow=True, **MIDDLING)
     options = LoadOptions(context=4000, devices=(), **choices)
-    info, buffers = load(path, options)
+    info, buffers = load(path, options, saves_states=False)
     sizes = estimate(read_model(path), options)
     cache = sum(layer.size(4000) - layer.weights for layer in sizes.layers)
     assert cache == pytest.approx(buffers["CPU", "KV"] + buffers["CPU", "RS"], abs=0.02 * MB)
@@ -80,41 +77,11 @@ def test_every_kind_of_model_has_its_cache_exact_and_its_working_memory_near(
     assert info.predicted_bytes == pytest.approx(buffers.total(), rel=0.1)
 
 
-SERVER = """
-import sys
-from ctypes import c_char_p, c_size_t, c_void_p
-from inglenook_engine.llama.devices import find_devices, rpc
-cpu = (c_void_p * 1)(next(iter(find_devices().values())))
-serve = rpc("start_server", None, c_char_p, c_char_p, c_size_t, c_size_t, c_void_p)
-serve(sys.argv[1].encode(), None, 1, 1, cpu)
-"""
-
-
 @pytest.fixture(scope="module")
 def servers():
     """Two RPC servers on loopback, which llama.cpp takes for GPUs."""
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", 0)) as two,
-    ):
-        places = one.getsockname(), two.getsockname()
-    addresses = tuple(f"{host}:{port}" for host, port in places)
-    running = [subprocess.Popen([sys.executable, "-c", SERVER, address]) for address in addresses]
-    try:
-        for process, place in zip(running, places, strict=True):
-            while not answers(place):
-                assert process.poll() is None
-                time.sleep(0.05)
-        yield addresses
-    finally:
-        for process in running:
-            process.kill()
-            process.wait()
-
-
-def answers(place):
-    with socket.socket() as probe:
-        return probe.connect_ex(place) == 0
+    with rpc_server() as (one, _), rpc_server() as (two, _):
+        yield one, two
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,77 @@
+"""Tokens a second through the connector and the helper process, over a bare decode loop's.
+
+Run: python -m benchmarks.connector [MODEL.gguf]
+"""
+
+import asyncio
+import ctypes
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import llama_cpp
+
+from inglenook_engine import Connector, Request, Sampling
+from inglenook_engine.cores import usable_cores
+from inglenook_engine.llama.loader import LlamaLoader
+from inglenook_engine.options import LiveSettings
+from tests.real_models import SMALL, cached_model
+
+PROMPT = "Once upon a time, in a small village by the sea, there lived"
+TOKENS = 160
+ROUNDS = 15
+SAMPLING = Sampling(temperature=0, max_tokens=TOKENS)
+
+
+def bare_loop(model):
+    """llama.cpp's calls and nothing else, on a context made just as the connector's is."""
+    context, batch = model._context, model._batch
+    sampler = llama_cpp.llama_sampler_init_greedy()
+    model.rewind(0, 0)
+    tokens, position, began = model.vocabulary.tokenize(PROMPT), 0, None
+    for _ in range(TOKENS):
+        llama_cpp.llama_batch_ext_clear(batch)
+        for token in tokens:
+            row = llama_cpp.llama_batch_ext_add_token(batch, 0, token)
+            llama_cpp.llama_batch_ext_set_pos(batch, row, ctypes.byref(ctypes.c_int32(position)))
+            position += 1
+        llama_cpp.llama_batch_ext_set_output_logits(batch, row, True)
+        llama_cpp.llama_process(context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch)
+        tokens = [llama_cpp.llama_sampler_sample(sampler, context, row)]
+        began = began or time.monotonic()
+    llama_cpp.llama_sampler_free(sampler)
+    return (TOKENS - 1) / (time.monotonic() - began)
+
+
+async def through(connector):
+    async with await connector.submit(Request(raw_prompt=PROMPT, sampling=SAMPLING)) as generation:
+        async for _ in generation:
+            pass
+    assert generation.final.completion_tokens == TOKENS
+    return generation.final.tokens_per_second
+
+
+async def main(path):
+    model = LlamaLoader(path)(lambda _: True)
+    model.set_threads(usable_cores())
+    async with (
+        Connector.for_file(path) as thread,
+        Connector.for_file(path, helper_process=True) as helper,
+    ):
+        for connector in (thread, helper):
+            connector.configure(LiveSettings(speculate=False))
+        rounds = []
+        for _ in range(ROUNDS):
+            # A new thread each time: idle OpenMP threads that outnumber the cores stop spinning.
+            bare = await asyncio.to_thread(bare_loop, model)
+            rounds.append((bare, await through(thread), await through(helper)))
+    print(f"{path.name}, {model.info.gpu_layers} layers on a GPU, {usable_cores()} threads")
+    print(f"bare loop: {statistics.median(each[0] for each in rounds):.1f} tokens a second")
+    for name, over, under in [("connector over bare loop", 1, 0), ("helper over thread", 2, 1)]:
+        print(f"{name}: {statistics.median(each[over] / each[under] for each in rounds):.3f}")
+    model.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(Path(sys.argv[1]) if sys.argv[1:] else cached_model(SMALL, "Q8_0")))
