@@ -153,3 +153,23 @@ def test_a_finished_reply_is_announced_once(transcript, monkeypatch):
     transcript.update_message(reply("It is **done**."))
     transcript.update_message(reply("It is **done**.", pinned=True))
     assert said == ["Reply finished. It is done."]
+
+
+def test_a_megabyte_is_edited_without_being_laid_out(transcript, qtbot, asked):
+    text = "x" * 1_000_000 + "\nWhy"
+    transcript.show_messages([mine(text)])
+    transcript.edit("mine")
+    box = QApplication.focusWidget()
+    assert box.document().characterCount() < 100
+    qtbot.keyClicks(box, "?")
+    button(transcript, "Send").click()
+    assert asked == [("mine", text + "?")]
+
+
+def test_the_editor_grows_with_its_text(transcript, qtbot):
+    transcript.show_messages([mine("One"), reply("Yes")])
+    transcript.edit("mine")
+    before = on_screen(transcript)["reply"]
+    for _ in range(3):
+        qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return)
+    qtbot.waitUntil(lambda: on_screen(transcript)["reply"] > before + 40)

@@ -33,7 +33,7 @@ from inglenook.ui.transcript.rows import code_after, plain_rows
 
 SLICE = 12_000
 """A longer text is drawn in several turns of the event loop."""
-MOST_MARKS = 500
+MOST_MARKS = 200
 
 
 class Body(QTextBrowser):

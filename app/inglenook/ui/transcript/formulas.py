@@ -44,7 +44,8 @@ def typeset(tex: str, display: bool) -> Formula | None:
     from ziamath.config import config
     from ziamath.zmath import Latex
 
-    if len(tex) > LONGEST_TEX:
+    # The maths font would draw empty boxes for Chinese, Japanese or Korean words.
+    if len(tex) > LONGEST_TEX or any("\u2e80" <= character <= "\ud7ff" for character in tex):
         return None
     config.svg2 = False
     # ziamath lacks `aligned`, and would draw its ampersands.

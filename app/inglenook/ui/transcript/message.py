@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 from inglenook.chats.records import Activity, Message, Place
 from inglenook.ui.theme import Theme
 from inglenook.ui.transcript.body import Body
-from inglenook.ui.transcript.editor import Editor
+from inglenook.ui.transcript.editing import Editing
 from inglenook.ui.transcript.folds import Bubble, Reasoning
 from inglenook.ui.transcript.footer import Footer
 from inglenook.ui.transcript.notices import Cut, Ending, Failure, Waiting
@@ -174,7 +174,7 @@ class MessageView(QWidget):
     def edit(self) -> None:
         if "editor" not in self._parts:
             confirm = self.tr("Send") if self._mine else self.tr("Save")
-            editor = self._part("editor", Editor, self.shown.message.text, confirm)
+            editor = self._part("editor", Editing, self.shown.message.text, confirm)
             editor.confirmed.connect(self._confirm_edit)
             editor.abandoned.connect(self._close_editor)
             self._parts["bubble" if self._mine else "body"].hide()
@@ -193,7 +193,7 @@ class MessageView(QWidget):
     def _close_editor(self) -> None:
         self._parts["bubble" if self._mine else "body"].show()
         self.body.setFocus()
-        self._part("editor", Editor, wanted=False)
+        self._part("editor", Editing, wanted=False)
         self._show_footer()
         self.toggled.emit()
 

@@ -1,0 +1,67 @@
+"""Editing a message where it stands."""
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+
+from inglenook.ui.controls import Button, ElidedLabel, set_tooltip
+from inglenook.ui.panes.editor import Editor
+
+
+class Editing(QFrame):
+    """Ctrl+Enter confirms and Esc gives up. Enter only breaks the line."""
+
+    confirmed = Signal(str)
+    abandoned = Signal()
+    grown = Signal()
+
+    def __init__(self, text: str, confirm: str, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setObjectName("messageEditor")
+        self._composing = False
+        self.box = Editor(self)
+        self.box.enter_sends = False
+        self.box.setAccessibleName(self.tr("Edit the message"))
+        self.box.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.box.set_text(text)
+        self.box.installEventFilter(self)
+        self.box.textChanged.connect(self._check)
+        cancel = Button(self.tr("Cancel"), "quiet", self)
+        cancel.clicked.connect(self.abandoned)
+        self._confirm = Button(confirm, "primary", self)
+        keys = QKeySequence("Ctrl+Return").toString(QKeySequence.SequenceFormat.NativeText)
+        set_tooltip(self._confirm, keys)
+        self._confirm.clicked.connect(self._finish)
+        self.box.submitted.connect(self._confirm.click)
+        buttons = QHBoxLayout()
+        buttons.setSpacing(8)
+        buttons.addSpacing(2)
+        buttons.addWidget(ElidedLabel(self.tr("The old version is kept."), "small", self), 1)
+        buttons.addWidget(cancel)
+        buttons.addWidget(self._confirm)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(12, 10, 10, 10)
+        column.addWidget(self.box)
+        column.addLayout(buttons)
+
+    def event(self, event: QEvent) -> bool:
+        handled = super().event(event)
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.grown.emit()
+        return handled
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(event, QInputMethodEvent):
+            self._composing = bool(event.preeditString())
+        if not isinstance(event, QKeyEvent) or event.key() != Qt.Key.Key_Escape or self._composing:
+            return False
+        event.accept()  # This also keeps the key from the window's shortcuts.
+        if event.type() == QEvent.Type.KeyPress:
+            self.abandoned.emit()
+        return True
+
+    def _check(self) -> None:
+        self._confirm.setEnabled(bool(self.box.toPlainText().strip()))
+
+    def _finish(self) -> None:
+        self.confirmed.emit(self.box.text())
