@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
@@ -14,8 +14,8 @@ from msgspec.structs import asdict, replace
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.open_chat import well_formed
-from inglenook.chats.records import Chat, ChatSettings, Hit, Message
-from inglenook.chats.store import prompts, rows
+from inglenook.chats.records import Chat, ChatSettings, Hit, Message, Summary
+from inglenook.chats.store import imports, prompts, rows
 from inglenook.chats.store.archive import Archive, read_archive, save_archive
 from inglenook.chats.store.database import HistoryError, history_path
 from inglenook.chats.store.store import UNSCRUBBED, Store
@@ -153,6 +153,38 @@ class Chats:
             return archive
         raise _gone()
 
+    async def list_imports(self) -> list[imports.Import]:
+        """Those that can be undone, newest first."""
+        return await self._store.read(imports.list_imports)
+
+    async def refresh(self, chats: Collection[str] | None = None) -> None:
+        """Show what an import, or the undoing of one, did to these chats or to any."""
+        for conversation in list(self._open.values()):
+            await conversation.loaded()
+        listed = {chat.id: chat for chat in (*self.all.value, *self.trashed.value)}
+        held = {
+            chat: (conversation, conversation.chat.value, chat in self.writing.value)
+            for chat, conversation in self._open.items()
+            if chat in listed and (chats is None or chat in chats)
+        }
+        if not await self._store.save():
+            return
+        stored, whole = await self._store.read(partial(_read_again, chats=chats, whole=[*held]))
+        gone = {chat for chat in (listed if chats is None else chats) if chat not in stored}
+        for chat, (conversation, before, was_writing) in held.items():
+            in_use = was_writing or conversation.chat.value is not before
+            if not conversation.deleted and (chat not in gone or in_use):
+                conversation.follow_disk(*whole[chat], in_use)
+                gone.discard(chat)
+        # One that changed here during the read is newer than what was read.
+        self._listing.put_all(
+            summary
+            for chat, summary in stored.items()
+            if chat not in held and self._listing.get(chat) is listed.get(chat)
+        )
+        if gone := gone & listed.keys():
+            await self.delete(*gone)
+
     def rename(self, chat: str, title: str) -> None:
         if title := _one_line(title):
             self._change(chat, title=title, named=True)
@@ -246,6 +278,19 @@ def _read_first(db: Connection, chat: str) -> tuple[Chat | None, list[Message], 
     if stored and rows.has_more_than(db, chat, SHORT_CHAT):
         return stored, rows.read_newest(db, stored, FIRST_MESSAGES), True
     return stored, rows.read_messages(db, chat), False
+
+
+def _read_again(
+    db: Connection, chats: Collection[str] | None, whole: Iterable[str]
+) -> tuple[dict[str, Summary], dict[str, tuple[Chat | None, list[Message]]]]:
+    if chats is None:
+        summaries = rows.list_chats(db)
+    else:
+        summaries = [rows.summarise(each) for chat in chats if (each := rows.read_chat(db, chat))]
+    return (
+        {summary.id: summary for summary in summaries},
+        {chat: (rows.read_chat(db, chat), rows.read_messages(db, chat)) for chat in whole},
+    )
 
 
 def _one_line(text: str) -> str:

@@ -24,8 +24,11 @@ class Listing:
             self._publish()
 
     def put(self, chat: Summary) -> None:
-        if self.get(chat.id) != chat:
-            self._known[chat.id] = chat
+        self.put_all([chat])
+
+    def put_all(self, chats: Iterable[Summary]) -> None:
+        if changed := {chat.id: chat for chat in chats if self.get(chat.id) != chat}:
+            self._known |= changed
             self._publish()
 
     def remove(self, chats: Iterable[str]) -> None:

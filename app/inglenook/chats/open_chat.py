@@ -133,6 +133,26 @@ class OpenChat:
         self.chat.set(replace(self.chat.value, title="", draft="", leaf=None))
         self._tell()
 
+    def follow_disk(self, chat: Chat | None, messages: Sequence[Message], in_use: bool) -> None:
+        """Take in what another process stored. What was written here is never given up."""
+        mine, stored = self._tree.messages, {message.id: message for message in messages}
+        orphans = any(each.parent and each.parent not in stored for each in messages)
+        if in_use or orphans or not chat:
+            own = self.chat.value
+            self._tree = Tree((stored | mine).values(), own.leaf)
+            self._workspace.store.put((own.id,), lambda db: rows.save_chat(db, own), self)
+            for message in mine.values():
+                if message.id not in stored:
+                    self._store(message)
+        elif stored != mine or chat != self.chat.value:
+            self._tree = Tree(messages, chat.leaf)
+            self._workspace.listing.put(rows.summarise(chat))
+            self.chat.set(chat)
+        else:
+            return
+        # New messages may hang below the end of the branch.
+        self._show(self._tree.leaf) if self._tree.leaf else self._tell()
+
     async def _load(self) -> None:
         chat = self.id
         messages = await self._workspace.store.read(lambda db: rows.read_messages(db, chat))

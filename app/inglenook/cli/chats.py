@@ -1,8 +1,5 @@
 """`inglenook chats`: the history from the command line, also while the window is open."""
 
-import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from sqlite3 import Connection
@@ -14,25 +11,25 @@ import msgspec
 from inglenook.chats.records import Hit, Summary
 from inglenook.chats.store import rows
 from inglenook.chats.store.archive import read_archive
-from inglenook.chats.store.database import explained, history_path, open_database, snapshot
-from inglenook.chats.store.recovery import mark_cut_replies
+from inglenook.chats.store.database import snapshot
 from inglenook.chats.store.search import search
-from inglenook.folders import Folders
+from inglenook.cli import importing
+from inglenook.cli.history import harmless, open_history
 from inglenook.transfer import export
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print an array of objects.")
 
 
-@click.group()
+@click.group(commands=[importing.import_chats, importing.list_imports, importing.undo_import])
 def chats() -> None:
-    """List, search and export your chats."""
+    """List, search, import and export your chats."""
 
 
 @chats.command("list")
 @_json_option
 def list_chats(as_json: bool) -> None:
     """List the chats: pinned ones, then the newest."""
-    with _history() as db:
+    with open_history() as db:
         found = _live_chats(db)
     if as_json:
         fields = ("id", "title", "created", "updated", "pinned", "model")
@@ -48,7 +45,7 @@ def list_chats(as_json: bool) -> None:
 @_json_option
 def search_chats(text: tuple[str, ...], as_json: bool) -> None:
     """Find the titles and messages that hold every word of TEXT."""
-    with _history() as db:
+    with open_history() as db:
         hits = search(db, " ".join(text), limit=None)
     if as_json:
         found = map(msgspec.structs.asdict, hits)
@@ -75,7 +72,7 @@ def export_chats(folder: Path, kind: export.Format) -> None:
     from rich.progress import track
 
     console = Console(stderr=True)
-    with _history() as db, snapshot(db):
+    with open_history() as db, snapshot(db):
         destination = export.Folder(folder, kind)
         found = sorted(_live_chats(db), key=lambda chat: chat.created)
         hidden = not console.is_terminal
@@ -83,14 +80,6 @@ def export_chats(folder: Path, kind: export.Format) -> None:
             if archive := read_archive(db, chat.id):
                 destination.add(archive)
     click.echo(f"Exported {len(found)} chat{'s' * (len(found) != 1)} to {folder}")
-
-
-@contextmanager
-def _history() -> Iterator[Connection]:
-    path = history_path(Folders.create())
-    with closing(open_database(path)) as db, explained(path):
-        mark_cut_replies(db, path)
-        yield db
 
 
 def _live_chats(db: Connection) -> list[Summary]:
@@ -102,21 +91,14 @@ def _print_json(value: object) -> None:
 
 
 def _line(chat: str, when: float, title: str) -> str:
-    return _harmless(
-        f"{chat}  {datetime.fromtimestamp(when):%Y-%m-%d %H:%M}  {title or 'New chat'}"
-    )
+    return harmless(f"{chat}  {datetime.fromtimestamp(when):%Y-%m-%d %H:%M}  {title or 'New chat'}")
 
 
 def _hit(hit: Hit) -> str:
     line = _line(hit.chat, hit.created, hit.title)
     if hit.message is None:
         return line
-    snippet = _harmless(hit.snippet)
+    snippet = harmless(hit.snippet)
     for start, end in reversed(hit.matches):
         snippet = snippet[:start] + click.style(snippet[start:end], bold=True) + snippet[end:]
     return f"{line}\n    {snippet}"
-
-
-def _harmless(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -1,7 +1,7 @@
 """The exact prompt of each reply, stored as its difference from the one before."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 import msgspec
@@ -54,6 +54,14 @@ def read_all(db: Connection, chat: str) -> list[StoredPrompt]:
     return [StoredPrompt(n, reply, base, _read_pieces(pieces)) for n, reply, base, pieces in found]
 
 
+def in_full(prompts: Iterable[StoredPrompt]) -> Iterator[tuple[str, str]]:
+    """The reply and the text of each prompt, which must come after its base."""
+    texts: dict[int | None, str] = {None: ""}
+    for prompt in prompts:
+        texts[prompt.number] = _patched(texts[prompt.base], prompt.pieces)
+        yield prompt.message, texts[prompt.number]
+
+
 def add(db: Connection, chat: str, prompts: Iterable[StoredPrompt]) -> None:
     db.executemany(
         f"INSERT INTO prompts VALUES ({CHAT_KEY}, :number, :message, :base, :pieces)",
@@ -82,11 +90,12 @@ def _chain(db: Connection, chat: str, message: str | None) -> list[tuple[int, st
 def _apply(chain: list[tuple[int, str]]) -> str:
     text = ""
     for _, pieces in chain:
-        text = "".join(
-            piece if isinstance(piece, str) else text[piece[0] : piece[1]]
-            for piece in _read_pieces(pieces)
-        )
+        text = _patched(text, _read_pieces(pieces))
     return text
+
+
+def _patched(base: str, pieces: Iterable[Piece]) -> str:
+    return "".join(each if isinstance(each, str) else base[each[0] : each[1]] for each in pieces)
 
 
 def _difference(base: str, text: str) -> tuple[Piece, ...]:

@@ -50,6 +50,18 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (chat, number)
         )""",
         "CREATE INDEX prompts_by_message ON prompts (chat, message, number)",
+        """CREATE TABLE imports (
+            key INTEGER PRIMARY KEY,
+            source TEXT NOT NULL,
+            created REAL NOT NULL
+        )""",
+        """CREATE TABLE imported (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            import INTEGER NOT NULL REFERENCES imports,
+            change BLOB NOT NULL,
+            PRIMARY KEY (chat, import)
+        )""",
+        "CREATE INDEX imported_by_import ON imported (import)",
         "CREATE TABLE kept (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
         # These keep their own copy of the terms. Without one, a delete must repeat the terms
         # exactly, and a newer Python's Unicode tables would corrupt the index.
@@ -57,6 +69,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE VIRTUAL TABLE message_terms USING fts5 (terms, tokenize = ascii, columnsize = 0)",
         """CREATE TRIGGER chat_deleted AFTER DELETE ON chats BEGIN
             DELETE FROM title_terms WHERE rowid = old.key;
+            -- An import's source is a file's name, which may be the chat's title.
+            UPDATE imports SET source = '' WHERE source != ''
+                AND NOT EXISTS (SELECT 1 FROM imported WHERE import = imports.key);
         END""",
         """CREATE TRIGGER message_deleted AFTER DELETE ON messages BEGIN
             DELETE FROM message_terms WHERE rowid = old.key;

@@ -1,0 +1,197 @@
+"""Merging imported chats into the history, with a record from which an import can be undone."""
+
+import hashlib
+import time
+from sqlite3 import Connection
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from inglenook.chats.records import Chat, Message
+from inglenook.chats.store import prompts, rows
+from inglenook.chats.store.archive import Archive, save_archive
+from inglenook.chats.store.rows import CHAT_KEY
+from inglenook.chats.tree import Tree
+
+Merged = Literal["imported", "updated", "already"]
+Undone = Literal["removed", "reverted", "kept"]
+
+
+class Import(Struct, frozen=True):
+    """An import that can still be undone."""
+
+    id: int
+    source: str
+    created: float
+    chats: int
+
+
+class _Change(Struct, frozen=True):
+    """What one import did to one chat."""
+
+    added: dict[str, int]
+    """Each message's length, by which a reply that was continued here is known."""
+    before: Chat | None
+    after: Chat
+
+
+def begin(db: Connection, source: str) -> int:
+    query = "INSERT INTO imports (source, created) VALUES (?, ?) RETURNING key"
+    [(key,)] = db.execute(query, (source, time.time()))
+    return int(key)
+
+
+def list_imports(db: Connection) -> list[Import]:
+    """Newest first."""
+    found = db.execute(
+        """SELECT key, source, created, count(*) FROM imports JOIN imported ON import = key
+        GROUP BY key ORDER BY key DESC"""
+    )
+    return [Import(*row) for row in found]
+
+
+def chats_of(db: Connection, import_: int) -> list[str]:
+    query = "SELECT id FROM imported JOIN chats ON chat = key WHERE import = ?"
+    return [chat for (chat,) in db.execute(query, (import_,))]
+
+
+def merge(db: Connection, import_: int, archive: Archive) -> Merged:
+    """Add a chat, or the messages that it lacks. No stored message's text is ever changed."""
+    if not (before := rows.read_chat(db, archive.chat.id)):
+        save_archive(db, archive)
+        _record(db, import_, archive.messages, None, archive.chat)
+        return "imported"
+    stored = {message.id: message for message in rows.read_messages(db, before.id)}
+    names = _names_here(archive.messages, stored)
+    forks = {message.parent for message in stored.values()}
+    new = []
+    for message in archive.messages:
+        if names[message.id] not in stored:
+            parent = None if message.parent is None else names[message.parent]
+            chosen = message.chosen and parent not in forks
+            new.append(replace(message, id=names[message.id], parent=parent, chosen=chosen))
+    if not new:
+        return "already"
+    tree = Tree([*stored.values(), *new], before.leaf)
+    # A branch that ends in something the export lacks is the user's own, and goes on showing.
+    theirs = before.leaf in (None, *names, *names.values())
+    leaf = names.get(archive.chat.leaf or "") if theirs else None
+    switched = tree.show(leaf) if leaf else []
+    newer = archive.chat.updated >= before.updated
+    after = replace(
+        before,
+        title=archive.chat.title if newer and not before.named else before.title,
+        updated=max(before.updated, archive.chat.updated),
+        leaf=tree.leaf,
+    )
+    rows.save_chat(db, after)
+    rows.save_messages(db, after.id, [tree.messages[message.id] for message in new])
+    _save_choices(db, after.id, switched)
+    added = {message.id for message in new}
+    for reply, prompt in prompts.in_full(archive.prompts):
+        if names.get(reply) in added:
+            prompts.save(db, after.id, names[reply], prompt, None)
+    _record(db, import_, new, before, after)
+    return "updated"
+
+
+def undo(db: Connection, import_: int, chat: str) -> Undone:
+    """Take back what an import added to a chat, unless something written since rests on it."""
+    change, now = _take(db, import_, chat), rows.read_chat(db, chat)
+    if not change or not now:
+        return "removed"
+    messages = rows.read_messages(db, chat)
+    (later,) = db.execute(
+        f"SELECT min(import) FROM imported WHERE chat = {CHAT_KEY} AND import > :import",
+        {"chat": chat, "import": import_},
+    ).fetchone()
+    if later:
+        # The later export held these messages too, so they are now that import's to take back.
+        _put(db, later, _both(change, _take(db, later, chat)))
+        return "kept"
+    if any(_rests_on(change, message) for message in messages):
+        return "kept"
+    if not change.before:
+        if now.draft not in ("", change.after.draft):
+            return "kept"
+        rows.delete_chat(db, chat)
+        return "removed"
+    for table, column in (("messages", "id"), ("prompts", "message")):
+        db.executemany(
+            f"DELETE FROM {table} WHERE chat = {CHAT_KEY} AND {column} = :id",
+            ({"chat": chat, "id": message} for message in change.added),
+        )
+    leaf = change.before.leaf if now.leaf in change.added else now.leaf
+    tree = Tree((message for message in messages if message.id not in change.added), leaf)
+    _save_choices(db, chat, tree.show(tree.leaf) if tree.leaf else [])
+    unchanged = {
+        name: getattr(change.before, name)
+        for name in ("title", "updated")
+        if getattr(now, name) == getattr(change.after, name)
+    }
+    rows.save_chat(db, replace(now, leaf=tree.leaf, **unchanged))
+    return "reverted"
+
+
+def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str, str]:
+    """Each message's id here. One that was edited in place elsewhere starts a new branch."""
+    by_id = {message.id: message for message in messages}
+    names: dict[str, str] = {}
+    for message in messages:
+        path = [message]
+        while (above := path[-1].parent) is not None and above not in names:
+            path.append(by_id[above])
+        for each in reversed(path):
+            name, parent = each.id, None if each.parent is None else names[each.parent]
+            old = stored.get(name)
+            if old and not (old.parent == parent and old.text.startswith(each.text)):
+                name = hashlib.sha256(f"{name} {parent} {each.text}".encode()).hexdigest()[:32]
+            names[each.id] = name
+    return names
+
+
+def _rests_on(change: _Change, message: Message) -> bool:
+    if message.id in change.added:
+        return message.state == "writing" or _length(message) != change.added[message.id]
+    return not change.before or message.parent in change.added
+
+
+def _length(message: Message) -> int:
+    return len(message.text) + len(message.reasoning)
+
+
+def _save_choices(db: Connection, chat: str, messages: list[Message]) -> None:
+    db.executemany(
+        f"UPDATE messages SET chosen = :chosen WHERE chat = {CHAT_KEY} AND id = :id",
+        ({"chat": chat, "id": message.id, "chosen": message.chosen} for message in messages),
+    )
+
+
+def _record(
+    db: Connection, import_: int, added: list[Message], before: Chat | None, after: Chat
+) -> None:
+    change = _Change({message.id: _length(message) for message in added}, before, after)
+    # One import can hold a chat twice, as a folder of several exports does.
+    _put(db, import_, _both(_take(db, import_, after.id), change))
+
+
+def _both(first: _Change | None, second: _Change | None) -> _Change:
+    changes = [change for change in (first, second) if change]
+    return _Change(changes[0].added | changes[-1].added, changes[0].before, changes[-1].after)
+
+
+def _put(db: Connection, import_: int, change: _Change) -> None:
+    db.execute(
+        f"INSERT INTO imported VALUES ({CHAT_KEY}, :import, :change)",
+        {"chat": change.after.id, "import": import_, "change": msgspec.json.encode(change)},
+    )
+
+
+def _take(db: Connection, import_: int, chat: str) -> _Change | None:
+    found = db.execute(
+        f"DELETE FROM imported WHERE chat = {CHAT_KEY} AND import = :import RETURNING change",
+        {"chat": chat, "import": import_},
+    ).fetchall()
+    return msgspec.json.decode(found[0][0], type=_Change) if found else None

@@ -1,0 +1,1 @@
+"""Bringing in chats from other apps, and from our own JSON."""

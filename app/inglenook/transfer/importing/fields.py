@@ -1,0 +1,62 @@
+"""Reading another app's JSON, in which any field may be missing, null or of another type."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+LATEST = 1e11
+"""Seconds, in the year 5138. As milliseconds it is in 1973, so the two cannot be confused."""
+
+
+class Fields:
+    """A JSON object. Each method takes a path of keys, and gives an empty value for a wrong one."""
+
+    __slots__ = ("raw",)
+
+    def __init__(self, value: object) -> None:
+        self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.raw
+
+    def __bool__(self) -> bool:
+        return bool(self.raw)
+
+    def get(self, *path: str) -> Any:
+        value: Any = self.raw
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def text(self, *path: str) -> str:
+        value = self.get(*path)
+        return value if isinstance(value, str) else ""
+
+    def id(self, *path: str) -> str:
+        value = self.get(*path)
+        return str(value) if isinstance(value, str | int) else ""
+
+    def part(self, *path: str) -> "Fields":
+        return Fields(self.get(*path))
+
+    def values(self, *path: str) -> list[Any]:
+        value = self.get(*path)
+        return value if isinstance(value, list) else []
+
+    def parts(self, *path: str) -> list["Fields"]:
+        return [Fields(value) for value in self.values(*path) if isinstance(value, dict)]
+
+    def time(self, *path: str) -> float | None:
+        """From seconds, milliseconds or ISO 8601, which is in UTC unless it says otherwise."""
+        value = self.get(*path)
+        try:
+            seconds = _from_iso(value) if isinstance(value, str) and "-" in value else float(value)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if seconds >= LATEST:
+            seconds /= 1000
+        return seconds if 0 < seconds < LATEST else None
+
+
+def _from_iso(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

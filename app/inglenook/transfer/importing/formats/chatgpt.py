@@ -1,0 +1,126 @@
+"""ChatGPT's export: `conversations.json`, or its numbered shards."""
+
+import re
+
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.text import paragraphs, placeholder
+
+NAME = "ChatGPT"
+
+_INTERNAL = {
+    *("reasoning_recap", "code", "execution_output", "system_error", "computer_output"),
+    *("tether_quote", "tether_browsing_display", "sonic_webpage"),
+    *("user_editable_context", "model_editable_context"),
+}
+# These two stand for words of the sentence, which are kept.
+_ENTITY = re.compile('\ue200\\w*entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
+_LINK = re.compile("\ue200url\ue202([^\ue200-\ue202]*)[^\ue200\ue201]{0,2000}\ue201")
+# Chinese and Japanese use the same brackets in prose, but without a dagger.
+_CITATION = re.compile(
+    " ?\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]"
+    r"| ?【(?:[^【】†\n]*†|oaicite:)[^【】\n]{0,500}】"
+    r"| ?(?:\u200b|&#8203;)?:contentReference\[oaicite:\d+\]\{index=\d+\}(?:\u200b|&#8203;)?"
+)
+
+
+def recognises(chat: Fields) -> bool:
+    if "mapping" in chat:
+        return not isinstance(chat.get("mapping"), int | float)
+    # `shared_conversations.json` lists chats that are in the export already.
+    return "title" in chat and "create_time" in chat and "is_anonymous" not in chat
+
+
+def read(chat: Fields) -> Thread:
+    mapping = {name: Fields(node) for name, node in chat.part("mapping").raw.items()}
+    listed = {
+        str(child): name for name, node in mapping.items() for child in node.values("children")
+    }
+    nodes = [
+        _node(name, node.id("parent") or listed.get(name), node.part("message"))
+        for name, node in mapping.items()
+    ]
+    instructions = (_instructions(node.part("message")) for node in mapping.values())
+    return Thread(
+        id=chat.id("conversation_id") or chat.id("id"),
+        title=chat.text("title"),
+        created=chat.time("create_time"),
+        updated=chat.time("update_time"),
+        pinned=bool(chat.get("is_starred") or chat.get("pinned_time")),
+        model=chat.text("default_model_slug"),
+        system_prompt=next(filter(None, instructions), ""),
+        nodes=nodes,
+        leaf=chat.id("current_node"),
+    )
+
+
+def _node(name: str, parent: str | None, message: Fields) -> Node:
+    role, content = message.text("author", "role"), message.part("content")
+    kind, text, reasoning = content.text("content_type"), "", ""
+    if (
+        kind in _INTERNAL
+        or message.get("metadata", "is_visually_hidden_from_conversation")
+        or (role == "assistant" and message.text("recipient") not in ("", "all"))
+    ):
+        return Node(id=name, parent=parent)
+    if role == "tool":
+        # A picture that a tool drew is shown as a part of the reply.
+        role, text = "assistant", paragraphs(map(_medium, content.parts("parts")))
+    elif kind == "thoughts":
+        thoughts = content.parts("thoughts")
+        reasoning = paragraphs(each.text("content") or each.text("summary") for each in thoughts)
+    else:
+        text = paragraphs([*_files(message), _text(content)])
+    if role == "assistant":
+        text, reasoning = _without_citations(text), _without_citations(reasoning)
+    return Node(
+        id=name,
+        parent=parent,
+        role=role,
+        text=text,
+        reasoning=reasoning,
+        created=message.time("create_time"),
+        model=message.text("metadata", "model_slug"),
+        step=role == "assistant" and message.get("end_turn") is not True,
+    )
+
+
+def _text(content: Fields) -> str:
+    if "parts" not in content:
+        return content.text("text") or (placeholder("Content") if content else "")
+    return paragraphs(
+        part if isinstance(part, str) else Fields(part).text("text") or _medium(Fields(part))
+        for part in content.values("parts")
+    )
+
+
+def _medium(part: Fields) -> str:
+    kind = part.text("content_type")
+    if "image" in kind:
+        return placeholder("Image")
+    if "audio" in kind:
+        return placeholder("Audio")
+    return placeholder("Content") if part else ""
+
+
+def _files(message: Fields) -> list[str]:
+    """An image is listed both here and among the parts, and gets one placeholder."""
+    shown = " ".join(part.text("asset_pointer") for part in message.parts("content", "parts"))
+    return [
+        placeholder("File", file.text("name"))
+        for file in message.parts("metadata", "attachments")
+        if not (file.id("id") and file.id("id") in shown)
+    ]
+
+
+def _instructions(message: Fields) -> str:
+    """The user's custom instructions. Their profile is left behind."""
+    if not message.get("metadata", "is_user_system_message"):
+        return ""
+    written = message.text("metadata", "user_context_message_data", "about_model_message")
+    parts = message.values("content", "parts")
+    return written or paragraphs(part for part in parts if isinstance(part, str))
+
+
+def _without_citations(text: str) -> str:
+    return _CITATION.sub("", _LINK.sub(r"\1", _ENTITY.sub(r"\1", text)))

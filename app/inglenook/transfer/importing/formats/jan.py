@@ -1,0 +1,85 @@
+"""Jan's folder for a chat: `thread.json`, then the lines of `messages.jsonl`."""
+
+from inglenook.chats.records import MessageState
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
+
+NAME = "Jan"
+
+_STATES: dict[str, MessageState] = dict.fromkeys(("pending", "stopped", "error"), "stopped")
+
+
+def is_heading(line: Fields) -> bool:
+    return line.text("object") == "thread" or ("assistants" in line and "title" in line)
+
+
+def is_message(line: Fields) -> bool:
+    return "thread_id" in line and "role" in line
+
+
+def joined(heading: Fields, lines: list[Fields]) -> Fields:
+    return Fields({"jan_thread": heading.raw, "messages": [line.raw for line in lines]})
+
+
+def recognises(chat: Fields) -> bool:
+    return "jan_thread" in chat
+
+
+def read(chat: Fields) -> Thread:
+    thread, messages = chat.part("jan_thread"), chat.parts("messages")
+    assistant = next(iter(thread.parts("assistants")), Fields(None))
+    active = {message.id("metadata", "activeChildId") for message in messages}
+    active.add(thread.id("metadata", "activeRootId"))
+    nodes: list[Node] = []
+    last_question = None
+    for number, message in enumerate(messages):
+        name, role = message.id("id") or str(number), message.text("role")
+        parent = message.id("metadata", "parentId") or None
+        if "parentId" not in message.part("metadata"):
+            parent = nodes[-1].id if nodes else None
+        elif parent is None and role == "assistant":
+            parent = last_question  # Before 0.8.4, some replies lost their link.
+        if role == "user":
+            last_question = name
+        text, reasoning = without_thoughts(role, *_content(message))
+        nodes.append(
+            Node(
+                id=name,
+                parent=parent,
+                role=role,
+                text=text,
+                reasoning=reasoning,
+                created=message.time("created_at") or message.time("created"),
+                state=_STATES.get(message.text("status"), "complete")
+                if role == "assistant"
+                else "complete",
+                step=role == "assistant" and bool(message.get("metadata", "tool_calls")),
+                chosen=name in active,
+            )
+        )
+    system = next((node.text for node in nodes if node.role == "system"), "")
+    return Thread(
+        id=thread.id("id") or (messages[0].id("thread_id") if messages else ""),
+        title=thread.text("title"),
+        created=thread.time("created"),
+        updated=thread.time("updated"),
+        pinned=bool(thread.get("metadata", "is_favorite")),
+        model=thread.text("model", "id") or thread.text("model") or assistant.text("model", "id"),
+        system_prompt=assistant.text("instructions") or system,
+        nodes=nodes,
+    )
+
+
+def _content(message: Fields) -> tuple[str, str]:
+    answer = [placeholder("File", file.text("name")) for file in message.parts("attachments")]
+    thoughts = []
+    for part in message.parts("content"):
+        kind, text = part.text("type"), part.text("text", "value") or part.text("text")
+        if kind == "reasoning":
+            thoughts.append(text)
+        elif kind.startswith("image"):
+            answer.append(placeholder("Image"))
+        elif kind != "tool_call":
+            answer.append(text)
+    return paragraphs([*answer, message.text("content")]), paragraphs(thoughts)

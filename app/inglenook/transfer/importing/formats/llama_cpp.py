@@ -1,0 +1,67 @@
+"""The export of llama.cpp's web UI: a session and its messages in lines, or the older JSON."""
+
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.text import attachment, paragraphs, without_thoughts
+
+NAME = "llama.cpp"
+
+_KINDS = {"IMAGE": "Image", "AUDIO": "Audio", "VIDEO": "Video"}
+
+
+def is_heading(line: Fields) -> bool:
+    return line.text("type") == "session" and ("harness" in line or "currNode" in line)
+
+
+def is_message(line: Fields) -> bool:
+    return line.text("type") == "message" and "role" in line.part("message")
+
+
+def joined(heading: Fields, lines: list[Fields]) -> Fields:
+    return Fields({"conv": heading.raw, "messages": [line.get("message") for line in lines]})
+
+
+def recognises(chat: Fields) -> bool:
+    return isinstance(chat.get("conv"), dict)
+
+
+def read(chat: Fields) -> Thread:
+    nodes: list[Node] = []
+    messages = chat.parts("messages")
+    for number, message in enumerate(messages):
+        role, kind = message.text("role"), message.text("type")
+        text, reasoning = without_thoughts(
+            role, message.text("content"), message.text("reasoningContent")
+        )
+        if kind == "think" and not reasoning:
+            text, reasoning = "", text
+        files = [
+            attachment(
+                file.text("name"),
+                file.text("content"),
+                _KINDS.get(file.text("type").upper().removesuffix("FILE"), "File"),
+            )
+            for file in message.parts("extra")
+        ]
+        previous = nodes[-1].id if nodes else None
+        nodes.append(
+            Node(
+                id=message.id("id") or str(number),
+                parent=message.id("parent") or None if "parent" in message else previous,
+                role="" if kind in ("root", "compaction") else role,
+                text=paragraphs([*files, text]),
+                reasoning=reasoning,
+                created=message.time("timestamp"),
+                model=message.text("model"),
+                step=role == "assistant" and (kind == "think" or bool(message.get("toolCalls"))),
+            )
+        )
+    return Thread(
+        id=chat.id("conv", "id") or (messages[0].id("convId") if messages else ""),
+        title=chat.text("conv", "name"),
+        updated=chat.time("conv", "lastModified"),
+        pinned=bool(chat.get("conv", "pinned")),
+        system_prompt=next((node.text for node in nodes if node.role == "system"), ""),
+        nodes=nodes,
+        leaf=chat.id("conv", "currNode"),
+    )

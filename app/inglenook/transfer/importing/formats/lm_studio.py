@@ -1,0 +1,72 @@
+"""LM Studio's `….conversation.json`: turns in a line, each with its other versions."""
+
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
+
+NAME = "LM Studio"
+
+
+def recognises(chat: Fields) -> bool:
+    if any("versions" in message for message in chat.parts("messages")):
+        return True
+    marks = ("tokenCount", "perChatPredictionConfig", "lastUsedModel", "createdAt")
+    return chat.get("messages") == [] and any(mark in chat for mark in marks)
+
+
+def read(chat: Fields) -> Thread:
+    nodes: list[Node] = []
+    showing = None
+    for turn, message in enumerate(chat.parts("messages")):
+        if versions := message.parts("versions"):
+            # The file does not say which version the later turns answered, but the one showing.
+            selected = message.get("currentlySelected")
+            if not isinstance(selected, int) or not 0 <= selected < len(versions):
+                selected = len(versions) - 1
+            nodes += (_node(f"{turn}.{at}", showing, each) for at, each in enumerate(versions))
+            showing = f"{turn}.{selected:d}"
+    prompts = [
+        *(
+            field.text("value")
+            for field in chat.parts("perChatPredictionConfig", "fields")
+            if field.text("key") == "llm.prediction.systemPrompt"
+        ),
+        chat.text("systemPrompt"),
+        *(node.text for node in nodes if node.role == "system"),
+    ]
+    return Thread(
+        title=chat.text("name"),
+        created=chat.time("createdAt"),
+        updated=chat.time("assistantLastMessagedAt") or chat.time("userLastMessagedAt"),
+        pinned=bool(chat.get("pinned")),
+        model=chat.text("lastUsedModel", "identifier"),
+        system_prompt=next(filter(None, prompts), ""),
+        nodes=nodes,
+        leaf=showing or "",
+    )
+
+
+def _node(name: str, parent: str | None, version: Fields) -> Node:
+    answer: list[str] = []
+    thoughts: list[str] = []
+    steps = [step for step in version.parts("steps") if step.text("type") in ("", "contentBlock")]
+    for step in (version, *steps):
+        thinking = step.text("style", "type") == "thinking"
+        (thoughts if thinking else answer).extend(map(_item, step.parts("content")))
+    role = version.text("role")
+    text, reasoning = without_thoughts(role, paragraphs(answer), paragraphs(thoughts))
+    return Node(
+        id=name,
+        parent=parent,
+        role=role,
+        text=text,
+        reasoning=reasoning,
+        model=version.text("senderInfo", "senderName"),
+    )
+
+
+def _item(item: Fields) -> str:
+    if item.text("type") == "file":
+        kind = "Image" if item.text("fileType") == "image" else "File"
+        return placeholder(kind, item.text("name") or item.text("fileIdentifier"))
+    return item.text("text") if item.text("type") in ("", "text") else ""

@@ -1,0 +1,57 @@
+"""Our own JSON, which comes back exactly as it left unless it was edited into a broken chat."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from inglenook.chats.store.archive import Archive
+from inglenook.transfer.as_json import FORMAT, VERSION, Export
+from inglenook.transfer.importing.fields import LATEST, Fields
+from inglenook.transfer.importing.records import UnreadableError
+from inglenook.transfer.importing.shaping import digest, parents_first
+
+NAME = "Inglenook"
+
+_PLAIN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+def recognises(chat: Fields) -> bool:
+    return chat.text("format") == FORMAT
+
+
+def read(fields: Fields) -> Archive:
+    if isinstance(version := fields.get("version"), int) and version > VERSION:
+        raise UnreadableError("it is from a newer Inglenook. Update the app")
+    try:
+        # Through bytes, which refuses what could not be stored, such as half of an emoji.
+        content = msgspec.json.encode({"prompts": []} | fields.raw)
+        export = msgspec.json.decode(content, type=Export)
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise UnreadableError(f"it is damaged: {error}") from None
+    chat, messages = export.chat, {message.id: message for message in export.messages}
+    if not messages and not chat.draft:
+        raise UnreadableError("it has no messages")
+    times = (chat.created, chat.updated, *(message.created for message in export.messages))
+    if not all(0 <= when < LATEST for when in (*times, chat.trashed or 0)):
+        raise UnreadableError("it is damaged: a date is out of range")
+    numbers: set[int | None] = {None}
+    for prompt in export.prompts:
+        if prompt.number in numbers or prompt.base not in numbers or abs(prompt.number) > 2**31:
+            raise UnreadableError("it is damaged: its prompts do not follow one another")
+        numbers.add(prompt.number)
+    parents = parents_first({name: message.parent for name, message in messages.items()})
+    mended = [
+        replace(
+            message,
+            parent=parents[name],
+            state="interrupted" if message.state == "writing" else message.state,
+        )
+        for name, message in messages.items()
+    ]
+    chat = replace(
+        chat,
+        id=chat.id if _PLAIN_ID.fullmatch(chat.id) else digest(NAME, chat.id),
+        leaf=chat.leaf if chat.leaf in messages else next(reversed(parents), None),
+    )
+    return Archive(chat, mended, export.prompts)

@@ -1,0 +1,185 @@
+"""From paths to chats: it tells each one's format from its content, and says what it skips."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import groupby, islice
+from pathlib import Path, PurePath
+from types import ModuleType
+
+from inglenook.chats.store.archive import Archive
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.files import FAULTS, JAN_PAIR, File, describe, files_of
+from inglenook.transfer.importing.formats import (
+    chatgpt,
+    claude,
+    jan,
+    llama_cpp,
+    lm_studio,
+    open_webui,
+    own,
+)
+from inglenook.transfer.importing.records import IMPORT_LIMIT, Skip, Thread, UnreadableError
+from inglenook.transfer.importing.shaping import one_line, shape
+from inglenook.transfer.importing.values import Values
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.requests import MESSAGE_LIMIT
+
+FORMATS = (own, claude, chatgpt, open_webui, llama_cpp, jan, lm_studio)
+IN_LINES = (llama_cpp, jan)
+"""These write a heading and then a line for each message."""
+KNOWN = (
+    "the exports of ChatGPT, Claude, Open WebUI and llama.cpp's web UI, "
+    "the chat folders of LM Studio and Jan, and its own JSON"
+)
+MOST_STRANGERS = 1000
+"""A file that opens with this many values of no known format is not read to its end."""
+FILES_TO_TRY = 200
+
+
+def read_chats(
+    paths: Sequence[Path], on_progress: Callable[[float], object] = lambda _: None
+) -> Iterator[Archive | Skip]:
+    """`on_progress` is called often, also while no chat is found, and may raise to end it."""
+    names = names_of(paths)
+    with ExitStack() as zips:
+        files, faults = _listed(paths, names, zips, on_progress)
+        total, done, found = sum(file.size for file in files) or 1, 0, False
+
+        def on_read(size: int) -> None:
+            on_progress(min((done + size) / total, 1))
+
+        for _, pair in groupby(files, key=_chat_folder):
+            group = list(pair)
+            for chat in _known(group, on_read):
+                if isinstance(chat, str):
+                    faults.append(Skip(_name(group), chat))
+                else:
+                    found = True
+                    yield _read(*chat, group)
+                if found:
+                    yield from faults
+                    faults.clear()
+            done += sum(file.size for file in group)
+    if faults:
+        raise InglenookError(f"{faults[0].name} cannot be imported: {faults[0].reason}.")
+    if not found:
+        raise InglenookError(f"No chats were found in {names}. Inglenook reads {KNOWN}.")
+
+
+def names_of(paths: Sequence[Path]) -> str:
+    return one_line(", ".join(path.name or str(path) for path in paths))
+
+
+def holds_chats(path: Path) -> bool:
+    """A quick look at the start of a file, or of the first files in a folder or a zip."""
+    with ExitStack() as zips:
+        for file in islice(files_of(path, zips), FILES_TO_TRY):
+            if isinstance(file, File):
+                for value in islice(_values([file], lambda _: None), 3):
+                    if isinstance(value, Fields) and (_format(value) or _in_lines(value)):
+                        return True
+    return False
+
+
+def _listed(
+    paths: Sequence[Path], names: str, zips: ExitStack, on_progress: Callable[[float], object]
+) -> tuple[list[File], list[Skip]]:
+    files, faults, size = [], [], 0
+    for path in paths:
+        for file in files_of(path, zips):
+            on_progress(0)
+            if isinstance(file, Skip):
+                faults.append(Skip(one_line(file.name), file.reason))
+                continue
+            files.append(file)
+            if (size := size + file.size) > IMPORT_LIMIT:
+                raise InglenookError(
+                    f"{names} holds more than the limit of 4 GB of JSON. Import it in parts."
+                )
+    return files, faults
+
+
+def _chat_folder(file: File) -> PurePath:
+    return file.path.parent if file.path.name.lower() in JAN_PAIR else file.path
+
+
+def _values(group: list[File], on_read: Callable[[int], object]) -> Iterator[Fields | str]:
+    """Each value, or why one is lost."""
+    for file in group:
+        try:
+            with file.open() as content:
+                for value in Values(content, on_read):
+                    yield str(value) if isinstance(value, UnreadableError) else Fields(value)
+        except UnreadableError as error:
+            yield str(error)
+        except FAULTS as fault:
+            yield describe(fault)
+
+
+def _whole_chats(values: Iterator[Fields | str]) -> Iterator[Fields | str]:
+    """With the lines of each chat joined into one value."""
+    format_: ModuleType | None = None
+    heading = Fields(None)
+    lines: list[Fields] = []
+    for value in values:
+        if isinstance(value, str) or not (its_format := _in_lines(value)):
+            yield value
+            continue
+        if its_format.is_heading(value) or its_format is not format_:
+            if format_:
+                yield format_.joined(heading, lines)
+            format_, heading, lines = its_format, Fields(None), []
+        if its_format.is_heading(value):
+            heading = value
+        else:
+            lines.append(value)
+    if format_:
+        yield format_.joined(heading, lines)
+
+
+def _known(
+    group: list[File], on_read: Callable[[int], object]
+) -> Iterator[tuple[ModuleType, Fields] | str]:
+    """Each chat with its format, or why a value is lost. Files without chats are passed over."""
+    strangers: list[str] = []
+    known = False
+    for number, value in enumerate(_whole_chats(_values(group, on_read)), 1):
+        if isinstance(value, str):
+            yield value
+        elif format_ := _format(value):
+            known = True
+            yield format_, value
+        else:
+            strangers.append(f"its entry {number:,} is not a chat of a known format")
+        if known:
+            yield from strangers
+            strangers.clear()
+        elif number >= MOST_STRANGERS:
+            return
+
+
+def _format(chat: Fields) -> ModuleType | None:
+    return next((each for each in FORMATS if each.recognises(chat)), None)
+
+
+def _in_lines(line: Fields) -> ModuleType | None:
+    return next((each for each in IN_LINES if each.is_heading(line) or each.is_message(line)), None)
+
+
+def _read(format_: ModuleType, fields: Fields, group: list[File]) -> Archive | Skip:
+    title = fields.text("chat", "title")
+    try:
+        chat: Thread | Archive = format_.read(fields)
+        if isinstance(chat, Thread):
+            title = chat.title
+            chat = shape(format_.NAME, chat)
+        if any(len(message.text.encode()) > MESSAGE_LIMIT for message in chat.messages):
+            raise UnreadableError("it has a message larger than the limit of 4 MB")
+    except UnreadableError as error:
+        return Skip(one_line(title) or f"A chat in {_name(group)}", one_line(str(error)))
+    return chat
+
+
+def _name(group: list[File]) -> str:
+    path = group[-1].path
+    return one_line(f"{path.parent.name}/{path.name}" if len(group) > 1 else path.name)

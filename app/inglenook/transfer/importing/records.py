@@ -1,0 +1,52 @@
+"""The plain records that every format yields, and the limits that they are held to."""
+
+from msgspec import Struct
+
+from inglenook.chats.records import MessageState
+
+IMPORT_LIMIT = 4_000_000_000
+"""Bytes of JSON in one import."""
+CHAT_LIMIT = 200_000_000
+"""Characters in one chat, which is the most that is held in memory."""
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    """One entry of another app's tree. Only the user's and the assistant's become messages."""
+
+    id: str
+    parent: str | None
+    role: str = ""
+    text: str = ""
+    reasoning: str = ""
+    created: float | None = None
+    model: str = ""
+    state: MessageState = "complete"
+    step: bool = False
+    """It is a part of a reply, which may go on in the node below."""
+    chosen: bool = False
+    """It is known to have been showing last, among its siblings."""
+
+
+class Thread(Struct, frozen=True, kw_only=True):
+    """A chat as another app keeps it. Anything may be missing, and the links may be broken."""
+
+    id: str = ""
+    title: str = ""
+    created: float | None = None
+    updated: float | None = None
+    pinned: bool = False
+    model: str = ""
+    system_prompt: str = ""
+    nodes: list[Node]
+    leaf: str = ""
+
+
+class Skip(Struct, frozen=True):
+    """A chat or a file that was not imported."""
+
+    name: str
+    reason: str
+
+
+class UnreadableError(Exception):
+    """Its message is the reason for a skip."""

@@ -1,0 +1,125 @@
+"""Carries out an import or undoes one, in short transactions that each hold whole chats."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from sqlite3 import Connection
+
+from inglenook.chats.store import imports, rows
+from inglenook.chats.store.archive import Archive
+from inglenook.chats.store.database import transaction
+from inglenook.chats.store.store import UNSCRUBBED
+from inglenook.transfer.importing.outcome import Outcome, Step
+from inglenook.transfer.importing.reading import names_of, read_chats
+from inglenook.transfer.importing.records import Skip
+
+BATCH = 150_000
+"""Characters to a transaction, which then holds the write lock for some tens of milliseconds."""
+MESSAGE_COST = 300
+"""The characters that take as long to store as an empty message does."""
+UNDO_SECONDS = 0.03
+REPORT_SECONDS = 0.2
+
+
+class _CancelledError(Exception):
+    pass
+
+
+class Run:
+    """`report` hears of each step, and `cancelled` is asked between them."""
+
+    def __init__(
+        self,
+        db: Connection,
+        report: Callable[[Step], object] = lambda _: None,
+        cancelled: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._db = db
+        self._report = report
+        self._cancelled = cancelled
+        self._step = Step(Outcome())
+        self._outcome = self._step.outcome
+        self._reported = time.monotonic()
+        # A power cut may then cost the last batches, which the export still holds.
+        db.execute("PRAGMA synchronous = NORMAL")
+
+    def bring_in(self, paths: Sequence[Path]) -> Outcome:
+        batch: list[Archive] = []
+        size = 0
+        with self._reporting():
+            for chat in read_chats(paths, self._advance):
+                if isinstance(chat, Skip):
+                    self._step.skips.append(chat)
+                    self._outcome.skipped += 1
+                    continue
+                batch.append(chat)
+                size += sum(MESSAGE_COST + len(m.text) + len(m.reasoning) for m in chat.messages)
+                if size >= BATCH:
+                    self._store(batch, paths)
+                    batch, size = [], 0
+                    self._advance(self._outcome.fraction)
+            self._store(batch, paths)
+        return self._outcome
+
+    def undo(self, import_: int) -> Outcome:
+        chats = imports.chats_of(self._db, import_)
+        total = len(chats)
+        with self._reporting():
+            while chats:
+                done = []
+                with self._turn():
+                    until = time.monotonic() + UNDO_SECONDS
+                    rows.keep(self._db, UNSCRUBBED, True)
+                    while chats and (not done or time.monotonic() < until):
+                        done.append((chats[-1], imports.undo(self._db, import_, chats.pop())))
+                self._count(done)
+                if chats:
+                    self._advance(1 - len(chats) / total)
+        return self._outcome
+
+    def _store(self, batch: list[Archive], paths: Sequence[Path]) -> None:
+        with self._turn():
+            import_ = self._outcome.id or imports.begin(self._db, names_of(paths))
+            done = [(each.chat.id, imports.merge(self._db, import_, each)) for each in batch]
+            if self._outcome.id is None and all(result == "already" for _, result in done):
+                self._db.rollback()
+            else:
+                self._outcome.id = import_
+        self._count(done)
+
+    def _count(self, done: Sequence[tuple[str, str]]) -> None:
+        for chat, result in done:
+            setattr(self._outcome, result, getattr(self._outcome, result) + 1)
+            if result not in ("already", "kept"):
+                self._step.changed.append(chat)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with transaction(self._db):
+            began = time.monotonic()
+            yield
+        # SQLite has no queue for its lock: a waiting window gets it only by finding it free.
+        time.sleep(min((time.monotonic() - began) / 3, 0.1))
+
+    def _advance(self, fraction: float) -> None:
+        self._outcome.fraction = max(fraction, self._outcome.fraction)
+        if self._cancelled():
+            self._outcome.cancelled = True
+            raise _CancelledError
+        if time.monotonic() - self._reported >= REPORT_SECONDS:
+            self._tell()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            with suppress(_CancelledError):
+                yield
+                self._outcome.fraction = 1
+        finally:
+            self._tell()
+
+    def _tell(self) -> None:
+        step, self._step = self._step, Step(self._outcome)
+        self._reported = time.monotonic()
+        self._report(step)

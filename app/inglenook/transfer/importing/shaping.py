@@ -1,0 +1,148 @@
+"""Makes a chat of ours from another app's tree, whatever state its links are in."""
+
+import hashlib
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from inglenook.chats.records import Chat, ChatSettings, Message
+from inglenook.chats.store.archive import Archive
+from inglenook.chats.titles import first_words
+from inglenook.chats.tree import Tree
+from inglenook.transfer.importing.records import CHAT_LIMIT, Node, Thread, UnreadableError
+from inglenook.transfer.importing.text import paragraphs
+from inglenook.transfer.importing.values import TOO_LARGE
+
+LONGEST_NAME = 200
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def shape(app: str, thread: Thread) -> Archive:
+    nodes = {node.id: node for node in thread.nodes}
+    parents = parents_first({name: node.parent for name, node in nodes.items()})
+    shown, stand_ins = _shown(nodes, parents)
+    if not shown:
+        raise UnreadableError("it has no messages")
+    known = [when for node in nodes.values() if (when := node.created)]
+    created = thread.created or min(known, default=thread.updated) or time.time()
+    places = {name: place for place, name in enumerate(nodes)}
+    messages: dict[str, Message] = {}
+    for node in shown:
+        messages[node.id] = Message(
+            id=_message_id(node.id),
+            parent=None if node.parent is None else _message_id(node.parent),
+            role="user" if node.role == "user" else "assistant",
+            text=storable(node.text),
+            reasoning=storable(node.reasoning),
+            created=node.created
+            or (created if node.parent is None else messages[node.parent].created),
+            state=node.state,
+            model=None if node.role == "user" else one_line(node.model or thread.model) or None,
+            chosen=node.chosen,
+        )
+    order = sorted(messages, key=lambda name: (messages[name].created, places[name]))
+    tree = Tree(_one_chosen([messages[name] for name in order]))
+    if (leaf := stand_ins.get(thread.leaf)) is not None:
+        tree.show(_message_id(leaf))
+    first = messages[shown[0].id]
+    chat = Chat(
+        id=digest(app, thread.id or f"{thread.created or thread.title} {first.text}"),
+        title=one_line(thread.title) or first_words(tree.branch[0].text),
+        created=created,
+        updated=thread.updated or max([created, *known]),
+        pinned=thread.pinned,
+        settings=ChatSettings(system_prompt=storable(thread.system_prompt)),
+        leaf=tree.leaf,
+    )
+    return Archive(chat, list(tree.messages.values()), [])
+
+
+def parents_first(links: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Each id's parent, after that parent's own entry. A lost parent or a cycle makes a root."""
+    mended: dict[str, str | None] = {}
+    for start in links:
+        path: dict[str, None] = {}
+        name: str | None = start
+        while name is not None and name in links and name not in mended and name not in path:
+            path[name] = None
+            name = links[name]
+        upwards = list(path)
+        if name in path:
+            # Cut above the entry at which the cycle was met, which the file has first.
+            at = upwards.index(name)
+            upwards, name = [*upwards[:at], *upwards[at + 1 :], upwards[at]], None
+        for each in reversed(upwards):
+            mended[each] = links[each] if links[each] in mended else None
+    return mended
+
+
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(storable(text[: LONGEST_NAME * 10]).split())[:LONGEST_NAME]
+
+
+def digest(*parts: str) -> str:
+    joined = "\0".join(parts).encode(errors="surrogatepass")
+    return hashlib.blake2b(joined, digest_size=16).hexdigest()
+
+
+def _message_id(name: str) -> str:
+    return digest(name)[:20]
+
+
+def _shown(
+    nodes: Mapping[str, Node], parents: Mapping[str, str | None]
+) -> tuple[list[Node], dict[str, str | None]]:
+    """The messages, parents first, and for every node the one that stands for it."""
+    nearest: dict[str, str | None] = {}
+    visible: dict[str, Node] = {}
+    below: defaultdict[str | None, list[Node]] = defaultdict(list)
+    for name, parent in parents.items():
+        node, over = nodes[name], None if parent is None else nearest[parent]
+        if node.role in ("user", "assistant") and (node.text.strip() or node.reasoning.strip()):
+            visible[name] = replace(node, parent=over)
+            below[over].append(node)
+        nearest[name] = name if name in visible else over
+    # A step is folded into each of the replies that go on from it.
+    folded = {
+        name: below[name][-1].id
+        for name, node in visible.items()
+        if node.step and {child.role for child in below[name]} == {"assistant"}
+    }
+    for name in reversed(folded):
+        folded[name] = folded.get(folded[name], folded[name])
+    shown, size = [], 0
+    for node in visible.values():
+        if node.id not in folded:
+            steps = [node]
+            while (parent := steps[-1].parent) in folded:
+                steps.append(visible[parent])
+            shown.append(_joined(steps[::-1]))
+            size += sum(len(step.text) + len(step.reasoning) for step in steps)
+            if size > CHAT_LIMIT:
+                raise UnreadableError(TOO_LARGE)
+    return shown, {name: folded.get(over or "", over) for name, over in nearest.items()}
+
+
+def _joined(steps: list[Node]) -> Node:
+    return replace(
+        steps[-1],
+        parent=steps[0].parent,
+        text=paragraphs(step.text for step in steps),
+        reasoning=paragraphs(step.reasoning for step in steps),
+        created=steps[0].created or steps[-1].created,
+        model=steps[-1].model or steps[0].model,
+    )
+
+
+def _one_chosen(messages: list[Message]) -> Iterable[Message]:
+    """At each fork, the way that is marked, or else the newest."""
+    ways = {message.parent: message.id for message in messages}
+    ways |= {message.parent: message.id for message in messages if message.chosen}
+    return (replace(message, chosen=ways[message.parent] == message.id) for message in messages)

@@ -1,0 +1,35 @@
+"""The pieces of a message's text that several formats share."""
+
+import re
+from collections.abc import Iterable
+
+LONGEST_ATTACHMENT = 1_000_000
+"""Characters. A longer one is left out, so that it cannot cost the user the whole chat."""
+_THINK = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+_BACKTICKS = re.compile(r"`{3,}")
+
+
+def paragraphs(pieces: Iterable[str]) -> str:
+    return "\n\n".join(piece for piece in pieces if piece and not piece.isspace())
+
+
+def placeholder(kind: str, name: str = "") -> str:
+    """Marks the place of something that a chat here cannot hold."""
+    name = " ".join(name[:200].split())
+    return f"[{kind} not imported: {name}]" if name else f"[{kind} not imported]"
+
+
+def attachment(name: str, content: str, kind: str = "File") -> str:
+    """A file's text, if the export has it, since a model needs it to go on with the chat."""
+    if not content.strip() or len(content) > LONGEST_ATTACHMENT:
+        return placeholder(kind, name)
+    fence = max(_BACKTICKS.findall(content), key=len, default="``") + "`"
+    name = " ".join(name[:200].split())
+    return f"[{f'{kind}: {name}' if name else kind}]\n\n{fence}\n{content.rstrip()}\n{fence}"
+
+
+def without_thoughts(role: str, text: str, reasoning: str = "") -> tuple[str, str]:
+    """The answer and the reasoning of a message that may open with a <think> block."""
+    if role == "assistant" and (thought := _THINK.match(text)):
+        return text[thought.end() :].lstrip(), paragraphs([reasoning, thought[1].strip()])
+    return text, reasoning
