@@ -2,7 +2,8 @@
 
 python -m benchmarks.launch        needs a display: use xvfb-run, or QT_QPA_PLATFORM=offscreen
 
-Both programs are timed from outside, until their focused text field has been painted. Memory is
+Both programs are timed from outside, until their focused text field has been painted. Inglenook
+takes typing before its chats are there, so the time until it is complete is given too. Memory is
 read once the app has settled, with every chat listed and no model loaded.
 """
 
@@ -27,8 +28,8 @@ from PySide6.QtWidgets import QTextEdit
 def announce_first_paint(editor):
     def paint(self, event):
         QTextEdit.paintEvent(self, event)
-        if self.window().focusWidget() is self:
-            del editor.paintEvent
+        if self.window().focusWidget() is self and not self.property("announced"):
+            self.setProperty("announced", True)
             print(flush=True)
     editor.paintEvent = paint
 """
@@ -56,20 +57,22 @@ main()
 
 
 def launch(program, home, idle=False):
-    """Seconds until it takes typing, its resident megabytes, and its share of a core when idle."""
+    """Seconds to typing and to complete, resident megabytes, and per cent of a core when idle."""
     environment = os.environ | {"INGLENOOK_HOME": home}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [sys.executable, "-c", ANNOUNCE + program]
     started = time.perf_counter()
     with psutil.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
-        if not process.stdout.readline():
-            sys.exit("The window did not open.")
-        seconds = time.perf_counter() - started
+        times = []
+        for _ in range(2 if program is INGLENOOK else 1):
+            if not process.stdout.readline():
+                sys.exit("The window did not open.")
+            times.append(time.perf_counter() - started)
         time.sleep(IDLE_SECONDS if idle else SETTLE_SECONDS)
         megabytes = process.memory_info().rss / 1e6
         busy = process.cpu_percent(IDLE_SECONDS) if idle else 0
         process.terminate()
-    return seconds, megabytes, busy
+    return times[0], times[-1], megabytes, busy
 
 
 def main():
@@ -82,12 +85,11 @@ def main():
                 [statistics.median(figures) for figures in zip(*runs, strict=True)]
                 for runs in zip(*pairs, strict=True)
             )
-            print(
-                f"{count:>6,} chats:"
-                f" {ours[0]:.2f} s over {bare[0]:.2f} s = {ours[0] / bare[0]:.2f}x,"
-                f" {ours[1]:.0f} MB over {bare[1]:.0f} MB = {ours[1] / bare[1]:.2f}x,"
-                f" idle {launch(INGLENOOK, home, idle=True)[2]:.1f}% of a core"
-            )
+            print(f"{count:,} chats")
+            names = ("takes typing, s", "complete, s", "memory, MB")
+            for name, mine, base in zip(names, ours, bare, strict=False):
+                print(f"  {name:16} {mine:7.2f} over {base:6.2f} = {mine / base:.2f}x")
+            print(f"  idle             {launch(INGLENOOK, home, idle=True)[-1]:7.1f}% of a core")
 
 
 if __name__ == "__main__":

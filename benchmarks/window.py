@@ -22,6 +22,7 @@ from inglenook.chats.records import ChatSettings
 from inglenook.services import open_services
 from inglenook.ui.app import application
 from inglenook.ui.collector import collecting_between_events
+from inglenook.ui.frame import Frame
 from inglenook.ui.theme import Theme
 from inglenook.ui.window import Window
 from inglenook_engine.requests import Sampling
@@ -63,7 +64,10 @@ async def chat(window, tokens):
 async def measure(app, model, tokens):
     async with open_services() as services:
         services.settings.change(write_titles=False)
-        window = Window(services, Theme(app))
+        theme = Theme(app)
+        frame = Frame(theme, services.settings.value, services.folders.data)
+        await frame.appear()
+        window = Window(services, theme, frame)
         await window.start(model)
         ratios = []
         for _ in range(RUNS):
@@ -80,6 +84,7 @@ async def measure(app, model, tokens):
             )
         print(f"window over ask: {statistics.median(ratios):.3f} (median of {RUNS})")
         await window.shut_down()
+        await frame.leave()
 
 
 def main():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from inglenook.folders import Folders
@@ -14,4 +16,4 @@ def launch(qapp, qtbot, machine):  # noqa: F811
     """
     settings = '{"write_titles": false, "last_model": "first"}'
     (Folders.create().data / "settings.json").write_text(settings)
-    return lambda model=None: launched(machine, model)
+    return partial(launched, machine)

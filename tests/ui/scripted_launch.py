@@ -4,12 +4,12 @@ import asyncio
 import gc
 import sys
 import threading
-from functools import cache
+from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
-from inglenook.services import open_services
+from inglenook import services
 from inglenook.ui import app
 from inglenook.ui.trouble import Trouble
 from inglenook.ui.window import Window
@@ -23,7 +23,7 @@ collected_on = set()
 
 
 def showing(kind):
-    windows = QApplication.topLevelWidgets()
+    windows = QApplication.allWidgets()
     return next((each for each in windows if isinstance(each, kind) and each.isVisible()), None)
 
 
@@ -42,7 +42,7 @@ async def obey(line):
         case ["model", name]:
             await until(lambda: user.chat.model == name)
         case ["close"]:
-            showing(Window | Trouble).close()
+            showing(Window | Trouble).window().close()
         case ["quit"]:
             QApplication.quit()
         case ["raise"]:
@@ -66,16 +66,14 @@ def read_orders(loop):
         asyncio.run_coroutine_threadsafe(answer(line.strip()), loop).result()
 
 
-@cache
-def take_orders():
-    threading.Thread(target=read_orders, args=[asyncio.get_running_loop()], daemon=True).start()
-
-
-def open_scripted_services():
-    take_orders()
-    return open_services(machine)
+class Obedient(app.Lifetime):
+    async def live(self):
+        loop = asyncio.get_running_loop()
+        threading.Thread(target=read_orders, args=[loop], daemon=True).start()
+        return await super().live()
 
 
 if __name__ == "__main__":
-    app.open_services = open_scripted_services
+    app.Lifetime = Obedient
+    services.open_services = partial(services.open_services, machine)
     sys.exit(app.run(*sys.argv[1:]))

@@ -13,12 +13,12 @@ from tests.waiting import until
 async def test_the_window_opens_ready_to_type_and_a_message_gets_its_reply(launch):
     async with launch() as user:
         assert user.pane.box.editor.hasFocus()
-        assert user.window.windowTitle() == "New chat – Inglenook"
+        assert user.window.frame.windowTitle() == "New chat – Inglenook"
         await user.ask("Good morning")
         assert user.texts == ["Good morning", "Hello there."]
         assert user.pane.transcript.isVisible()
         assert user.pane.box.editor.text() == ""
-        assert user.window.windowTitle() == "Good morning – Inglenook"
+        assert user.window.frame.windowTitle() == "Good morning – Inglenook"
         assert user.listed == ["Today", "Good morning"]
 
 
@@ -68,6 +68,14 @@ async def test_keys_pressed_straight_after_send_begin_the_next_message(launch):
         user.type("Tw")
         await until(lambda: user.texts == ["One", "Hello there."])
         assert user.pane.box.editor.text() == user.chat.chat.value.draft == "Tw"
+
+
+async def test_what_is_typed_while_the_app_starts_is_kept_and_sent(launch):
+    async with launch(early="Qui") as user:
+        user.type("ck")
+        assert user.chat.chat.value.draft == "Quick"
+    async with launch(early="ly\r") as user:
+        await until(lambda: user.texts == ["Quickly", "Hello there."])
 
 
 async def test_a_message_over_the_limit_is_refused_and_kept(launch):

@@ -42,7 +42,7 @@ async def test_there_are_at_most_four_panes_and_they_fit_the_smallest_window(lau
         user.press(*["Ctrl+\\"] * 6)
         panes = user.window.panes.all
         assert len(panes) == 4
-        user.window.resize(720, 480)
+        user.window.frame.resize(720, 480)
         await until(lambda: panes[3].width() == pytest.approx(336, abs=8))
         assert user.sidebar.isHidden()
         assert user.pane.box.editor.hasFocus()
@@ -67,13 +67,13 @@ async def test_the_layout_returns_at_the_next_launch(launch):
         await user.pick("second")
         user.press("Ctrl+;")
         user.type("Be brief.")
-        user.window.resize(700, 500)
+        user.window.frame.resize(700, 500)
     async with launch() as user:
         left, right = (pane.conversation for pane in user.window.panes.all)
         assert (left.chat.value.title, left.model) == ("Left", "first")
         assert (right.chat.value.settings.system_prompt, right.model) == ("Be brief.", "second")
         assert user.chat is right
-        assert user.window.size().toTuple() == (700, 500)
+        assert user.window.frame.size().toTuple() == (700, 500)
 
 
 async def test_a_layout_that_makes_no_sense_gives_one_empty_pane(launch):

@@ -44,7 +44,7 @@ async def test_a_chat_is_renamed_and_pinned_and_its_name_stays_plain_text(launch
         tooltip = user.sidebar.chats.model().index(1).data(3)
         assert QTextDocumentFragment.fromHtml(tooltip).toPlainText() == name
         user.press("Ctrl+PgUp")
-        await until(lambda: user.window.windowHandle().title() == f"{name} – Inglenook")
+        await until(lambda: user.window.frame.windowHandle().title() == f"{name} – Inglenook")
 
 
 async def test_deleting_stops_the_reply_and_undo_brings_the_chat_back(launch):
@@ -117,7 +117,7 @@ async def test_search_shows_a_snippet_and_jumps_to_a_hit_on_another_branch(launc
 async def test_a_narrow_window_collapses_the_sidebar_until_it_is_called_for(launch):
     async with launch() as user:
         await user.ask("Only")
-        user.window.resize(720, 480)
+        user.window.frame.resize(720, 480)
         await until(user.sidebar.isHidden)
         user.press("Ctrl+N", "Ctrl+B")
         await until(lambda: user.sidebar.chats.width() > 100)

@@ -11,20 +11,27 @@ from shiboken6 import isValid
 
 from inglenook.services import open_services
 from inglenook.ui.collector import collecting_between_events
+from inglenook.ui.frame import Frame
 from inglenook.ui.theme import Theme
 from inglenook.ui.window import Window
 from tests.waiting import until
 
 
 @asynccontextmanager
-async def launched(machine, model=None):
-    """An error in any of the loop's callbacks, or any unexpected one in a task, fails the test."""
+async def launched(machine, model=None, early=""):
+    """An error in any of the loop's callbacks, or any unexpected one in a task, fails the test.
+
+    `early` is typed before the window is filled.
+    """
     errors = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
     theme = Theme(QApplication.instance())
     with collecting_between_events():
         async with open_services(machine) as services:
-            window = Window(services, theme)
+            frame = Frame(theme, services.settings.value, services.folders.data)
+            await frame.appear()
+            QTest.keyClicks(frame.box.editor, early)
+            window = Window(services, theme, frame)
             await window.start(model)
             user = User(window)
             window.activateWindow()
@@ -35,6 +42,7 @@ async def launched(machine, model=None):
                 assert "Something went wrong" not in user.notice
             finally:
                 await window.shut_down()
+                await frame.leave()
         await until(lambda: not isValid(window))
     theme.choose("system")
     assert errors == []
@@ -74,7 +82,7 @@ class User:
 
     @property
     def focus(self):
-        holder = self.popup or self.window
+        holder = self.popup or self.window.frame
         return holder.focusWidget() or holder
 
     def type(self, text):
@@ -142,5 +150,5 @@ class User:
             QDragEnterEvent(spot, how, data, *keys),
             QDropEvent(spot, how, data, *keys),
         ):
-            QApplication.sendEvent(self.window.windowHandle(), event)
+            QApplication.sendEvent(self.window.frame.windowHandle(), event)
         await self.window.shell.errands.wait()

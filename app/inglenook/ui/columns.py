@@ -1,9 +1,17 @@
-"""The frames that pages and panels put their content in."""
+"""The window's columns: their widths, and the ones that centre and scroll."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
+from inglenook.ui.theme import Theme
+
 PAGE_WIDTH = 680
+LEAST_BESIDE_SIDEBAR = 520
+
+
+def sidebar_width(theme: Theme) -> int:
+    return min(max(14 * QFontMetrics(theme.font).height(), 232), 360)
 
 
 def centred(widget: QWidget, side: int) -> QHBoxLayout:

@@ -3,25 +3,25 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QPoint
 from PySide6.QtWidgets import QMenu, QMenuBar
 
-from inglenook.ui.about import About
 from inglenook.ui.actions import Command, pop_up
-from inglenook.ui.chooser import Choice, Chooser
-from inglenook.ui.exporting import ExportDialog, Format
 from inglenook.ui.pages import Pages
 from inglenook.ui.panels.place import PanelPlace
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import MOST_PANES
-from inglenook.ui.settings_page import TEXT_SIZES
 from inglenook.ui.shell import Shell, follow, open_folder
 from inglenook.ui.sidebar.chat_commands import ChatCommands
 from inglenook.ui.sidebar.side import Side
 
+if TYPE_CHECKING:
+    from inglenook.ui.exporting import Format
+
 PALETTE_WIDTH = 480
-EXPORTS: dict[Command, Format] = {
+EXPORTS: dict[Command, "Format"] = {
     Command.EXPORT_MARKDOWN: "md",
     Command.EXPORT_HTML: "html",
     Command.EXPORT_JSON: "json",
@@ -70,7 +70,7 @@ class Commands(QObject):
                 Command.SMALLER: partial(self._resize_text, -1),
                 Command.USUAL_SIZE: partial(shell.change_settings, text_size=100),
                 Command.LOGS: partial(open_folder, shell.services.folders.logs),
-                Command.ABOUT: lambda: About(pages).show(),
+                Command.ABOUT: self._open_about,
             }
         )
         if sys.platform == "darwin":
@@ -110,11 +110,15 @@ class Commands(QObject):
         for command, enabled in usable.items():
             self._shell.actions[command].setEnabled(bool(enabled))
 
-    def _export(self, kind: Format) -> None:
+    def _export(self, kind: "Format") -> None:
+        from inglenook.ui.exporting import ExportDialog
+
         chat = self._panes.active.conversation.chat.value
         ExportDialog(self._shell, chat, kind, self._pages).open()
 
     def _resize_text(self, step: int) -> None:
+        from inglenook.ui.settings_page import TEXT_SIZES
+
         now = self._shell.services.settings.value.text_size
         further = (size for size in TEXT_SIZES[::step] if (size - now) * step > 0)
         self._shell.change_settings(text_size=next(further, now))
@@ -125,7 +129,14 @@ class Commands(QObject):
             menu.addMenu(part)
         pop_up(menu, self._side.menu_button)
 
+    def _open_about(self) -> None:
+        from inglenook.ui.about import About
+
+        About(self._pages).show()
+
     def _open_palette(self) -> None:
+        from inglenook.ui.chooser import Choice, Chooser
+
         choices = [
             Choice(command.title, action.trigger, command.shortcut)
             for command, action in self._shell.actions.items()

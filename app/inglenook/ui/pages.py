@@ -31,7 +31,8 @@ class Pages(QStackedWidget):
             self.addWidget(self._built[page])
         self.current = page
         self.setCurrentWidget(self._built[page])
-        (self._built[page] if page else self.panes.active.box).setFocus()
+        if self.isVisible():
+            (self._built[page] if page else self.panes.active.box).setFocus()
 
     def toggle(self, page: Command) -> None:
         self.go(None if self.current is page else page)

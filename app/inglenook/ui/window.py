@@ -1,7 +1,7 @@
-"""The main window: it lays its parts side by side and joins them."""
+"""What fills the window: it lays its parts side by side and joins them."""
 
-from PySide6.QtCore import QByteArray, QEvent, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.services import Services
@@ -11,6 +11,7 @@ from inglenook.ui.actions import Actions
 from inglenook.ui.commands import Commands
 from inglenook.ui.default_model import DefaultModel
 from inglenook.ui.drops import Drops, files_in
+from inglenook.ui.frame import Frame
 from inglenook.ui.notice import Notice
 from inglenook.ui.pages import Pages
 from inglenook.ui.panels.place import PanelPlace
@@ -26,10 +27,10 @@ from inglenook_engine.errors import InglenookError
 class Window(QWidget):
     closing = Signal()
 
-    def __init__(self, services: Services, theme: Theme) -> None:
-        super().__init__()
-        self.setMinimumSize(640, 440)
-        self.resize(1120, 760)
+    def __init__(self, services: Services, theme: Theme, frame: Frame) -> None:
+        super().__init__(frame)
+        self.frame = frame
+        self.resize(frame.size())
         self.setAcceptDrops(True)
         notice = Notice(theme, self)
         errands, chores = Tasks(notice.report), Tasks(notice.report)
@@ -58,40 +59,25 @@ class Window(QWidget):
         self.side.sidebar.search.left.connect(self._show_chat)
 
     async def start(self, model: str | None = None) -> None:
-        """Bring back the last layout, and show the window with the cursor in the message box."""
-        chats = self.shell.services.chats
-        if isinstance(geometry := chats.recall("geometry"), str):
-            self.restoreGeometry(QByteArray.fromHex(geometry.encode()))
+        """Bring back the last layout, and fill the frame, with the cursor in the message box."""
         await self.panes.restore()
         if model:
             await self._start_chat_with(model)
         DefaultModel(self.shell, self.panes)
         self._share_width()
-        self.show()
-        self._show_chat()
-        follow(self, chats.problem, self._show_disk_problem)
+        self.frame.fill(self, self.panes.active.box)
+        self.frame.close_requested.connect(self._close)
+        follow(self, self.shell.services.chats.problem, self._show_disk_problem)
 
     def start_chat_with(self, model: str) -> None:
         self.shell.chores.start(self._start_chat_with(model))
 
     async def shut_down(self) -> None:
-        self.shell.services.chats.remember("geometry", self.saveGeometry().data().hex())
-        self.hide()
+        self.frame.hide()
         await self.shell.errands.wait()
         for pane in self.panes.all:
             pane.leave()
         await self.shell.chores.close()
-        self.deleteLater()
-
-    def closeEvent(self, event: QCloseEvent) -> None:
-        # Accepting would let Qt end the event loop before the replies are stopped and stored.
-        event.ignore()
-        if self._disk_problem:
-            words = self.tr("{} If you quit now, the latest changes are lost.")
-            warning = words.format(self._disk_problem)
-            self.shell.notice.warn(warning, self.tr("Quit anyway"), self.closing.emit)
-        else:
-            self.closing.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() != Qt.Key.Key_Escape:
@@ -100,11 +86,6 @@ class Window(QWidget):
             self._show_chat()
         else:
             self.panes.active.stop()
-
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
-            # Midnight may have passed, and "Today" with it.
-            self.side.sidebar.chats.chats.show_chats(self.shell.services.chats.all.value)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._share_width()
@@ -126,6 +107,14 @@ class Window(QWidget):
         except InglenookError as error:
             self.shell.notice.report(error)
 
+    def _close(self) -> None:
+        if self._disk_problem:
+            words = self.tr("{} If you quit now, the latest changes are lost.")
+            warning = words.format(self._disk_problem)
+            self.shell.notice.warn(warning, self.tr("Quit anyway"), self.closing.emit)
+        else:
+            self.closing.emit()
+
     def _pick(self, model: str) -> None:
         self.panes.active.choose_model(model)
         self._show_chat()
@@ -145,7 +134,7 @@ class Window(QWidget):
         page, conversation = self.pages.current, self.panes.active.conversation
         name = page.title if page else conversation.chat.value.title or self.tr("New chat")
         # Qt takes a lone "[*]" for the place of its mark for unsaved changes.
-        self.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
+        self.frame.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
         self.side.sidebar.mark(page, conversation)
         self._share_width()
 

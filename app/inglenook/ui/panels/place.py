@@ -4,9 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.ui.actions import Command
-from inglenook.ui.panels.chat_settings import ChatSettingsPanel
 from inglenook.ui.panels.panel import Panel
-from inglenook.ui.panels.saw import SawPanel
 from inglenook.ui.panes.panes import Panes
 from inglenook.ui.shell import Shell
 
@@ -42,6 +40,9 @@ class PanelPlace(QWidget):
             self._show(self._kind)
 
     def _show(self, kind: Command | None, message: str | None = None) -> Panel | None:
+        from inglenook.ui.panels.chat_settings import ChatSettingsPanel
+        from inglenook.ui.panels.saw import SawPanel
+
         conversation = self._panes.active.conversation
         if self.panel:
             self.panel.hide()

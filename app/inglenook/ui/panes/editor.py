@@ -52,7 +52,7 @@ class Editor(QTextEdit):
         end = text.rfind("\n", max(start, len(text) - NEVER_FOLDED))
         end = len(text) if end < 0 else end
         for part in (text[:start], text[start:end], text[end:]):
-            self._insert(part)
+            self.insert_text(part)
         self.document().clearUndoRedoStacks()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -63,7 +63,7 @@ class Editor(QTextEdit):
             if held == Qt.KeyboardModifier.ControlModifier or (self.enter_sends and not held):
                 self.submitted.emit()
             else:
-                self._insert("\n")
+                self.insert_text("\n")
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
         self._composing = bool(event.preeditString())
@@ -74,14 +74,14 @@ class Editor(QTextEdit):
         return source.hasText() and not any(url.isLocalFile() for url in source.urls())
 
     def insertFromMimeData(self, source: QMimeData) -> None:
-        self._insert(source.text())
+        self.insert_text(source.text())
 
     def createMimeDataFromSelection(self) -> QMimeData:
         selection = QMimeData()
         selection.setText(self._unfolded(self.textCursor()))
         return selection
 
-    def _insert(self, text: str) -> None:
+    def insert_text(self, text: str) -> None:
         room = MOST_CHARACTERS - self.document().characterCount()
         fits = len(text) <= room and max(map(len, text.split("\n"))) <= LONGEST_PARAGRAPH
         if fits or len(text) <= NEVER_FOLDED:

@@ -1,13 +1,15 @@
 """The message box: the text, the context meter, and Send, which becomes Stop."""
 
 from PySide6.QtCore import QEvent, QObject, Signal
-from PySide6.QtGui import QMouseEvent, QResizeEvent
+from PySide6.QtGui import QFontInfo, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout
 
 from inglenook.chats.records import Usage
 from inglenook.ui.controls import Button, Label, ThinProgress, set_kind, set_tooltip
 from inglenook.ui.panes.editor import Editor
+from inglenook.ui.theme import Theme
 
+WIDEST_EMS = 48
 ROOMY = 400
 NEARLY_FULL = 0.85
 
@@ -21,9 +23,10 @@ class MessageBox(QFrame):
     send_requested = Signal()
     stop_requested = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
         self.setObjectName("messageBox")
+        self._theme = theme
         self._replying = False
         self.editor = Editor()
         self.editor.setPlaceholderText(self.tr("Message"))
@@ -44,6 +47,8 @@ class MessageBox(QFrame):
         self.editor.submitted.connect(self.send_requested)
         self.editor.textChanged.connect(self._edited)
         self.button.clicked.connect(self._press)
+        theme.changed.connect(self._fit_text_size)
+        self._fit_text_size()
         self.show_replying(False)
 
     def show_replying(self, replying: bool) -> None:
@@ -111,6 +116,9 @@ class MessageBox(QFrame):
         """Quiet when alone, and in the accent colour where it tells one pane from another."""
         ring = "focused" if self.to_all.isHidden() else "chosen"
         set_kind(self, ring if self.editor.hasFocus() else "")
+
+    def _fit_text_size(self) -> None:
+        self.setMaximumWidth(WIDEST_EMS * QFontInfo(self._theme.reading).pixelSize())
 
     def _fit(self) -> None:
         roomy = self.width() >= ROOMY or self.to_all.isHidden()

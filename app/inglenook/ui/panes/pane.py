@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QFontInfo, QGuiApplication
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
@@ -22,8 +22,6 @@ from inglenook.ui.panes.welcome import Welcome
 from inglenook.ui.shell import Shell, follow
 from inglenook.ui.transcript.view import Action, Transcript
 from inglenook_engine.errors import InglenookError
-
-BOX_EMS = 48
 
 
 class Pane(QWidget):
@@ -45,7 +43,7 @@ class Pane(QWidget):
         self.transcript = Transcript(shell.theme)
         self.welcome = Welcome(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
-        self.box = MessageBox()
+        self.box = MessageBox(shell.theme)
         self.requests = Requests(shell, self.header.picker, self)
         self._preparation = Preparation(shell, conversation, self)
         self._arrange()
@@ -159,7 +157,6 @@ class Pane(QWidget):
 
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"
-        self.box.setMaximumWidth(BOX_EMS * QFontInfo(self._shell.theme.reading).pixelSize())
 
     def _touch(self) -> None:
         self.touched.emit(self)

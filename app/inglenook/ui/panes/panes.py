@@ -136,7 +136,8 @@ class Panes(QSplitter):
             pane.show_company(len(self.all) > 1, len(self.all) < MOST_PANES)
         self._arrange()
         self.changed.emit()
-        self.active.box.setFocus()
+        if self.isVisible():
+            self.active.box.setFocus()
 
     def _arrange(self) -> None:
         """Side by side while there is room, and otherwise in two rows."""

@@ -16,7 +16,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QContextMenuEvent, QFocusEvent, QKeyEvent, QMouseEvent
+from PySide6.QtGui import QContextMenuEvent, QEnterEvent, QFocusEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QListView
 
 from inglenook.chats.records import Summary
@@ -40,6 +40,9 @@ class ChatRows(QAbstractListModel):
 
     def show_chats(self, chats: Sequence[Summary]) -> None:
         self._chats = chats
+        self.regroup()
+
+    def regroup(self) -> None:
         if (rows := list(self._grouped())) != self.rows:
             self.beginResetModel()
             self.rows = rows
@@ -173,6 +176,10 @@ class ChatList(QListView):
             self.setCurrentIndex(next(filter(self.chats.chat_at, below), TOP))
         else:
             super().keyPressEvent(event)
+
+    def enterEvent(self, event: QEnterEvent) -> None:
+        # Midnight may have passed, and no timer wakes the app for it.
+        self.chats.regroup()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         super().focusInEvent(event)

@@ -2,10 +2,9 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from inglenook.ui.columns import LEAST_BESIDE_SIDEBAR
 from inglenook.ui.shell import Shell
 from inglenook.ui.sidebar.sidebar import Rail, Sidebar
-
-LEAST_BESIDE = 520
 
 
 class Side(QWidget):
@@ -28,7 +27,7 @@ class Side(QWidget):
         return (self._rail if self.sidebar.isHidden() else self.sidebar).menu_button
 
     def fit(self, width: int) -> None:
-        self._roomy = width - self.sidebar.minimumWidth() >= LEAST_BESIDE
+        self._roomy = width - self.sidebar.minimumWidth() >= LEAST_BESIDE_SIDEBAR
         self._apply()
 
     def toggle(self) -> None:

@@ -1,7 +1,6 @@
 """The sidebar, and the rail of icons that it collapses to."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import (
     QAbstractButton,
     QFrame,
@@ -13,14 +12,13 @@ from PySide6.QtWidgets import (
 
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.actions import Command
+from inglenook.ui.columns import sidebar_width
 from inglenook.ui.controls import Button, ButtonKind, IconButton, Label
 from inglenook.ui.shell import Shell, follow
 from inglenook.ui.sidebar.chat_list import ChatList
 from inglenook.ui.sidebar.search import Search
 from inglenook.ui.sidebar.status_line import StatusLine
 
-WIDTH_IN_LINES = 14
-WIDEST = 360
 ICONS = {
     Command.SIDEBAR: "caret-double-left",
     Command.MENU: "list",
@@ -102,8 +100,7 @@ class Sidebar(QFrame):
         self.search.search_soon()
 
     def _fit_text_size(self) -> None:
-        line = QFontMetrics(self._shell.theme.font).height()
-        self.setFixedWidth(min(max(WIDTH_IN_LINES * line, 232), WIDEST))
+        self.setFixedWidth(sidebar_width(self._shell.theme))
 
 
 def _hint(control: QWidget, command: Command) -> Label:
