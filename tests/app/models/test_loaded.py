@@ -83,10 +83,10 @@ async def test_working_models_split_the_threads(scripted_services, models, machi
     first, second = machine.scripts["first"], machine.scripts["second"]
     first.token_seconds = second.token_seconds = 0.01
     async with models.use("first") as one, models.use("second") as two:
-        async with await one.submit(asking("forever")):
-            async with await two.submit(asking("forever")):
-                await until(lambda: (first.model.threads, second.model.threads) == (4, 4))
-            await until(lambda: first.model.threads == 8)
+        await one.submit(asking("forever"))
+        async with await two.submit(asking("forever")):
+            await until(lambda: (first.model.threads, second.model.threads) == (4, 4))
+        await until(lambda: first.model.threads == 8)
 
 
 async def test_reading_ahead_yields_to_another_models_reply(models, machine):
