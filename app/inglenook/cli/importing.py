@@ -101,7 +101,7 @@ def _watched(db: Connection, doing: str, piped: bool) -> Iterator["Run"]:
             def show(step: Step) -> None:
                 bar.update(task, completed=step.outcome.fraction)
                 for skip in step.skips:
-                    print(harmless(f"Skipped “{skip.name}”: {skip.reason}."))
+                    print(harmless(str(skip)))
 
             yield Run(db, show, cancelled.is_set)
     finally:

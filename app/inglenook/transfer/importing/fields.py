@@ -31,6 +31,10 @@ class Fields:
         value = self.get(*path)
         return value if isinstance(value, str) else ""
 
+    def word(self, *path: str) -> str:
+        """A name from a fixed set, such as a role, in whatever case it is written."""
+        return self.text(*path).strip().lower()
+
     def id(self, *path: str) -> str:
         value = self.get(*path)
         return str(value) if isinstance(value, str | int) else ""

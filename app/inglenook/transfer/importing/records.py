@@ -47,6 +47,9 @@ class Skip(Struct, frozen=True):
     name: str
     reason: str
 
+    def __str__(self) -> str:
+        return f"Skipped “{self.name}”: {self.reason}."
+
 
 class UnreadableError(Exception):
     """Its message is the reason for a skip."""

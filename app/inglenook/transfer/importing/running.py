@@ -67,7 +67,7 @@ class Run:
         total = len(chats)
         with self._reporting():
             while chats:
-                done = []
+                done: list[tuple[str, str]] = []
                 with self._turn():
                     until = time.monotonic() + UNDO_SECONDS
                     rows.keep(self._db, UNSCRUBBED, True)

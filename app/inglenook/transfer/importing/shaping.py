@@ -13,10 +13,11 @@ from inglenook.chats.store.archive import Archive
 from inglenook.chats.titles import first_words
 from inglenook.chats.tree import Tree
 from inglenook.transfer.importing.records import CHAT_LIMIT, Node, Thread, UnreadableError
-from inglenook.transfer.importing.text import paragraphs
+from inglenook.transfer.importing.text import after_placeholders, paragraphs
 from inglenook.transfer.importing.values import TOO_LARGE
 
 LONGEST_NAME = 200
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -50,7 +51,7 @@ def shape(app: str, thread: Thread) -> Archive:
     first = messages[shown[0].id]
     chat = Chat(
         id=digest(app, thread.id or f"{thread.created or thread.title} {first.text}"),
-        title=one_line(thread.title) or first_words(tree.branch[0].text),
+        title=one_line(thread.title) or first_words(after_placeholders(tree.branch[0].text)),
         created=created,
         updated=thread.updated or max([created, *known]),
         pinned=thread.pinned,
@@ -84,7 +85,7 @@ def storable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(storable(text[: LONGEST_NAME * 10]).split())[:LONGEST_NAME]
+    return " ".join(storable(_CONTROL.sub(" ", text[: LONGEST_NAME * 10])).split())[:LONGEST_NAME]
 
 
 def digest(*parts: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 LONGEST_ATTACHMENT = 1_000_000
 """Characters. A longer one is left out, so that it cannot cost the user the whole chat."""
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
+_PLACEHOLDERS = re.compile(r"\A(?:\[\w+ not imported.*\]\n\n)+")
 _BACKTICKS = re.compile(r"`{3,}")
 
 
@@ -17,6 +18,10 @@ def placeholder(kind: str, name: str = "") -> str:
     """Marks the place of something that a chat here cannot hold."""
     name = " ".join(name[:200].split())
     return f"[{kind} not imported: {name}]" if name else f"[{kind} not imported]"
+
+
+def after_placeholders(text: str) -> str:
+    return _PLACEHOLDERS.sub("", text)
 
 
 def attachment(name: str, content: str, kind: str = "File") -> str:

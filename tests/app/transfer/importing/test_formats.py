@@ -73,7 +73,7 @@ def test_claude_keeps_branches_thinking_and_the_text_of_attachments(file):
 
 
 def test_an_older_claude_export_without_links_is_one_line(file):
-    said = [{"sender": "human", "text": "Hi"}, {"sender": "assistant", "text": "Hello"}]
+    said = [{"sender": "Human", "text": "Hi"}, {"sender": "assistant", "text": "Hello"}]
     chat = only(file([{"chat_messages": said}]))
     assert (chat.chat.title, showing(chat)) == ("Hi", ["Hi", "Hello"])
 
@@ -117,6 +117,10 @@ def test_jan_is_read_from_its_folder_or_from_either_file(tmp_path, dropped):
     assert showing(chat) == ["Which bird?", "A wren, voilà."]
     assert replies(chat) == [("A wren, voilà.", "Small.", "jan-nano"), ("A crow.", "", "jan-nano")]
     assert chat.messages[2].parent == chat.messages[0].id
+
+
+def test_a_chat_without_a_title_is_named_by_its_words_and_not_by_a_placeholder(file):
+    assert only(file(exports.lm_studio() | {"name": None})).chat.title == "Write"
 
 
 def test_a_cycle_of_parents_is_cut_and_loses_no_message(file):

@@ -55,12 +55,12 @@ def read(chat: Fields) -> Thread:
 
 
 def _node(name: str, parent: str | None, message: Fields) -> Node:
-    role, content = message.text("author", "role"), message.part("content")
+    role, content = message.word("author", "role"), message.part("content")
     kind, text, reasoning = content.text("content_type"), "", ""
     if (
         kind in _INTERNAL
         or message.get("metadata", "is_visually_hidden_from_conversation")
-        or (role == "assistant" and message.text("recipient") not in ("", "all"))
+        or (role == "assistant" and message.word("recipient") not in ("", "all"))
     ):
         return Node(id=name, parent=parent)
     if role == "tool":

@@ -24,7 +24,7 @@ def read(chat: Fields) -> Thread:
             Node(
                 id=message.id("uuid") or str(number),
                 parent=parent,
-                role=_ROLES.get(message.text("sender"), ""),
+                role=_ROLES.get(message.word("sender"), ""),
                 text=paragraphs([*_files(message), text or _plain(message)]),
                 reasoning=paragraphs(block.text("thinking") for block in blocks),
                 created=message.time("created_at"),

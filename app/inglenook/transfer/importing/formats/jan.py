@@ -34,7 +34,7 @@ def read(chat: Fields) -> Thread:
     nodes: list[Node] = []
     last_question = None
     for number, message in enumerate(messages):
-        name, role = message.id("id") or str(number), message.text("role")
+        name, role = message.id("id") or str(number), message.word("role")
         parent = message.id("metadata", "parentId") or None
         if "parentId" not in message.part("metadata"):
             parent = nodes[-1].id if nodes else None
@@ -51,7 +51,7 @@ def read(chat: Fields) -> Thread:
                 text=text,
                 reasoning=reasoning,
                 created=message.time("created_at") or message.time("created"),
-                state=_STATES.get(message.text("status"), "complete")
+                state=_STATES.get(message.word("status"), "complete")
                 if role == "assistant"
                 else "complete",
                 step=role == "assistant" and bool(message.get("metadata", "tool_calls")),

@@ -29,7 +29,7 @@ def read(chat: Fields) -> Thread:
     nodes: list[Node] = []
     messages = chat.parts("messages")
     for number, message in enumerate(messages):
-        role, kind = message.text("role"), message.text("type")
+        role, kind = message.word("role"), message.text("type")
         text, reasoning = without_thoughts(
             role, message.text("content"), message.text("reasoningContent")
         )

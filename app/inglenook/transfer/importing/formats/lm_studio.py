@@ -53,7 +53,7 @@ def _node(name: str, parent: str | None, version: Fields) -> Node:
     for step in (version, *steps):
         thinking = step.text("style", "type") == "thinking"
         (thoughts if thinking else answer).extend(map(_item, step.parts("content")))
-    role = version.text("role")
+    role = version.word("role")
     text, reasoning = without_thoughts(role, paragraphs(answer), paragraphs(thoughts))
     return Node(
         id=name,

@@ -48,7 +48,7 @@ def read(export: Fields) -> Thread:
 
 
 def _node(name: str, parent: str | None, message: Fields) -> Node:
-    role, text, reasoning = message.text("role"), message.text("content"), ""
+    role, text, reasoning = message.word("role"), message.text("content"), ""
     if role == "assistant":
         reasoning = paragraphs(
             _QUOTE.sub("", html.unescape(inside)).strip()

@@ -26,7 +26,7 @@ def read(fields: Fields) -> Archive:
     try:
         # Through bytes, which refuses what could not be stored, such as half of an emoji.
         content = msgspec.json.encode({"prompts": []} | fields.raw)
-        export = msgspec.json.decode(content, type=Export)
+        export = msgspec.json.decode(content, type=Export, strict=False)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise UnreadableError(f"it is damaged: {error}") from None
     chat, messages = export.chat, {message.id: message for message in export.messages}
