@@ -17,10 +17,9 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1] / "packaging"))
 
 from inglenook_build import desktop, smoke
-from inglenook_build.driver import App
+from inglenook_build.driver import STORY, App
 from inglenook_build.places import BUILD, DIST, program
 
-STORY = "Write a very long story about a dragon, in twenty chapters."
 TOKENS = 256
 
 

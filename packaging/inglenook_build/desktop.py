@@ -58,8 +58,8 @@ class Screen:
         return subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
     def find(self, title: str) -> str:
-        """The id of the visible window whose title matches, or nothing."""
-        return self.run("xdotool", "search", "--onlyvisible", "--limit=1", "--name", title).strip()
+        """The id of the visible window whose title or class matches, or nothing."""
+        return self.run("xdotool", "search", "--onlyvisible", "--limit=1", title).strip()
 
     def press(self, *keys: str) -> None:
         self.run("xdotool", "key", "--delay=100", *keys)

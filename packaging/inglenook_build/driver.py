@@ -14,7 +14,8 @@ from inglenook.chats.store.archive import Archive, save_archive
 from inglenook.chats.store.database import open_database, transaction
 
 from .desktop import PATIENCE, Screen, running, wait_for
-from .steps import SetupError
+from .places import BUILD
+from .steps import SetupError, say
 
 SAMPLE_TITLE = "Quadratics"
 SAMPLE = r"""The roots of $ax^2 + bx + c$ are
@@ -27,6 +28,7 @@ def roots(a, b, c):  # both may be complex
     return {"low": (-b - d) / (2 * a), "high": (-b + d) / (2 * a)}
 ```
 """
+STORY = "Write a very long story about a dragon, in twenty chapters."
 CAPITAL = "What is the capital of France?"
 
 
@@ -91,26 +93,32 @@ class App:
 
             screen.run("xdotool", "windowfocus", "--sync", wait_for("the window", shown))
             settle(screen, self.data / "screen.gray")
-            yield process
+            try:
+                yield process
+            except SetupError:
+                say(f"The screen is in {screen.capture(BUILD / 'failure.png')}")
+                raise
             screen.press("ctrl+q")
             wait_for("the app to quit", lambda: process.poll() is not None)
             expect(not process.returncode, f"a clean exit, not status {process.returncode}")
 
-    def send(self, screen: Screen, text: str, *states: str) -> str:
-        """Send a message, and wait until its reply has text and is in one of these states."""
+    def chat(self, screen: Screen, text: str, length: int = 20) -> str:
+        """Send `text` in a new chat, and press Stop after `length` characters. Gives its state."""
         before = len(self.replies())
-        screen.press("ctrl+l")
+        screen.press("ctrl+n")
         screen.type(text)
         screen.press("Return")
 
-        def reply() -> str | None:
-            for state, written in self.replies()[before:]:
-                expect(state != "failed", f"a reply to {text!r}, but it failed")
-                if state in states:
-                    return written
-            return None
+        def reply() -> tuple[str, str]:
+            return next(iter(self.replies()[before:]), ("writing", ""))
 
-        return wait_for(f"a reply to {text!r}", reply)
+        wait_for(f"a reply to {text!r}", lambda: reply()[0] != "writing" or reply()[1][length:])
+        screen.press("Escape")
+        wait_for("the reply to stop", lambda: reply()[0] != "writing")
+        state, written = reply()
+        expect(written and state in ("complete", "stopped"), f"a reply, not {state} {written!r}")
+        settle(screen, self.data / "screen.gray")
+        return state
 
     def open_chat(self, screen: Screen, word: str, title: str) -> None:
         screen.press("ctrl+k")
@@ -130,12 +138,12 @@ CURSOR = 100
 
 
 def settle(screen: Screen, scratch: Path) -> None:
-    """Wait until the screen has been still for a second."""
+    """Wait until the screen shows text, which has many greys, and has been still for a second."""
     last = b""
 
     def still() -> bool:
         nonlocal last
         before, last = last, screen.capture(scratch).read_bytes()
-        return bool(before) and difference(before, last) < CURSOR
+        return len(set(before)) > 128 and difference(before, last) < CURSOR
 
     wait_for("the window to come to rest", still, every=1)

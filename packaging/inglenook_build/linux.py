@@ -46,11 +46,12 @@ def deb(bundle: Path, out: Path, *, quick: bool) -> Path:
         root = Path(scratch)
         lay_out(bundle, root)
         files = [file for file in root.rglob("*") if file.is_file() and not file.is_symlink()]
+        (root / "DEBIAN").mkdir()
         control = fill(
             "control",
             architecture=architecture,
             size=str(sum(file.stat().st_size for file in files) // 1024),
-            depends=dependencies(bundle),
+            depends=dependencies(root),
         )
         write(root / "DEBIAN/control", control)
         run("chmod", "-R", "u+rwX,go=rX", root)
@@ -74,16 +75,16 @@ def lay_out(bundle: Path, root: Path) -> None:
     write(share / "doc/inglenook/copyright", notice.read_bytes())
 
 
-def dependencies(bundle: Path) -> str:
+def dependencies(root: Path) -> str:
     """The packages, with their least versions, that hold what the bundle links to and lacks."""
-    binaries = [path for path in sorted(bundle.rglob("*")) if is_elf(path)]
+    binaries = [path for path in sorted(root.rglob("*")) if is_elf(path)]
     needed = [path for path in binaries if not path.name.startswith(OPTIONAL)]
-    private = [f"-l{folder}" for folder in sorted({path.parent for path in binaries})]
+    private = f"-l{root / 'usr/lib/inglenook/_internal'}"
     with TemporaryDirectory() as scratch:
         # It runs only in what looks like a source package.
         write(Path(scratch, "debian/control"), b"")
         found = subprocess.check_output(
-            ["dpkg-shlibdeps", "-O", "--ignore-missing-info", "--warnings=0", *private, *needed],
+            ["dpkg-shlibdeps", "-O", "--ignore-missing-info", "--warnings=0", private, *needed],
             cwd=scratch,
             text=True,
         )

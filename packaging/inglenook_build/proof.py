@@ -25,7 +25,6 @@ TOOLS = {
     "weston": Package("weston", "weston", "weston"),
 }
 BUNDLE = Path("/usr/lib/inglenook")
-LONG = "Write a very long story about a dragon, in twenty chapters."
 
 
 def prove(deb: Path, archive: Path, shots: Path) -> None:
@@ -82,14 +81,16 @@ def chat_on_x11(root: CleanRoot, app: InstalledApp, model: Path, shots: Path) ->
     opener.chmod(0o755)
     with desktop.screen() as screen:
         with app.window(screen, "--model", model) as window:
-            stop_a_reply(app, screen)
+            # Now and then the model ends its story before Stop can be pressed.
+            stopped = any(app.chat(screen, driver.STORY, 150) == "stopped" for _ in range(3))
+            expect(stopped, "Stop to stop a reply")
             screen.capture(shots / "1-stopped.png")
             children = psutil.Process(window.pid).children()
             expect(any("--engine-helper" in each.cmdline() for each in children), "a helper")
-            screen.press("ctrl+n")
-            app.send(screen, driver.CAPITAL, "complete")
+            app.chat(screen, driver.CAPITAL)
         with app.window(screen):
-            app.open_chat(screen, "twenty chapters", "Inglenook$")
+            title = app.json("chats", "search", "twenty chapters")[0]["title"]
+            app.open_chat(screen, "twenty chapters", re.sub(r"\W", ".", title[:20]))
             screen.capture(shots / "2-found-again.png")
             app.open_chat(screen, driver.SAMPLE_TITLE, driver.SAMPLE_TITLE)
             screen.capture(shots / "3-maths-and-code.png")
@@ -102,14 +103,6 @@ def chat_on_x11(root: CleanRoot, app: InstalledApp, model: Path, shots: Path) ->
             expect(not leaks, f"the file manager to get none of the bundle's paths: {leaks}")
     errors = [line for line in log_of(root).splitlines() if "Traceback" in line]
     expect(not errors, f"no error in the log: {errors}")
-
-
-def stop_a_reply(app: InstalledApp, screen: desktop.Screen) -> None:
-    app.send(screen, LONG, "writing")
-    screen.press("Escape")
-    desktop.wait_for("the reply to end", lambda: app.replies()[-1][0] != "writing")
-    expect(app.replies()[-1][0] == "stopped", "the reply to be stopped")
-    driver.settle(screen, app.data / "screen.gray")
 
 
 def chat_on_wayland(root: CleanRoot, app: InstalledApp, model: Path, shots: Path) -> None:
@@ -130,8 +123,7 @@ def chat_on_wayland(root: CleanRoot, app: InstalledApp, model: Path, shots: Path
             desktop.wait_for("Weston to start", (sockets / "display").exists)
             wayland = {"QT_QPA_PLATFORM": "wayland", "WAYLAND_DISPLAY": "/run/wayland/display"}
             with app.window(screen, "--model", model, title="^Weston", DISPLAY="", **wayland):
-                screen.press("ctrl+n")
-                app.send(screen, driver.CAPITAL, "complete")
+                app.chat(screen, driver.CAPITAL)
                 screen.capture(shots / "4-wayland.png")
 
 
@@ -161,6 +153,7 @@ def on_vulkan(root: CleanRoot, app: InstalledApp, model: Path) -> None:
     app.answers(model, "--gpu-layers=8", **env)
     offloaded = re.findall(r"offloaded (\d+)/(\d+) layers", log_of(root))
     expect(offloaded and offloaded[-1][0] == "8", f"8 layers on the device, not {offloaded}")
+    expect("Vulkan0 model buffer size" in log_of(root), "weights in the device's memory")
     print(f"    {devices[-1]}: 8 of {offloaded[-1][1]} layers")
 
 

@@ -68,9 +68,7 @@ def chat_in_window(app: App, source: App, model: Path, shots: Path) -> None:
                 return driver.difference(*pixels) < driver.CURSOR
 
             desktop.wait_for(f"the bundle to look as the source does (see {shots})", alike)
-        ours.press("ctrl+n")
-        app.send(ours, driver.CAPITAL, "writing", "complete")
-        ours.press("Escape")
+        app.chat(ours, driver.CAPITAL)
     expect(app.json("chats", "search", "France"), "the chat to be kept")
 
 
