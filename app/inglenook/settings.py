@@ -37,7 +37,6 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
 class Remote(Struct, frozen=True, kw_only=True):
     """An OpenAI-compatible server. Its key is in the keyring."""
 
-    name: str
     address: str
     models: tuple[str, ...] = ()
     """As it last listed them, so that it is not called until one of them is used."""

@@ -33,6 +33,7 @@ from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions, Model
 from inglenook_engine.requests import Request, check_message_size
 from inglenook_engine.status import ModelState, QueueDepth, Status
 from inglenook_engine.transports.process import HelperProcess
+from inglenook_engine.transports.rpc import RpcHelper
 from inglenook_engine.worker import Worker
 
 _STOPPED = Failure(UnavailableError.__name__, "The model was unloaded. Load it again to go on.")
@@ -62,6 +63,8 @@ class Connector:
     ) -> Self:
         """A connector to a GGUF file, on a thread of this process or in a process of its own."""
         loader = LlamaLoader(Path(path), options or LoadOptions(), saves_states=bool(disk_cache))
+        if loader.options.rpc_servers:  # Losing one aborts the process, so it cannot be this one.
+            return cls(functools.partial(RpcHelper, loader, disk_cache))
         return cls(
             functools.partial(HelperProcess if helper_process else Worker, loader, disk_cache)
         )

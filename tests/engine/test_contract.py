@@ -19,15 +19,21 @@ from inglenook_engine.events import Started
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.status import QueueDepth
 from tests.scripted import Script, asking
+from tests.serving import remote_connector, serving
 from tests.waiting import until
 
 pytestmark = pytest.mark.both_loops
 
 
-@pytest.fixture(params=["thread", "process"])
+@pytest.fixture(params=["thread", "process", "remote"])
 async def connector(request):
-    async with Script(token_seconds=0.001).connector(request.param) as connector:
-        yield connector
+    script = Script(token_seconds=0.001)
+    if request.param == "remote":
+        async with serving(script) as served, remote_connector(served.address) as connector:
+            yield connector
+    else:
+        async with script.connector(request.param) as connector:
+            yield connector
 
 
 async def writing(connector, text="forever", **options):
@@ -181,8 +187,10 @@ async def test_start_and_stop_are_safe_in_any_order(connector):
     assert connector.status.model.value.phase == "ready"
 
 
-async def test_it_describes_the_model_and_counts_tokens(connector):
+async def test_it_describes_the_model_and_counts_tokens(connector, request):
     assert (await connector.describe()).context == 8192
+    if request.node.callspec.params["connector"] == "remote":
+        return  # Its protocol cannot count a prompt, so it estimates.
     # Three control tokens, and a byte each for "user\n", "\n" and "assistant\n".
     assert await connector.count_tokens(asking("x" * 9000)) == 9000 + 3 + 16
 

@@ -169,7 +169,11 @@ class Conversation(OpenChat):
     def _request(self, priority: Priority) -> Request:
         settings = self.chat.value.settings
         return Request(
-            sampling=settings.sampling, thinking=settings.thinking, priority=priority, chat=self.id
+            sampling=settings.sampling,
+            thinking=settings.thinking,
+            json_schema=settings.json_schema,
+            priority=priority,
+            chat=self.id,
         )
 
     def _set_activity(self, activity: Activity | None) -> None:

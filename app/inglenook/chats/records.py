@@ -14,6 +14,8 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     system_prompt: str = ""
     sampling: Sampling = Sampling()
     thinking: bool = True
+    json_schema: str | None = None
+    """The schema, as text, that answers are made to fit."""
 
 
 class Chat(Struct, frozen=True, kw_only=True):

@@ -126,6 +126,8 @@ class Reply:
             case Finished():
                 if self._report.prompt_tokens:
                     self._note(
+                        prompt_tokens=event.prompt_tokens or self._report.prompt_tokens,
+                        cached_tokens=event.cached_tokens or self._report.cached_tokens,
                         completion_tokens=self._earlier.completion_tokens + event.completion_tokens,
                         first_token_seconds=event.first_token_seconds,
                         tokens_per_second=event.tokens_per_second,
@@ -170,7 +172,8 @@ class Reply:
 
     def _problem(self, error: InglenookError) -> Problem:
         if isinstance(error, PromptTooLongError):
-            return Problem(str(error), "raise_context")
+            remote = self._workspace.models.remote.named(self._model)
+            return Problem(str(error), "choose_model" if remote else "raise_context")
         if isinstance(error, UnavailableError) and self._model:
             on_gpu = self._workspace.models.crashed_on_gpu(self._model)
             return Problem(str(error), "use_cpu" if on_gpu else "retry")

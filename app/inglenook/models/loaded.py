@@ -12,6 +12,7 @@ from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware
 from inglenook.models.library import Library, Model
 from inglenook.models.machine import Machine, Recipe, recipe_for, states_folder
+from inglenook.models.remote import RemoteModels
 from inglenook.models.room import fits_beside
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
@@ -19,7 +20,7 @@ from inglenook_engine.batching.saved import delete_saved_states
 from inglenook_engine.connector import Connector
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
-from inglenook_engine.options import ModelInfo
+from inglenook_engine.options import Device, ModelInfo
 from inglenook_engine.status import ModelState, Watched
 
 
@@ -48,6 +49,8 @@ class LoadedModels:
         self, folders: Folders, settings: SettingsFile, library: Library, machine: Machine
     ) -> None:
         self.status = Watched[tuple[Loaded, ...]](())
+        self.remote = RemoteModels(settings)
+        """These take no memory here, so they are not in `status`."""
         self._folders, self._settings = folders, settings
         self._library, self._machine = library, machine
         self._entries: dict[str, _Entry] = {}
@@ -55,6 +58,7 @@ class LoadedModels:
         self._gpu_crashes: set[str] = set()
         self._one_load = asyncio.Lock()
         self._survey: asyncio.Task[Hardware] | None = None
+        self._last_seen: tuple[Device, ...] = ()
         self._tasks = Tasks()
         self._closed = False
         self._stop_listening = settings.listen(lambda _: self._settings_changed())
@@ -64,6 +68,9 @@ class LoadedModels:
         self, name: str, on_progress: Callable[[float], object] | None = None
     ) -> AsyncIterator[Connector]:
         """The model's connector, which is kept loaded until the block ends."""
+        if remote := self.remote.named(name):
+            yield await self.remote.connect(remote)
+            return
         model = await self._library.find(name)
         async with AsyncExitStack() as using:
             async with AsyncExitStack() as loading:
@@ -82,7 +89,9 @@ class LoadedModels:
 
     def ready(self, name: str) -> Connector | None:
         entry = self._entries.get(name)
-        return entry.connector if entry and entry.state.phase == "ready" else None
+        if entry and entry.state.phase == "ready":
+            return entry.connector
+        return self.remote.ready(name)
 
     def connectors(self) -> dict[str, Connector]:
         return {name: entry.connector for name, entry in self._entries.items()}
@@ -113,14 +122,36 @@ class LoadedModels:
 
     async def hardware(self) -> Hardware:
         if not self._survey or self._survey.done():
-            self._survey = self._tasks.start(self._machine.survey(self._settings.value))
+            self._survey = self._tasks.start(self._look_at_hardware())
         return await asyncio.shield(self._survey)
 
     async def close(self) -> None:
         self._closed = True
         self._stop_listening()
         await asyncio.gather(*(entry.connector.stop() for entry in list(self._entries.values())))
+        await self.remote.close()
         await self._tasks.close()
+
+    def rpc_servers_in_use(self) -> set[str]:
+        """A server talks to one process at a time, and leaves any other waiting for ever."""
+        return {
+            address
+            for entry in self._entries.values()
+            for address in entry.recipe.options.rpc_servers
+            if not entry.info or any(d.description == address for d in entry.info.devices)
+        }
+
+    async def _look_at_hardware(self) -> Hardware:
+        settings = self._settings.value
+        if not self.rpc_servers_in_use():
+            hardware = await self._machine.survey(settings)
+            self._last_seen = hardware.devices
+            return hardware
+        used = [d for entry in self._entries.values() if entry.info for d in entry.info.devices]
+        known = {device.name: device for device in (*self._last_seen, *used)}.values()
+        far = [device for device in known if device.description in settings.rpc_servers]
+        here = await self._machine.survey(replace(settings, rpc_servers=()))
+        return replace(here, devices=(*here.devices, *far))
 
     def _current(self, model: Model) -> _Entry | None:
         entry = self._entries.get(model.name)
@@ -146,6 +177,8 @@ class LoadedModels:
         return entry
 
     async def _fits(self, model: Model) -> bool:
+        if self.rpc_servers_in_use().intersection(self._recipe(model).options.rpc_servers):
+            return False
         devices = (await self.hardware()).devices
         loaded = [entry.info for entry in self._entries.values() if entry.info]
         header, options = self._library.header(model), self._recipe(model).options

@@ -30,7 +30,7 @@ def recipe_for(model: Model, settings: Settings, folders: Folders) -> Recipe:
     limit = settings.disk_cache_gb * 10**9
     return Recipe(
         model.path,
-        replace(options, rpc_servers=settings.rpc_servers),
+        replace(options, rpc_servers=settings.rpc_servers if options.devices != () else ()),
         settings.helper_process,
         DiskCache(states_folder(folders), limit) if limit else None,
     )
@@ -51,6 +51,6 @@ class Machine:
 
     async def survey(self, settings: Settings) -> Hardware:
         survey = functools.partial(survey_hardware, settings.rpc_servers)
-        if settings.helper_process:
+        if settings.helper_process or settings.rpc_servers:
             return await asyncio.to_thread(call_in_helper, survey)
         return await asyncio.to_thread(survey)

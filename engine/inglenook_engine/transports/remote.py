@@ -1,0 +1,157 @@
+"""The transport to a model on an OpenAI-compatible server. Only a submitted request is sent."""
+
+import asyncio
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import aclosing
+from pathlib import Path
+
+from inglenook_engine.errors import Failure, UnavailableError
+from inglenook_engine.events import Event, Failed, Finished, FinishReason
+from inglenook_engine.messages import (
+    Answer,
+    Cancel,
+    Command,
+    Configure,
+    CountTokens,
+    Exited,
+    Forget,
+    Happened,
+    Loaded,
+    Post,
+    Stop,
+    Submit,
+)
+from inglenook_engine.options import LiveSettings, ModelInfo
+from inglenook_engine.transports.remote_http import Client
+from inglenook_engine.transports.remote_reply import RemoteReply, estimate_tokens
+
+UNKNOWN_CONTEXT = 131_072
+"""For a server that does not say. If a chat is too long for it, it says so then."""
+
+
+class RemoteServer:
+    """It has a thread and a loop of its own, so that TLS and parsing never delay the window."""
+
+    _post: Post
+    _client: Client
+
+    def __init__(self, address: str, model: str, key: Callable[[], str | None]) -> None:
+        self._address, self._model, self._key = address, model, key
+        self._lock = threading.RLock()
+        self._commands = deque[Command]()
+        self._wake: Callable[[], object] | None = None
+        self._seats = LiveSettings().replies_at_once
+        self._waiting: list[RemoteReply] = []
+        self._running: dict[RemoteReply, asyncio.Task[FinishReason]] = {}
+        self._thread = threading.Thread(target=self._run, name="inglenook-remote", daemon=True)
+
+    def start(self, post: Post) -> None:
+        self._post = post
+        self._thread.start()
+
+    def send(self, command: Command) -> None:
+        with self._lock:
+            self._commands.append(command)
+            if self._wake:
+                self._wake()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def _run(self) -> None:
+        failure = None
+        try:
+            self._client = Client(self._address, self._key())
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                runner.run(self._live())
+        except Exception as error:
+            failure = Failure.of(error, UnavailableError)
+        self._post([Exited(failure)])
+
+    async def _live(self) -> None:
+        news = asyncio.Event()
+        self._wake = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
+        async with aclosing(self._client):
+            loading = asyncio.ensure_future(self._load())
+            loading.add_done_callback(lambda _: news.set())
+            try:
+                while self._obey():
+                    if loading.done():
+                        loading.result()
+                        self._admit(news.set)
+                    await news.wait()
+                    news.clear()
+            finally:
+                with self._lock:
+                    self._wake = None
+                # The connector fails what is left, with the cause of the exit.
+                tasks = [loading, *self._running.values()]
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _load(self) -> None:
+        cards = await self._client.cards()
+        if not (card := next((card for card in cards if card.id == self._model), None)):
+            raise UnavailableError(
+                f"{self._client.host} no longer offers {self._model}. Refresh it in Settings."
+            )
+        context = card.context or UNKNOWN_CONTEXT
+        info = ModelInfo(path=Path(), context=context, trained_context=context, layers=0)
+        self._post([Loaded(info)])
+
+    def _obey(self) -> bool:
+        """Carry out the queued commands. False at Stop."""
+        while self._commands:
+            match self._commands.popleft():
+                case Submit(ticket, ahead=True):
+                    # Reading ahead would send a draft that the user has not sent.
+                    self._report(ticket, Finished("stop"))
+                case Submit(ticket) as submit:
+                    report = functools.partial(self._report, ticket)
+                    self._waiting.append(RemoteReply(submit, report))
+                case Cancel(ticket):
+                    self._cancel([reply for reply in self._replies if reply.ticket == ticket])
+                case Configure(settings):
+                    self._seats = settings.replies_at_once
+                case CountTokens(ticket, request):
+                    self._post([Answer(ticket, estimate_tokens(request))])
+                case Forget(ticket, chat):
+                    self._cancel([reply for reply in self._replies if reply.request.chat == chat])
+                    self._post([Answer(ticket)])
+                case Stop():
+                    return False
+        return True
+
+    @property
+    def _replies(self) -> list[RemoteReply]:
+        return [*self._waiting, *self._running]
+
+    def _admit(self, on_end: Callable[[], None]) -> None:
+        for reply, task in list(self._running.items()):
+            if task.done():
+                del self._running[reply]
+                if not task.cancelled() and (error := task.exception()):
+                    self._report(reply.ticket, Failed(Failure.of(error)))
+                else:
+                    reason = "cancelled" if task.cancelled() else task.result()
+                    self._report(reply.ticket, reply.finished(reason))
+        self._waiting.sort(key=lambda reply: (reply.request.priority, reply.ticket))
+        while self._waiting and len(self._running) < self._seats:
+            reply = self._waiting.pop(0)
+            self._running[reply] = asyncio.ensure_future(reply.write(self._client, self._model))
+            self._running[reply].add_done_callback(lambda _: on_end())
+
+    def _cancel(self, replies: list[RemoteReply]) -> None:
+        for reply in replies:
+            if reply in self._waiting:
+                self._waiting.remove(reply)
+                self._report(reply.ticket, Finished("cancelled"))
+            elif not self._running[reply].cancelling():
+                self._running[reply].cancel()
+
+    def _report(self, ticket: int, event: Event) -> None:
+        self._post([Happened(ticket, event)])

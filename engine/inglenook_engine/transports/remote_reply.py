@@ -1,0 +1,196 @@
+"""One request to a remote model, from its JSON to the engine's events."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+import httpx2
+import msgspec
+from msgspec import Struct
+
+from inglenook_engine.errors import RequestError
+from inglenook_engine.events import Event, Finished, FinishReason, Logprob, Started, Text
+from inglenook_engine.messages import Submit
+from inglenook_engine.requests import ANY_OBJECT, Request
+from inglenook_engine.text.reasoning import Splitter
+from inglenook_engine.text.styles import THINK
+from inglenook_engine.text.tokens import well_formed
+from inglenook_engine.transports.remote_http import Client
+
+SILENCE = 180.0
+"""Seconds with no word, once a reply has begun, after which the link is taken to be lost."""
+
+
+class _Token(Struct):
+    token: str = ""
+    logprob: float | None = None
+    piece: list[int] | None = msgspec.field(default=None, name="bytes")
+    top_logprobs: list["_Token"] | None = None
+
+
+class _Logprobs(Struct):
+    content: list[_Token] | None = None
+
+
+class _Delta(Struct):
+    content: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+
+class _Choice(Struct):
+    delta: _Delta | None = None
+    text: str | None = None
+    logprobs: _Logprobs | None = None
+    finish_reason: str | None = None
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _Details | None = None
+
+
+class _Chunk(Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+def estimate_tokens(request: Request) -> int:
+    """The protocol cannot count a prompt. This errs high, so that a chat is cut in time."""
+    texts = [request.raw_prompt or "", *(turn.content for turn in request.messages)]
+    return sum(len(text.encode(errors="replace")) // 3 + 5 for text in texts)
+
+
+def body_of(request: Request, model: str) -> dict[str, Any]:
+    """Only what the user has set is sent, since some servers refuse what they do not know."""
+    body = {"model": model, "stream": True, "stream_options": {"include_usage": True}}
+    body |= msgspec.to_builtins(request.sampling)
+    if "repeat_penalty" in body:
+        body["repetition_penalty"] = body["repeat_penalty"]
+    if "penalty_window" in body:
+        body["repeat_last_n"] = body.pop("penalty_window")
+    if request.json_schema == ANY_OBJECT:
+        body["response_format"] = {"type": "json_object"}
+    elif request.json_schema is not None:
+        try:
+            schema = {"name": "reply", "schema": msgspec.json.decode(request.json_schema)}
+        except (ValueError, RecursionError) as error:
+            raise RequestError(f"The JSON schema cannot be used: {error}. Mend it.") from None
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if request.raw_prompt is not None:
+        if request.logprobs is not None:
+            raise RequestError("A remote model gives log-probabilities only for messages.")
+        return body | {"prompt": well_formed(request.raw_prompt)}
+    messages = [{"role": t.role, "content": well_formed(t.content)} for t in request.messages]
+    if _continues(request):
+        body |= {"continue_final_message": True, "add_generation_prompt": False}
+        if reasoning := request.messages[-1].reasoning:
+            messages[-1]["reasoning_content"] = well_formed(reasoning)
+    if not request.thinking:
+        body["chat_template_kwargs"] = {"enable_thinking": False}
+    if request.logprobs is not None:
+        body |= {"logprobs": True, "top_logprobs": request.logprobs}
+    return body | {"messages": messages}
+
+
+def _continues(request: Request) -> bool:
+    return bool(request.messages) and request.messages[-1].role == "assistant"
+
+
+class RemoteReply:
+    def __init__(self, submit: Submit, report: Callable[[Event], None]) -> None:
+        self.ticket, self.request = submit.ticket, submit.request
+        self._submitted, self._report = submit.time, report
+        self._started: float | None = None
+        self._first_text: float | None = None
+        self._last_text = 0.0
+        self._pieces = 0
+        self._usage = _Usage()
+        self._reason: FinishReason | None = None
+        # Some servers leave the reasoning in the text, between its tags.
+        fresh = self.request.raw_prompt is None and not _continues(self.request)
+        self._splitter = Splitter("start" if fresh else "answer", THINK, not fresh)
+
+    async def write(self, client: Client, model: str) -> FinishReason:
+        request = self.request
+        body = msgspec.json.encode(body_of(request, model))
+        path = "chat/completions" if request.raw_prompt is None else "completions"
+        async with client.call("POST", path, body) as response:
+            self._started = time.monotonic()
+            # The server applies its own template, so what was sent is all that can be shown.
+            sent = msgspec.json.format(body).decode()
+            self._report(Started(sent, estimate_tokens(request), 0, request.sampling))
+            try:
+                await self._follow(client, response)
+            except TimeoutError:
+                raise client.lost(f"it has been silent for {SILENCE:.0f} seconds") from None
+            except httpx2.TransportError:
+                if not self._reason:  # Otherwise only the figures are missing.
+                    raise
+            finally:
+                reasoning, answer = self._splitter.flush()
+                self._say(Text(answer, reasoning))
+        if not self._reason:
+            raise client.lost("the reply broke off")
+        return self._reason
+
+    def finished(self, reason: FinishReason) -> Finished:
+        tokens = self._usage.completion_tokens or self._pieces
+        writing = self._last_text - (self._first_text or 0)
+        return Finished(
+            reason,
+            completion_tokens=tokens,
+            queue_seconds=self._started and self._started - self._submitted,
+            first_token_seconds=self._first_text and self._first_text - self._submitted,
+            tokens_per_second=(tokens - 1) / writing if writing else None,
+            prompt_tokens=self._usage.prompt_tokens,
+            cached_tokens=(self._usage.prompt_tokens_details or _Details()).cached_tokens,
+        )
+
+    async def _follow(self, client: Client, response: httpx2.Response) -> None:
+        async with asyncio.timeout(None) as patience:
+            async for event in httpx2.EventSource(response):
+                if event.data == "[DONE]":
+                    self._reason = self._reason or "stop"
+                    return
+                try:
+                    chunk = msgspec.json.decode(event.data or "{}", type=_Chunk)
+                    for choice in chunk.choices or ():
+                        self._take(choice)
+                except (ValueError, RecursionError):
+                    raise client.not_compatible() from None
+                if chunk.error or event.event == "error":
+                    raise client.refusal(200, event.data.encode())
+                self._usage = chunk.usage or self._usage
+                if self._pieces:
+                    patience.reschedule(asyncio.get_running_loop().time() + SILENCE)
+
+    def _take(self, choice: _Choice) -> None:
+        delta = choice.delta or _Delta(choice.text)
+        thought = delta.reasoning_content or delta.reasoning or ""
+        if delta.content or thought:
+            self._pieces += 1
+            self._last_text = time.monotonic()
+            self._first_text = self._first_text or self._last_text
+            reasoning, answer = self._splitter.feed(delta.content or "")
+            tokens = choice.logprobs and choice.logprobs.content
+            self._say(Text(answer, thought + reasoning, tuple(map(_logprob, tokens or ()))))
+        if choice.finish_reason:
+            self._reason = "length" if choice.finish_reason == "length" else "stop"
+
+    def _say(self, text: Text) -> None:
+        if text != Text():
+            self._report(text)
+
+
+def _logprob(token: _Token) -> Logprob:
+    piece = bytes(token.piece) if token.piece else token.token.encode()
+    value = -9999.0 if token.logprob is None else token.logprob
+    return Logprob(piece, value, tuple(map(_logprob, token.top_logprobs or ())))
