@@ -11,6 +11,7 @@ from inglenook.models.downloads import Downloads
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.models.machine import Machine
+from inglenook.server.switch import ServerSwitch
 from inglenook.settings import SettingsFile
 
 
@@ -22,6 +23,7 @@ class Services:
     downloads: Downloads
     models: LoadedModels
     chats: Chats
+    server: ServerSwitch
 
 
 @asynccontextmanager
@@ -37,4 +39,6 @@ async def open_services(machine: Machine | None = None) -> AsyncIterator[Service
         chats = Chats(folders, settings, models)
         await chats.open()
         stack.push_async_callback(chats.close)
-        yield Services(folders, settings, library, downloads, models, chats)
+        server = ServerSwitch(settings, library, models)
+        stack.push_async_callback(server.close)
+        yield Services(folders, settings, library, downloads, models, chats, server)

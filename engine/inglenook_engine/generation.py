@@ -118,6 +118,10 @@ class Generation(Scope):
             completion_tokens=self.final.completion_tokens,
         )
 
+    def is_newest(self, event: Event) -> bool:
+        """If not, more is waiting, and a reader can deal with it all at once."""
+        return event is self._events[-1]
+
     @property
     def logprobs(self) -> tuple[Logprob, ...]:
         """Of the answer so far, if the request asked for them."""

@@ -87,7 +87,7 @@ class Exchange:
             await self._respond(await asyncio.to_thread(self._whole, envelope, replies, used))
             return
         if order.stream_usage:
-            await self._event({**envelope, "choices": [], "usage": used})
+            await self._write(_event({**envelope, "choices": [], "usage": used}))
         await self._write(b"data: [DONE]\n\n", more=False)
 
     async def _body(self) -> bytes:
@@ -107,18 +107,19 @@ class Exchange:
                 return b"".join(chunks)
 
     async def _stream(self, index: int, envelope: Json) -> None:
-        shape = self._shape_of(index)
-        async for event in self._generations[index]:
+        generation, shape = self._generations[index], self._shape_of(index)
+        choices: list[Json] = []
+        async for event in generation:
             match event:
                 case Text():
-                    choice = shape.piece(event, None)
+                    choices.append(shape.piece(event, None))
                 case Started():
-                    choice = shape.piece(Text(), None)
+                    choices.append(shape.piece(Text(), None))
                 case Finished(reason) if reason != "cancelled":
-                    choice = shape.piece(Text(), reason)
-                case _:
-                    continue
-            await self._event({**envelope, "choices": [choice]})
+                    choices.append(shape.piece(Text(), reason))
+            if choices and generation.is_newest(event):
+                await self._write(b"".join(_event({**envelope, "choices": [c]}) for c in choices))
+                choices.clear()
 
     def _whole(self, envelope: Json, replies: list[Reply], used: Json) -> Response:
         choices = [
@@ -135,7 +136,7 @@ class Exchange:
 
     async def _fail(self, error: ApiError) -> None:
         if self._streaming:
-            await self._event(error.body(), more=False)
+            await self._write(_event(error.body()), more=False)
         else:
             await self._respond(error.response())
 
@@ -143,10 +144,7 @@ class Exchange:
         self._answered = True
         await response(self._http.scope, self._http.receive, self._send)
 
-    async def _event(self, data: Json, more: bool = True) -> None:
-        await self._write(b"data: %b\n\n" % msgspec.json.encode(data), more)
-
-    async def _write(self, data: bytes, more: bool) -> None:
+    async def _write(self, data: bytes, more: bool = True) -> None:
         # The status waits for the first event, so that a request which is refused gets its own.
         if not self._streaming:
             self._streaming = True
@@ -154,6 +152,10 @@ class Exchange:
             await self._send(start)
         self._answered = not more
         await self._send({"type": "http.response.body", "body": data, "more_body": more})
+
+
+def _event(data: Json) -> bytes:
+    return b"data: %b\n\n" % msgspec.json.encode(data)
 
 
 def _usage(replies: list[Reply], choices: int) -> Json:

@@ -80,12 +80,21 @@ class Samplers:
     @functools.cached_property
     def _tokenizer(self) -> "LLTokenizer":
         """It reads the whole vocabulary, so it waits for the first request that needs it."""
-        from llguidance.llamacpp import lltokenizer_from_vocab
+        from llguidance import LLTokenizer
 
-        ends = [*filter(self._vocabulary.is_end, range(self._vocabulary.size))]
+        vocabulary = self._vocabulary
+        ends = [*filter(vocabulary.is_end, range(vocabulary.size))]
         if not ends:
             raise RequestError("This model cannot end a reply, so it cannot write JSON.")
-        return lltokenizer_from_vocab(self._pointer, eos_token=ends)
+        # Its own adapter would take markup such as [THINK] for text. This byte marks what is not.
+        markup = {*vocabulary.control, *vocabulary.special.values()}
+        tokenizer: LLTokenizer = LLTokenizer.from_llamacpp(  # type: ignore[attr-defined]
+            tokens=[b"\xff" * (n in markup) + vocabulary.piece(n) for n in range(vocabulary.size)],
+            vocab_ptr=self._pointer,
+            tokenize_fptr=ctypes.cast(llama_cpp.llama_tokenize, ctypes.c_void_p).value,
+            eos_token=ends,
+        )
+        return tokenizer
 
 
 class LlamaSampler:

@@ -1,0 +1,77 @@
+"""Runs the server inside the app for as long as the settings say so."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from msgspec import Struct
+
+from inglenook import keys
+from inglenook.models.library import Library
+from inglenook.models.loaded import LoadedModels
+from inglenook.settings import ServerSettings, SettingsFile
+from inglenook.tasks import Tasks
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.status import Watched
+
+KEY_VARIABLE = "INGLENOOK_API_KEY"
+_KEY_NAME = "server"
+
+
+class Serving(Struct, frozen=True):
+    address: str = ""
+    has_key: bool = False
+    problem: str = ""
+
+
+class ServerSwitch:
+    def __init__(self, settings: SettingsFile, library: Library, models: LoadedModels) -> None:
+        self.state = Watched(Serving())
+        self._settings, self._library, self._models = settings, library, models
+        self._applied = ServerSettings()
+        self._running = AsyncExitStack()
+        self._turn = asyncio.Lock()
+        self._tasks = Tasks()
+        self._stop_listening = lambda: None
+
+    def start(self) -> None:
+        """Only the window does, so that other commands never take the port."""
+        self._stop_listening = self._settings.listen(lambda _: self._review())
+        self._review()
+
+    async def close(self) -> None:
+        self._stop_listening()
+        await self._tasks.wait()
+        await self._running.aclose()
+
+    async def set_key(self, key: str) -> bool:
+        """An empty key removes it. False if there is no keyring, so that it lasts until exit."""
+        kept = await asyncio.to_thread(keys.keep, _KEY_NAME, key)
+        await self._restart()
+        return kept
+
+    def _review(self) -> None:
+        if self._applied != self._settings.value.server:
+            self._applied = self._settings.value.server
+            self._tasks.start(self._restart())
+
+    async def _restart(self) -> None:
+        async with self._turn:
+            await self._running.aclose()
+            try:
+                self.state.set(await self._listen() if self._applied.on else Serving())
+            except InglenookError as error:
+                self.state.set(Serving(problem=str(error)))
+
+    async def _listen(self) -> Serving:
+        key = await asyncio.to_thread(self._prepare)
+        from inglenook.server.listening import listening
+        from inglenook.server.offered import Offered
+
+        offered = Offered(self._settings, self._library, self._models)
+        address = await self._running.enter_async_context(listening(offered, self._applied, key))
+        return Serving(address, bool(key))
+
+    def _prepare(self) -> str | None:
+        import inglenook.server.listening  # noqa: F401  Here, it does not hold up the window.
+
+        return keys.get(_KEY_NAME, KEY_VARIABLE)

@@ -1,0 +1,22 @@
+import httpx2
+import openai
+import pytest
+
+from tests.serving import serving
+
+
+@pytest.fixture
+async def served():
+    async with serving() as served:
+        yield served
+
+
+@pytest.fixture
+async def http(served):
+    async with httpx2.AsyncClient(base_url=served.address, trust_env=False, timeout=60) as http:
+        yield http
+
+
+@pytest.fixture
+def client(served, http):
+    return openai.AsyncOpenAI(base_url=served.address, api_key="-", max_retries=0, http_client=http)
