@@ -33,6 +33,11 @@ class CountTokens(Struct, frozen=True):
     request: Request
 
 
+class Embed(Struct, frozen=True):
+    ticket: int
+    texts: list[str]
+
+
 class Forget(Struct, frozen=True):
     ticket: int
     chat: str
@@ -42,7 +47,7 @@ class Stop(Struct, frozen=True):
     pass
 
 
-Command = Submit | Cancel | Configure | CountTokens | Forget | Stop
+Command = Submit | Cancel | Configure | CountTokens | Embed | Forget | Stop
 
 
 class Progress(Struct, frozen=True):

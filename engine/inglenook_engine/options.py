@@ -81,6 +81,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """The defaults in force."""
     can_think: bool = False
     """Whether the template lets reasoning be switched on and off."""
+    dimensions: int = 0
+    """The length of its vectors, if it is an embedding model."""
     memory: dict[str, int] = {}
     """The bytes that it was predicted to need, by the name of each device."""
     measured_bytes: int = 0

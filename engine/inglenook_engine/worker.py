@@ -7,16 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from inglenook_engine.batching.model import Loader, Model
+from inglenook_engine.cores import usable_cores
+from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
-from inglenook_engine.errors import Failure, UnavailableError
+from inglenook_engine.errors import Failure, RequestError, UnavailableError
+from inglenook_engine.events import Failed
 from inglenook_engine.messages import (
     Answer,
     Cancel,
     Command,
     Configure,
     CountTokens,
+    Embed,
     Exited,
     Forget,
+    Happened,
     Loaded,
     Post,
     Progress,
@@ -59,7 +64,7 @@ class Worker:
         try:
             if not self._stopping and (model := self._loader(self._on_progress)):
                 with closing(model):
-                    self._serve(model)
+                    self._embed(model) if isinstance(model, Embedder) else self._serve(model)
         except Exception as error:
             failure = Failure.of(error, UnavailableError)
         self._post([Exited(failure)])
@@ -88,6 +93,22 @@ class Worker:
             engine.drop_requests()
             self._report(engine)
             engine.close(save=sound)
+
+    def _embed(self, model: Embedder) -> None:
+        self._post([Loaded(model.info)])
+        refusal = RequestError(f"{model.info.path} is an embedding model. Choose a chat model.")
+        while not self._stopping:
+            match self._commands.get():
+                case Embed(ticket, texts):
+                    self._answer(ticket, embed, model, texts)
+                case Configure(settings):
+                    model.set_threads(settings.threads or usable_cores())
+                case Submit(ticket):
+                    self._post([Happened(ticket, Failed(Failure.of(refusal)))])
+                case CountTokens(ticket):
+                    self._post([Answer(ticket, failure=Failure.of(refusal))])
+                case Forget(ticket):
+                    self._post([Answer(ticket)])
 
     def _obey(self, engine: Engine, counter: ThreadPoolExecutor) -> bool:
         """Carry out the queued commands, asleep while there is nothing to do. False at Stop."""

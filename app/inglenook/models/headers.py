@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 import inglenook
+from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
@@ -54,8 +55,7 @@ def kind_of(header: Header) -> Kind:
         return "adapter"
     if declared in ("mmproj", "projector") or architecture == "clip":
         return "projector"
-    encoder = header.get("attention.causal") is False or "bert" in architecture
-    if encoder or header.count("pooling_type"):
+    if is_embedding(header):
         return "embedding"
     layered = architecture in KNOWN or header.count("block_count")
     return "chat" if layered and architecture not in _DRAFTS else "other"

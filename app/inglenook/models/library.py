@@ -24,7 +24,8 @@ T = TypeVar("T")
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 _TOY = 500_000_000
 _SHOW_EVERY = 0.08
-_NOT_FOR_CHAT = {
+_KINDS = {
+    "chat": "a chat model",
     "embedding": "an embedding model",
     "projector": "a projector, which only lets another model see or hear",
     "adapter": "an adapter for another model",
@@ -52,6 +53,10 @@ class Model(Struct, frozen=True):
         return self.kind == "chat" and not self.problem
 
     @property
+    def can_embed(self) -> bool:
+        return self.kind == "embedding" and not self.problem
+
+    @property
     def is_starter(self) -> bool:
         return self.repo.casefold() == specs.parse(STARTER).repo.casefold()
 
@@ -59,7 +64,8 @@ class Model(Struct, frozen=True):
         """Whether pulling `spec` would only fetch this again."""
         wanted = naming.stem(spec.file.rpartition("/")[2]).upper() or spec.quantisation
         return (
-            self.can_chat
+            self.kind in ("chat", "embedding")
+            and not self.problem
             and self.repo.casefold() == spec.repo.casefold()
             and wanted in ("", self.quantisation, *naming.labels(self.path.name))
         )
@@ -103,14 +109,13 @@ class Library:
                 # Parsing holds the GIL, so the window gets a moment to draw without a rival.
                 await asyncio.sleep(_SHOW_EVERY / 8)
 
-    async def find(self, wanted: str | Path) -> Model:
-        """The chat model with this name, or pulled from this repository, or at this path."""
+    async def find(self, wanted: str | Path, kind: Kind = "chat") -> Model:
+        """The model with this name, or pulled from this repository, or at this path."""
         model = self._named(str(wanted))
-        if not model or not model.can_chat:
+        if not model or model.kind != kind or model.problem:
             model = await self._look_up(str(wanted))
-        if model.kind != "chat":
-            what = _NOT_FOR_CHAT[model.kind]
-            raise ModelFileError(f"{model.name} is {what}. Choose a chat model.")
+        if model.kind != kind:
+            raise ModelFileError(f"{model.name} is {_KINDS[model.kind]}. Choose {_KINDS[kind]}.")
         if model.problem:
             raise ModelFileError(model.problem)
         return model

@@ -113,6 +113,7 @@ class Pull:
         """Refuses what cannot be converted, and narrows the offer to the weights that are used."""
         for file in files:
             if file.path in SMALL_FILES and file.size < _LARGEST_SMALL_FILE:
+                (work / file.path).parent.mkdir(exist_ok=True)
                 await transfer.fetch(server, self._spec, file, work / file.path, Meter())
         listed = {file.path: file for file in files if file.path == local_name(file.path)}
         needed = check_convertible(work, self._spec.repo)

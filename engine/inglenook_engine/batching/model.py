@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from inglenook_engine.embedding import Embedder
 from inglenook_engine.events import Logprob
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
@@ -84,5 +85,5 @@ class Model(Protocol):
 class Loader(Protocol):
     """Loads a model. It can be pickled, so that it can run in another process."""
 
-    def __call__(self, progress: Callable[[float], bool], /) -> Model | None:
+    def __call__(self, progress: Callable[[float], bool], /) -> Model | Embedder | None:
         """None if `progress` called the load off by returning False."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from inglenook_engine.batching.model import Model
+from inglenook_engine.embedding import Embedder
 from inglenook_engine.options import LoadOptions
 from inglenook_engine.weights.header import read_model
 
@@ -18,7 +19,7 @@ class LlamaLoader(Struct, frozen=True):
     def __str__(self) -> str:
         return str(self.path)
 
-    def __call__(self, progress: Callable[[float], bool], /) -> Model | None:
+    def __call__(self, progress: Callable[[float], bool], /) -> Model | Embedder | None:
         header = read_model(self.path)
         from inglenook_engine.llama.loading import load
 

@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import llama_cpp
+from msgspec.structs import replace
 
 from inglenook_engine.batching.model import Traits
+from inglenook_engine.embedding import LONGEST_TEXT, is_embedding
 from inglenook_engine.errors import ModelFileError, UnavailableError
 from inglenook_engine.llama import runtime
 from inglenook_engine.llama.devices import find_devices
+from inglenook_engine.llama.embedding import LlamaEmbedder, embedding_parameters
 from inglenook_engine.llama.model import LlamaModel
 from inglenook_engine.llama.sampler import default_sampling
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
@@ -40,7 +43,10 @@ def load(
     options: LoadOptions,
     saves_states: bool,
     progress: Callable[[float], bool],
-) -> LlamaModel | None:
+) -> LlamaModel | LlamaEmbedder | None:
+    if is_embedding(header) and not options.context:
+        trained = header.count("context_length", LONGEST_TEXT)
+        options = replace(options, context=min(trained, LONGEST_TEXT))
     pointers = find_devices(options.rpc_servers)
     devices = list(pointers)
     first = attempt = plan(header, options, devices, saves_states)
@@ -87,7 +93,7 @@ class _Load:
 
     def run(
         self, pointers: dict[Device, int], progress: Callable[[float], bool]
-    ) -> LlamaModel | None:
+    ) -> LlamaModel | LlamaEmbedder | None:
         with ExitStack() as owned, runtime.listening() as lines:
             weights = self._weights(pointers, progress)
             if weights:
@@ -100,6 +106,8 @@ class _Load:
             if not (context := llama_cpp.llama_init_from_model(weights, parameters)):
                 raise self._failure(lines)
             owned.callback(llama_cpp.llama_free, context)
+            if parameters.embeddings:
+                return LlamaEmbedder(weights, context, self._info(lines), owned)
             if not llama_cpp.llama_get_memory(context) or llama_cpp.llama_model_has_encoder(
                 weights
             ):
@@ -130,6 +138,8 @@ class _Load:
         )
 
     def _context_parameters(self, weights: llama_cpp.llama_model_p) -> Any:
+        if is_embedding(self._header):
+            return embedding_parameters(self._header, self._plan.context)
         options = self._options
         parameters = llama_cpp.llama_context_default_params()
         parameters.n_ctx = self._plan.context

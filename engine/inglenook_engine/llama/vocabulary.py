@@ -55,13 +55,13 @@ class LlamaVocabulary:
         self.special: Mapping[str, int] = special
         self.control: Set[int] = control
 
-    def tokenize(self, text: str, *, special: bool = True) -> list[int]:
+    def tokenize(self, text: str, *, special: bool = True, markers: bool = False) -> list[int]:
         data = text.encode()
         room = len(data) + 1
         while True:
             tokens = (llama_cpp.llama_token * room)()
             count = llama_cpp.llama_tokenize(
-                self._vocab, data, len(data), tokens, room, False, special
+                self._vocab, data, len(data), tokens, room, markers, special
             )
             if count >= 0:
                 return tokens[:count]

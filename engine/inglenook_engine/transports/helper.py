@@ -69,6 +69,20 @@ def call(function: Callable[[], object], _: Iterator[Any], write: Callable[[obje
         write(Failure.of(error, UnavailableError))
 
 
+def stream(
+    work: Callable[[Callable[[object], None]], object],
+    incoming: Iterator[Any],
+    write: Callable[[object], None],
+) -> None:
+    def leave_with_the_parent() -> None:
+        next(incoming, None)
+        os._exit(1)
+
+    threading.Thread(target=leave_with_the_parent, daemon=True).start()
+    work(write)
+    write(Stop())
+
+
 def unpickle(pipe: IO[bytes]) -> Iterator[Any]:
     with suppress(EOFError, pickle.UnpicklingError):
         while True:

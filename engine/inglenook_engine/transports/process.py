@@ -1,5 +1,6 @@
 """The transport that hosts the worker in a helper process, since llama.cpp can abort."""
 
+import asyncio
 import functools
 import logging
 import pickle
@@ -15,6 +16,7 @@ from typing import IO, Any, TypeVar, cast
 
 from inglenook_engine.batching.model import Loader
 from inglenook_engine.errors import CrashError, Failure
+from inglenook_engine.mailbox import Mailbox
 from inglenook_engine.messages import Command, Exited, Loaded, Post, Stop
 from inglenook_engine.options import DiskCache
 from inglenook_engine.transports import helper
@@ -86,6 +88,48 @@ def call_in_helper(function: Callable[[], T]) -> T:
     return cast(T, answers[0])
 
 
+async def stream_from_helper(
+    work: Callable[[Callable[[T], object]], object], take: Callable[[T], object], name: str
+) -> None:
+    """Hand `take` each item that `work`, which can be pickled, writes in a helper process.
+
+    Cancelling kills the process. If it dies by itself, the CrashError calls it `name`.
+    """
+    cancelled, ended, children = threading.Event(), asyncio.Event(), list[_Child]()
+
+    def receive(item: T | Exited) -> None:
+        if isinstance(item, Exited):
+            ended.set()
+        elif not cancelled.is_set():
+            take(item)
+
+    mailbox = Mailbox(receive)
+
+    def follow() -> CrashError | None:
+        children.append(child := _Child(functools.partial(helper.stream, work)))
+        if cancelled.is_set():
+            child.kill()
+        item = None
+        for item in child.read():
+            if not isinstance(item, Stop):
+                mailbox.post([item])
+        crash = child.finish(name)
+        mailbox.post([Exited()])
+        return None if isinstance(item, Stop) else crash
+
+    following = asyncio.ensure_future(asyncio.to_thread(follow))
+    try:
+        crash = await asyncio.shield(following)
+        await ended.wait()
+    finally:
+        cancelled.set()
+        for child in children:
+            child.kill()
+        await asyncio.wait([following])
+    if crash:
+        raise crash
+
+
 class _Child:
     def __init__(self, task: helper.Task) -> None:
         frozen = getattr(sys, "frozen", False)
@@ -113,6 +157,9 @@ class _Child:
 
     def read(self) -> Iterator[Any]:
         return helper.unpickle(self._output)
+
+    def kill(self) -> None:
+        self._process.kill()
 
     def kill_after(self, seconds: float) -> None:
         self._timer = threading.Timer(seconds, self._process.kill)

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, structs
 
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.weights.conversion import llama
+from inglenook_engine.weights.conversion import bert, llama
 from inglenook_engine.weights.conversion.recipe import Metadata, Recipe
 from inglenook_engine.weights.conversion.source import Source
 from inglenook_engine.weights.formats import FILE_TYPES
@@ -21,6 +21,8 @@ SMALL_FILES = (
     "tokenizer_config.json",
     "chat_template.jinja",
     "model.safetensors.index.json",
+    "modules.json",
+    bert.POOLING_FILE,
 )
 """All that is read besides the weights. Fetch those of them that the repository has."""
 
@@ -49,7 +51,10 @@ QUANTISATIONS = {
 """Each with its rough bits to a weight. A narrow model takes more, up to about Q8_0's."""
 
 _WRITTEN_DIRECTLY = ("F32", "F16", "BF16", "Q8_0")
-_RECIPES: dict[str, Callable[[Source], Recipe]] = {"LlamaForCausalLM": llama.recipe}
+_RECIPES: dict[str, Callable[[Source], Recipe]] = {
+    "LlamaForCausalLM": llama.recipe,
+    "BertModel": bert.recipe,
+}
 
 _Setting = Annotated[float, Meta(ge=0, le=1000)]
 

@@ -13,6 +13,8 @@ class Copied(Struct, frozen=True):
     shape: tuple[int, ...]
     interleave: int = 0
     """If set, the two halves of every run of this many rows are shuffled together like cards."""
+    exact: bool = False
+    """It stays in F32, as llama.cpp needs of a table that it adds as it is."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True):

@@ -97,6 +97,10 @@ class Source(Struct, frozen=True):
         found = {}
         for name, entry in entries.items():
             start, end = entry.data_offsets
+            if name.endswith(
+                ".position_ids"
+            ):  # Only the numbers from zero, which older BERTs store.
+                continue
             if entry.dtype not in VALUE_BYTES:
                 raise self.refused(f"{name!r} is stored as {entry.dtype!r}, not F32, F16 or BF16")
             if end - start != math.prod(entry.shape) * VALUE_BYTES[entry.dtype]:

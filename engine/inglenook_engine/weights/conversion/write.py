@@ -27,7 +27,7 @@ def write(
 ) -> None:
     """`matrices` is the type to store them in. None keeps the type that they have."""
     stored = _matched(source, recipe)
-    types = [_type_for(stored[tensor.origin], matrices) for tensor in recipe.copied]
+    types = [_type_for(stored[t.origin], "F32" if t.exact else matrices) for t in recipe.copied]
     total, done = sum(math.prod(tensor.shape) for tensor in recipe.copied), 0
     with closing(GGUFWriter(None, recipe.architecture)) as writer:
         for key, value in recipe.metadata.items():
