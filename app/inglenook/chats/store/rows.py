@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from inglenook import terms
 from inglenook.chats.records import Chat, ChatSettings, Message, Problem, Report, Summary
-from inglenook.chats.store import terms
 
 CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
 

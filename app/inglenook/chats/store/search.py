@@ -5,8 +5,8 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 from sqlite3 import Connection
 
+from inglenook import terms
 from inglenook.chats.records import Hit
-from inglenook.chats.store import terms
 from inglenook_engine.errors import InglenookError
 
 LONGEST_SEARCH = 1000
