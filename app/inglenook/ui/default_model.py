@@ -11,11 +11,13 @@ class DefaultModel(QObject):
     def __init__(self, shell: Shell, panes: Panes) -> None:
         super().__init__(panes)
         self._library, self._panes, self._chores = shell.services.library, panes, shell.chores
+        self._remote = shell.services.models.remote
         self._first_run = False
         self._looking = False
         panes.added.connect(self._tell)
         self._look()
         follow(self, self._library.models, self._review)
+        follow(self, shell.services.settings, self._review)
 
     def _look(self) -> None:
         self._looking = True
@@ -37,7 +39,7 @@ class DefaultModel(QObject):
         if self._usable() and self._lacking():
             self._look()
         else:
-            self._first_run = not self._usable()
+            self._first_run = not (self._usable() or self._remote.all)
             for pane in self._panes.all:
                 self._tell(pane)
 
@@ -45,7 +47,7 @@ class DefaultModel(QObject):
         return {model.name for model in self._library.models.value if model.can_chat}
 
     def _lacking(self) -> list[Pane]:
-        usable = self._usable()
+        usable = self._usable() | {model.name for model in self._remote.all}
         return [
             pane
             for pane in self._panes.all

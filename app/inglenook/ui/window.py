@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from inglenook.server.switch import Serving
 from inglenook.services import Services
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
@@ -68,6 +69,8 @@ class Window(QWidget):
         self.frame.fill(self, self.panes.active.box)
         self.frame.close_requested.connect(self._close)
         follow(self, self.shell.services.chats.problem, self._show_disk_problem)
+        follow(self, self.shell.services.server.state, self._show_server_problem)
+        self.shell.services.server.start()
 
     def start_chat_with(self, model: str) -> None:
         self.shell.chores.start(self._start_chat_with(model))
@@ -122,6 +125,10 @@ class Window(QWidget):
     def _connect_pane(self, pane: Pane) -> None:
         pane.requests.inspect.connect(self.panels.inspect)
         pane.requests.show_model.connect(self.pages.show_model)
+
+    def _show_server_problem(self, serving: Serving) -> None:
+        if serving.problem and not self.pages.current:
+            self.shell.notice.warn(self.tr("The server is not running. {}").format(serving.problem))
 
     def _dress(self, settings: Settings) -> None:
         self.shell.theme.choose(settings.theme, settings.text_size)

@@ -56,6 +56,10 @@ class ModelPicker(Button):
                 detail = " · ".join(filter(None, [*facts, size_text(model.size)]))
                 current = model.name == self._name
                 choices.append(Choice(model.title, partial(take, model.name), detail, current))
+        for remote in services.models.remote.all:
+            detail = self.tr("Leaves this computer · {}").format(remote.server)
+            current = remote.name == self._name
+            choices.append(Choice(remote.id, partial(take, remote.name), detail, current))
         page = self._shell.actions[Command.MODELS]
         choices.append(Choice(self.tr("Get more models…"), page.trigger, always=True))
         chooser = Chooser(self.tr("Search your models"), choices, self._shell.theme, self)
@@ -66,6 +70,9 @@ class ModelPicker(Button):
         model = next((model for model in models if model.name == self._name), None)
         self.title.setText(model.title if model else self._name or self.tr("Choose a model"))
         self._quantisation.setText(model.quantisation if model else "")
+        if remote := self._shell.services.models.remote.named(self._name):
+            self.title.setText(remote.id)
+            self._quantisation.setText(self.tr("Remote · {}").format(remote.server))
         self._quantisation.setHidden(not self._quantisation.text())
         self.setAccessibleName(self.tr("Model: {}").format(self.title.text()))
         self.updateGeometry()

@@ -41,7 +41,9 @@ class StatusLine(QWidget):
         info = alive[0].state.info if alive else None
         reason = self._reason(info) if info else ""
         text = self._place(alive[0]) if alive else self.tr("No model loaded")
-        if len(alive) > 1:
+        if remote := self._shell.services.models.remote.named(self._model):
+            text, reason = self.tr("Remote · {}").format(remote.server), ""
+        elif len(alive) > 1:
             text += f" · +{len(alive) - 1}"
         self.text.setText(text)
         self.reason.setText(reason)

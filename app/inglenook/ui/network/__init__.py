@@ -1,0 +1,1 @@
+"""The sections of Settings that reach other programs and other computers."""

@@ -1,0 +1,75 @@
+"""The chat setting that holds answers to JSON, with a schema that is checked as it is typed."""
+
+import asyncio
+
+from msgspec import Struct
+from msgspec.structs import replace
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from inglenook.chats.conversation import Conversation
+from inglenook.ui.controls import Label
+from inglenook.ui.forms import Form, Row
+from inglenook.ui.shell import Latest, Shell, follow
+from inglenook_engine.errors import RequestError
+from inglenook_engine.llama.grammar import check_schema
+from inglenook_engine.requests import ANY_OBJECT
+
+_PAUSE = 0.3
+
+
+class _Typed(Struct, frozen=True):
+    on: bool = False
+    schema: str = ""
+
+    @property
+    def json_schema(self) -> str | None:
+        return (self.schema.strip() or ANY_OBJECT) if self.on else None
+
+
+class JsonAnswer(QWidget):
+    def __init__(self, shell: Shell, conversation: Conversation) -> None:
+        super().__init__()
+        self._conversation = conversation
+        self._typed = _Typed()
+        self._checking = Latest(self, shell)
+        rows = [
+            Row("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
+            Row("schema", self.tr("JSON schema"), blank=self.tr("Any object")),
+        ]
+        self.form = Form(self._typed, rows, control_width=6)
+        self.problem = Label(kind="error", wrap=True)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.form)
+        column.addWidget(self.problem)
+        self._review()
+        self.form.changed.connect(self._edit)
+        follow(self, conversation.chat, self._show)
+
+    def _show(self, _: object) -> None:
+        schema = self._conversation.chat.value.settings.json_schema
+        if schema != self._typed.json_schema:
+            self._typed = _Typed(bool(schema), "" if schema == ANY_OBJECT else schema or "")
+            self.form.show_record(self._typed)
+            self._review()
+
+    def _edit(self, typed: _Typed) -> None:
+        self._typed = typed
+        settings = self._conversation.chat.value.settings
+        self._conversation.set_settings(replace(settings, json_schema=typed.json_schema))
+        self._review()
+
+    def _review(self) -> None:
+        self.form.fields["schema"].setVisible(self._typed.on)
+        self.problem.hide()
+        self._checking.cancel()
+        if self._typed.on and self._typed.schema.strip():
+            self._checking.start(self._check(self._typed.schema))
+
+    async def _check(self, schema: str) -> None:
+        await asyncio.sleep(_PAUSE)
+        try:
+            await asyncio.to_thread(check_schema, schema)
+        except RequestError as error:
+            self.problem.setText(str(error))
+            self.problem.show()
