@@ -20,6 +20,7 @@ class Command(Enum):
 
     NEW_CHAT = Menu.FILE, 0, QT_TR_NOOP("New chat"), "Ctrl+N"
     SEARCH = Menu.FILE, 0, QT_TR_NOOP("Search all chats"), "Ctrl+K"
+    IMPORT = Menu.FILE, 1, QT_TR_NOOP("Import chats…")
     EXPORT_MARKDOWN = Menu.FILE, 1, QT_TR_NOOP("Export as Markdown…"), "Ctrl+Shift+S"
     EXPORT_HTML = Menu.FILE, 1, QT_TR_NOOP("Export as HTML…")
     EXPORT_JSON = Menu.FILE, 1, QT_TR_NOOP("Export as JSON…")

@@ -42,6 +42,7 @@ class Commands(QObject):
                 Command.NEW_CHAT: chats.new,
                 Command.SEARCH: side.search,
                 **{command: partial(self._export, kind) for command, kind in EXPORTS.items()},
+                Command.IMPORT: partial(pages.toggle, Command.IMPORT),
                 Command.MODELS: partial(pages.toggle, Command.MODELS),
                 Command.TRASH: partial(pages.toggle, Command.TRASH),
                 Command.SETTINGS: partial(pages.toggle, Command.SETTINGS),

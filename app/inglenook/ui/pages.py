@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.ui.actions import Command
+from inglenook.ui.importing.importer import Importer
 from inglenook.ui.panes.panes import Panes
 from inglenook.ui.shell import Shell
 
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 class Pages(QStackedWidget):
     model_chosen = Signal(str)
 
-    def __init__(self, shell: Shell, panes: Panes) -> None:
+    def __init__(self, shell: Shell, panes: Panes, importer: Importer) -> None:
         super().__init__()
+        self._importer = importer
         self._shell, self.panes = shell, panes
         self.current: Command | None = None
         """The command that opened the page, or None while the panes show."""
@@ -47,6 +49,10 @@ class Pages(QStackedWidget):
             from inglenook.ui.settings_page import SettingsPage
 
             return SettingsPage(self._shell)
+        if page is Command.IMPORT:
+            from inglenook.ui.importing.page import ImportPage
+
+            return ImportPage(self._shell, self._importer)
         if page is Command.TRASH:
             from inglenook.ui.trash_page import TrashPage
 

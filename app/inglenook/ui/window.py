@@ -13,6 +13,8 @@ from inglenook.ui.commands import Commands
 from inglenook.ui.default_model import DefaultModel
 from inglenook.ui.drops import Drops, files_in
 from inglenook.ui.frame import Frame
+from inglenook.ui.importing.importer import Importer
+from inglenook.ui.importing.place import ImportPlace
 from inglenook.ui.notice import Notice
 from inglenook.ui.pages import Pages
 from inglenook.ui.panels.place import PanelPlace
@@ -39,11 +41,13 @@ class Window(QWidget):
         follow(self, services.settings, self._dress)
         self.side = Side(shell)
         self.panes = Panes(shell)
-        self.pages = Pages(shell, self.panes)
+        self.importer = Importer(shell, self)
+        self.pages = Pages(shell, self.panes, self.importer)
+        ImportPlace(shell, self.importer, self.side.sidebar, self.pages)
         self.panels = PanelPlace(shell, self.panes)
         self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
         self._commands = Commands(shell, self.side, self.pages, self.panels, self.chats)
-        self._drops = Drops(shell, self._pick, self)
+        self._drops = Drops(shell, self._pick, self.importer, self)
         self._disk_problem = ""
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -68,6 +72,7 @@ class Window(QWidget):
         self._share_width()
         self.frame.fill(self, self.panes.active.box)
         self.frame.close_requested.connect(self._close)
+        self.importer.start()
         follow(self, self.shell.services.chats.problem, self._show_disk_problem)
         follow(self, self.shell.services.server.state, self._show_server_problem)
         self.shell.services.server.start()

@@ -65,6 +65,8 @@ class Sidebar(QFrame):
         column.addLayout(self._lists, 1)
         self._lists.addWidget(self.chats)
         self._lists.addWidget(self.search.results)
+        self._cards = QVBoxLayout()
+        column.addLayout(self._cards)
         column.addSpacing(4)
         self.pages: dict[Command, QAbstractButton] = {}
         for command in (Command.TRASH, Command.MODELS, Command.SETTINGS):
@@ -77,6 +79,10 @@ class Sidebar(QFrame):
         shell.theme.changed.connect(self._fit_text_size)
         self._fit_text_size()
         follow(self, shell.services.chats.trashed, self._show_trash)
+
+    def add_card(self, card: QWidget) -> None:
+        """Put it below the list of chats."""
+        self._cards.addWidget(card)
 
     def mark(self, page: Command | None, conversation: Conversation) -> None:
         """Show where the user is."""

@@ -1,0 +1,71 @@
+import asyncio
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QFileDialog
+
+from inglenook.transfer.importing.nearby import Nearby
+from tests.app.transfer.importing import exports
+from tests.app.transfer.importing.exports import chatgpt, write, zipped
+from tests.waiting import until
+
+
+async def sees(user, words):
+    await until(lambda: words.split() in [text.split() for text in user.reads()])
+
+
+async def test_a_dropped_zip_is_imported_explained_and_undone(launch, tmp_path):
+    export = [chatgpt("Trip", "Where?", "Here."), chatgpt("<b>Empty</b>")]
+    async with launch() as user:
+        await user.drop(zipped(tmp_path / "download", {"conversations.json": export}))
+        await user.ask("Chatting goes on")
+        await sees(user, "1 chat imported, 0 already there, 1 skipped.")
+        await user.open("Trip")
+        assert user.texts == ["Where?", "Here."]
+        user.click("Why skipped?")
+        reasons = user.window.pages.currentWidget().reasons
+        assert reasons.toPlainText() == "Skipped “<b>Empty</b>”: it has no messages."
+        user.click("Undo: download")
+        await sees(user, "1 chat removed.")
+        assert user.listed == ["Today", "Chatting goes on"]
+        assert not user.chat.deleted
+
+
+async def test_a_chosen_file_of_no_known_format_is_told_which_are_read(launch, tmp_path):
+    async with launch() as user:
+        await user.command("Import chats")
+        user.click("Choose files…")
+        dialog = user.window.findChild(QFileDialog)
+        dialog.filesSelected.emit([str(write(tmp_path / "x.json", {"a": 1}))])
+        dialog.reject()
+        await until(lambda: any("x.json. Inglenook reads" in text for text in user.reads()))
+
+
+async def test_an_import_can_be_cancelled(launch, tmp_path):
+    export = [chatgpt(str(number), "a" * 200_000) for number in range(20)]
+    async with launch() as user:
+        await user.drop(write(tmp_path / "big.json", export))
+        await sees(user, "Importing chats")
+        user.click("Cancel")
+        await sees(user, "Import cancelled")
+        assert len(user.services.chats.all.value) < 20
+
+
+async def test_other_apps_chats_are_offered_until_answered(launch, tmp_path, monkeypatch):
+    found = [Nearby("Jan", exports.jan(tmp_path / "threads").parent, 1)]
+    monkeypatch.setattr("inglenook.ui.importing.importer.nearby_chats", lambda: found)
+    async with launch() as user:
+        await sees(user, "Found 1 chat in Jan. The originals stay as they are.")
+        user.click("Import")
+        await sees(user, "Import done")
+        assert "Birds" in user.listed
+        user.click("Undo")
+        await sees(user, "Import undone")
+    async with launch() as user:
+        assert "Bring your chats" not in user.reads()
+
+
+async def test_what_the_command_line_imported_shows_on_return_to_the_window(launch, tmp_path):
+    async with launch() as user:
+        await asyncio.to_thread(exports.bring_in, write(tmp_path / "a.json", [exports.claude()]))
+        QApplication.instance().applicationStateChanged.emit(Qt.ApplicationState.ApplicationActive)
+        await until(lambda: "Crème brûlée" in user.listed)
