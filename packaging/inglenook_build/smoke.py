@@ -30,7 +30,8 @@ def smoke(frozen: Path, shots: Path) -> None:
             chat_in_window(app, source, model, shots)
         else:
             say("Opening the bundle's window")
-            stays_open(app, model)
+            windowed = frozen.with_stem("inglenookw") if sys.platform == "win32" else frozen
+            stays_open(App(windowed, app.data), model)
 
 
 def small_model(frozen: Path) -> Path:
