@@ -9,7 +9,7 @@ from inglenook_engine.requests import Sampling
 def form(qtbot):
     names = ["system_prompt", "thinking"]
     names += [f"sampling.{name}" for name in ("temperature", "seed", "stop")]
-    form = Form(ChatSettings(), [Row(name, name) for name in names], 80)
+    form = Form(ChatSettings(), [Row(name, name) for name in names], 6)
     qtbot.addWidget(form)
     form.records = []
     form.changed.connect(form.records.append)

@@ -99,6 +99,8 @@ async def test_settings_apply_at_once_and_are_kept(launch, machine, home):
 async def test_a_chat_is_exported_while_another_reply_goes_on(launch, tmp_path, kind, content):
     async with launch() as user:
         await user.ask("A/B")
+        user.paste("Many pages.\n" * 500)
+        await user.ask("More")
         await user.send("forever")
         folder = tmp_path / "out"
         folder.mkdir()

@@ -7,6 +7,7 @@ from typing import Literal
 from PySide6.QtCore import QBuffer, QIODevice, QMarginsF, QStandardPaths
 from PySide6.QtGui import QFont, QPageLayout, QPageSize, QPdfWriter, QTextDocument
 from PySide6.QtWidgets import QFileDialog, QWidget
+from qasync import QThreadExecutor
 
 from inglenook.chats.records import Chat
 from inglenook.chats.store.archive import Archive
@@ -19,7 +20,7 @@ Format = Literal["md", "html", "json", "pdf"]
 
 
 def write_pdf(archive: Archive, path: Path) -> None:
-    """Safe on any thread: what it makes of Qt's lives and dies there."""
+    """Call it on a QThread: Qt lays a long document out with timers, which need one."""
     pdf = QBuffer()
     pdf.open(QIODevice.OpenModeFlag.WriteOnly)
     writer = QPdfWriter(pdf)
@@ -61,7 +62,8 @@ class ExportDialog(QFileDialog):
         async def save() -> None:
             archive = await shell.services.chats.archive(chat)
             if kind == "pdf":
-                await asyncio.to_thread(write_pdf, archive, path)
+                with QThreadExecutor(1) as thread:
+                    await asyncio.wrap_future(thread.submit(write_pdf, archive, path))
             else:
                 await asyncio.to_thread(export.write, archive, kind, path)
             shell.services.chats.remember("export_folder", str(path.parent))

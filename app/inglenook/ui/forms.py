@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import Struct, inspect
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -66,7 +66,7 @@ class Field(QWidget):
 
     def __init__(self, row: Row, kind: Any, control_width: int) -> None:
         super().__init__()
-        self._row, self._kind = row, kind
+        self._row, self._kind, self._control_width = row, kind, control_width
         info = inspect.type_info(kind)
         self._info = info.types[0] if isinstance(info, inspect.UnionType) else info
         self.control: QWidget
@@ -84,13 +84,22 @@ class Field(QWidget):
         self.control.setAccessibleDescription(row.hint)
         self.set_blank(row.blank)
         self.problem = Label(kind="error", wrap=True)
-        self._arrange(control_width)
+        self._arrange()
+        self._fit_text_size()
 
     def set_blank(self, text: str) -> None:
         if isinstance(self.control, QLineEdit | QPlainTextEdit):
             self.control.setPlaceholderText(text)
 
-    def _arrange(self, control_width: int) -> None:
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.FontChange:
+            self._fit_text_size()
+
+    def _fit_text_size(self) -> None:
+        if isinstance(self.control, QLineEdit | QComboBox):
+            self.control.setFixedWidth(self._control_width * self.fontMetrics().height())
+
+    def _arrange(self) -> None:
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setHorizontalSpacing(16)
@@ -105,8 +114,6 @@ class Field(QWidget):
         if isinstance(self.control, QPlainTextEdit):
             grid.addWidget(self.control, 1, 0, 1, 2)
         else:
-            if not isinstance(self.control, QCheckBox):
-                self.control.setFixedWidth(control_width)
             grid.addWidget(self.control, 0, 1, Qt.AlignmentFlag.AlignRight)
         grid.addWidget(self.problem, 2, 0, 1, 2)
         self.problem.hide()
@@ -185,7 +192,10 @@ class Field(QWidget):
 
 
 class Form(QWidget):
-    """`rows` are fields, and plain strings for the headings between them."""
+    """`rows` are fields, and plain strings for the headings between them.
+
+    `control_width` is in heights of a line, so that it follows the text size.
+    """
 
     changed = Signal(object)
 

@@ -34,7 +34,8 @@ class Frame(QWidget):
         self.box.editor.enter_sends = settings.send_key == "enter"
         self.box.send_requested.connect(self._note_send)
         self._stack = QStackedLayout(self)
-        self._stack.addWidget(self._outline(theme))
+        self._outline = self._make_outline(theme)
+        self._stack.addWidget(self._outline)
 
     async def appear(self) -> None:
         self.show()
@@ -44,10 +45,9 @@ class Frame(QWidget):
 
     def fill(self, content: QWidget, box: MessageBox) -> None:
         """Show `content`, and carry on in `box` with what has been typed so far."""
-        outline = self._stack.currentWidget()
         self._stack.addWidget(content)
         self._stack.setCurrentWidget(content)
-        outline.deleteLater()
+        self._outline.deleteLater()
         box.setFocus()
         if text := self.box.editor.text():
             box.editor.insert_text(text)
@@ -77,7 +77,7 @@ class Frame(QWidget):
     def _note_send(self) -> None:
         self._submitted = bool(self.box.editor.text())
 
-    def _outline(self, theme: Theme) -> QWidget:
+    def _make_outline(self, theme: Theme) -> QWidget:
         outline = QWidget()
         row = QHBoxLayout(outline)
         row.setContentsMargins(0, 0, 0, 0)

@@ -11,7 +11,7 @@ from inglenook.ui.theme import Theme
 from inglenook_engine.errors import InglenookError
 
 SHOWN_MS = 10_000
-TOP = 56
+TOP = 6
 WIDEST = 560
 
 

@@ -37,8 +37,13 @@ class RowDelegate(QStyledItemDelegate):
         self._theme = theme
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        snippet = SNIPPET_LINES * QFontMetrics(self._theme.small).lineSpacing()
-        return QSize(0, self._title_height() + (snippet if index.data(Role.SNIPPET) else 0))
+        if not (pieces := index.data(Role.SNIPPET)):
+            return QSize(0, self._title_height())
+        small = QFontMetrics(self._theme.small)
+        short = small.horizontalAdvance("".join(pieces)) < option.widget.width() - 4 * INSET
+        return QSize(
+            0, self._title_height() + (1 if short else SNIPPET_LINES) * small.lineSpacing()
+        )
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         painter.save()

@@ -7,6 +7,9 @@ from inglenook.settings import Settings
 from inglenook.ui.columns import ScrollingColumn
 from inglenook.ui.controls import Button, ElidedLabel, Label
 from inglenook.ui.forms import Form, Row
+from inglenook.ui.network.remotes import RemotesSection
+from inglenook.ui.network.rpc import RpcSection
+from inglenook.ui.network.server import ServerSection
 from inglenook.ui.shell import Shell, follow, open_folder
 
 TEXT_SIZES = (70, 80, 90, 100, 110, 125, 150, 175, 200)
@@ -17,13 +20,15 @@ class SettingsPage(ScrollingColumn):
         super().__init__(side=24, top=24)
         self._shell = shell
         settings, folder = shell.services.settings, shell.services.folders.data
-        self.form = Form(settings.value, self._rows(), control_width=160)
+        self.form = Form(settings.value, self._rows(), control_width=9)
         show = Button(self.tr("Open the data folder"))
         where = QHBoxLayout()
         where.addWidget(ElidedLabel(str(folder), "dim"), 1)
         where.addWidget(show)
         self.column.addWidget(Label(self.tr("Settings"), "title"))
         self.column.addWidget(self.form)
+        for section in (ServerSection, RemotesSection, RpcSection):
+            self.column.addWidget(section(shell))
         self.column.addSpacing(12)
         self.column.addWidget(Label(self.tr("Your data"), "heading"))
         self.column.addLayout(where)

@@ -9,6 +9,7 @@ from inglenook.ui.asking import LinePrompt
 from inglenook.ui.columns import ScrollingColumn
 from inglenook.ui.controls import IconButton
 from inglenook.ui.forms import DropDown, Form, Row, value_at
+from inglenook.ui.panels.json_answer import JsonAnswer
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.shell import Shell, follow
 from inglenook_engine.options import ModelInfo
@@ -56,10 +57,11 @@ class ChatSettingsPanel(Panel):
             self.tr("Sampling"),
             *sampling_rows(),
         ]
-        self.form = Form(conversation.chat.value.settings, rows, control_width=104)
+        self.form = Form(conversation.chat.value.settings, rows, control_width=6)
         body = ScrollingColumn(side=16, top=0)
         body.column.addLayout(top)
         body.column.addWidget(self.form)
+        body.column.addWidget(JsonAnswer(shell, conversation))
         body.column.addStretch()
         self.column.addWidget(body)
         self.first = self.form.fields["system_prompt"].control
@@ -95,6 +97,8 @@ class ChatSettingsPanel(Panel):
 
     def _may_think(self) -> bool:
         """Until the model is loaded, its template's words are all there is to go by."""
+        if self._shell.services.models.remote.named(self._conversation.model):
+            return True  # Its template cannot be seen from here.
         library = self._shell.services.library
         return any(
             "think" in str(library.header(model).metadata.get("tokenizer.chat_template"))

@@ -94,7 +94,7 @@ class Editor(QTextEdit):
             )
             chip = QTextImageFormat()
             chip.setName(name)
-            chip.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
+            chip.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignBottom)
             self.textCursor().insertImage(chip)
         self.ensureCursorVisible()
 
@@ -109,9 +109,9 @@ class Editor(QTextEdit):
         return "".join(parts)
 
     def _chip(self, text: str) -> QImage:
-        caption = self.tr("Pasted text · {} characters").format(self.locale().toString(len(text)))
+        caption = self.tr("Pasted text · {:,} characters").format(len(text))
         metrics, scale = self.fontMetrics(), self.devicePixelRatioF()
-        box = QRectF(0, 0, metrics.horizontalAdvance(caption) + 24, metrics.height() + 8)
+        box = QRectF(0, 0, metrics.horizontalAdvance(caption) + 24, metrics.height() + 2)
         image = QImage((box.size() * scale).toSize(), QImage.Format.Format_ARGB32_Premultiplied)
         image.setDevicePixelRatio(scale)
         image.fill(Qt.GlobalColor.transparent)
@@ -119,7 +119,7 @@ class Editor(QTextEdit):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setFont(self.font())
             painter.setPen(self.palette().accent().color())
-            painter.drawRoundedRect(box.adjusted(2.5, 0.5, -2.5, -0.5), 8, 8)
+            painter.drawRoundedRect(box.adjusted(2.5, 0.5, -2.5, -0.5), 6, 6)
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, caption)
         return image
 

@@ -132,6 +132,7 @@ class Panes(QSplitter):
             self.changed.emit()
 
     def _count_changed(self) -> None:
+        self._set_to_all(self._to_all and len(self.all) > 1)
         for pane in self.all:
             pane.show_company(len(self.all) > 1, len(self.all) < MOST_PANES)
         self._arrange()

@@ -1,5 +1,6 @@
 """What a pane does while the user types, so that Send does not wait: load, count, read ahead."""
 
+from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from inglenook.chats.conversation import Conversation
@@ -56,7 +57,8 @@ class Preparation(QObject):
     async def _usage(self) -> None:
         models, name = self._services.library.models.value, self._conversation.model
         trained = next((model.context for model in models if model.name == name), None)
-        self.counted.emit(await self._conversation.usage(trained))
+        usage = await self._conversation.usage(trained)
+        self.counted.emit(usage if name else replace(usage, tokens=0))
 
     async def _load(self, name: str) -> None:
         try:

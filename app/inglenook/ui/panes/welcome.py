@@ -1,6 +1,7 @@
 """What a pane shows before its first message, and on a computer that has no model yet."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.ui.columns import ScrollingColumn, centred
@@ -9,6 +10,7 @@ from inglenook.ui.shell import Shell
 
 ICON = 48
 CARD_WIDTH = 460
+ROOMY_LINES = 12
 
 
 class Welcome(ScrollingColumn):
@@ -16,13 +18,13 @@ class Welcome(ScrollingColumn):
         super().__init__(side=16, top=16)
         self._shell = shell
         self.offer: QWidget | None = None
-        icon = Label()
-        icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
+        self._icon = Label()
+        self._icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
         self.title = Label(kind="title", wrap=True)
         self._line = Label(kind="dim", wrap=True)
         self.column.setSpacing(8)
         self.column.addStretch(5)
-        for label in (icon, self.title, self._line):
+        for label in (self._icon, self.title, self._line):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
             self.column.addWidget(label)
         self.column.insertSpacing(2, 4)
@@ -44,6 +46,11 @@ class Welcome(ScrollingColumn):
             self._line.setText(
                 self.tr("The model runs here. Nothing you write leaves this computer.")
             )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        for trimming in (self._icon, self._line):
+            trimming.setVisible(self.height() >= ROOMY_LINES * self.fontMetrics().height())
 
     def _make_offer(self) -> None:
         from inglenook.ui.models.starter import StarterOffer
