@@ -4,11 +4,12 @@ import asyncio
 import functools
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from inglenook_engine.errors import Failure, RefusedError, UnavailableError
+from inglenook_engine.embedding import CHARACTERS_AT_ONCE, Embedding, lots
+from inglenook_engine.errors import Failure, RefusedError, RequestError, UnavailableError
 from inglenook_engine.events import Event, Failed, Finished, Started
 from inglenook_engine.generation import Generation, Scope
 from inglenook_engine.life import Life
@@ -19,6 +20,7 @@ from inglenook_engine.messages import (
     Cancel,
     Configure,
     CountTokens,
+    Embed,
     Exited,
     Forget,
     Happened,
@@ -49,6 +51,7 @@ class Connector:
         self._transport = transport
         self._settings = settings or LiveSettings()
         self._tickets = itertools.count(1)
+        self._embedding = 0
         self._lives: list[Life] = []
         """The first is running. Any others wait for it to end, so no model is loaded twice."""
 
@@ -135,6 +138,21 @@ class Connector:
         count: int = await self._ask(lambda ticket: CountTokens(ticket, request))
         return count
 
+    async def embed(self, texts: Sequence[str]) -> list[Embedding]:
+        """A vector for each text, of as much of it as the context holds. Cancel it as a task."""
+        if not (await self.describe()).dimensions:
+            raise RequestError("This is not an embedding model. Choose one that is.")
+        found: list[Embedding] = []
+        self._embedding += 1
+        self._count_queue()
+        try:
+            for lot in lots(texts, len, CHARACTERS_AT_ONCE):
+                found += await self._ask(functools.partial(Embed, texts=lot))
+        finally:
+            self._embedding -= 1
+            self._count_queue()
+        return found
+
     async def read_ahead(self, request: Request) -> None:
         """Queue the prompt to be read when nothing else runs, in place of the chat's last one."""
         life, ticket = self._living(), next(self._tickets)
@@ -151,7 +169,7 @@ class Connector:
         """Cancel the chat's requests, and drop what was read for it, in memory and on disk."""
         await self._ask(lambda ticket: Forget(ticket, chat))
 
-    async def _ask(self, question: Callable[[int], CountTokens | Forget]) -> Any:
+    async def _ask(self, question: Callable[[int], CountTokens | Embed | Forget]) -> Any:
         life, ticket = self._living(), next(self._tickets)
         answer = life.answers[ticket] = asyncio.get_running_loop().create_future()
         life.transport.send(question(ticket))
@@ -229,4 +247,5 @@ class Connector:
     def _count_queue(self) -> None:
         started = [bool(g.started) for life in self._lives for g in life.generations.values()]
         ahead = sum(len(life.ahead) for life in self._lives)
-        self.status.queue.set(QueueDepth(started.count(False), started.count(True), ahead))
+        running = started.count(True) + self._embedding
+        self.status.queue.set(QueueDepth(started.count(False), running, ahead))

@@ -16,10 +16,11 @@ from inglenook.chats.conversation import Conversation
 from inglenook.chats.open_chat import well_formed
 from inglenook.chats.records import Chat, ChatSettings, Hit, Message, Summary
 from inglenook.chats.store import imports, prompts, rows
-from inglenook.chats.store.archive import Archive, read_archive, save_archive
+from inglenook.chats.store.archive import Archive, documents_of, read_archive, save_archive
 from inglenook.chats.store.database import HistoryError, history_path
 from inglenook.chats.store.store import UNSCRUBBED, Store
 from inglenook.chats.workspace import Workspace
+from inglenook.documents.search import Search
 from inglenook.folders import Folders
 from inglenook.settings import Settings
 from inglenook_engine.errors import InglenookError
@@ -39,7 +40,7 @@ class Chats:
         self, folders: Folders, settings: Watched[Settings], models: "LoadedModels"
     ) -> None:
         self._store = Store(history_path(folders))
-        self._workspace = Workspace(self._store, settings, models)
+        self._workspace = Workspace(self._store, settings, models, Search(folders, models))
         self._listing = self._workspace.listing
         # A chat stays in memory while a pane, a reply or an unsaved change refers to it.
         self._open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
@@ -69,7 +70,7 @@ class Chats:
         if len(first) == FIRST_CHATS:
             self._workspace.tasks.start(self._list_the_rest())
         if self._kept.get(UNSCRUBBED):
-            self._workspace.tasks.start(self._store.scrub())
+            self._workspace.tasks.start(self._scrub())
 
     async def close(self) -> None:
         """Stop every reply and save. Raises if something could not be saved."""
@@ -78,6 +79,7 @@ class Chats:
             for conversation in list(self._open.values()):
                 conversation.stop()
             await self._workspace.tasks.close()
+            await self._workspace.search.index.close()
             await self._store.close()
 
     async def save(self) -> bool:
@@ -108,13 +110,18 @@ class Chats:
         return await self._store.search(text, limit)
 
     async def send_to_all(self, conversations: Iterable[Conversation], text: str) -> None:
-        """Send one message to several chats, or to none if one of them cannot take it."""
+        """Send one message, with the files of all their drafts, to several chats or to none."""
         distinct = list(dict.fromkeys(conversations))
         for conversation in distinct:
             await conversation.loaded()
+        files = [f for each in distinct for f in await each.files.load(each.chat.value.attached)]
+        read_all = any(conversation.read_all.value for conversation in distinct)
         for conversation in distinct:
             conversation.check_sendable(text)
         for conversation in distinct:
+            for document in files:
+                conversation.files.add(document)
+            conversation.read_all.set(read_all)
             await conversation.send(text)
 
     async def fork(self, conversation: Conversation, message: str | None = None) -> Conversation:
@@ -128,6 +135,7 @@ class Chats:
             return self.new(old.model, old.settings)
         await self._store.save()
         seen = await self._store.read(lambda db: prompts.read_all(db, old.id))
+        texts = await conversation.files.texts(documents_of(replace(old, attached=()), path))
         chat = Chat(
             id=uuid.uuid4().hex,
             title=f"{old.title} (fork)",
@@ -137,7 +145,7 @@ class Chats:
             settings=old.settings,
             leaf=path[-1].id,
         )
-        archive = Archive(chat, path, [prompt for prompt in seen if prompt.message in copied])
+        archive = Archive(chat, path, [each for each in seen if each.message in copied], texts)
         fork = self._share(chat, path)
         self._store.put((chat.id, "fork"), lambda db: save_archive(db, archive), fork)
         self._listing.put(rows.summarise(chat))
@@ -148,7 +156,9 @@ class Chats:
         """Everything in a chat, for `inglenook.transfer` to export."""
         if not await self._store.save() and (conversation := self._open.get(chat)):
             # With the disk full, exporting to another one is the way to rescue the text.
-            return Archive(conversation.chat.value, await conversation.messages(), [])
+            record, messages = conversation.chat.value, await conversation.messages()
+            texts = await conversation.files.texts(documents_of(record, messages))
+            return Archive(record, messages, [], texts)
         if archive := await self._store.read(lambda db: read_archive(db, chat)):
             return archive
         raise _gone()
@@ -217,7 +227,7 @@ class Chats:
             await self._workspace.models.forget(chat)
         if not await self._store.save():
             raise HistoryError(f"The chat is not deleted yet. {self.problem.value}")
-        await self._store.scrub()
+        await self._scrub()
 
     async def empty_trash(self) -> None:
         await self._list_all()
@@ -253,6 +263,10 @@ class Chats:
             # Under the chat's own key, so that a later save of the whole chat replaces it.
             self._store.put((chat,), lambda db: rows.save_summary(db, changed))
             self._listing.put(changed)
+
+    async def _scrub(self) -> None:
+        await self._workspace.sweep_index()
+        await self._store.scrub()
 
     async def _list_all(self) -> None:
         self._listing.add_stored(await self._store.read(rows.list_chats))

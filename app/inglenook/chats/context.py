@@ -28,6 +28,11 @@ async def estimate(request: Request) -> int:
     return sum(len(turn.content.encode()) // 4 + 5 for turn in request.messages)
 
 
+def budget(settings: ChatSettings, context: int) -> int:
+    """The most tokens of prompt that leave room for a reply."""
+    return context - min(context // 4, settings.sampling.max_tokens or MOST_ROOM_FOR_A_REPLY)
+
+
 async def select(
     branch: Sequence[Message], settings: ChatSettings, context: int, count: Count
 ) -> Selection:
@@ -37,8 +42,7 @@ async def select(
     and a new one frees half of the room. The last exchange is always sent, even if too long.
     """
     exchanges = _exchanges(branch)
-    room = min(context // 4, settings.sampling.max_tokens or MOST_ROOM_FOR_A_REPLY)
-    budget = context - room
+    most = budget(settings, context)
 
     async def cut_at(start: int) -> Selection:
         pinned = [each for each in exchanges[:start] if any(message.pinned for message in each)]
@@ -52,10 +56,10 @@ async def select(
     low = max(_last_cut(branch, exchanges, context), _oldest_worth_counting(exchanges, context))
     high = len(exchanges) - 1
     best = await cut_at(low)
-    if best.tokens <= budget or low >= high:
+    if best.tokens <= most or low >= high:
         return best
     best = await cut_at(high)
-    target = (best.tokens + budget) // 2
+    target = (best.tokens + most) // 2
     while high - low > 1:
         middle = (low + high) // 2
         if (tried := await cut_at(middle)).tokens <= target:

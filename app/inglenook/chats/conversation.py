@@ -14,11 +14,15 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from inglenook.chats import context, titles
+from inglenook.chats.attaching import Files
+from inglenook.chats.briefing import Arrangement, Briefing
 from inglenook.chats.open_chat import OpenChat, well_formed
 from inglenook.chats.records import Activity, Chat, Message, Usage
 from inglenook.chats.reply import Owner, Reply
 from inglenook.chats.store import prompts
 from inglenook.chats.workspace import Workspace
+from inglenook.documents.reading import PASSAGE_TOKENS
+from inglenook.documents.records import Attachment
 from inglenook.settings import ModelSettings
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import DEFAULT_CONTEXT
@@ -35,6 +39,10 @@ class Conversation(OpenChat):
         super().__init__(workspace, chat, messages, more)
         self.activity: Watched[Activity | None] = Watched(None)
         """None unless a reply is being written."""
+        self.files = Files(workspace, self)
+        self.read_all = Watched(False)
+        """The next reply is to go through every part of the files that do not fit."""
+        self._indexed: list[Attachment] = []
         self._reply: Reply | None = None
         self._background: dict[str, asyncio.Task[None]] = {}
 
@@ -50,16 +58,21 @@ class Conversation(OpenChat):
             raise InglenookError("This chat was deleted. Start a new one.")
         if self.activity.value:
             raise InglenookError("A reply is still being written. Wait for it, or stop it.")
+        if reading := self.files.extracting.value:
+            raise InglenookError(f"{reading.name} is still being read. Wait for it, or cancel it.")
 
     async def send(self, text: str) -> None:
         """Add the user's message, clear the draft if it was that text, and start the reply."""
         await self.loaded()
         self.check_sendable(text)
-        message = _new_message("user", self._tree.leaf, text)
-        chat = self.chat.value
+        chat, read_all = self.chat.value, self.read_all.value
+        message = replace(_new_message("user", self._tree.leaf, text), attachments=chat.attached)
+        self.read_all.set(False)
+        self.files.skipped.set(())
         self._write(
             message,
-            self._new_reply(message.id),
+            replace(self._new_reply(message.id), read_all=read_all),
+            attached=(),
             title=chat.title or titles.first_words(message.text),
             draft="" if chat.draft.strip() == message.text.strip() else chat.draft,
         )
@@ -69,10 +82,10 @@ class Conversation(OpenChat):
         if self._reply:
             self._reply.stop()
 
-    async def retry(self, message: str, model: str | None = None) -> None:
+    async def retry(self, message: str, model: str | None = None, read_all: bool = False) -> None:
         """Write another reply beside this one, or to this message of the user's.
 
-        `model` becomes the chat's model.
+        `model` becomes the chat's model. A reply that read all of the files does so again.
         """
         await self._find(message)
         self.stop()
@@ -80,6 +93,7 @@ class Conversation(OpenChat):
         if model:
             self.set_model(model)
         reply = self._new_reply(old.id if old.role == "user" else old.parent)
+        reply = replace(reply, read_all=read_all or old.read_all)
         if not (old.role == "user" or old.text or old.reasoning or self._tree.has_children(old.id)):
             # A reply that never began is not worth a branch.
             reply = replace(reply, id=old.id, created=old.created)
@@ -90,7 +104,9 @@ class Conversation(OpenChat):
         old = await self._find(message)
         _check_text(text)
         self.stop()
-        new = replace(_new_message(old.role, old.parent, text), pinned=old.pinned)
+        new = replace(
+            _new_message(old.role, old.parent, text), pinned=old.pinned, attachments=old.attachments
+        )
         if old.role == "user":
             self._write(new, self._new_reply(new.id))
         else:
@@ -114,16 +130,13 @@ class Conversation(OpenChat):
     async def usage(self, trained_context: int | None = None) -> Usage:
         """For the context meter. `trained_context` improves the estimate for an unloaded model."""
         await self.loaded()
-        branch, settings = self._with_draft(), self.chat.value.settings
         if connector := self._workspace.models.ready(self.model or ""):
             with suppress(InglenookError):
                 size = (await connector.describe()).context
-                chosen = await context.select(branch, settings, size, connector.count_tokens)
-                return Usage(chosen.tokens, size, True, chosen.left_out)
+                return await self._usage(size, connector.count_tokens, exact=True)
         overrides = self._workspace.settings.value.models.get(self.model or "", ModelSettings())
         size = overrides.load.context or min(trained_context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
-        chosen = await context.select(branch, settings, size, context.estimate)
-        return Usage(chosen.tokens, size, False, chosen.left_out)
+        return await self._usage(size, context.estimate, exact=False)
 
     def read_ahead(self) -> None:
         """Have the model, if it is loaded, read the branch and the draft while it is idle."""
@@ -139,6 +152,22 @@ class Conversation(OpenChat):
         if tasks:
             await asyncio.wait(tasks)
 
+    def erase(self) -> None:
+        self.files.erase()
+        super().erase()
+
+    async def _usage(self, size: int, count: context.Count, exact: bool) -> Usage:
+        arranged = await self._arrange(self._with_draft(), size, count)
+        tokens, too_long = arranged.selection.tokens, len(arranged.too_long)
+        if too_long:  # Which passages will be sent is not known yet.
+            budget = context.budget(self.chat.value.settings, size)
+            tokens = max(tokens, min(tokens + PASSAGE_TOKENS, budget))
+        return Usage(tokens, size, exact and not too_long, arranged.selection.left_out, too_long)
+
+    async def _arrange(self, branch: list[Message], size: int, count: context.Count) -> Arrangement:
+        settings = self.chat.value.settings
+        return await Briefing(branch, settings, size, count, self.files.load).arrange()
+
     def _new_reply(self, parent: str | None) -> Message:
         return replace(_new_message("assistant", parent, ""), state="writing", model=self.model)
 
@@ -146,8 +175,9 @@ class Conversation(OpenChat):
         """Add `messages`, and have the model write the last of them."""
         if self._reply:
             self._reply.task.cancel()
-        if reading := self._background.get("read ahead"):
-            reading.cancel()
+        for name in ("read ahead", "index"):
+            if task := self._background.get(name):
+                task.cancel()
         target, settings = messages[-1].id, self.chat.value.settings
         known = target in self._tree.messages
         self._add(*messages, updated=time.time(), model=self.model, trashed=None, **values)
@@ -159,6 +189,7 @@ class Conversation(OpenChat):
             partial(self._change_message, target),
             self._set_activity,
             partial(self._store_prompt, target, after),
+            self.files.load,
         )
         request = self._request(Priority.VISIBLE if self.visible else Priority.NORMAL)
         self._reply = Reply(self._workspace, owner, request, settings, branch)
@@ -217,15 +248,23 @@ class Conversation(OpenChat):
         branch = self._with_draft()
         if branch and (connector := self._workspace.models.ready(self.model or "")):
             size = (await connector.describe()).context
-            settings = self.chat.value.settings
-            chosen = await context.select(branch, settings, size, connector.count_tokens)
+            arranged = await self._arrange(branch, size, connector.count_tokens)
+            chosen = arranged.selection
+            if arranged.too_long != self._indexed:
+                self._indexed = arranged.too_long
+                self._in_background("index", self._index)
             if chosen.sent and chosen.tokens < size:
                 request = self._request(Priority.BACKGROUND)
                 await connector.read_ahead(replace(request, messages=chosen.turns))
 
+    async def _index(self) -> None:
+        if self._indexed:
+            await self._workspace.search.find("", await self.files.load(self._indexed), 0)
+
     def _with_draft(self) -> list[Message]:
-        draft = self.chat.value.draft
-        return [*self.branch, *([_new_message("user", self._tree.leaf, draft)] if draft else [])]
+        chat = self.chat.value
+        draft = replace(_new_message("user", chat.leaf, chat.draft), attachments=chat.attached)
+        return [*self.branch, *([draft] if chat.draft or chat.attached else [])]
 
     def _in_background(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
         """Start work that the user has not asked for, in place of the last of that name."""

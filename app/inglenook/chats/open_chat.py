@@ -118,7 +118,7 @@ class OpenChat:
         if self.deleted or chat == self.chat.value:
             return
         store, listing = self._workspace.store, self._workspace.listing
-        if chat.draft or self.branch or self._loading:
+        if chat.draft or chat.attached or self.branch or self._loading:
             store.put((chat.id,), lambda db: rows.save_chat(db, chat), self)
             listing.put(rows.summarise(chat))
         elif listing.get(chat.id):
@@ -130,7 +130,7 @@ class OpenChat:
         """The chat was deleted for good: drop its text, and store nothing more."""
         self.deleted = True
         self._tree = Tree()
-        self.chat.set(replace(self.chat.value, title="", draft="", leaf=None))
+        self.chat.set(replace(self.chat.value, title="", draft="", attached=(), leaf=None))
         self._tell()
 
     def follow_disk(self, chat: Chat | None, messages: Sequence[Message], in_use: bool) -> None:

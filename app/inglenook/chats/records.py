@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from inglenook.documents.records import Attachment, Coverage
 from inglenook_engine.requests import Sampling
 
 MessageState = Literal["complete", "writing", "stopped", "length", "failed", "interrupted"]
@@ -30,6 +31,8 @@ class Chat(Struct, frozen=True, kw_only=True):
     leaf: str | None = None
     """The last message of the branch that is showing."""
     draft: str = ""
+    attached: tuple[Attachment, ...] = ()
+    """The draft's files."""
     named: bool = False
     """The user chose the title, so no model replaces it."""
 
@@ -63,6 +66,8 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     first_token_seconds: float | None = None
     tokens_per_second: float | None = None
     thinking_seconds: float | None = None
+    coverage: Coverage | None = None
+    """What it read of the chat's files, if there are any."""
 
 
 class Problem(Struct, frozen=True):
@@ -87,12 +92,15 @@ class Message(Struct, frozen=True, kw_only=True):
     problem: Problem | None = None
     chosen: bool = True
     """Among its siblings, it is the one that was showing last."""
+    attachments: tuple[Attachment, ...] = ()
+    read_all: bool = False
+    """This reply is to go through every part of files that do not fit, and not search them."""
 
 
 class Activity(Struct, frozen=True):
     """What a reply in progress is doing."""
 
-    phase: Literal["loading", "queued", "reading", "thinking", "writing"]
+    phase: Literal["loading", "queued", "searching", "parts", "reading", "thinking", "writing"]
     progress: float | None = None
 
 
@@ -111,6 +119,8 @@ class Usage(Struct, frozen=True):
     exact: bool
     """False for an estimate, made because the model is not loaded."""
     messages_left_out: int = 0
+    files_too_long: int = 0
+    """How many files do not fit, and will be searched."""
 
 
 class Hit(Struct, frozen=True):

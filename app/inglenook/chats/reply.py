@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inglenook.chats import context
+from inglenook.chats.briefing import Briefing, Load
 from inglenook.chats.records import Activity, ChatSettings, Message, MessageState, Problem, Report
 from inglenook.chats.workspace import Workspace
 from inglenook_engine.errors import (
@@ -36,6 +36,7 @@ class Owner(Struct, frozen=True):
     """Takes new values for the message's fields."""
     active: Callable[[Activity | None], None]
     prompted: Callable[[str], None]
+    load: Load
 
 
 class Reply:
@@ -94,7 +95,12 @@ class Reply:
     async def _write(self, connector: "Connector") -> None:
         self._active(Activity("queued"))
         size = (await connector.describe()).context
-        chosen = await context.select(self._branch, self._settings, size, connector.count_tokens)
+        count, search = connector.count_tokens, self._workspace.search
+        briefing = Briefing(self._branch, self._settings, size, count, self._owner.load)
+        chosen, coverage = await briefing.compose(
+            connector, search, self._request.chat, self._active
+        )
+        self._active(Activity("queued"))
         self._report = Report(
             context=size,
             messages_sent=chosen.sent,
@@ -102,6 +108,7 @@ class Reply:
             first_sent=chosen.first_sent,
             thinking=self._settings.thinking,
             thinking_seconds=self._earlier.thinking_seconds,
+            coverage=coverage,
         )
         request = replace(self._request, messages=chosen.turns)
         async with await connector.submit(request) as generation:

@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 from inglenook.chats.listing import Listing
+from inglenook.chats.store import documents
 from inglenook.chats.store.store import Store
+from inglenook.documents.search import Search
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
 from inglenook_engine.status import Watched
@@ -13,10 +15,18 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    def __init__(self, store: Store, settings: Watched[Settings], models: "LoadedModels") -> None:
+    def __init__(
+        self, store: Store, settings: Watched[Settings], models: "LoadedModels", search: Search
+    ) -> None:
         self.store = store
         self.settings = settings
         self.models = models
+        self.search = search
         self.listing = Listing()
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
         self.tasks = Tasks()
+
+    async def sweep_index(self) -> None:
+        """Drop from the documents' index every text that no chat has."""
+        if await self.store.save():
+            await self.search.index.keep_only(await self.store.read(documents.all_ids))

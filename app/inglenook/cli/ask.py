@@ -3,7 +3,8 @@
 import asyncio
 import re
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -20,6 +21,9 @@ from inglenook_engine.events import Reading, Text
 from inglenook_engine.generation import Reply
 from inglenook_engine.requests import MESSAGE_LIMIT, Request, Sampling, Turn, check_message_size
 
+if TYPE_CHECKING:
+    from inglenook.cli.files import AskedFiles
+
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 """Piped logs are often coloured, which means nothing to a model."""
 
@@ -33,6 +37,14 @@ _COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 @click.option("--max-tokens", type=click.IntRange(1), help="The longest reply.")
 @click.option("--context", type=click.IntRange(16, 2**24), help="Tokens of prompt and reply.")
 @click.option("--gpu-layers", type=click.IntRange(0, 10_000), help="0 uses only the CPU.")
+@click.option(
+    "--file",
+    "files",
+    multiple=True,
+    type=click.Path(path_type=Path, readable=False),
+    help="A document or a folder to ask about. It may be repeated.",
+)
+@click.option("--read-all", is_flag=True, help="Go through every part of files that do not fit.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object, with what the model saw.")
 def ask(
     prompt: str,
@@ -41,6 +53,8 @@ def ask(
     temperature: float | None,
     seed: int | None,
     max_tokens: int | None,
+    files: tuple[Path, ...],
+    read_all: bool,
     as_json: bool,
     **load: Any,
 ) -> None:
@@ -54,11 +68,19 @@ def ask(
     sampling.check()
     request = Request(messages=tuple(turns), sampling=sampling)
     overrides = {name: value for name, value in load.items() if value is not None}
-    reply = asyncio.run(_ask(model, overrides, request, stream=not as_json))
+    attached = None
+    if files:
+        from inglenook.cli.files import AskedFiles
+
+        attached = AskedFiles(files, read_all)
+    reply = asyncio.run(_ask(model, overrides, request, attached, stream=not as_json))
     if as_json:
-        click.echo(msgspec.json.encode({**msgspec.structs.asdict(reply), "sources": []}))
+        read = attached.as_json() if attached else {"sources": []}
+        click.echo(msgspec.json.encode(msgspec.structs.asdict(reply) | read))
     elif not reply.text.endswith("\n"):
         click.echo()
+    if attached and not as_json:
+        click.echo(attached.account(), err=True)
     if reply.finish_reason == "length" and reply.completion_tokens != max_tokens:
         click.echo("The reply was cut at the end of the context. Raise --context.", err=True)
 
@@ -74,7 +96,11 @@ def _piped() -> str:
 
 
 async def _ask(
-    name: str | None, overrides: dict[str, Any], request: Request, stream: bool
+    name: str | None,
+    overrides: dict[str, Any],
+    request: Request,
+    files: "AskedFiles | None",
+    stream: bool,
 ) -> Reply:
     folders = Folders.create()
     settings = SettingsFile(folders.data / "settings.json")
@@ -88,6 +114,8 @@ async def _ask(
     engine = settings.value.engine
     connector.configure(replace(engine, threads=threads or engine.threads))
     try:
+        if files:
+            request = await files.brief(request, connector, folders, settings, library)
         return await _converse(connector, model.name, request, stream)
     finally:
         await connector.stop()

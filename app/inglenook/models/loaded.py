@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware
+from inglenook.models.headers import Kind
 from inglenook.models.library import Library, Model
 from inglenook.models.machine import Machine, Recipe, recipe_for, states_folder
 from inglenook.models.remote import RemoteModels
@@ -52,7 +53,7 @@ class LoadedModels:
         self.remote = RemoteModels(settings)
         """These take no memory here, so they are not in `status`."""
         self._folders, self._settings = folders, settings
-        self._library, self._machine = library, machine
+        self.library, self._machine = library, machine
         self._entries: dict[str, _Entry] = {}
         """The least recently used comes first."""
         self._gpu_crashes: set[str] = set()
@@ -65,13 +66,13 @@ class LoadedModels:
 
     @asynccontextmanager
     async def use(
-        self, name: str, on_progress: Callable[[float], object] | None = None
+        self, name: str, on_progress: Callable[[float], object] | None = None, kind: Kind = "chat"
     ) -> AsyncIterator[Connector]:
         """The model's connector, which is kept loaded until the block ends."""
         if remote := self.remote.named(name):
             yield await self.remote.connect(remote)
             return
-        model = await self._library.find(name)
+        model = await self.library.find(name, kind)
         async with AsyncExitStack() as using:
             async with AsyncExitStack() as loading:
                 if not (entry := self._current(model)):
@@ -181,7 +182,7 @@ class LoadedModels:
             return False
         devices = (await self.hardware()).devices
         loaded = [entry.info for entry in self._entries.values() if entry.info]
-        header, options = self._library.header(model), self._recipe(model).options
+        header, options = self.library.header(model), self._recipe(model).options
         return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
 
     def _add(self, model: Model) -> _Entry:

@@ -18,8 +18,12 @@ class Export(Struct, frozen=True):
     messages: list[Message]
     """Flat, with links to parents, so that no reader has to recurse on a chat's depth."""
     prompts: list[StoredPrompt]
+    documents: dict[str, str] = {}
+    """The text of each attachment, by its id."""
 
 
 def as_json(archive: Archive) -> str:
-    export = Export(FORMAT, VERSION, archive.chat, archive.messages, archive.prompts)
+    export = Export(
+        FORMAT, VERSION, archive.chat, archive.messages, archive.prompts, archive.documents
+    )
     return msgspec.json.format(msgspec.json.encode(export)).decode() + "\n"

@@ -29,7 +29,7 @@ def _part(part: outline.Part) -> str:
         case "subheading":
             return f"### {part.text}"
         case "note":
-            return f"*{part.text}*"
+            return f"*{_plain(part.text)}*"
     text = part.text
     # The user's text may be code with no fence round it, so it is never altered.
     if part.kind == "written" and _is_live(text):

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.tree import Tree
+from inglenook.documents.reading import account
 
 _ENDINGS = {
     "writing": "This reply was still being written.",
@@ -34,6 +35,8 @@ def parts(archive: Archive) -> Iterator[Part]:
     for message in Tree(archive.messages, archive.chat.leaf).branch:
         if message.role == "user":
             yield Part("heading", "You")
+            if names := ", ".join(file.name for file in message.attachments):
+                yield Part("note", f"Attached: {names}")
             yield Part("typed", message.text)
             continue
         yield Part("heading", message.model or "Assistant")
@@ -44,5 +47,7 @@ def parts(archive: Archive) -> Iterator[Part]:
                 yield Part("subheading", "Answer")
         if message.text:
             yield Part("written", message.text)
+        if message.report and message.report.coverage:
+            yield Part("note", account(message.report.coverage))
         if message.state in _ENDINGS:
             yield Part("note", _ENDINGS[message.state])

@@ -1,11 +1,13 @@
 """A whole chat at once, as exports and forks take it."""
 
+from collections.abc import Iterable
+from itertools import chain
 from sqlite3 import Connection
 
 from msgspec import Struct
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import prompts, rows
+from inglenook.chats.store import documents, prompts, rows
 from inglenook.chats.store.prompts import StoredPrompt
 
 
@@ -14,11 +16,23 @@ class Archive(Struct, frozen=True):
     messages: list[Message]
     """Every branch, in the order written."""
     prompts: list[StoredPrompt]
+    documents: dict[str, str] = {}
+    """The text of each attachment, by its id."""
+
+
+def documents_of(chat: Chat, messages: Iterable[Message]) -> set[str]:
+    files = chain(chat.attached, *(message.attachments for message in messages))
+    return {file.document for file in files}
 
 
 def read_archive(db: Connection, chat: str) -> Archive | None:
     if stored := rows.read_chat(db, chat):
-        return Archive(stored, rows.read_messages(db, chat), prompts.read_all(db, chat))
+        return Archive(
+            stored,
+            rows.read_messages(db, chat),
+            prompts.read_all(db, chat),
+            documents.read_all(db, chat),
+        )
     return None
 
 
@@ -27,3 +41,4 @@ def save_archive(db: Connection, archive: Archive) -> None:
     rows.save_chat(db, archive.chat)
     rows.save_messages(db, archive.chat.id, archive.messages)
     prompts.add(db, archive.chat.id, archive.prompts)
+    documents.save(db, archive.chat.id, archive.documents)

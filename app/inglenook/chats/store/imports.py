@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import prompts, rows
+from inglenook.chats.store import documents, prompts, rows
 from inglenook.chats.store.archive import Archive, save_archive
 from inglenook.chats.store.rows import CHAT_KEY
 from inglenook.chats.tree import Tree
@@ -88,6 +88,8 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
     )
     rows.save_chat(db, after)
     rows.save_messages(db, after.id, [tree.messages[message.id] for message in new])
+    documents.save(db, after.id, archive.documents)
+    documents.drop_unused(db, after.id)
     _save_choices(db, after.id, switched)
     added = {message.id for message in new}
     for reply, prompt in prompts.in_full(archive.prompts):
@@ -114,7 +116,10 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
     if any(_rests_on(change, message) for message in messages):
         return "kept"
     if not change.before:
-        if now.draft not in ("", change.after.draft):
+        if now.draft not in ("", change.after.draft) or now.attached not in (
+            (),
+            change.after.attached,
+        ):
             return "kept"
         rows.delete_chat(db, chat)
         return "removed"
@@ -132,6 +137,7 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
         if getattr(now, name) == getattr(change.after, name)
     }
     rows.save_chat(db, replace(now, leaf=tree.leaf, **unchanged))
+    documents.drop_unused(db, chat)
     return "reverted"
 
 

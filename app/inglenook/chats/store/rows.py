@@ -8,15 +8,18 @@ import msgspec
 
 from inglenook import terms
 from inglenook.chats.records import Chat, ChatSettings, Message, Problem, Report, Summary
+from inglenook.documents.records import Attachment
 
 CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
 
 _SUMMARY = "id, title, created, updated, pinned, trashed, model, named"
 _MESSAGE = (
-    "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning"
+    "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning, "
+    "attachments, read_all"
 )
 _read_report = msgspec.json.Decoder(Report).decode
 _read_problem = msgspec.json.Decoder(Problem).decode
+_read_files = msgspec.json.Decoder(tuple[Attachment, ...]).decode
 
 
 def summarise(chat: Chat) -> Summary:
@@ -32,14 +35,15 @@ def list_chats(db: Connection, limit: int = -1) -> list[Summary]:
 
 
 def read_chat(db: Connection, chat: str) -> Chat | None:
-    query = f"SELECT leaf, settings, draft, {_SUMMARY} FROM chats WHERE id = ?"
+    query = f"SELECT leaf, settings, draft, attached, {_SUMMARY} FROM chats WHERE id = ?"
     if not (row := db.execute(query, (chat,)).fetchone()):
         return None
-    leaf, settings, draft, *summary = row
+    leaf, settings, draft, attached, *summary = row
     return Chat(
         leaf=leaf,
         settings=msgspec.json.decode(settings, type=ChatSettings),
         draft=draft,
+        attached=_read_files(attached),
         **msgspec.structs.asdict(_summary(*summary)),
     )
 
@@ -73,10 +77,12 @@ def read_newest(db: Connection, chat: Chat, count: int) -> list[Message]:
 
 def save_chat(db: Connection, chat: Chat) -> None:
     db.execute(
-        f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft)
-        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0, :leaf, :settings, :draft)
-        ON CONFLICT (id) DO UPDATE SET leaf = :leaf, settings = :settings, draft = :draft""",
-        msgspec.structs.asdict(chat) | {"settings": _json(chat.settings)},
+        f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft, attached)
+        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0, :leaf, :settings, :draft, :attached)
+        ON CONFLICT (id) DO UPDATE
+        SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached""",
+        msgspec.structs.asdict(chat)
+        | {"settings": _json(chat.settings), "attached": _json(chat.attached)},
     )
     save_summary(db, summarise(chat))
 
@@ -106,10 +112,10 @@ def save_messages(
         [(key,)] = db.execute(
             f"""INSERT INTO messages (chat, writer, {_MESSAGE})
             VALUES ({CHAT_KEY}, :writer, :id, :parent, :role, :created, :state, :pinned, :chosen,
-                :model, :report, :problem, :text, :reasoning)
+                :model, :report, :problem, :text, :reasoning, :attachments, :read_all)
             ON CONFLICT (chat, id) DO UPDATE SET writer = :writer, state = :state,
                 pinned = :pinned, chosen = :chosen, model = :model, report = :report,
-                problem = :problem, text = :text, reasoning = :reasoning
+                problem = :problem, text = :text, reasoning = :reasoning, read_all = :read_all
             RETURNING key""",
             msgspec.structs.asdict(message)
             | {
@@ -117,6 +123,7 @@ def save_messages(
                 "writer": writer if writing else None,
                 "report": message.report and _json(message.report),
                 "problem": message.problem and _json(message.problem),
+                "attachments": _json(message.attachments) if message.attachments else None,
             },
         )
         if not writing:
@@ -169,7 +176,8 @@ def _summary(*row: Any) -> Summary:
 
 
 def _message(row: tuple[Any, ...]) -> Message:
-    name, parent, role, created, state, pinned, chosen, model, report, problem, text, thought = row
+    name, parent, role, created, state, pinned, chosen, model, report, problem, *rest = row
+    text, thought, attachments, read_all = rest
     return Message(
         id=name,
         parent=parent,
@@ -183,4 +191,6 @@ def _message(row: tuple[Any, ...]) -> Message:
         problem=problem and _read_problem(problem),
         text=text,
         reasoning=thought,
+        attachments=_read_files(attachments) if attachments else (),
+        read_all=bool(read_all),
     )

@@ -17,7 +17,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             named INTEGER NOT NULL,
             leaf TEXT,
             settings TEXT NOT NULL,
-            draft TEXT NOT NULL
+            draft TEXT NOT NULL,
+            attached TEXT NOT NULL
         )""",
         "CREATE INDEX chats_in_order ON chats (pinned, updated)",
         # An id is unique within its chat only, so a fork or an import keeps the ids it came with.
@@ -35,6 +36,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             model TEXT,
             report TEXT,
             problem TEXT,
+            attachments TEXT,
+            read_all INTEGER NOT NULL,
             text TEXT NOT NULL,
             reasoning TEXT NOT NULL,
             UNIQUE (chat, id)
@@ -50,6 +53,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (chat, number)
         )""",
         "CREATE INDEX prompts_by_message ON prompts (chat, message, number)",
+        """CREATE TABLE documents (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            id TEXT NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (chat, id)
+        )""",
         """CREATE TABLE imports (
             key INTEGER PRIMARY KEY,
             source TEXT NOT NULL,

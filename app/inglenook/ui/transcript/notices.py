@@ -43,6 +43,8 @@ class Waiting(QWidget):
         words = {
             "loading": self.tr("Loading {}").format(model or self.tr("the model")),
             "queued": self.tr("Waiting for the model"),
+            "searching": self.tr("Searching the files"),
+            "parts": self.tr("Reading every part of the files"),
             "reading": self.tr("Reading the chat"),
             "thinking": self.tr("Thinking"),
             "writing": self.tr("Writing"),

@@ -5,7 +5,8 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from inglenook.chats.store.archive import Archive
+from inglenook.chats.store.archive import Archive, documents_of
+from inglenook.documents.records import document_id
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
 from inglenook.transfer.importing.records import UnreadableError
@@ -30,7 +31,7 @@ def read(fields: Fields) -> Archive:
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise UnreadableError(f"it is damaged: {error}") from None
     chat, messages = export.chat, {message.id: message for message in export.messages}
-    if not messages and not chat.draft:
+    if not messages and not chat.draft and not chat.attached:
         raise UnreadableError("it has no messages")
     times = (chat.created, chat.updated, *(message.created for message in export.messages))
     if not all(0 <= when < LATEST for when in (*times, chat.trashed or 0)):
@@ -54,4 +55,7 @@ def read(fields: Fields) -> Archive:
         id=chat.id if _PLAIN_ID.fullmatch(chat.id) else digest(NAME, chat.id),
         leaf=chat.leaf if chat.leaf in messages else next(reversed(parents), None),
     )
-    return Archive(chat, mended, export.prompts)
+    texts = {name: export.documents.get(name, "") for name in sorted(documents_of(chat, mended))}
+    if not all(text.strip() and document_id(text) == name for name, text in texts.items()):
+        raise UnreadableError("it is damaged: the text of an attachment is missing or changed")
+    return Archive(chat, mended, export.prompts, texts)

@@ -1,0 +1,169 @@
+"""Each document's passages, keywords and vectors, kept so that a text is indexed only once.
+
+It is a cache, by the id of the text, and all of it can be made again.
+"""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from inglenook.documents import ranking
+from inglenook.documents.passages import Span, spans
+from inglenook.documents.records import Document
+from inglenook_engine.errors import InglenookError
+
+T = TypeVar("T")
+
+UNUSED_DAYS = 90
+_STEP = 500
+"""Passages in one transaction, which is how long a cancel or another search waits."""
+_MOST_MATCHES = 200
+_TABLES = """
+    PRAGMA secure_delete = ON;
+    PRAGMA foreign_keys = ON;
+    CREATE TABLE IF NOT EXISTS documents (key INTEGER PRIMARY KEY, id TEXT UNIQUE, used REAL);
+    -- A passage's key is its document's, then 32 bits of its offset in the text.
+    CREATE TABLE IF NOT EXISTS passages (
+        key INTEGER PRIMARY KEY, end INTEGER,
+        document INTEGER REFERENCES documents ON DELETE CASCADE
+    );
+    CREATE INDEX IF NOT EXISTS passages_by_document ON passages (document);
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (words, tokenize = 'porter ascii');
+    CREATE TABLE IF NOT EXISTS vectors (
+        passage INTEGER REFERENCES passages ON DELETE CASCADE, model TEXT, vectors BLOB,
+        PRIMARY KEY (passage, model)
+    );
+    CREATE TRIGGER IF NOT EXISTS passage_deleted AFTER DELETE ON passages BEGIN
+        DELETE FROM words WHERE rowid = old.key;
+    END;
+"""
+
+Passages = dict[int, Span]
+"""By their keys, in the text's order."""
+
+
+class Index:
+    def __init__(self, folder: Path) -> None:
+        # The number changes with the tables, or with how passages are cut.
+        self._path = folder / "documents-1.sqlite"
+        self._db: sqlite3.Connection | None = None
+        self._thread = ThreadPoolExecutor(1, "documents")
+
+    async def passages(
+        self, document: Document, on_progress: Callable[[float], object]
+    ) -> Passages:
+        """A document's passages, first indexing whatever of it has not been."""
+        key = await self._run(lambda db: _enter(db, document.attachment.document))
+        while end := await self._run(lambda db: _index_more(db, key, document.text)):
+            on_progress(end / len(document.text))
+        query = "SELECT key, end FROM passages WHERE document = ? ORDER BY key"
+        return await self._run(
+            lambda db: {k: (k & 0xFFFFFFFF, end) for k, end in db.execute(query, (key,))}
+        )
+
+    async def match(self, question: str, documents: Sequence[Passages]) -> dict[int, float]:
+        """The passages that have its keywords, best first, with their share of a full match."""
+        keys = ",".join(str(next(iter(each)) >> 32) for each in documents if each)
+        return await self._run(lambda db: _match(db, ranking.keywords(question), keys))
+
+    async def vectors(self, passages: Passages, model: str) -> dict[int, bytes]:
+        query = "SELECT passage, vectors FROM vectors WHERE passage BETWEEN ? AND ? AND model = ?"
+        values = min(passages, default=0), max(passages, default=0), model
+        return await self._run(lambda db: dict(db.execute(query, values)))
+
+    async def add_vectors(self, vectors: dict[int, bytes], model: str) -> None:
+        query = "REPLACE INTO vectors SELECT key, ?, ? FROM passages WHERE key = ?"
+        rows = [(model, blob, key) for key, blob in vectors.items()]
+        await self._run(lambda db: db.executemany(query, rows).close())
+
+    async def keep_only(self, documents: Collection[str]) -> None:
+        """Leave no trace of any other."""
+
+        def sweep(db: sqlite3.Connection) -> None:
+            known = db.execute("SELECT id FROM documents").fetchall()
+            if gone := [row for row in known if row[0] not in documents]:
+                db.executemany("DELETE FROM documents WHERE id = ?", gone)
+                # FTS5 only notes a delete until its segments are merged.
+                db.execute("INSERT INTO words (words) VALUES ('optimize')")
+
+        if await asyncio.to_thread(self._path.exists):
+            await self._run(sweep)
+
+    async def close(self) -> None:
+        await asyncio.wrap_future(self._thread.submit(self._disconnect))
+        self._thread.shutdown()
+
+    async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        return await asyncio.wrap_future(self._thread.submit(self._mending, work))
+
+    def _mending(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        try:
+            try:
+                return self._in_transaction(work)
+            except sqlite3.DatabaseError as error:
+                code = error.sqlite_errorcode & 0xFF
+                if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    raise
+                self._disconnect()
+                self._path.unlink()
+                return self._in_transaction(work)
+        except (sqlite3.Error, OSError) as error:
+            raise InglenookError(
+                f"The index {self._path} cannot be used: {error}. "
+                "Check that its disk has room, then try again."
+            ) from error
+
+    def _in_transaction(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        if not (db := self._db):
+            db = self._db = sqlite3.connect(self._path, isolation_level=None, timeout=30)
+            db.executescript(_TABLES)
+            db.execute("DELETE FROM documents WHERE used < ?", (time.time() - UNUSED_DAYS * 86400,))
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            return work(db)
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+
+def _enter(db: sqlite3.Connection, document: str) -> int:
+    """A day is close enough for `used`, and spares most questions a write."""
+    today = time.time() // 86400 * 86400
+    db.execute("INSERT OR IGNORE INTO documents VALUES (NULL, ?, ?)", (document, today))
+    db.execute("UPDATE documents SET used = ? WHERE id = ? AND used < ?", (today, document, today))
+    return int(db.execute("SELECT key FROM documents WHERE id = ?", (document,)).fetchone()[0])
+
+
+def _index_more(db: sqlite3.Connection, document: int, text: str) -> int:
+    """Index the next passages, and give the end of the last. Zero when none is left."""
+    query = "SELECT end FROM passages WHERE document = ? ORDER BY key DESC LIMIT 1"
+    (done,) = db.execute(query, (document,)).fetchone() or (0,)
+    end = 0
+    for start, end in islice(spans(text, start=done), _STEP):
+        key, words = document << 32 | start, " ".join(ranking.words(text[start:end]))
+        db.execute("INSERT INTO passages VALUES (?, ?, ?)", (key, end, document))
+        db.execute("INSERT INTO words (rowid, words) VALUES (?, ?)", (key, words))
+    return end
+
+
+def _match(db: sqlite3.Connection, keywords: list[str], documents: str) -> dict[int, float]:
+    if not (phrases := [f'"{keyword}"' for keyword in keywords]):
+        return {}
+    count = "SELECT count(*) FROM words WHERE words MATCH ?"
+    full = ranking.full_score(
+        (db.execute(count, (phrase,)).fetchone()[0] for phrase in phrases),
+        db.execute("SELECT count(*) FROM passages").fetchone()[0],
+    )
+    found = db.execute(
+        f"""SELECT rowid, -bm25(words) FROM words
+        WHERE words MATCH ? AND rowid >> 32 IN ({documents}) ORDER BY 2 DESC LIMIT {_MOST_MATCHES}""",
+        (" OR ".join(phrases),),
+    )
+    return {key: score / full for key, score in found}

@@ -1,0 +1,138 @@
+"""Reading files that no prompt can hold: notes on every part, combined until they fit."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from inglenook.documents.passages import located, place, quoted, spans
+from inglenook.documents.records import Document
+from inglenook_engine.embedding import lots
+from inglenook_engine.errors import PromptTooLongError, UnavailableError
+from inglenook_engine.generation import Scope
+from inglenook_engine.requests import Request, Sampling, Turn
+
+if TYPE_CHECKING:
+    from inglenook_engine.connector import Connector
+
+AT_ONCE = 4
+"""Running requests share the context, so each part takes this fraction of it."""
+SMALLEST, LARGEST = 1024, 4096
+"""Tokens of one part, with its note."""
+
+_NOTE = (
+    "{text}\n\nThe text above is one part of a longer file. Briefly write down all in it that "
+    "helps with the request below, keeping names, numbers and page numbers. "
+    "If nothing in it helps, write only: Nothing.\n\nRequest: {question}"
+)
+_COMBINE = (
+    "{text}\n\nThe notes above were made on parts of a longer file. Combine them briefly, keeping "
+    "all that helps with the request below.\n\nRequest: {question}"
+)
+
+
+class Notes(Struct, frozen=True):
+    text: str
+    parts: int
+    cut: int
+    """How many notes ended at their limit."""
+
+
+class PartReader:
+    def __init__(
+        self,
+        connector: "Connector",
+        chat: str | None,
+        question: str,
+        on_progress: Callable[[float], object],
+    ) -> None:
+        self._connector, self._question, self._on_progress = connector, question, on_progress
+        self._like = Request(chat=chat, thinking=False)
+        self._size = self._cut = self._asked = self._answered = 0
+
+    async def read(self, documents: Sequence[Document], room: int) -> Notes:
+        """Notes of at most `room` tokens. Cancelling its task cancels every request."""
+        context = (await self._connector.describe()).context
+        self._size = min(max(context // AT_ONCE, SMALLEST), LARGEST, context - 1)
+        longest = max(1, min(self._size // 5, room * 3 // 4))
+        sampling = Sampling(temperature=0, repeat_penalty=1.1, max_tokens=longest)
+        self._like = replace(self._like, sampling=sampling)
+        self._size -= longest
+        if (free := self._size - await self._count(_NOTE, "")) < 2 * longest:
+            raise PromptTooLongError(
+                "The question leaves too little room to read the files in parts. "
+                "Shorten it, or raise the context."
+            )
+        # Bytes, by this text's own bytes to a token.
+        sample = documents[0].text[:4000]
+        size = free * len(sample.encode()) * 9 // 10 // max(await self._count("{text}", sample), 1)
+        parts = await asyncio.to_thread(lambda: list(_parts(documents, max(size, 200))))
+        async with Scope() as scope:
+            notes = await self._round(_NOTE, parts, scope)
+            while len(notes) > 1 and not await self._fit(notes, room):
+                groups = list(lots(notes, lambda note: len(note.encode()), size))
+                if len(groups) == len(notes):
+                    groups = [notes[at : at + 2] for at in range(0, len(notes), 2)]
+                notes = await self._round(_COMBINE, [*map(_joined, groups)], scope)
+        return Notes(_joined(notes) or "Nothing in the files bears on this.", len(parts), self._cut)
+
+    async def _round(self, ask: str, texts: list[str], scope: Scope) -> list[str]:
+        """A note on each text, in order, but for those that have nothing."""
+        notes, waiting = [""] * len(texts), iter(enumerate(texts))
+        self._asked += len(texts)
+
+        async def work() -> None:
+            for at, text in waiting:
+                notes[at] = await self._note(ask, text, scope)
+                self._answered += 1
+                self._on_progress(self._answered / self._asked)
+
+        self._on_progress(self._answered / self._asked)
+        workers = [asyncio.ensure_future(work()) for _ in range(AT_ONCE)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+        return [note for note in notes if note]
+
+    async def _note(self, ask: str, text: str, scope: Scope) -> str:
+        if ask is _NOTE and await self._count(ask, text) > self._size:
+            # This part is denser than the sample was.
+            size = max(len(text.encode()) * 2 // 3, 4)
+            halves = [text[start:end] for start, end in spans(text, size)]
+            return _joined([await self._note(ask, half, scope) for half in halves])
+        async with await self._connector.submit(self._request(ask, text), scope) as generation:
+            reply = await generation.result()
+        if reply.finish_reason == "cancelled":
+            raise UnavailableError("The reading of the files was called off. Try again.")
+        self._cut += reply.finish_reason == "length"
+        note = reply.text.strip()
+        return "" if note.strip(" .*").lower() == "nothing" else note
+
+    async def _fit(self, notes: list[str], room: int) -> bool:
+        text = _joined(notes)
+        return len(text) < room * 32 and await self._count("{text}", text) <= room
+
+    async def _count(self, ask: str, text: str) -> int:
+        return await self._connector.count_tokens(self._request(ask, text))
+
+    def _request(self, ask: str, text: str) -> Request:
+        turn = Turn("user", ask.format(text=text, question=self._question))
+        return replace(self._like, messages=(turn,), id=Request().id)
+
+
+def _parts(documents: Sequence[Document], size: int) -> Iterator[str]:
+    """Small files share a part."""
+    pieces = (
+        f"{place(source)}:\n{quoted(source, document.text)}"
+        for document in documents
+        for source in located(document, list(spans(document.text, size, by_page=False)))
+    )
+    return map(_joined, lots(pieces, lambda piece: len(piece.encode()), size))
+
+
+def _joined(texts: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, texts))

@@ -1,0 +1,60 @@
+"""Cutting a document into passages, and quoting them to a model."""
+
+import re
+from collections.abc import Iterator
+
+from inglenook.documents.records import PAGE_BREAK, Document, Source
+
+PASSAGE = 800
+"""Bytes of UTF-8, which is about 200 tokens in any script."""
+
+Span = tuple[int, int]
+
+_BREAKS = (("\n\n",), (".\n", "。"), (". ", "? ", "! "), ("\n",), (" ",))
+_WORDS = re.compile(r"\S")
+_LONGEST_HEADING = 400
+
+
+def spans(text: str, size: int = PASSAGE, start: int = 0, by_page: bool = True) -> Iterator[Span]:
+    """All of the text but for white space, cut at the widest break in each piece's second half."""
+    while found := _WORDS.search(text, start):
+        start = found.start()
+        window = text[start : start + size].encode()[:size].decode(errors="ignore")
+        if by_page and PAGE_BREAK in window:
+            window = window.partition(PAGE_BREAK)[0]
+        elif start + len(window) < len(text):
+            for marks in _BREAKS:
+                if (at := max(window.rfind(mark, len(window) // 2) for mark in marks)) > 0:
+                    window = window[: at + 1]
+                    break
+        yield start, start + len(window.rstrip())
+        start += len(window)
+
+
+def whole(document: Document) -> Source:
+    return Source(document.attachment.name, document.attachment.document, 0, len(document.text))
+
+
+def located(document: Document, spans: list[Span]) -> Iterator[Source]:
+    """With their page or line. `spans` are in order."""
+    file, at, number = document.attachment, 0, 1
+    for start, end in spans:
+        number += document.text.count(PAGE_BREAK if file.pages else "\n", at, start)
+        at = start
+        page, line = number * bool(file.pages), number * file.lines
+        yield Source(file.name, file.document, start, end, page, line)
+
+
+def place(source: Source) -> str:
+    if source.page:
+        return f"{source.name}, page {source.page}"
+    return f"{source.name}, line {source.line}" if source.line else source.name
+
+
+def quoted(source: Source, text: str) -> str:
+    """A source's text, with its pages numbered, and a table's rows under their heading."""
+    first, *others = text[source.start : source.end].split(PAGE_BREAK)
+    if source.start and source.name.lower().endswith((".csv", ".tsv")):
+        first = text[:_LONGEST_HEADING].partition("\n")[0] + "\n" + first
+    pages = enumerate(others, max(source.page, 1) + 1)
+    return first + "".join(f"\n\n[Page {number}]\n{page}" for number, page in pages)

@@ -1,0 +1,83 @@
+"""Attachments, and the account of what a reply read of them, as plain records."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+PAGE_BREAK = "\f"
+"""Between the pages of a document's text. It occurs nowhere else."""
+
+Way = Literal["whole", "keywords", "meaning", "parts"]
+"""All in one prompt; passages found by keywords, or by keywords and vectors; part by part."""
+
+_Count = Annotated[int, Meta(ge=0, lt=2**40)]
+
+
+class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A file's text is stored apart, once for a chat."""
+
+    document: str
+    """The text's id. See `document_id`."""
+    name: str
+    """The file's name, or its path from the folder that was attached."""
+    characters: _Count
+    tokens: _Count
+    """An estimate, since each model counts differently."""
+    pages: _Count = 0
+    scanned_pages: _Count = 0
+    """Pages that hold only pictures, and so cannot be read."""
+    lines: bool = False
+    """The text has the file's own lines, so their numbers mean something."""
+
+
+class Document(Struct, frozen=True):
+    attachment: Attachment
+    text: str
+
+
+class Skipped(Struct, frozen=True):
+    """A file that was not attached."""
+
+    name: str
+    message: str
+    """One line, with the name, the cause and the remedy."""
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """A stretch of a document's text that a model was given."""
+
+    name: str
+    document: str
+    start: _Count
+    end: _Count
+    page: _Count = 0
+    line: _Count = 0
+
+
+class Share(Struct, frozen=True, omit_defaults=True):
+    """How much of one file was read."""
+
+    file: Attachment
+    characters: _Count
+    passages: _Count = 0
+    of_passages: _Count = 0
+    """Both are zero for a file that was read from end to end."""
+
+
+class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one reply read of the chat's files."""
+
+    way: Way
+    shares: tuple[Share, ...]
+    sources: tuple[Source, ...]
+    parts: _Count = 0
+    cut_notes: _Count = 0
+    """How many of the notes on the parts reached their limit, and so may lack something."""
+    notes: str = ""
+    """Those notes, combined. A reply that is continued need not read the parts again."""
+    warning: str = ""
+
+
+def document_id(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

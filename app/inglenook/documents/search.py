@@ -1,0 +1,128 @@
+"""Finding the passages that bear on a question, by keywords and, given a model, by meaning."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from inglenook.documents import ranking
+from inglenook.documents.index import Index, Passages
+from inglenook.documents.passages import located, spans
+from inglenook.documents.records import Document, Source
+from inglenook.folders import Folders
+from inglenook.models import specs
+from inglenook.models.library import Library, Model
+from inglenook_engine.embedding import lots
+from inglenook_engine.errors import InglenookError
+
+if TYPE_CHECKING:
+    from inglenook.models.loaded import LoadedModels
+
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+"""The embedding model that is offered, and preferred."""
+MOST_EMBEDDED = 10_000
+"""Passages, about 2,500 pages. More would take a CPU too long, so keywords alone are used."""
+WINDOW = 320
+"""Bytes. A passage has a vector for each such piece, since one for all of it blurs its facts."""
+
+OnProgress = Callable[[float], object]
+
+
+class Found(Struct, frozen=True):
+    sources: list[Source]
+    """Best first."""
+    passages: dict[str, int]
+    """How many each document has."""
+    by_meaning: bool
+    warning: str = ""
+
+
+def embedder_in(library: Library) -> Model | None:
+    """The one that is offered, or else the smallest. Rerankers look the same but for the name."""
+    usable = (m for m in library.models.value if m.can_embed and "rerank" not in m.name.lower())
+    offered = specs.parse(EMBEDDER)
+    return min(usable, key=lambda model: (not model.is_from(offered), model.size), default=None)
+
+
+class Search:
+    def __init__(self, folders: Folders, models: "LoadedModels") -> None:
+        self.index = Index(folders.cache)
+        self._models = models
+        self._embedding = asyncio.Lock()
+
+    async def find(
+        self,
+        question: str,
+        documents: Sequence[Document],
+        count: int,
+        on_progress: OnProgress = lambda _: None,
+    ) -> Found:
+        """With nothing to go by, as for "Sum this up", it gives the documents' first passages."""
+        passages = [await self.index.passages(document, on_progress) for document in documents]
+        matched = await self.index.match(question, passages)
+        best, by_meaning, warning = list(matched), False, ""
+        if model := embedder_in(self._models.library):
+            try:
+                vectors = await self.vectors(model, documents, passages, on_progress)
+                if question:
+                    asked = (await self._embed(model, [question]))[0]
+                    best, by_meaning = await asyncio.to_thread(rank, vectors, asked, matched), True
+            except InglenookError as error:
+                warning = f"Only keywords were used. {error}"
+        openings = (key for turn in range(count) for each in passages for key in _nth(each, turn))
+        chosen = (best or list(openings))[:count]
+        sources = {
+            key: source
+            for document, each in zip(documents, passages, strict=True)
+            for keys in [sorted(each.keys() & chosen)]
+            for key, source in zip(keys, located(document, [each[k] for k in keys]), strict=True)
+        }
+        totals = {d.attachment.document: len(p) for d, p in zip(documents, passages, strict=True)}
+        return Found([sources[key] for key in chosen], totals, by_meaning, warning)
+
+    async def vectors(
+        self,
+        model: Model,
+        documents: Sequence[Document],
+        passages: Sequence[Passages],
+        on_progress: OnProgress,
+    ) -> dict[int, bytes]:
+        """Each passage's, made now if they are not in the index. A cancel loses little."""
+        if (total := sum(map(len, passages))) > MOST_EMBEDDED:
+            raise InglenookError(f"Search by meaning has a limit of {MOST_EMBEDDED:,} passages.")
+        name, found, missing = f"{model.name} {model.size} {WINDOW}", {}, []
+        async with self._embedding:  # Two panes may ask about one file.
+            for document, each in zip(documents, passages, strict=True):
+                found |= await self.index.vectors(each, name)
+                missing += [(k, document.text[a:b]) for k, (a, b) in each.items() if k not in found]
+            for lot in lots(missing, lambda passage: len(passage[1]), 16_000):
+                on_progress(len(found) / total)
+                pieces = [(k, text[a:b]) for k, text in lot for a, b in spans(text, WINDOW)]
+                made = {key: b"" for key, _ in lot}
+                vectors = await self._embed(model, [text for _, text in pieces])
+                for (key, _), vector in zip(pieces, vectors, strict=True):
+                    made[key] += vector
+                await self.index.add_vectors(made, name)
+                found |= made
+        return found
+
+    async def _embed(self, model: Model, texts: list[str]) -> list[bytes]:
+        async with self._models.use(model.name, kind="embedding") as connector:
+            return [embedding.vector.tobytes() for embedding in await connector.embed(texts)]
+
+
+def rank(vectors: dict[int, bytes], question: bytes, matched: dict[int, float]) -> list[int]:
+    """The passages' keys, best first. Each is as near to the question as its nearest piece."""
+    import numpy as np
+
+    asked, keys = np.frombuffer(question, np.float32), list(vectors)
+    pieces = np.frombuffer(b"".join(vectors.values()), np.float32).reshape(-1, len(asked))
+    firsts = np.cumsum([0, *(len(blob) // len(question) for blob in vectors.values())])[:-1]
+    cosines = np.maximum.reduceat(pieces @ asked, firsts)
+    shares = {at: matched[key] for at, key in enumerate(keys) if key in matched}
+    return [keys[at] for at in np.argsort(-ranking.fused(cosines, shares), kind="stable")]
+
+
+def _nth(passages: Passages, number: int) -> list[int]:
+    return list(passages)[number : number + 1]
