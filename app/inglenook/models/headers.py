@@ -1,8 +1,11 @@
 """Models' headers, read once and kept on disk, and what they say about a file's use."""
 
 import contextlib
+import functools
 import hashlib
 import os
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -12,12 +15,16 @@ from msgspec import Struct
 import inglenook
 from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
+from inglenook_engine.transports.process import stream_from_helper
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
 Kind = Literal["chat", "embedding", "projector", "adapter", "other"]
 _DRAFTS = ("eagle3", "dflash", "gemma4-assistant")
 _SIGHT_AND_HEARING = ("v.", "a.", "mm.")
+_SMALL_FILE = 2**20
+"""Too small to hold a vocabulary, which is what takes the time."""
+_REPORT_EVERY = 0.25
 
 
 class Reading(Struct, frozen=True):
@@ -29,7 +36,7 @@ class Reading(Struct, frozen=True):
 
 
 class Headers:
-    """`read` waits for the disk, so call it on a thread."""
+    """`read` and `at_hand` wait for the disk, so call them on a thread."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -37,16 +44,55 @@ class Headers:
 
     def read(self, path: Path) -> Reading:
         stamp, size = _stamp(path)
-        kept = self._folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
-        reading = self.readings.get(path) or _load(kept)
-        if not reading or reading.stamp != stamp or not reading.header:
-            reading = Reading(stamp, size, *_inspect(path))
-            # A cache that cannot be written, or is cut short, costs only time.
-            with contextlib.suppress(OSError, UnicodeError):
-                self._folder.mkdir(parents=True, exist_ok=True)
-                kept.write_bytes(msgspec.msgpack.encode(reading))
+        return self._recall(path, stamp) or self._read_afresh(path, stamp, size)
+
+    def at_hand(self, path: Path) -> Reading | None:
+        """`read`, unless a large header would have to be parsed."""
+        stamp, size = _stamp(path)
+        reading = self._recall(path, stamp)
+        return reading or (self._read_afresh(path, stamp, size) if size < _SMALL_FILE else None)
+
+    async def read_apart(
+        self, paths: Sequence[Path], on_read: Callable[[dict[Path, Reading]], object]
+    ) -> None:
+        """In a helper process, since parsing holds the GIL, for which the window would wait."""
+
+        def take(lot: dict[Path, Reading]) -> None:
+            self.readings |= lot
+            on_read(lot)
+
+        work = functools.partial(_read_in_lots, self._folder, paths)
+        await stream_from_helper(work, take, "The search for models")
+
+    def _recall(self, path: Path, stamp: str) -> Reading | None:
+        reading = self.readings.get(path) or _load(self._kept(path))
+        if not reading or reading.stamp != stamp:
+            return None
         self.readings[path] = reading
         return reading
+
+    def _read_afresh(self, path: Path, stamp: str, size: int) -> Reading:
+        self.readings[path] = reading = _inspect(path, stamp, size)
+        # A cache that cannot be written, or is cut short, costs only time.
+        with contextlib.suppress(OSError, UnicodeError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._kept(path).write_bytes(msgspec.msgpack.encode(reading))
+        return reading
+
+    def _kept(self, path: Path) -> Path:
+        return self._folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+
+
+def _read_in_lots(
+    folder: Path, paths: Sequence[Path], write: Callable[[dict[Path, Reading]], object]
+) -> None:
+    headers, lot, due = Headers(folder), {}, 0.0
+    for path in paths:
+        lot[path] = headers.read(path)
+        if time.monotonic() > due:
+            write(lot)
+            lot, due = {}, time.monotonic() + _REPORT_EVERY
+    write(lot)
 
 
 def kind_of(header: Header) -> Kind:
@@ -75,13 +121,16 @@ def only_ollama_loads(header: Header) -> str | None:
     return None
 
 
-def _inspect(path: Path) -> tuple[Header | None, str | None]:
+def _inspect(path: Path, stamp: str, size: int) -> Reading:
     try:
-        return read_model(path), None
+        return Reading(stamp, size, read_model(path), None)
     except ModelFileError as error:
+        header = None
         with contextlib.suppress(ModelFileError):
-            return read_header(path), str(error)
-        return None, str(error)
+            header = read_header(path)
+        # A drive that failed may work again, with no change to the file.
+        passing = isinstance(error.__context__, OSError)
+        return Reading("" if passing else stamp, size, header, str(error))
 
 
 def _stamp(path: Path) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 import asyncio
 import difflib
 import os
+import re
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,7 +13,7 @@ from msgspec import Struct
 
 from inglenook.folders import Folders
 from inglenook.models import naming, receipts, specs
-from inglenook.models.headers import Headers, Kind, kind_of, only_ollama_loads
+from inglenook.models.headers import Headers, Kind, Reading, kind_of, only_ollama_loads
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, Found, in_path
 from inglenook.models.survey import identity, survey
 from inglenook.settings import Settings, SettingsFile
@@ -23,7 +24,8 @@ from inglenook_engine.weights.header import Header, read_model
 T = TypeVar("T")
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 _TOY = 500_000_000
-_SHOW_EVERY = 0.08
+_FEW = 2
+"""So many headers are parsed in less time than a helper process takes to start."""
 _KINDS = {
     "chat": "a chat model",
     "embedding": "an embedding model",
@@ -85,7 +87,7 @@ class Library:
         self._given: list[Path] = []
         self._fetched: list[Path] = []
         self._present: set[tuple[str, Path]] = set()
-        self._turn = asyncio.Lock()
+        self._turn, self._scanning = asyncio.Lock(), asyncio.Lock()
 
     @property
     def download_folder(self) -> Path:
@@ -100,14 +102,15 @@ class Library:
 
     async def scan(self) -> None:
         """Look again in every folder. When many files are new, they appear as they are read."""
-        async with self._turn:
-            waiting = await self._survey()
-        while waiting:
-            async with self._turn:  # Let go between lots, so that a `find` need not wait for all.
-                self._show(await asyncio.to_thread(self._describe_some, waiting))
-            if waiting:
-                # Parsing holds the GIL, so the window gets a moment to draw without a rival.
-                await asyncio.sleep(_SHOW_EVERY / 8)
+        async with self._scanning:
+            async with self._turn:
+                files = {file.path: file for file in await self._survey()}
+                models, unread = await asyncio.to_thread(self._describe_quickly, files)
+                self._show(models)
+            if unread:  # Out of turn, so that a `find` need not wait for all.
+                await self._headers.read_apart(
+                    unread, lambda lot: self._show(_model(files[p], lot[p]) for p in lot)
+                )
 
     async def find(self, wanted: str | Path, kind: Kind = "chat") -> Model:
         """The model with this name, or pulled from this repository, or at this path."""
@@ -146,7 +149,7 @@ class Library:
     async def add(self, path: str | Path) -> tuple[Model, ...]:
         """List a file or a folder from now on, where it is. Gives the models that it holds."""
         place = await asyncio.to_thread(_absolute, path)
-        if not str(place).isprintable():
+        if re.search("[\\ud800-\\udfff]", str(place)):  # Bytes that are no text cannot go in JSON.
             raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
         if not await asyncio.to_thread(os.path.isdir, place):
             await asyncio.to_thread(read_model, place)
@@ -168,6 +171,7 @@ class Library:
         model, places = None, [str(await asyncio.to_thread(_absolute, name))]
         if places[0] not in paths:
             model = await self._look_up(name)
+            self._refuse_if_several(name, model)
             key = await asyncio.to_thread(identity, model.path)
             places = await asyncio.to_thread(lambda: [p for p in paths if identity(Path(p)) == key])
         if model and model.ours:
@@ -192,6 +196,13 @@ class Library:
         receipt = await asyncio.to_thread(receipts.read, model.path)
         if not if_hidden or (receipt and receipt.deleted_at):
             await self._change(model, receipts.delete_download)
+
+    def _refuse_if_several(self, wanted: str, model: Model) -> None:
+        """Any quantisation of a repository will do for a chat, but not for a deletion."""
+        if (spec := specs.try_parse(wanted)) and model.is_from(spec):
+            names = [one.name for one in self.models.value if one.ours and one.is_from(spec)]
+            if names[1:]:
+                raise InglenookError(f"{wanted} is here as {' and '.join(names)}. Name one.")
 
     async def _change(self, model: Model, change: Callable[..., None], *values: object) -> None:
         if not model.ours or not await asyncio.to_thread(receipts.read, model.path):
@@ -243,35 +254,17 @@ class Library:
         merged = {m.name: m for m in every if (m.name, m.path) in self._present}
         self.models.set(tuple(sorted(merged.values(), key=lambda model: model.name.casefold())))
 
-    def _describe_some(self, waiting: list[Found]) -> list[Model]:
-        until = time.monotonic() + _SHOW_EVERY
-        models = [self._describe(waiting.pop())]
-        while waiting and time.monotonic() < until:
-            models.append(self._describe(waiting.pop()))
-        return models
+    def _describe_quickly(self, files: dict[Path, Found]) -> tuple[list[Model], list[Path]]:
+        """The models that need little or no parsing, and the paths of the rest."""
+        readings = {path: self._headers.at_hand(path) for path in files}
+        unread = [path for path, reading in readings.items() if not reading]
+        if len(unread) <= _FEW:
+            readings |= {path: self._headers.read(path) for path in unread}
+            unread = []
+        return [_model(files[path], read) for path, read in readings.items() if read], unread
 
     def _describe(self, file: Found) -> Model:
-        reading = self._headers.read(file.path)
-        header, problem = reading.header, reading.problem
-        if header and file.source == OLLAMA and (cause := only_ollama_loads(header)):
-            problem = (
-                f"Only Ollama can load its copy of {file.name}: {cause}. "
-                "Download the same model from Hugging Face."
-            )
-        return Model(
-            name=file.name,
-            title=naming.title(file.name),
-            quantisation=naming.quantisation_in(file.name)
-            or (header.quantisation if header else ""),
-            path=file.path,
-            size=reading.size,
-            context=header.count("context_length") if header else 0,
-            source=file.source,
-            kind=kind_of(header) if header else "chat",
-            problem=problem,
-            ours=file.source == OURS,
-            repo=file.repo,
-        )
+        return _model(file, self._headers.read(file.path))
 
     async def _own_paths(self) -> tuple[str, ...]:
         """With those that the command line has added since the window opened."""
@@ -281,6 +274,28 @@ class Library:
     async def _keep(self, **values: Any) -> None:
         self._settings.change(**values)
         await _on_disk(self._settings.save, *values)
+
+
+def _model(file: Found, reading: Reading) -> Model:
+    header, problem = reading.header, reading.problem
+    if header and file.source == OLLAMA and (cause := only_ollama_loads(header)):
+        problem = (
+            f"Only Ollama can load its copy of {file.name}: {cause}. "
+            "Download the same model from Hugging Face."
+        )
+    return Model(
+        name=file.name,
+        title=naming.title(file.name, header.metadata.get("general.name") if header else None),
+        quantisation=naming.quantisation_in(file.name) or (header.quantisation if header else ""),
+        path=file.path,
+        size=reading.size,
+        context=header.count("context_length") if header else 0,
+        source=file.source,
+        kind=kind_of(header) if header else "chat",
+        problem=problem,
+        ours=file.source == OURS,
+        repo=file.repo,
+    )
 
 
 async def _on_disk(work: Callable[..., T], *values: object) -> T:

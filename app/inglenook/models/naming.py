@@ -9,6 +9,10 @@ _QUANTISATION = re.compile(
     r"(?![a-z0-9])",
     re.IGNORECASE,
 )
+_EMPTY_WORDS = {
+    *("model", "models", "ggml", "gguf", "bin", "hf", "llm", "weights", "checkpoint", "unsloth"),
+    *("merged", "converted", "final", "out", "output", "tmp", "download", "downloads", "desktop"),
+}
 
 
 def stem(name: str) -> str:
@@ -21,10 +25,26 @@ def quantisation_in(name: str) -> str:
     return found[-1].upper().replace("FP16", "F16").replace("FP32", "F32") if found else ""
 
 
-def title(name: str) -> str:
-    """A name without the quantisation, which is shown beside it."""
+def title(name: str, declared: object = None) -> str:
+    """A name without the quantisation, which is shown beside it.
+
+    The name that a header `declared` is often a build folder's or the base model's, so it serves
+    only for a file whose own name says nothing.
+    """
+    if isinstance(declared, str) and _says_something(declared) and not _says_something(name):
+        name = readable(declared.strip().rpartition("/")[2][:80]) or name
     bare = re.sub(r"(?i)[-_.]gguf\b", "", _QUANTISATION.sub("", name))
     return re.sub(r"[-_.]{2,}", "-", bare).strip("-_.: ") or name
+
+
+def readable(name: str) -> str:
+    """With one kind of space, so that it can be typed, and with no control characters."""
+    return "".join(c if c.isprintable() else "_" for c in re.sub(r"[^\S\n\r\t]", " ", name))
+
+
+def _says_something(name: str) -> bool:
+    rest = re.sub(r"sha256|[0-9a-f]{12,}", "", _QUANTISATION.sub("", name).lower())
+    return not _EMPTY_WORDS.issuperset(re.findall(r"[^\W\d_]{2,}", rest))
 
 
 def labels(path: str) -> set[str]:

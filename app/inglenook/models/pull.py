@@ -4,20 +4,19 @@ import asyncio
 import contextlib
 import hashlib
 import shutil
-import threading
 from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from inglenook.models import hub, offers, receipts, transfer
+from inglenook.models import converting, hub, offers, receipts, transfer
 from inglenook.models.hub import Hub, RemoteFile
 from inglenook.models.offers import Offer, local_name
 from inglenook.models.specs import Spec
 from inglenook.models.transfer import Meter
 from inglenook.models.wording import size_text
 from inglenook_engine.errors import InglenookError, ModelFileError
-from inglenook_engine.weights.convert import SMALL_FILES, check_convertible, convert
+from inglenook_engine.weights.convert import SMALL_FILES, check_convertible
 from inglenook_engine.weights.header import check_architecture, read_model
 
 SPARE_BYTES = 200_000_000
@@ -123,40 +122,20 @@ class Pull:
 
     async def _convert(self, server: Hub, offer: Offer, work: Path) -> Path:
         place = self._home / f"{self._home.name}-{offer.quantisation}.gguf"
-        if not place.exists():
+        if place.exists() and not receipts.read(place):
+            raise _in_the_way(place)
+        made = place
+        if not _is_sound(place):
+            converting.clear(work)
             # The smaller types pass through a full-sized file.
             scratch = offer.download_size if offer.size < offer.download_size // 2 else 0
             await self._fetch(server, offer.files, work, extra=offer.size + scratch)
-            await self._run_converter(offer, work, work / "converted")
-            self._home.mkdir(parents=True, exist_ok=True)
-            receipts.write(place, receipts.Receipt(self._spec.repo))
-            (work / "converted").replace(place)
-        elif not receipts.read(place):
-            raise _in_the_way(place)
-        elif _is_broken(place):
-            place.unlink()
-            return await self._convert(server, offer, work)
-        else:
-            receipts.write(place, receipts.Receipt(self._spec.repo))
-        return place
-
-    async def _run_converter(self, offer: Offer, work: Path, out: Path) -> None:
-        meter, stop = self._meter, threading.Event()
-
-        def report(share: float) -> None:
-            if stop.is_set():
-                raise InglenookError("The conversion was stopped.")
-            meter.done = int(share * meter.total)
-
-        meter.activity, meter.done = "converting", 0
-        converting = asyncio.ensure_future(
-            asyncio.to_thread(convert, work, out, offer.quantisation, report, self._spec.repo)
-        )
-        try:
-            await asyncio.shield(converting)
-        finally:
-            stop.set()
-            await asyncio.gather(converting, return_exceptions=True)
+            made = await converting.converted(
+                work, offer.quantisation, self._spec.repo, self._meter
+            )
+        self._home.mkdir(parents=True, exist_ok=True)
+        receipts.write(place, receipts.Receipt(self._spec.repo))
+        return made.replace(place)
 
     async def _fetch(
         self, server: Hub, files: Iterable[RemoteFile], work: Path, extra: int = 0
@@ -174,12 +153,12 @@ class Pull:
             await transfer.fetch(server, self._spec, file, path, self._meter)
 
 
-def _is_broken(model: Path) -> bool:
+def _is_sound(model: Path) -> bool:
     try:
         read_model(model)
     except ModelFileError:
-        return True
-    return False
+        return False
+    return True
 
 
 def _in_the_way(place: Path) -> InglenookError:

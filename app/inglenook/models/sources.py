@@ -38,8 +38,7 @@ def found_at(path: Path, source: str = OWN_FILES, repo: str = "") -> Found:
     name = naming.stem(first.name)
     if _NAMELESS.fullmatch(naming.title(name)):
         name = (repo.rpartition("/")[2] or first.parent.name) + _NAMELESS.sub("", name)
-    readable = "".join(letter if letter.isprintable() else "_" for letter in name)
-    return Found(first, readable or "model", source, repo)
+    return Found(first, naming.readable(name) or "model", source, repo)
 
 
 def in_path(path: Path) -> _Files:
@@ -152,22 +151,40 @@ def _hugging_face() -> _Files:
 
 
 def _models_under(folder: Path) -> Iterator[Path]:
-    return (path for path in _files_under(folder) if path.suffix.lower() == ".gguf")
+    return _files_under(folder, ".gguf")
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def _files_under(folder: Path, ending: str = "") -> Iterator[Path]:
     """Follows links, since people link their models in from other disks. Skips what is hidden."""
-    if not os.path.isdir(folder):  # noqa: PTH112 (also if its name cannot be encoded)
-        return
-    seen: set[str] = set()
-    for place, folders, files in os.walk(folder, followlinks=True):
-        real = os.path.realpath(place)
-        if real in seen or len(Path(place).relative_to(folder).parts) > DEEPEST:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(place, name) for name in sorted(files) if not name.startswith("."))
+    seen: set[object] = set()
+
+    def walk(place: str | Path, depth: int) -> Iterator[Path]:
+        try:
+            status = os.stat(place)  # noqa: PTH116 (a Path for each folder doubles the time)
+            key = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(place)
+            if key in seen:
+                return
+            seen.add(key)
+            with os.scandir(place) as listed:
+                entries = sorted((_is_folder(e), e.name, e.path) for e in listed)
+        except (OSError, ValueError):
+            return
+        for is_folder, name, path in entries:
+            if name.startswith("."):
+                continue
+            if not is_folder and name.lower().endswith(ending):
+                yield Path(path)
+            elif is_folder and depth < DEEPEST:
+                yield from walk(path, depth + 1)
+
+    return walk(folder, 0)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads to itself, say.
+        return False
 
 
 def _folders(*places: object) -> list[Path]:

@@ -44,7 +44,9 @@ Scalar = bool | int | float | str
 Value = Scalar | tuple[Scalar, ...] | LongArray
 
 
-class Tensor(Struct, frozen=True, array_like=True):
+class Tensor(Struct, frozen=True, array_like=True, gc=False):
+    """A library holds these by the ten thousand, and each would lengthen a collection."""
+
     name: str
     shape: tuple[int, ...]
     """The length of a row comes first."""

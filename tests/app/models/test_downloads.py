@@ -1,11 +1,14 @@
 import asyncio
+import os
 import shutil
+import time
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from inglenook import keys
-from inglenook.models import survey
+from inglenook.models import converting, survey
 from inglenook.models.hub import TOKEN as TOKEN_NAME
 from inglenook_engine.errors import InglenookError
 from tests.hub_standin import TOKEN
@@ -80,7 +83,7 @@ async def test_every_part_of_a_split_model_is_fetched(downloads, hub):
         ({"a-00001-of-00002.gguf": FOUR}, "", "lacks a-00002-of-00002.gguf"),
         ({"a.gguf": gguf_bytes("zebra")}, "", "unknown architecture 'zebra'"),
         ({"pytorch_model.bin": b"1"}, "", "neither GGUF nor safetensors"),
-        (safetensors_repository("BertModel"), "", f"{REPO}.*BertModel"),
+        (safetensors_repository("GPT2LMHeadModel"), "", f"{REPO}.*GPT2LMHeadModel"),
         (safetensors_repository(), ":Q9_Z", "cannot be converted to Q9_Z"),
     ],
     ids=range(6),
@@ -272,3 +275,49 @@ async def test_a_deletion_can_be_undone_until_it_is_finished(downloads, library,
     monkeypatch.setattr(survey, "UNDO_SECONDS", -1)
     await library.scan()
     assert not model.path.exists()
+
+
+async def test_removing_a_repository_never_guesses_which_quantisation(downloads, library):
+    four, eight = await downloads.pull(REPO), await downloads.pull(f"{REPO}:Q8_0")
+    with pytest.raises(InglenookError, match="Small-Q4_K_M and Small-Q8_0"):
+        await library.remove(REPO)
+    await library.remove(f"{REPO}:Q8_0")
+    assert (four.path.exists(), eight.path.exists()) == (True, False)
+
+
+def never_ends(work, out, quantisation, repo, write):
+    put(out, str(os.getpid()))
+    write(0.5)
+    time.sleep(60)
+
+
+@pytest.mark.parametrize("end", ["pause", "quit", "crash"])
+async def test_a_conversion_can_end_at_any_moment_and_go_on_later(
+    downloads, hub, home, monkeypatch, end
+):
+    hub.repos["acme/Raw"] = safetensors_repository()
+    with monkeypatch.context() as patch:
+        patch.setattr(converting, "_convert", never_ends)
+        key = downloads.start("acme/Raw:Q4_0")
+        await until(lambda: (now := downloads.get(key)).phase == "converting" and now.done)
+    [draft] = home.glob("models/.unfinished/*/converting/*")
+    helper = psutil.Process(int(draft.read_text()))
+    if end == "crash":
+        helper.kill()
+        await until(lambda: downloads.get(key).error)
+        assert "conversion of acme/Raw crashed" in downloads.get(key).error
+    elif end == "pause":
+        downloads.pause(key)
+    else:
+        await downloads.close()
+    await until(lambda: not helper.is_running() and not draft.exists())
+    assert (await downloads.pull("acme/Raw:Q4_0")).can_chat
+    assert len(hub.downloads()) == 1
+
+
+async def test_a_conversion_that_fails_says_why(downloads, hub):
+    hub.repos["acme/Raw"] = files = safetensors_repository()
+    files["model.safetensors"] = files["model.safetensors"][:-100]
+    with pytest.raises(InglenookError, match=r"model\.safetensors") as refusal:
+        await downloads.pull("acme/Raw")
+    assert "crashed" not in str(refusal.value)

@@ -225,3 +225,60 @@ def test_launching_imports_no_heavy_library():
     code = "import sys, inglenook.models.downloads, inglenook.models.browse; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"huggingface_hub", "httpx2", "gguf", "numpy", "keyring", "yaml"} & set(imported)
+
+
+def large(path, content=None):
+    """As large as a file with a vocabulary."""
+    os.truncate(put(path, content), 2**21)
+    return path
+
+
+async def test_many_large_headers_are_parsed_in_another_process_and_once(launch, mine, reads):
+    for number in range(6):
+        large(mine / f"{number}.gguf", gguf_bytes(keys={"llama.context_length": 100 + number}))
+    large(mine / "page.gguf", "<!DOCTYPE html>")
+    library, _ = launch()
+    *sound, page = await library.add(mine)
+    assert [model.context for model in sound] == [100, 101, 102, 103, 104, 105]
+    assert library.header(sound[2]).get("context_length") == 102
+    assert "HTML page" in page.problem
+    later, _ = launch()
+    assert [await later.find(str(number)) for number in range(6)] == sound
+    await later.scan()
+    assert (later.models.value, reads) == (library.models.value, [])
+
+
+async def test_a_file_whose_drive_failed_is_tried_again(library, mine, monkeypatch):
+    def fail(*_):
+        raise OSError(5, "Input/output error")
+
+    put(mine / "one.gguf")
+    with monkeypatch.context() as patch:
+        patch.setattr("inglenook_engine.weights.header._parse", fail)
+        assert "Input/output error" in (await library.add(mine))[0].problem
+    await library.scan()
+    assert library.models.value[0].can_chat
+
+
+@pytest.mark.parametrize(
+    ("file", "declared", "title"),
+    [
+        ("135m-q8", "SmolLM2-135M-Instruct", "SmolLM2-135M-Instruct"),
+        ("unsloth.Q4_K_M", "acme/Tutor 3B", "Tutor 3B"),
+        ("sha256-" + "6a0746a1ec1aef3e" * 4, "Llama 3\n8B", "Llama 3_8B"),
+        ("Yi-34B-Q4_0", "LLaMA v2", "Yi-34B"),
+        ("7b-Q4_0", "Checkpoint 500", "7b"),
+        ("7b-Q4_0", 7, "7b"),
+    ],
+)
+async def test_a_header_titles_a_file_whose_name_says_nothing(library, mine, file, declared, title):
+    content = gguf_bytes(keys={"general.name": declared})
+    [model] = await library.add(put(mine / f"{file}.gguf", content))
+    assert (model.name, model.title) == (file, title)
+
+
+@pytest.mark.parametrize("folder", ["私の\u3000モデル", "10.30\u202fAM", "مدل\u200cها"])
+async def test_a_path_with_another_scripts_spaces_is_kept(launch, mine, folder):
+    path = put(mine / folder / "My\u00a0model.gguf")
+    await launch()[0].add(path)
+    assert (await launch()[0].find("My model")).path == path

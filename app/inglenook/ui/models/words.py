@@ -60,7 +60,9 @@ def quality(quantisation: str) -> str:
 def facts(model: Model) -> str:
     ours = {sources.OURS: tr("Downloaded"), sources.OWN_FILES: tr("Your files")}
     context = model.context and tr("{} context").format(context_text(model.context))
-    return joined(size_text(model.size), context, ours.get(model.source, model.source))
+    # Two files that are titled by their headers may differ in nothing but their names.
+    name = model.title != naming.title(model.name) and model.name
+    return joined(size_text(model.size), context, ours.get(model.source, model.source), name)
 
 
 def placement(info: ModelInfo) -> str:

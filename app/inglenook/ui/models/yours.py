@@ -81,13 +81,7 @@ class YourModels(ScrollingColumn):
         every = self._desk.services.library.models.value
         models = [model for model in every if model.kind == "chat"]
         wanted = self.filter.text().casefold().split()
-        shown = [
-            model
-            for model in models
-            if all(
-                w in f"{model.name} {model.quantisation} {model.source}".casefold() for w in wanted
-            )
-        ]
+        shown = [model for model in models if all(word in _searched(model) for word in wanted)]
         self.list.show_lines([self._line(model) for model in shown])
         self._advise([model for model in models if model.can_chat])
         if models and not shown:
@@ -134,3 +128,7 @@ class YourModels(ScrollingColumn):
     def _delete(self, name: str) -> None:
         if (model := self._desk.model(name)) and self._desk.can_remove(model):
             self._desk.remove(model)
+
+
+def _searched(model: Model) -> str:
+    return f"{model.name} {model.title} {model.quantisation} {model.source}".casefold()
