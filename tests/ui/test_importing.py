@@ -69,3 +69,13 @@ async def test_what_the_command_line_imported_shows_on_return_to_the_window(laun
         await asyncio.to_thread(exports.bring_in, write(tmp_path / "a.json", [exports.claude()]))
         QApplication.instance().applicationStateChanged.emit(Qt.ApplicationState.ApplicationActive)
         await until(lambda: "Crème brûlée" in user.listed)
+
+
+async def test_an_imported_chat_gets_the_default_model_when_the_last_is_gone(launch, tmp_path):
+    exports.bring_in(write(tmp_path / "a.json", [chatgpt("Trip", "Where?", "Here.")]))
+    async with launch() as user:
+        await user.open("Trip")
+        user.services.settings.change(last_model="removed")
+        await until(lambda: user.chat.model in ("first", "second"))
+        await user.ask("And then?")
+        assert user.chat.branch[-1].state == "complete"

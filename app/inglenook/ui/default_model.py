@@ -1,4 +1,4 @@
-"""Gives empty chats a model, and knows when there is none to give."""
+"""Gives empty and imported chats a model, and knows when there is none to give."""
 
 from PySide6.QtCore import QObject
 
@@ -51,7 +51,8 @@ class DefaultModel(QObject):
         return [
             pane
             for pane in self._panes.all
-            if not pane.conversation.branch and pane.conversation.model not in usable
+            if not (pane.conversation.branch and pane.conversation.chat.value.model)
+            and pane.conversation.model not in usable
         ]
 
     def _tell(self, pane: Pane) -> None:

@@ -61,7 +61,8 @@ def read_chats(
                     faults.clear()
             done += sum(file.size for file in group)
     if faults:
-        raise InglenookError(f"{faults[0].name} cannot be imported: {faults[0].reason}.")
+        name, reason = faults[0].name, faults[0].reason
+        raise InglenookError(f"{name} cannot be imported: {reason}. Inglenook reads {KNOWN}.")
     if not found:
         raise InglenookError(f"No chats were found in {names}. Inglenook reads {KNOWN}.")
 

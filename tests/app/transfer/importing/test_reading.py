@@ -117,10 +117,12 @@ def test_a_file_of_no_known_format_is_told_which_ones_are_read(tmp_path, content
     assert not holds_chats(tmp_path)
 
 
-@pytest.mark.parametrize("content", [b"[" * 100_000, b"PK\3\4 no zip", b'{"mapping": {'])
+@pytest.mark.parametrize(
+    "content", [b"[" * 100_000, b"[INFO] a log", b"PK\3\4 no zip", b'{"mapping": {'], ids=len
+)
 def test_a_damaged_file_is_called_damaged(tmp_path, content):
     (tmp_path / "x").write_bytes(content)
-    with pytest.raises(InglenookError, match=r"x cannot be imported: .* damaged"):
+    with pytest.raises(InglenookError, match=r"x cannot be imported: .* damaged.*ChatGPT"):
         read(tmp_path / "x")
 
 

@@ -123,4 +123,6 @@ def _instructions(message: Fields) -> str:
 
 
 def _without_citations(text: str) -> str:
+    if text.isascii() and "oaicite" not in text:
+        return text
     return _CITATION.sub("", _LINK.sub(r"\1", _ENTITY.sub(r"\1", text)))

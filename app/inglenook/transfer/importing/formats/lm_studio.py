@@ -20,11 +20,11 @@ def read(chat: Fields) -> Thread:
     for turn, message in enumerate(chat.parts("messages")):
         if versions := message.parts("versions"):
             # The file does not say which version the later turns answered, but the one showing.
-            selected = message.get("currentlySelected")
-            if not isinstance(selected, int) or not 0 <= selected < len(versions):
-                selected = len(versions) - 1
+            wanted = message.get("currentlySelected")
+            places = range(len(versions))
+            selected = next((at for at in places if wanted in (at, str(at))), places[-1])
             nodes += (_node(f"{turn}.{at}", showing, each) for at, each in enumerate(versions))
-            showing = f"{turn}.{selected:d}"
+            showing = f"{turn}.{selected}"
     prompts = [
         *(
             field.text("value")
