@@ -49,7 +49,7 @@ app.exec()
 """
 INGLENOOK = """
 from inglenook.cli.main import main
-from inglenook.ui.panes.editor import Editor
+from inglenook.ui.editor import Editor
 
 announce_first_paint(Editor)
 main()

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBox
 
 from inglenook.chats.records import Usage
 from inglenook.ui.controls import Button, Label, ThinProgress, set_kind, set_tooltip
-from inglenook.ui.panes.editor import Editor
+from inglenook.ui.editor import Editor
 from inglenook.ui.theme import Theme
 
 WIDEST_EMS = 48

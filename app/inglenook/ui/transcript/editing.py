@@ -1,11 +1,11 @@
 """Editing a message where it stands."""
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QInputMethodEvent, QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.ui.controls import Button, ElidedLabel, set_tooltip
-from inglenook.ui.panes.editor import Editor
+from inglenook.ui.editor import Editor
 
 
 class Editing(QFrame):
@@ -18,7 +18,6 @@ class Editing(QFrame):
     def __init__(self, text: str, confirm: str, parent: QWidget) -> None:
         super().__init__(parent)
         self.setObjectName("messageEditor")
-        self._composing = False
         self.box = Editor(self)
         self.box.enter_sends = False
         self.box.setAccessibleName(self.tr("Edit the message"))
@@ -51,9 +50,11 @@ class Editing(QFrame):
         return handled
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if isinstance(event, QInputMethodEvent):
-            self._composing = bool(event.preeditString())
-        if not isinstance(event, QKeyEvent) or event.key() != Qt.Key.Key_Escape or self._composing:
+        if (
+            not isinstance(event, QKeyEvent)
+            or event.key() != Qt.Key.Key_Escape
+            or self.box.composing
+        ):
             return False
         event.accept()  # This also keeps the key from the window's shortcuts.
         if event.type() == QEvent.Type.KeyPress:

@@ -1,4 +1,4 @@
-"""The text field of the message box: it grows, knows the send key and folds huge pastes."""
+"""The field that a message is written in: it grows, knows the send key and folds huge pastes."""
 
 import math
 
@@ -29,7 +29,7 @@ class Editor(QTextEdit):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.enter_sends = True
-        self._composing = False
+        self.composing = False
         self._folded: dict[str, str] = {}
         self.setAcceptRichText(False)
         self.setTabChangesFocus(True)
@@ -58,7 +58,7 @@ class Editor(QTextEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
-        elif not self._composing:
+        elif not self.composing:
             held = event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
             if held == Qt.KeyboardModifier.ControlModifier or (self.enter_sends and not held):
                 self.submitted.emit()
@@ -66,7 +66,7 @@ class Editor(QTextEdit):
                 self.insert_text("\n")
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
-        self._composing = bool(event.preeditString())
+        self.composing = bool(event.preeditString())
         super().inputMethodEvent(event)
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
