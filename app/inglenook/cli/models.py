@@ -52,6 +52,7 @@ def list_models(as_json: bool) -> None:
         library = services.library
         await library.scan()
         listed = [model for model in library.models.value if model.kind == "chat"]
+        listed.sort(key=lambda model: model.name.casefold())
         devices = (await services.models.hardware()).devices if listed else ()
         fits = fits_of(listed, library, services.settings.value, devices)
         if as_json:

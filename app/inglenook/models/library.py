@@ -58,10 +58,6 @@ class Model(Struct, frozen=True):
     def can_embed(self) -> bool:
         return self.kind == "embedding" and not self.problem
 
-    @property
-    def is_starter(self) -> bool:
-        return self.repo.casefold() == specs.parse(STARTER).repo.casefold()
-
     def is_from(self, spec: specs.Spec) -> bool:
         """Whether pulling `spec` would only fetch this again."""
         wanted = naming.stem(spec.file.rpartition("/")[2]).upper() or spec.quantisation
@@ -92,6 +88,11 @@ class Library:
     @property
     def download_folder(self) -> Path:
         return download_folder(self._folders, self._settings.value)
+
+    @property
+    def has_only_starter(self) -> bool:
+        repos = {model.repo.casefold() for model in self.models.value if model.can_chat}
+        return repos == {specs.parse(STARTER).repo.casefold()}
 
     def header(self, model: Model) -> Header:
         """From memory, so it is safe on the loop."""
@@ -252,7 +253,7 @@ class Library:
     def _show(self, models: Iterable[Model]) -> None:
         every = (*self.models.value, *models)
         merged = {m.name: m for m in every if (m.name, m.path) in self._present}
-        self.models.set(tuple(sorted(merged.values(), key=lambda model: model.name.casefold())))
+        self.models.set(tuple(sorted(merged.values(), key=_order)))
 
     def _describe_quickly(self, files: dict[Path, Found]) -> tuple[list[Model], list[Path]]:
         """The models that need little or no parsing, and the paths of the rest."""
@@ -274,6 +275,10 @@ class Library:
     async def _keep(self, **values: Any) -> None:
         self._settings.change(**values)
         await _on_disk(self._settings.save, *values)
+
+
+def _order(model: Model) -> tuple[str, str]:
+    return model.title.casefold(), model.name.casefold()
 
 
 def _model(file: Found, reading: Reading) -> Model:

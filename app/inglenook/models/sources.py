@@ -1,9 +1,11 @@
 """Where model files are: in the folders of other apps, and in the user's own."""
 
 import configparser
+import contextlib
 import json
 import os
 import re
+import sqlite3
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -80,7 +82,8 @@ class _Layer(Struct, rename="camel"):
 
 def _ollama() -> _Files:
     system = "/usr/share/ollama/.ollama/models" if sys.platform == "linux" else None
-    for root in _folders(os.environ.get("OLLAMA_MODELS") or system, "~/.ollama/models"):
+    chosen = os.environ.get("OLLAMA_MODELS") or system
+    for root in _folders(chosen, _ollama_app_folder(), "~/.ollama/models"):
         for manifest in _files_under(root / "manifests"):
             try:
                 host, owner, model, tag = manifest.relative_to(root / "manifests").parts
@@ -94,6 +97,17 @@ def _ollama() -> _Files:
                     blob = root / "blobs" / f"sha256-{digest[1]}"
                     repo = f"{owner}/{model}" if host in ("hf.co", "huggingface.co") else ""
                     yield Found(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
+
+
+def _ollama_app_folder() -> object:
+    database = user_data_path("Ollama", appauthor=False).absolute() / "db.sqlite"
+    # Even a read-only connection would otherwise lock the file and write beside it.
+    address = f"{database.as_uri()}?mode=ro&immutable=1"
+    try:
+        with contextlib.closing(sqlite3.connect(address, uri=True)) as connection:
+            return next(connection.execute("SELECT models FROM settings"), [None])[0]
+    except sqlite3.Error:
+        return None
 
 
 def jan_data_folders() -> Iterator[Path]:

@@ -1,7 +1,9 @@
 import hashlib
 import json
 import os
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -71,6 +73,7 @@ async def test_another_apps_damaged_settings_hide_nothing_else(user, library, ju
     for name in (
         ".lmstudio/settings.json",
         ".lmstudio-home-pointer",
+        ".local/share/Ollama/db.sqlite",
         ".ollama/models/manifests/host/library/bad/latest",
         ".local/share/Jan/data/llamacpp/models/bad/model.yml",
         ".config/nomic.ai/GPT4All.ini",
@@ -146,3 +149,15 @@ async def test_looking_in_other_apps_can_be_switched_off(user, library, monkeypa
     put(user / ".lmstudio/models/acme/one/one.gguf")
     monkeypatch.setenv("INGLENOOK_OTHER_APPS", "0")
     assert await listed(library) == {}
+
+
+async def test_the_folder_chosen_in_ollamas_app_is_followed_and_its_database_left_alone(
+    user, library
+):
+    blob = in_ollama(user / "big disk", ["library/two/3b"], gguf_bytes())
+    database = put(user / ".local/share/Ollama/db.sqlite", b"")
+    with closing(sqlite3.connect(database)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("CREATE TABLE settings AS SELECT ? AS models", [f"{user}/big disk"])
+    assert await listed(library) == {"two:3b": ("Ollama", blob)}
+    assert list(database.parent.iterdir()) == [database]

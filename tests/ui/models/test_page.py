@@ -89,7 +89,7 @@ async def test_each_model_shows_its_facts_and_its_fit(page, computer, home, hub)
     put(home / "models/broken.gguf", b"<html>")
     put(home / "models/mmproj.gguf", gguf_bytes("clip"))
     await visit(page)
-    broken, first = page.yours.list.lines
+    first, broken = page.yours.list.lines
     assert (first.title, first.tag, first.verdict) == ("first", "F32", "Fits on your GPU")
     assert "4k context · Your files" in first.detail
     assert broken.verdict == "Cannot be loaded"
@@ -320,3 +320,28 @@ async def test_names_stay_text_controls_are_named_and_all_fits_520_pixels(page, 
         )
     for side in (page.yours, page.more, page.computer, page.details):
         assert side.widget().minimumSizeHint().width() <= 508
+
+
+async def test_every_override_lies_beside_its_name_within_the_page(page, home):
+    put(home / "models/one.gguf")
+    await visit(page)
+    page.show_model("one")
+    await settle(page)
+    await until(page.details.devices.isVisible)
+    assert 100 < page.details.devices.control.width() < page.width() / 2
+
+
+async def test_what_cannot_chat_is_listed_last_and_our_own_can_be_deleted(page, hub, home):
+    hub.repos["acme/Finder"] = {"Finder-Q8_0.gguf": gguf_bytes("bert")}
+    put(home / "models/broken.gguf", b"")
+    put(home / "models/sound.gguf")
+    await look_up(page, "acme/Finder")
+    (card,) = page.more.choices.cards.values()
+    card.button.click()
+    await until(lambda: card.button.text() == "Downloaded")
+    assert names(page) == ["sound", "broken", "Finder-Q8_0"]
+    page.show_model("Finder-Q8_0")
+    assert "Not for chat" in words(page.details)
+    assert "Expert settings" not in words(page.details)
+    page.details.remove.click()
+    await until(lambda: names(page) == ["sound", "broken"])

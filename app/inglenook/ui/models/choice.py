@@ -53,7 +53,11 @@ class ChoiceCard(QWidget):
         return next((m for m in self._services.library.models.value if m.is_from(self._spec)), None)
 
     def _show_state(self, _: object) -> None:
-        self.button.setText(self.tr("Chat") if self._here() else self.tr("Download"))
+        if model := self._here():
+            self.button.setText(self.tr("Chat") if model.can_chat else self.tr("Downloaded"))
+        else:
+            self.button.setText(self.tr("Download"))
+        self.button.setEnabled(not model or model.can_chat)
         download = self._services.downloads.get(self.key)
         if download and not download.model:
             self.progress.show_download(download)

@@ -1,7 +1,8 @@
 """What the parts of the Models page share: this computer's memory, the fits, and the errands."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from itertools import islice
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -17,6 +18,9 @@ from inglenook.ui.shell import follow
 from inglenook.ui.theme import Theme
 from inglenook_engine.options import Device
 
+LOT = 10
+"""Fits are worked out so many at a time, so that the top of a long list does not wait."""
+
 
 class Desk(QObject):
     changed = Signal()
@@ -31,7 +35,8 @@ class Desk(QObject):
         self.tasks = tasks = Tasks(self.notice.report)
         self._page = page
         self._devices: list[Device] = []
-        self._fitted: tuple[tuple[Model, ...], object, object] = ((), None, None)
+        self._fitted: dict[Model, object] = {}
+        """What each fit was worked out from."""
         self._ready: object = None
         self._working = False
         self._hidden: set[Model] = set()
@@ -132,23 +137,25 @@ class Desk(QObject):
         try:
             while True:
                 ready = [one.name for one in services.models.status.value if one.state.info]
-                models, settings = services.library.models.value, services.settings.value
-                inputs = models, settings.models, self._devices
                 if ready != self._ready:
                     self._ready = ready
                     await self._measure()
-                elif inputs != self._fitted and self._devices:
-                    known = set(self._fitted[0] if self._fitted[1:] == inputs[1:] else ())
-                    self._fitted = inputs
-                    new = [model for model in models if model not in known]
+                elif self._devices and (lot := dict(islice(self._unfitted(), LOT))):
+                    self._fitted |= lot
                     self.fits |= await asyncio.to_thread(
-                        fits_of, new, services.library, settings, self._devices
+                        fits_of, lot, services.library, services.settings.value, self._devices
                     )
                 else:
                     return
                 self.changed.emit()
         finally:
             self._working = False
+
+    def _unfitted(self) -> Iterator[tuple[Model, object]]:
+        for model in self.services.library.models.value:
+            basis = self.services.settings.value.models.get(model.name), self._devices
+            if self._fitted.get(model) != basis:
+                yield model, basis
 
     async def _measure(self) -> None:
         self.hardware = await self.services.models.hardware()

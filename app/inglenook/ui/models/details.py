@@ -5,7 +5,7 @@ import asyncio
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.models.library import Model
 from inglenook.settings import ModelSettings, Settings
@@ -17,7 +17,7 @@ from inglenook.ui.models.cards import Card, tab_in_reading_order
 from inglenook.ui.models.desk import Desk
 from inglenook.ui.shell import follow, open_folder
 
-CONTROL_WIDTH = 180
+CONTROL_WIDTH = 9
 TYPING_MS = 600
 AUTOMATIC, CPU_ONLY = "automatic", "cpu"
 
@@ -123,12 +123,15 @@ class Details(ScrollingColumn):
         heading = QHBoxLayout()
         heading.addWidget(Label(self.tr("Expert settings"), "heading"), 1)
         heading.addWidget(self.reset)
-        self.column.addSpacing(8)
-        self.column.addLayout(heading)
         hint = self.tr("Inglenook chooses these for you. A change applies from the next message.")
-        self.column.addWidget(Label(hint, "small", wrap=True))
-        self.column.addWidget(self.devices)
-        self.column.addWidget(self.form)
+        self.overrides = QWidget()
+        column = QVBoxLayout(self.overrides)
+        column.setContentsMargins(0, 8, 0, 0)
+        column.setSpacing(self.column.spacing())
+        column.addLayout(heading)
+        for part in (Label(hint, "small", wrap=True), self.devices, self.form):
+            column.addWidget(part)
+        self.column.addWidget(self.overrides)
         tab_in_reading_order(self.form)
 
     def _show_fit(self, _: object = None) -> None:
@@ -136,9 +139,12 @@ class Details(ScrollingColumn):
             self.closed.emit()
             return
         self.chat.setEnabled(model.can_chat)
+        self.overrides.setVisible(model.can_chat)
         self.summary.set_note(model.problem or "", "error")
         if model.problem:
             self.summary.set_verdict(self.tr("Cannot be loaded"), "error")
+        elif not model.can_chat:
+            self.summary.set_verdict(self.tr("Not for chat"), "dim")
         elif fit := self._desk.fits.get(self.name):
             self.summary.set_verdict(words.fit_words(fit), words.FIT_COLOURS[fit.verdict])
             self.summary.detail.setText(words.fit_details(fit))

@@ -43,6 +43,7 @@ class DownloadCard(Card):
             "done": self.tr("Chat"),
         }
         self.button.setText(actions.get(phase, self.tr("Pause")))
+        self.button.setVisible(not download.model or download.model.can_chat)
         self.button.setAccessibleDescription(self.title.text())
         set_kind(self.button, "primary" if phase == "done" else "")
         self.cancel.change(

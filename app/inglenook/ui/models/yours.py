@@ -79,7 +79,9 @@ class YourModels(ScrollingColumn):
 
     def _show_models(self, _: object = None) -> None:
         every = self._desk.services.library.models.value
-        models = [model for model in every if model.kind == "chat"]
+        # Our other downloads are listed too, or they could not be deleted.
+        models = [model for model in every if model.kind == "chat" or model.ours]
+        models.sort(key=lambda model: not model.can_chat)
         wanted = self.filter.text().casefold().split()
         shown = [model for model in models if all(word in _searched(model) for word in wanted)]
         self.list.show_lines([self._line(model) for model in shown])
@@ -102,7 +104,7 @@ class YourModels(ScrollingColumn):
         reason = self._desk.hardware and self._desk.hardware.idle_gpu
         self.idle_gpu.setVisible(bool(reason))
         self.idle_gpu.detail.setText(reason or "")
-        self.advice.setVisible(all(model.is_starter for model in usable))
+        self.advice.setVisible(not usable or self._desk.services.library.has_only_starter)
         if usable:
             self.advice.title.setText(self.tr("Ready for a better model?"))
             self.advice.detail.setText(self.tr("The starter is quick, but tiny and often wrong."))
@@ -115,6 +117,8 @@ class YourModels(ScrollingColumn):
         start = model.name, model.title, model.quantisation, words.facts(model)
         if model.problem:
             return Line(*start, self.tr("Cannot be loaded"), "error", self.tr("see why"))
+        if not model.can_chat:
+            return Line(*start, self.tr("Not for chat"))
         if fit := self._desk.fits.get(model.name):
             colour = words.FIT_COLOURS[fit.verdict]
             return Line(*start, words.fit_words(fit), colour, words.fit_numbers(fit))

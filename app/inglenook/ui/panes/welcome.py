@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.ui.columns import ScrollingColumn, centred
 from inglenook.ui.controls import Label
+from inglenook.ui.models.hint import BetterModelsHint
 from inglenook.ui.shell import Shell
 
 ICON = 48
@@ -18,6 +19,7 @@ class Welcome(ScrollingColumn):
         super().__init__(side=16, top=16)
         self._shell = shell
         self.offer: QWidget | None = None
+        self._model: str | None = None
         self._icon = Label()
         self._icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
         self.title = Label(kind="title", wrap=True)
@@ -28,9 +30,16 @@ class Welcome(ScrollingColumn):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
             self.column.addWidget(label)
         self.column.insertSpacing(2, 4)
+        self.hint = BetterModelsHint(shell, self)
+        self.column.addWidget(self.hint, 0, Qt.AlignmentFlag.AlignCenter)
         self.column.addSpacing(8)
         self.column.addStretch(4)
         self.show_first_run(False)
+
+    def show_model(self, name: str | None) -> None:
+        if name != self._model:
+            self._model = name
+            self.show_first_run(self.first_run)
 
     def show_first_run(self, first_run: bool) -> None:
         self.first_run = first_run
@@ -46,6 +55,9 @@ class Welcome(ScrollingColumn):
             self._line.setText(
                 self.tr("The model runs here. Nothing you write leaves this computer.")
             )
+            if remote := self._shell.services.models.remote.named(self._model):
+                leaves = self.tr("What you send leaves this computer, for {}.")
+                self._line.setText(leaves.format(remote.server))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -56,5 +68,6 @@ class Welcome(ScrollingColumn):
         from inglenook.ui.models.starter import StarterOffer
 
         self.offer = StarterOffer(self._shell.services, self._shell.theme, self)
+        self._shell.chores.start(self._shell.services.downloads.restore())
         self.offer.setMaximumWidth(CARD_WIDTH)
         self.column.insertLayout(self.column.count() - 1, centred(self.offer, 0))
