@@ -14,6 +14,8 @@ async def test_chat_settings_reach_the_model_and_the_panel_shows_what_it_saw(lau
         user.press("Ctrl+;")
         user.type("Be brief.")
         fields = user.window.panels.panel.form.fields
+        assert fields["sampling.temperature"].control.placeholderText() == "0.8"
+        assert user.services.models.status.value == ()
         fields["sampling.seed"].control.setText("40213")
         user.press("Ctrl+L")
         await user.ask("Hi")

@@ -19,12 +19,12 @@ from inglenook_engine.llama import runtime
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.embedding import LlamaEmbedder, embedding_parameters
 from inglenook_engine.llama.model import LlamaModel
-from inglenook_engine.llama.sampler import default_sampling
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
 from inglenook_engine.weights import estimate
 from inglenook_engine.weights.fit import Plan, plan, smaller
 from inglenook_engine.weights.formats import TENSOR_TYPES
 from inglenook_engine.weights.header import Header, parts_of
+from inglenook_engine.weights.sampling import default_sampling
 
 _CACHE_TYPES = {kind.name.lower(): number for number, kind in TENSOR_TYPES.items()}
 _OUT_OF_MEMORY = re.compile(r"alloc|out of (device |host )?memory", re.IGNORECASE)

@@ -12,7 +12,8 @@ from inglenook.ui.forms import DropDown, Form, Row, value_at
 from inglenook.ui.panels.json_answer import JsonAnswer
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.shell import Shell, follow
-from inglenook_engine.options import ModelInfo
+from inglenook_engine.requests import Sampling
+from inglenook_engine.weights.sampling import default_sampling
 
 
 def sampling_rows() -> list[Row]:
@@ -72,6 +73,7 @@ class ChatSettingsPanel(Panel):
         follow(self, self._chats.presets, self._list_presets)
         follow(self, conversation.chat, self._show)
         follow(self, shell.services.models.status, self._show_model)
+        follow(self, shell.services.library.models, self._show_model)
 
     def _show(self, _: object) -> None:
         settings = self._conversation.chat.value.settings
@@ -84,27 +86,24 @@ class ChatSettingsPanel(Panel):
         self._show_model(None)
 
     def _show_model(self, _: object) -> None:
-        loaded = self._shell.services.models.status.value
-        info = next((m.state.info for m in loaded if m.name == self._conversation.model), None)
-        thinks = info.can_think if info else self._may_think()
+        services, name = self._shell.services, self._conversation.model
+        info = next((m.state.info for m in services.models.status.value if m.name == name), None)
+        models = services.library.models.value
+        model = next((each for each in models if each.name == name and each.can_chat), None)
+        defaults = Sampling()
+        # A remote model's template cannot be seen from here.
+        thinks = bool(services.models.remote.named(name))
+        if info:
+            defaults, thinks = info.sampling, info.can_think
+        elif model:
+            header = services.library.header(model)
+            defaults = default_sampling(header)
+            thinks = "think" in str(header.metadata.get("tokenizer.chat_template"))
         self.form.fields["thinking"].setVisible(thinks)
         for row in sampling_rows():
-            self.form.fields[row.path].set_blank(self._default(info, row))
-
-    def _default(self, info: ModelInfo | None, row: Row) -> str:
-        value = value_at(info, row.path) if info and not row.blank else None
-        return row.blank or (self.tr("Model’s own") if value is None else f"{value:.4g}")
-
-    def _may_think(self) -> bool:
-        """Until the model is loaded, its template's words are all there is to go by."""
-        if self._shell.services.models.remote.named(self._conversation.model):
-            return True  # Its template cannot be seen from here.
-        library = self._shell.services.library
-        return any(
-            "think" in str(library.header(model).metadata.get("tokenizer.chat_template"))
-            for model in library.models.value
-            if model.name == self._conversation.model and model.can_chat
-        )
+            value = None if row.blank else value_at(ChatSettings(sampling=defaults), row.path)
+            blank = row.blank or (self.tr("Model’s own") if value is None else f"{value:.4g}")
+            self.form.fields[row.path].set_blank(blank)
 
     def _list_presets(self, presets: dict[str, ChatSettings]) -> None:
         self.presets.clear()
