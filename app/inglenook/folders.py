@@ -7,6 +7,8 @@ from typing import Self
 from msgspec import Struct
 from platformdirs import PlatformDirs
 
+from inglenook_engine.errors import InglenookError
+
 
 class Folders(Struct, frozen=True):
     data: Path
@@ -25,5 +27,11 @@ class Folders(Struct, frozen=True):
             usual = PlatformDirs("inglenook", appauthor=False)
             folders = cls(usual.user_data_path, usual.user_cache_path, usual.user_log_path)
         for folder in (folders.data, folders.cache, folders.logs):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise InglenookError(
+                    f"The folder {folder} cannot be made: {error.strerror}. "
+                    "Set INGLENOOK_HOME to a folder that you can write to."
+                ) from None
         return folders

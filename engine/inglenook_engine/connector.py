@@ -32,11 +32,9 @@ from inglenook_engine.messages import (
     Transport,
 )
 from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions, ModelInfo
-from inglenook_engine.requests import Request, check_message_size
+from inglenook_engine.requests import Request, check_message_size, checked
 from inglenook_engine.status import ModelState, QueueDepth, Status
 from inglenook_engine.transports.process import HelperProcess
-from inglenook_engine.transports.rpc import RpcHelper
-from inglenook_engine.worker import Worker
 
 _STOPPED = Failure(UnavailableError.__name__, "The model was unloaded. Load it again to go on.")
 
@@ -65,12 +63,17 @@ class Connector:
         disk_cache: DiskCache | None = None,
     ) -> Self:
         """A connector to a GGUF file, on a thread of this process or in a process of its own."""
-        loader = LlamaLoader(Path(path), options or LoadOptions(), saves_states=bool(disk_cache))
+        options = checked(options or LoadOptions(), "A load option")
+        loader = LlamaLoader(Path(path), options, saves_states=bool(disk_cache))
         if loader.options.rpc_servers:  # Losing one aborts the process, so it cannot be this one.
+            from inglenook_engine.transports.rpc import RpcHelper
+
             return cls(functools.partial(RpcHelper, loader, disk_cache))
-        return cls(
-            functools.partial(HelperProcess if helper_process else Worker, loader, disk_cache)
-        )
+        if helper_process:
+            return cls(functools.partial(HelperProcess, loader, disk_cache))
+        from inglenook_engine.worker import Worker
+
+        return cls(functools.partial(Worker, loader, disk_cache))
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -112,11 +115,11 @@ class Connector:
 
     async def submit(self, request: Request, parent: Scope | None = None) -> Generation:
         life = self._living()
-        request.sampling.check()
+        request = checked(request, "A part of the request")
         for text in (request.raw_prompt or "", *(turn.content for turn in request.messages)):
             check_message_size(text)
         others = life.generations.values()
-        before = sum(bool(g.started) or g.request.priority <= request.priority for g in others)
+        before = sum(other.request.priority <= request.priority for other in others)
         seats = self._settings.replies_at_once
         if len(others) >= seats + self._settings.queue_limit:
             raise RefusedError(

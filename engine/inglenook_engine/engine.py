@@ -20,6 +20,8 @@ from inglenook_engine.options import DiskCache, LiveSettings
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompter
 
+_LONG_PIECE = 64
+
 
 class Engine:
     def __init__(self, model: Model, disk_cache: DiskCache | None = None) -> None:
@@ -47,6 +49,7 @@ class Engine:
         return len(self._prompter.build(request, None).tokens)
 
     def add(self, submit: Submit) -> None:
+        self.interrupts.added(submit.ticket)
         try:
             prompt = self._prompter.build(submit.request, self.info.context)
             job = Job(submit, prompt, self._model)
@@ -60,7 +63,7 @@ class Engine:
         self._scheduler.add(job)
 
     def cancel(self, ticket: int) -> None:
-        self.interrupts.settle(ticket)
+        self.interrupts.cancelled(ticket)
         if job := self._jobs.get(ticket):
             self._end(job, job.finished("cancelled"))
 
@@ -80,7 +83,7 @@ class Engine:
         """Decode one batch, made from every running request."""
         if not (batch := self._scheduler.batch()):
             return
-        began = time.monotonic()
+        began = time.perf_counter()
         with self.interrupts.during(batch):
             outcome = self._model.decode([work.piece for work in batch])
         if outcome == "full":
@@ -94,7 +97,7 @@ class Engine:
                 rows += len(work.piece.tokens)
                 with self._alone(work.job):
                     self._record(work, rows - work.piece.outputs)
-            self._scheduler.pace.record(rows, time.monotonic() - began)
+            self._scheduler.pace.record(rows, time.perf_counter() - began)
 
     def take_reports(self) -> list[Happened]:
         for job in self._scheduler.running:
@@ -113,8 +116,8 @@ class Engine:
     def _record(self, work: Work, row: int) -> None:
         job, slot, piece = work
         slot.tokens.extend(piece.tokens)
-        if self._model.traits.memory == "recurrent" and len(slot.tokens) == job.anchor:
-            self._cache.checkpoint(slot)
+        if self._model.traits.memory == "recurrent":
+            self._mark(work)
         if piece.outputs:
             draft = piece.tokens[len(piece.tokens) - piece.outputs + 1 :]
             accepted = 0
@@ -132,6 +135,14 @@ class Engine:
             job.events.append(Reading(len(slot.tokens), len(job.tokens)))
         if job.reason:
             self._end(job, job.finished(job.reason))
+
+    def _mark(self, work: Work) -> None:
+        """Take a checkpoint at a landmark, and in a long read that an abort would undo."""
+        job, slot, piece = work
+        if len(slot.tokens) in job.landmarks:
+            self._cache.checkpoint(slot, lasting=not job.ahead)
+        elif self._model.traits.interruptible and len(piece.tokens) >= _LONG_PIECE:
+            self._cache.checkpoint(slot, lasting=False)
 
     @contextmanager
     def _alone(self, job: Job) -> Iterator[None]:

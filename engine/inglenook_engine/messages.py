@@ -8,7 +8,7 @@ from msgspec import Struct
 from inglenook_engine.errors import Failure
 from inglenook_engine.events import Event
 from inglenook_engine.options import LiveSettings, ModelInfo
-from inglenook_engine.requests import Request
+from inglenook_engine.requests import Priority, Request
 
 
 class Submit(Struct, frozen=True):
@@ -18,6 +18,10 @@ class Submit(Struct, frozen=True):
     """On the monotonic clock, which the processes of one machine share."""
     ahead: bool = False
     """Only read the prompt."""
+
+    @property
+    def priority(self) -> Priority:
+        return Priority.BACKGROUND if self.ahead else self.request.priority
 
 
 class Cancel(Struct, frozen=True):

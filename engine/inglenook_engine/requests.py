@@ -2,12 +2,14 @@
 
 import uuid
 from enum import IntEnum
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from inglenook_engine.errors import RequestError
+
+T = TypeVar("T", bound=Struct)
 
 MESSAGE_LIMIT = 4_000_000
 """Bytes of UTF-8 in one message."""
@@ -44,10 +46,7 @@ class Sampling(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return msgspec.structs.replace(defaults, **msgspec.to_builtins(self))
 
     def check(self) -> None:
-        try:
-            msgspec.convert(msgspec.to_builtins(self), Sampling)
-        except msgspec.ValidationError as error:
-            raise RequestError(f"A sampling setting is out of range: {error}.") from None
+        checked(self, "A sampling setting")
 
 
 class Priority(IntEnum):
@@ -75,6 +74,14 @@ class Request(Struct, frozen=True, kw_only=True):
     chat: str | None = None
     """The chat it belongs to, so that what was read for that chat can be forgotten."""
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+def checked(record: T, what: str) -> T:
+    """A copy in which every field has its declared type and is in range."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(record), type(record))
+    except (msgspec.ValidationError, TypeError) as error:
+        raise RequestError(f"{what} is out of range: {error}.") from None
 
 
 def check_message_size(text: str) -> None:

@@ -1,6 +1,7 @@
 """Versioned snapshots that any number of watchers can follow. Tokens never travel this way."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from typing import Generic, Literal, TypeVar
 
@@ -33,8 +34,11 @@ class Watched(Generic[T]):
         if value != self.value:
             self.snapshot = Snapshot(self.snapshot.version + 1, value)
             for listener in self._listeners.copy():
-                if listener in self._listeners:
-                    listener(self.value)
+                try:
+                    if listener in self._listeners:
+                        listener(self.value)
+                except Exception as error:  # It must not cut short whoever made the change.
+                    sys.excepthook(type(error), error, error.__traceback__)
 
     def listen(self, listener: Callable[[T], object]) -> Callable[[], None]:
         """Call `listener` at each change, until the function returned is called."""

@@ -1,5 +1,6 @@
 """The thread that loads, steps and frees a model. Nothing else touches its context."""
 
+import atexit
 import queue
 import threading
 from collections.abc import Callable
@@ -43,12 +44,13 @@ class Worker:
         self._engine: Engine | None = None
         self._stopping = False
         self._progress = 0.0
-        # A daemon, so that a program which forgets to stop it can still exit.
+        # A daemon, or a program that forgets to stop it would wait for it before `atexit` runs.
         self._thread = threading.Thread(target=self._run, name="inglenook-worker", daemon=True)
 
     def start(self, post: Post) -> None:
         self._post = post
         self._thread.start()
+        atexit.register(self._halt)
 
     def send(self, command: Command) -> None:
         self._stopping |= isinstance(command, Stop)
@@ -58,13 +60,22 @@ class Worker:
 
     def join(self) -> None:
         self._thread.join()
+        atexit.unregister(self._halt)
+
+    def _halt(self) -> None:
+        """Exiting while llama.cpp computes would crash."""
+        self.send(Stop())
+        self._thread.join()
 
     def _run(self) -> None:
         failure = None
         try:
             if not self._stopping and (model := self._loader(self._on_progress)):
                 with closing(model):
-                    self._embed(model) if isinstance(model, Embedder) else self._serve(model)
+                    if isinstance(model, Embedder):
+                        self._embed(model)
+                    else:
+                        self._serve(model)
         except Exception as error:
             failure = Failure.of(error, UnavailableError)
         self._post([Exited(failure)])

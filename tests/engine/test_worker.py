@@ -4,13 +4,26 @@ import asyncio
 import gc
 import logging
 import random
+import subprocess
+import sys
 import threading
 import time
 import weakref
 
 import pytest
 
-from inglenook_engine import Failed, Finished, RefusedError, Sampling, Text, UnavailableError
+from inglenook_engine import (
+    Connector,
+    Failed,
+    Finished,
+    LoadOptions,
+    RefusedError,
+    Request,
+    Sampling,
+    Text,
+    Turn,
+    UnavailableError,
+)
 from inglenook_engine.errors import ModelFileError, RequestError
 from inglenook_engine.events import Reading, Started
 from inglenook_engine.mailbox import Mailbox
@@ -151,6 +164,37 @@ async def test_bad_requests_are_refused_before_they_queue(script):
             await connector.submit(asking("x" * 4_000_001))
         with pytest.raises(RequestError, match="temperature"):
             await connector.submit(asking("hello", Sampling(temperature=float("nan"))))
+        with pytest.raises(RequestError, match="robot"):
+            await connector.submit(Request(messages=(Turn("robot", "hello"),)))
+        with pytest.raises(RequestError, match="generator"):
+            await connector.submit(Request(messages=(turn for turn in ())))
+    with pytest.raises(RequestError, match="cache_type"):
+        Connector.for_file("any.gguf", LoadOptions(cache_type="q8"))
+
+
+async def test_a_listener_that_raises_holds_up_no_reply(script, monkeypatch):
+    errors = []
+    monkeypatch.setattr(sys, "excepthook", lambda kind, *_: errors.append(kind))
+    async with script.connector() as connector:
+        connector.status.metrics.listen(lambda _: 1 / 0)
+        assert (await (await connector.submit(asking("say:ok"))).result(timeout=10)).text == "ok"
+    assert set(errors) == {ZeroDivisionError}
+
+
+def test_a_program_that_forgets_to_stop_exits_cleanly(real_model):
+    program = """
+import asyncio, sys
+from inglenook_engine import Connector, Request
+
+async def main():
+    model = Connector.for_file(sys.argv[1])
+    await model.start()
+    await model.submit(Request(raw_prompt="word " * 4000))
+    await asyncio.sleep(0.3)
+
+asyncio.run(main())
+"""
+    assert subprocess.run([sys.executable, "-c", program, real_model]).returncode == 0
 
 
 async def test_an_idle_worker_does_not_wake(script):

@@ -13,8 +13,8 @@ from rich.console import Console
 
 from inglenook.folders import Folders
 from inglenook.models.library import STARTER, Library
-from inglenook.models.machine import Machine, recipe_for
-from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.models.machine import Machine, live_settings_for, recipe_for
+from inglenook.settings import SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.events import Reading, Text
@@ -91,7 +91,9 @@ def _piped() -> str:
     from inglenook.decoding import decode_text
 
     # UTF-32 takes four bytes for what is one in the message.
-    piped = sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 8)
+    piped = sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 1)
+    if len(piped) > 4 * MESSAGE_LIMIT:
+        raise InglenookError("Standard input is over a message's limit of 4 MB. Use --file.")
     return decode_text(_COLOUR.sub(b"", piped), "Standard input")
 
 
@@ -105,14 +107,12 @@ async def _ask(
     folders = Folders.create()
     settings = SettingsFile(folders.data / "settings.json")
     library = Library(folders, settings)
-    if not (model := await (library.find(name) if name else library.default())):
+    if not (model := await (library.default() if name is None else library.find(name))):
         raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
     recipe = recipe_for(model, settings.value, folders)
     recipe = replace(recipe, options=replace(recipe.options, **overrides), disk_cache=None)
     connector = Machine().connect(recipe)
-    threads = settings.value.models.get(model.name, ModelSettings()).threads
-    engine = settings.value.engine
-    connector.configure(replace(engine, threads=threads or engine.threads))
+    connector.configure(live_settings_for(model, settings.value))
     try:
         if files:
             request = await files.brief(request, connector, folders, settings, library)

@@ -26,7 +26,11 @@ class _Commands(click.Group):
         return getattr(import_module(f"inglenook.cli.{cmd_name}"), cmd_name)
 
 
-@click.group(cls=_Commands, invoke_without_command=True)
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.option("--model", metavar="MODEL", help="A name, a REPO[:QUANT] already pulled, or a path.")
 @click.option("--debug", is_flag=True, help="Show the traceback of an error.")
 @click.version_option(__version__, message="%(prog)s %(version)s")

@@ -1,6 +1,7 @@
 """Which models are loaded: each on first use, side by side while they fit."""
 
 import asyncio
+import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -12,14 +13,13 @@ from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware
 from inglenook.models.headers import Kind
 from inglenook.models.library import Library, Model
-from inglenook.models.machine import Machine, Recipe, recipe_for, states_folder
+from inglenook.models.machine import Machine, Recipe, live_settings_for, recipe_for, states_folder
 from inglenook.models.remote import RemoteModels
 from inglenook.models.room import fits_beside
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.batching.saved import delete_saved_states
 from inglenook_engine.connector import Connector
-from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
 from inglenook_engine.options import Device, ModelInfo
 from inglenook_engine.status import ModelState, Watched
@@ -58,6 +58,8 @@ class LoadedModels:
         """The least recently used comes first."""
         self._gpu_crashes: set[str] = set()
         self._one_load = asyncio.Lock()
+        self._leaving: _Entry | None = None
+        """In the way of a load. Its new users queue behind that load, or it might never be idle."""
         self._survey: asyncio.Task[Hardware] | None = None
         self._last_seen: tuple[Device, ...] = ()
         self._tasks = Tasks()
@@ -75,7 +77,8 @@ class LoadedModels:
         model = await self.library.find(name, kind)
         async with AsyncExitStack() as using:
             async with AsyncExitStack() as loading:
-                if not (entry := self._current(model)):
+                entry = await self._outlast_old_settings(model)
+                if not entry or entry is self._leaving:
                     await loading.enter_async_context(self._one_load)
                     entry = await self._make_room(model)
                 entry.users += 1
@@ -106,7 +109,8 @@ class LoadedModels:
         """Drop what any model has read for a chat, in memory and on disk."""
         for entry in list(self._entries.values()):
             try:
-                await entry.connector.forget(chat)
+                if entry.state.phase != "loading":
+                    await entry.connector.forget(chat)
             except UnavailableError:
                 await entry.connector.stop()  # It may still be saving its cache.
         await asyncio.to_thread(delete_saved_states, states_folder(self._folders), chat)
@@ -162,6 +166,14 @@ class LoadedModels:
     def _recipe(self, model: Model) -> Recipe:
         return recipe_for(model, self._settings.value, self._folders)
 
+    async def _outlast_old_settings(self, model: Model) -> _Entry | None:
+        """Wait, without holding up other loads, for replies that began under other settings."""
+        while not (entry := self._current(model)):
+            if not (old := self._entries.get(model.name)) or not old.users:
+                break
+            await self.status.after(self.status.snapshot.version)
+        return entry
+
     async def _make_room(self, model: Model) -> _Entry:
         while not (entry := self._current(model)):
             seen = self.status.snapshot.version
@@ -174,10 +186,16 @@ class LoadedModels:
             if idle := next((entry for entry in in_the_way if not entry.users), None):
                 await idle.connector.stop()
             elif in_the_way:
-                await self.status.after(seen)
+                self._leaving = in_the_way[0]
+                try:
+                    await self.status.after(seen)
+                finally:
+                    self._leaving = None
         return entry
 
     async def _fits(self, model: Model) -> bool:
+        if model.kind == "embedding":
+            return True  # A reply asks for it while holding its own model, which cannot leave.
         if self.rpc_servers_in_use().intersection(self._recipe(model).options.rpc_servers):
             return False
         devices = (await self.hardware()).devices
@@ -237,12 +255,19 @@ class LoadedModels:
         for entry in list(self._entries.values()):
             self._review(entry)
         self._share_threads()
+        self._drop_unwanted_states()
+
+    def _drop_unwanted_states(self) -> None:
+        if not self._settings.value.disk_cache_gb:
+            folder = states_folder(self._folders)
+            self._tasks.start(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
     def _state_changed(self, entry: _Entry) -> None:
         state, name = entry.state, entry.model.name
         entry.info = state.info or entry.info
         if state.phase in ("stopped", "failed"):
             del self._entries[name]
+            self._drop_unwanted_states()
             if entry.timer:
                 entry.timer.cancel()
             if state.failure and entry.info and entry.info.gpu_layers:
@@ -256,10 +281,7 @@ class LoadedModels:
         working = [entry for entry, depth in depths.items() if depth.waiting or depth.running]
         sharing = working or [entry for entry, depth in depths.items() if depth.reading_ahead]
         for entry in depths:
-            own = settings.models.get(entry.model.name, ModelSettings()).threads
-            budget = own or settings.engine.threads or usable_cores()
-            threads = max(1, budget // max(1, len(sharing)))
-            entry.connector.configure(replace(settings.engine, threads=threads))
+            entry.connector.configure(live_settings_for(entry.model, settings, len(sharing)))
             if working and entry not in working:
                 entry.connector.stop_reading_ahead()
 

@@ -12,7 +12,8 @@ from inglenook.models.hardware import Hardware, survey_hardware
 from inglenook.models.library import Model
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.connector import Connector
-from inglenook_engine.options import DiskCache, LoadOptions
+from inglenook_engine.cores import usable_cores
+from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
 from inglenook_engine.transports.process import call_in_helper
 
 
@@ -34,6 +35,13 @@ def recipe_for(model: Model, settings: Settings, folders: Folders) -> Recipe:
         settings.helper_process,
         DiskCache(states_folder(folders), limit) if limit else None,
     )
+
+
+def live_settings_for(model: Model, settings: Settings, working: int = 1) -> LiveSettings:
+    """With its share of the threads, when this many models are at work."""
+    own = settings.models.get(model.name, ModelSettings()).threads
+    budget = own or settings.engine.threads or usable_cores()
+    return replace(settings.engine, threads=max(1, budget // max(1, working)))
 
 
 def states_folder(folders: Folders) -> Path:

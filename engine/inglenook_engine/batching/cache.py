@@ -1,6 +1,7 @@
 """The prompt cache: which tokens each of the model's sequences holds, and which to reuse."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prefix import common_prefix
@@ -8,7 +9,15 @@ from inglenook_engine.batching.saved import SavedStates
 
 WORTH_SAVING = 32
 """Fewer tokens than this are read again sooner than they are fetched."""
-CHECKPOINTS_KEPT = 3
+
+
+class Checkpoint(NamedTuple):
+    """A recurrent model's state, from which it can go on."""
+
+    at: int
+    state: bytearray
+    lasting: bool
+    """It marks a turn, not a place in a draft or in a long read."""
 
 
 @dataclass(eq=False)
@@ -23,7 +32,9 @@ class Slot:
     """A prompt that agrees this far continues the same conversation, and may take the slot over."""
     ahead: bool = False
     """It ends in a draft, which the chat's next prompt may replace."""
-    checkpoints: list[tuple[int, bytearray]] = field(default_factory=list)
+    settled: int = 0
+    """How far any next turn will agree. Unlike the anchor, it is never inside a draft."""
+    checkpoints: list[Checkpoint] = field(default_factory=list)
 
 
 class PromptCache:
@@ -35,18 +46,19 @@ class PromptCache:
 
     def take(self, tokens: list[int], chat: str | None) -> Slot:
         """A slot that holds as much of the start of `tokens` as can be had without reading."""
-        crowds = self._saved is not None and self._model.traits.crowds
-        if crowds and len(self._idle()) > 1:
+        if len(self._idle()) > 1:
             # Their cells are mixed. Saving them all and fetching one puts it at the front.
-            self._evict_all()
+            self._uncrowd()
         source = max(self._slots, key=lambda slot: self._reusable(slot, tokens))
         length = self._reusable(source, tokens)
         slot = self._fetch(tokens, length) or self._branch(source, length, tokens, chat)
         self.rewind(slot, common_prefix(slot.tokens, tokens))
         slot.busy, slot.chat = True, chat
-        if crowds:
-            self._evict_all()
+        self._uncrowd()
         return slot
+
+    def longest_shared(self, tokens: list[int]) -> int:
+        return max(common_prefix(slot.tokens, tokens) for slot in self._slots)
 
     def release(self, slot: Slot) -> None:
         slot.busy = False
@@ -61,19 +73,23 @@ class PromptCache:
     def repair(self, slot: Slot, length: int) -> None:
         """Rewind, without trusting that the sequence ends where `slot.tokens` does."""
         model = self._model
-        slot.checkpoints = [point for point in slot.checkpoints if point[0] <= length]
+        slot.checkpoints = [point for point in slot.checkpoints if point.at <= length]
         sound = model.traits.memory != "recurrent"
         if slot.checkpoints:
-            length, state = slot.checkpoints[-1]
+            length, state, _ = slot.checkpoints[-1]
             sound = model.restore(slot.sequence, state, partial=True)
         if not (sound and model.rewind(slot.sequence, length)):
             length, slot.checkpoints = 0, []
             model.rewind(slot.sequence, 0)
         del slot.tokens[length:]
 
-    def checkpoint(self, slot: Slot) -> None:
-        point = len(slot.tokens), self._model.save(slot.sequence, partial=True)
-        slot.checkpoints = [*slot.checkpoints, point][-CHECKPOINTS_KEPT:]
+    def checkpoint(self, slot: Slot, lasting: bool) -> None:
+        """Each is large. The first, often a system prompt, and the last two turns' are kept."""
+        kept = [point for point in slot.checkpoints if point.lasting]
+        if lasting:
+            del kept[1:-1]
+        state = self._model.save(slot.sequence, partial=True)
+        slot.checkpoints = [*kept, Checkpoint(len(slot.tokens), state, lasting)]
 
     def evict_one(self) -> bool:
         """Free the cells of the least recently used idle slot, if there is one."""
@@ -92,8 +108,8 @@ class PromptCache:
     def close(self, save: bool) -> None:
         if self._saved:
             try:
-                if save:
-                    self._evict_all()
+                while save and self.evict_one():
+                    pass
             finally:
                 self._saved.close()
 
@@ -103,7 +119,7 @@ class PromptCache:
     def _reusable(self, slot: Slot, tokens: list[int]) -> int:
         shared = common_prefix(slot.tokens, tokens)
         if self._model.traits.memory == "recurrent" and shared < len(slot.tokens):
-            return max((at for at, _ in slot.checkpoints if at <= shared), default=0)
+            return max((point.at for point in slot.checkpoints if point.at <= shared), default=0)
         return shared
 
     def _branch(self, source: Slot, length: int, tokens: list[int], chat: str | None) -> Slot:
@@ -117,6 +133,7 @@ class PromptCache:
         if slot is not source:
             self._model.share(source.sequence, slot.sequence)
             slot.tokens, slot.checkpoints = source.tokens.copy(), source.checkpoints.copy()
+            slot.settled = source.settled
         return slot
 
     def _empty(self, spare: Slot | None = None) -> Slot:
@@ -141,23 +158,31 @@ class PromptCache:
             pass
         slot = self._empty()
         if self._model.restore(slot.sequence, state):
-            slot.tokens = entry.tokens.tolist()
+            slot.tokens, slot.settled = entry.tokens.tolist(), len(entry.tokens)
             if traits.memory == "recurrent":
-                self.checkpoint(slot)
+                self.checkpoint(slot, lasting=True)
         else:
             self._model.rewind(slot.sequence, 0)
         return slot
 
-    def _evict_all(self) -> None:
-        while self.evict_one():
-            pass
+    def _uncrowd(self) -> None:
+        """Move idle chats to the disk where they would slow attention, if it can take them."""
+        for slot in self._idle() if self._model.traits.crowds else ():
+            if self._saved and self._saved.working and self._save(slot):
+                self.rewind(slot, 0)
 
     def _evict(self, slot: Slot) -> None:
-        if self._saved and slot.tokens:
-            if self._model.traits.memory != "plain":
-                # Its saved state cannot be rewound, so it must end where the next turn agrees.
-                self.rewind(slot, slot.anchor)
-            if len(slot.tokens) >= WORTH_SAVING and not self._saved.has(slot.tokens):
-                anchor = min(max(slot.anchor, WORTH_SAVING), len(slot.tokens))
-                self._saved.put(slot.tokens, anchor, slot.chat, self._model.save(slot.sequence))
+        self._save(slot)
         self.rewind(slot, 0)
+
+    def _save(self, slot: Slot) -> bool:
+        """False if something worth keeping could not be kept."""
+        if not self._saved:
+            return False
+        if self._model.traits.memory != "plain":
+            # Its saved state cannot be rewound, so it must end where the next turn agrees.
+            self.rewind(slot, slot.settled)
+        if len(slot.tokens) < WORTH_SAVING or self._saved.has(slot.tokens):
+            return True
+        anchor = min(max(slot.anchor, WORTH_SAVING), len(slot.tokens))
+        return self._saved.put(slot.tokens, anchor, slot.chat, self._model.save(slot.sequence))

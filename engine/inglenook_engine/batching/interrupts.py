@@ -20,6 +20,8 @@ class Interrupts:
         self._batch: list[Work] = []
         self._cancelled: set[int] = set()
         """Tickets whose Cancel is still in the queue."""
+        self._urgent: dict[int, str | None] = {}
+        """The chats of queued requests that background work must yield to, by ticket."""
         self._stopping = False
 
     def notice(self, command: Command) -> None:
@@ -27,10 +29,16 @@ class Interrupts:
         with self._lock:
             if isinstance(command, Cancel):
                 self._cancelled.add(command.ticket)
+            elif isinstance(command, Submit) and command.priority != Priority.BACKGROUND:
+                self._urgent[command.ticket] = command.request.chat
             self._stopping |= isinstance(command, Stop)
-            self._abort_if(self._pointless() or self._in_the_way_of(command))
+            self._abort_if(self._pointless() or self._in_the_way())
 
-    def settle(self, ticket: int) -> None:
+    def added(self, ticket: int) -> None:
+        with self._lock:
+            self._urgent.pop(ticket, None)
+
+    def cancelled(self, ticket: int) -> None:
         with self._lock:
             self._cancelled.discard(ticket)
 
@@ -38,7 +46,7 @@ class Interrupts:
     def during(self, batch: list[Work]) -> Iterator[None]:
         with self._lock:
             self._batch = batch
-            self._abort_if(self._pointless())
+            self._abort_if(self._pointless() or self._in_the_way())
         try:
             yield
         finally:
@@ -54,17 +62,12 @@ class Interrupts:
         enough = all if self._model.traits.memory == "recurrent" else any
         return self._stopping or enough(doomed)
 
-    def _in_the_way_of(self, command: Command) -> bool:
-        """Background work yields, unless it is reading what the new request needs."""
-        return (
-            isinstance(command, Submit)
-            and not command.ahead
-            and command.request.priority != Priority.BACKGROUND
-            and all(
-                job.priority == Priority.BACKGROUND
-                and not (job.ahead and job.request.chat == command.request.chat)
-                for job, _, _ in self._batch
-            )
+    def _in_the_way(self) -> bool:
+        """Background work yields, unless it is reading what a new request needs."""
+        return bool(self._urgent) and all(
+            job.priority == Priority.BACKGROUND
+            and not (job.ahead and job.request.chat in self._urgent.values())
+            for job, _, _ in self._batch
         )
 
     def _abort_if(self, wanted: bool) -> None:

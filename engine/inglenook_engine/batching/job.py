@@ -11,11 +11,10 @@ from inglenook_engine.batching.model import Model, Sampler
 from inglenook_engine.batching.speculation import Drafter
 from inglenook_engine.events import Event, Finished, FinishReason, Started, Text
 from inglenook_engine.messages import Submit
-from inglenook_engine.requests import Priority
 from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.reply import ReplyText
 
-REWRITTEN_TAIL = 5
+REWRITTEN_TAIL = 8
 """Templates may write this many of a prompt's last tokens differently in the next turn."""
 DRAFT_TAIL = 16
 """The same for a prompt that ends in a message still being typed."""
@@ -24,10 +23,12 @@ DRAFT_TAIL = 16
 class Job:
     def __init__(self, submit: Submit, prompt: Prompt, model: Model) -> None:
         self.ticket, self.request, self.ahead = submit.ticket, submit.request, submit.ahead
-        self.priority = Priority.BACKGROUND if self.ahead else self.request.priority
+        self.priority = submit.priority
         self.tokens = list(prompt.tokens)
         """The prompt, then the reply."""
         self.anchor = max(0, len(self.tokens) - (DRAFT_TAIL if self.ahead else REWRITTEN_TAIL))
+        self.landmarks = {self.anchor}
+        """Where a recurrent model pauses for a checkpoint."""
         self.slot: Slot | None = None
         self.drafter = Drafter(self.tokens)
         self.events: list[Event] = []
@@ -58,15 +59,20 @@ class Job:
     def writing(self) -> bool:
         return self.written > 0 and self.unread == 1
 
+    def prepare(self) -> None:
+        """A request can still be refused here, so this comes before it takes a chat's slot."""
+        if not self.ahead and not self._sampler:
+            self._sampler = self._model.sampler(self.request, self._sampling, self._prompt)
+
     def start(self, slot: Slot) -> None:
         """Called again if the job had to give its slot up for a while."""
         self.slot = slot
         slot.anchor, slot.ahead = self.anchor, self.ahead
+        slot.settled = min(slot.settled, len(slot.tokens)) if self.ahead else self.anchor
         if self._started is None:
             self._started = time.monotonic()
             started = Started(self._prompt.text, len(self.tokens), len(slot.tokens), self._sampling)
             if not self.ahead:
-                self._sampler = self._model.sampler(self.request, self._sampling, self._prompt)
                 self.events.append(started)
 
     def write(self, row: int) -> int:

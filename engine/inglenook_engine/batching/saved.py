@@ -32,9 +32,14 @@ class Entry:
     """A prompt that agrees this far continues the same conversation."""
     unwritten: bytearray | None = None
 
+    def exists(self) -> bool:
+        return self.unwritten is not None or self.path.exists()
+
 
 class SavedStates:
     def __init__(self, place: DiskCache, state_key: str) -> None:
+        self.working = True
+        """Whether the last state was kept. It is not if it is too large, or the disk is full."""
         self._place = place
         self._model = _name(state_key)
         self._writer = ThreadPoolExecutor(1, "inglenook-cache")
@@ -60,7 +65,7 @@ class SavedStates:
 
     def has(self, tokens: list[int]) -> bool:
         wanted = array("i", tokens)
-        return any(entry.tokens == wanted for entry in self._entries)
+        return any(entry.tokens == wanted and entry.exists() for entry in self._entries)
 
     def read(self, entry: Entry) -> bytearray | None:
         if (state := entry.unwritten) is not None:
@@ -80,9 +85,12 @@ class SavedStates:
         self._remove([entry])
         return None
 
-    def put(self, tokens: list[int], anchor: int, chat: str | None, state: bytearray) -> None:
+    def put(self, tokens: list[int], anchor: int, chat: str | None, state: bytearray) -> bool:
         if len(state) > self._place.limit:
-            return
+            self.working = False
+            return False
+        # The cap deletes files, in this process or another.
+        self._entries = [entry for entry in self._entries if entry.exists()]
         path = self._place.folder / f"{self._model}-{_name(chat)}-{uuid.uuid4().hex}.state"
         entry = Entry(path, array("i", tokens), anchor, state)
         self._remove(
@@ -92,6 +100,7 @@ class SavedStates:
             self._flush()
         self._entries.append(entry)
         self._last_write = self._writer.submit(self._write, entry)
+        return True
 
     def forget(self, chat: str) -> None:
         self._remove([entry for entry in self._entries if f"-{_name(chat)}-" in entry.path.name])
@@ -127,7 +136,9 @@ class SavedStates:
                 file.write(_HEADER.pack(checksum, len(entry.tokens), entry.anchor))
                 file.writelines((entry.tokens, state))
             draft.replace(entry.path)
+            self.working = True
         except OSError as error:
+            self.working = False
             log.warning("cache entry not written", cause=str(error))
             _delete(draft)
         entry.unwritten = None

@@ -11,8 +11,8 @@ from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
 
 _LONGEST_DRAFT = 24
-_WORTH_WAITING_FOR = 64
-"""Tokens that another request is about to read, and that this one could then share."""
+_WORTH_SHARING = 64
+"""Tokens of a common prefix."""
 
 
 class Work(NamedTuple):
@@ -29,9 +29,10 @@ class Scheduler:
         self.running: list[Job] = []
         self._cache = cache
         self._traits = traits
+        self._recurrent = traits.memory == "recurrent"
         self._context = context
-        self._crowded = False
-        """The cache ran full, so nothing of the same rank starts until a request ends."""
+        self._crowded: Priority | None = None
+        """The cache ran full, so nothing of this priority or less starts until a request ends."""
 
     def add(self, job: Job) -> None:
         self.waiting.append(job)
@@ -39,7 +40,7 @@ class Scheduler:
 
     def remove(self, job: Job) -> None:
         if job.slot:
-            self._crowded = False
+            self._crowded = None
             self._cache.release(job.slot)
             self.running.remove(job)
             job.slot = None
@@ -47,37 +48,41 @@ class Scheduler:
             self.waiting.remove(job)
 
     def next_to_start(self) -> Job | None:
-        """The waiting job that should start now. Background work makes way for it."""
-        for job in self.waiting:
-            if job.priority == Priority.BACKGROUND:
-                if self.running:
-                    return None
-            else:
-                for other in [
-                    each for each in self.running if each.priority == Priority.BACKGROUND
-                ]:
-                    self._suspend(other)
-            if not self._has_room(job):
+        """The waiting job that should start now. Less urgent ones make way for it."""
+        for job in list(self.waiting):
+            if job.priority == Priority.BACKGROUND and self.running:
                 return None
+            while self.running:
+                last = max(self.running, key=_rank)
+                if last.priority != Priority.BACKGROUND and self._has_room(job):
+                    break
+                if last.priority <= job.priority:
+                    return None
+                self._suspend(last)
             if not self._about_to_be_read(job):
                 return job
         return None
 
     def start(self, job: Job) -> None:
+        job.prepare()
+        shared = self._cache.longest_shared(job.tokens) if self._recurrent else 0
         # The last token is always decoded, since its logits are not kept.
         slot = self._cache.take(job.tokens[:-1], job.request.chat)
         self.waiting.remove(job)
         self.running.append(job)
         job.start(slot)
+        if not job.ahead and len(slot.tokens) + _WORTH_SHARING < shared < job.anchor:
+            job.landmarks.add(shared)  # Other chats start this way too.
 
     def make_room(self) -> None:
         """The cache is full: evict an idle chat, or else send the least urgent job back."""
         if not self._cache.evict_one():
             if len(self.running) == 1:
                 raise RuntimeError("the cache is full, though it holds less than the context")
-            self._suspend(max(self.running, key=_rank))
+            last = max(self.running, key=_rank)
+            self._suspend(last)
             self._cache.evict_one()
-            self._crowded = True
+            self._crowded = last.priority
 
     def batch(self) -> list[Work]:
         """A token of each reply, then as much prompt as there is time for."""
@@ -87,9 +92,9 @@ class Scheduler:
         readers = [job for job in self.running if not job.writing]
         for job in sorted(readers, key=lambda job: (job.priority, job.unread)):
             size = min(max(room, 1), job.unread)
-            to_anchor = job.anchor - (len(job.tokens) - job.unread)
-            if self._traits.memory == "recurrent" and to_anchor > 0:
-                size = min(size, to_anchor)
+            if self._recurrent:
+                at = len(job.tokens) - job.unread
+                size = min([size, *(mark - at for mark in job.landmarks if mark > at)])
             batch.append(self._work(job, size, []))
             room -= size
             if room <= 0:
@@ -105,18 +110,15 @@ class Scheduler:
 
     def _draft(self, job: Job) -> list[int]:
         # Beside other requests a draft would slow them, and a recurrent state cannot take it back.
-        if not self.settings.speculate or len(self.running) > 1:
-            return []
-        if self._traits.memory == "recurrent":
+        if not self.settings.speculate or len(self.running) > 1 or self._recurrent:
             return []
         most = min(_LONGEST_DRAFT, self._traits.outputs - 1, job.most - job.written - 1)
         return job.drafter.draft(most, self.pace.draft_cost())
 
     def _has_room(self, job: Job) -> bool:
-        if not self.running:
-            return True
         seats = min(self.settings.replies_at_once, self._traits.sequences)
-        if len(self.running) >= seats or self._crowded:
+        crowded = self._crowded is not None and job.priority >= self._crowded
+        if len(self.running) >= seats or crowded:
             return False
         cells, counted = 0, list[Job]()
         for each in [*self.running, job]:
@@ -126,9 +128,9 @@ class Scheduler:
         return cells < self._context
 
     def _about_to_be_read(self, job: Job) -> bool:
-        return self._traits.memory != "recurrent" and any(
+        return not self._recurrent and any(
             common_prefix(job.tokens, other.tokens) - (len(other.tokens) - other.unread)
-            > _WORTH_WAITING_FOR
+            > _WORTH_SHARING
             for other in self.running
             if not other.writing
         )

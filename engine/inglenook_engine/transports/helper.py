@@ -14,7 +14,6 @@ from inglenook_engine.batching.model import Loader
 from inglenook_engine.errors import Failure, UnavailableError
 from inglenook_engine.messages import Stop
 from inglenook_engine.options import DiskCache
-from inglenook_engine.worker import Worker
 
 Task = Callable[[Iterator[Any], Callable[[object], None]], None]
 
@@ -28,7 +27,9 @@ def main() -> None:
     # Ctrl+C and a service's stop reach the whole group. The parent ends its helpers in order.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    incoming, outgoing = unpickle(os.fdopen(0, "rb")), os.fdopen(os.dup(1), "wb")
+    incoming, outgoing = unpickle(os.fdopen(os.dup(0), "rb")), os.fdopen(os.dup(1), "wb")
+    # On Windows, loading a library hangs while a thread is blocked reading standard input.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     # Native code prints to standard output.
     os.dup2(2, 1)
     errors = logging.StreamHandler(os.fdopen(2, "w", encoding="utf-8", errors="replace"))
@@ -53,6 +54,8 @@ def host(
     incoming: Iterator[Any],
     write: Callable[[object], None],
 ) -> None:
+    from inglenook_engine.worker import Worker
+
     worker = Worker(loader, disk_cache)
     worker.start(write)
     for command in incoming:

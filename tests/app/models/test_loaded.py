@@ -78,6 +78,33 @@ async def test_models_that_do_not_fit_together_take_turns(models, machine):
     assert loaded(models) == ["second"]
 
 
+async def test_a_model_that_is_always_in_use_still_gives_way(models, machine):
+    room_for(machine, 1)
+    machine.scripts["first"].token_seconds = 0.002
+
+    async def client():
+        while True:
+            await touch(models, "first")
+
+    async with asyncio.TaskGroup() as group:
+        clients = [group.create_task(client())]
+        await until(lambda: machine.scripts["first"].requests)
+        await asyncio.sleep(0.01)
+        clients.append(group.create_task(client()))
+        assert (await asyncio.wait_for(touch(models, "second"), 10)).text == "Hello there."
+        for each in clients:
+            each.cancel()
+
+
+async def test_turning_the_disk_cache_off_deletes_it(scripted_services, models):
+    await touch(models, "first", "x" * 100)
+    await models.eject("first")
+    folder = states_folder(scripted_services.folders)
+    assert list(folder.iterdir())
+    scripted_services.settings.change(disk_cache_gb=0)
+    await until(lambda: not folder.exists())
+
+
 async def test_working_models_split_the_threads(scripted_services, models, machine):
     scripted_services.settings.change(engine=LiveSettings(threads=8))
     first, second = machine.scripts["first"], machine.scripts["second"]
@@ -122,6 +149,7 @@ async def test_new_settings_apply_once_the_running_reply_ends(scripted_services,
         )
         following = asyncio.ensure_future(touch(models, "first", "forever"))
         await asyncio.sleep(0.05)
+        assert (await touch(models, "second")).text == "Hello there."
         assert not following.done()
     reply = await following
     assert reply.prompt_tokens + reply.completion_tokens == 99

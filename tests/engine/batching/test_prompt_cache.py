@@ -6,6 +6,7 @@ from inglenook_engine import Request, Sampling, Turn
 from inglenook_engine.batching.model import Traits
 from inglenook_engine.batching.saved import delete_saved_states
 from inglenook_engine.events import Finished
+from inglenook_engine.messages import Cancel
 from inglenook_engine.options import DiskCache
 from tests.scripted import Script, asking
 from tests.stepping import Stepper
@@ -73,7 +74,45 @@ def test_requests_that_come_together_read_their_common_prompt_once(script):
 def test_a_model_that_cannot_rewind_retries_from_a_checkpoint():
     with Stepper(model(memory="recurrent")) as engine:
         engine.run(FIRST)
-        assert unread(engine, FIRST) == 5
+        for typed in range(20, 400, 40):
+            engine.add(chat("a" * 500, "Hello there.", "b" * typed, name="a"), ahead=True)
+            engine.finish()
+        assert unread(engine, FIRST) == 8
+
+
+def test_a_model_that_cannot_rewind_learns_a_shared_system_prompt():
+    with Stepper(model(memory="recurrent")) as engine:
+        read = [unread(engine, chat(n * 50, system="s" * 800, name=n)) for n in "abc"]
+        assert (read[1] > 800, read[2] < 100) == (True, True)
+
+
+def test_a_model_that_cannot_rewind_keeps_most_of_an_aborted_read():
+    with Stepper(model(memory="recurrent")) as engine:
+        long = chat("a" * 4000, name="a")
+        ticket = engine.add(long)
+        engine.step(4)
+        read = engine.model.tokens_read
+        engine.engine.interrupts.notice(Cancel(ticket))
+        engine.step()
+        engine.engine.cancel(ticket)
+        assert (engine.model.aborts, engine.run(long)[1].cached_tokens) == (1, read)
+
+
+@pytest.mark.parametrize("memory", ["window", "recurrent"])
+def test_an_unsent_draft_does_not_spoil_the_saved_state(memory, disk):
+    with Stepper(model(memory=memory), disk) as engine:
+        engine.run(FIRST)
+        engine.add(chat("a" * 500, "Hello there.", "never sent " * 9, name="a"), ahead=True)
+        engine.finish()
+    with Stepper(model(memory=memory), disk) as engine:
+        assert engine.run(NEXT)[1].cached_tokens > 500
+
+
+def test_a_chat_too_large_for_the_disk_stays_resident(tmp_path):
+    with Stepper(model(crowds=True), DiskCache(tmp_path, 100)) as engine:
+        engine.run(FIRST)
+        engine.run(chat("b" * 50, name="b"))
+        assert unread(engine, NEXT) == NEW_IN_NEXT
 
 
 def test_reading_ahead_leaves_send_little_to_read(script):
@@ -96,7 +135,7 @@ def test_reading_ahead_waits_while_a_reply_is_written(script):
 
 
 @pytest.mark.parametrize(
-    ("memory", "read_again"), [("plain", 0), ("window", 17), ("recurrent", 17)]
+    ("memory", "read_again"), [("plain", 0), ("window", 20), ("recurrent", 20)]
 )
 def test_a_chat_resumes_after_a_restart(memory, read_again, disk):
     with Stepper(model(memory=memory), disk) as engine:

@@ -4,6 +4,7 @@ from inglenook_engine import Sampling
 from inglenook_engine.batching.model import Traits
 from inglenook_engine.batching.pace import Pace
 from inglenook_engine.batching.speculation import Drafter
+from inglenook_engine.messages import Submit
 from inglenook_engine.requests import Priority
 from tests.scripted import Script, asking
 from tests.stepping import Stepper
@@ -45,6 +46,27 @@ def test_the_queue_is_served_by_priority(script):
             engine.add(asking("hello", priority=priority))
         engine.finish()
     assert [request.priority for request in script.requests] == list(Priority)
+
+
+@pytest.mark.parametrize(("context", "seats"), [(8192, 2), (420, 4)], ids=["no seat", "no room"])
+def test_the_visible_chat_does_not_wait_for_other_replies_to_end(context, seats):
+    with Stepper(Script(context=context), replies_at_once=seats, speculate=False) as engine:
+        limit = Sampling(max_tokens=48)
+        others = [engine.add(asking(f"forever{letter * 120}", limit)) for letter in "ab"]
+        engine.step(6)
+        visible = engine.add(asking("x" * 150 + "say:now", priority=Priority.VISIBLE))
+        engine.step(8)
+        assert engine.text(visible) == "now"
+        engine.finish()
+        assert [engine.text(other) for other in others] == ["Hello there." * 4] * 2
+
+
+def test_background_work_yields_to_a_request_that_came_between_steps(script):
+    with Stepper(script) as engine:
+        engine.add(asking("x" * 500, chat="a"), ahead=True)
+        engine.engine.interrupts.notice(Submit(99, asking("hello", chat="b"), 0.0))
+        engine.step()
+        assert script.model.aborts == 1
 
 
 def test_a_reply_ends_with_length_at_the_end_of_the_context():
