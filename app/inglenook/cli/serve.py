@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from contextlib import suppress
 
 import click
@@ -59,7 +60,10 @@ async def _until_signalled(
         loop.call_soon_threadsafe(serving.cancel)
 
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
+        if sys.platform == "win32":
+            signal.signal(number, stop)
+        else:
+            loop.add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await serving
 

@@ -75,7 +75,7 @@ class Exchange:
                 for request in choices:
                     generation = await connector.submit(request, scope)
                     generation.add_done_callback(
-                        lambda ended: isinstance(ended.final, Failed) and scope.cancel()
+                        lambda ended: scope.cancel() if isinstance(ended.final, Failed) else None
                     )
                     self._generations.append(generation)
             if order.stream:

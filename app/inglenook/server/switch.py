@@ -1,6 +1,7 @@
 """Runs the server inside the app for as long as the settings say so."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from msgspec import Struct
@@ -31,7 +32,7 @@ class ServerSwitch:
         self._running = AsyncExitStack()
         self._turn = asyncio.Lock()
         self._tasks = Tasks()
-        self._stop_listening = lambda: None
+        self._stop_listening: Callable[[], None] = lambda: None
 
     def start(self) -> None:
         """Only the window does, so that other commands never take the port."""

@@ -4,10 +4,12 @@ llguidance does this, and not llama.cpp's grammars: those abort the process on a
 converter that comes with them passes over keywords that it lacks and fetches a remote `$ref`.
 """
 
+import json
+import threading
 from collections import deque
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import Request
@@ -20,8 +22,12 @@ if TYPE_CHECKING:
     from llguidance import LLTokenizer
     from numpy.typing import NDArray
 
-SCHEMA_LIMIT = 200_000
-"""Characters in a schema."""
+T = TypeVar("T")
+MOST_CHARACTERS = 200_000
+MOST_KEYS = 4000
+_STACK = 96 * 2**20
+"""Compiling recurses through each `$ref`, at up to 10 kB a key, and an overflow is fatal."""
+_stack_lock = threading.Lock()
 
 # With no bound on white space, a model that is unsure what to write writes it for ever.
 _OPTIONS: Any = {"whitespace_pattern": r"[ ]|\n[ \t]{0,40}", "lenient": False}
@@ -31,25 +37,36 @@ def check_schema(schema: str) -> None:
     """Raise a RequestError unless every keyword can be enforced. It needs no model."""
     from llguidance import LLMatcher
 
-    failed, messages = LLMatcher.validate_grammar_with_warnings(_grammar(schema))
+    failed, messages = _compile(LLMatcher.validate_grammar_with_warnings, schema)
     if failed:
         raise _unusable(messages[0])
 
 
-def _grammar(schema: str) -> str:
+def _compile(make: Callable[[str], T], schema: str) -> T:
     from llguidance import LLMatcher
 
-    if len(schema) > SCHEMA_LIMIT:
-        raise _unusable(f"it is longer than the limit of {SCHEMA_LIMIT:,} characters")
+    if len(schema) > MOST_CHARACTERS:
+        raise _unusable(f"it is longer than the limit of {MOST_CHARACTERS:,} characters")
+    keys: list[object] = []
     try:
-        msgspec.json.decode(schema, type=dict)
-        return LLMatcher.grammar_from_json_schema(schema, overrides=_OPTIONS)
+        json.loads(schema, object_pairs_hook=keys.extend)
+        grammar = LLMatcher.grammar_from_json_schema(schema, overrides=_OPTIONS)
     except (ValueError, RecursionError) as error:
         raise _unusable(str(error)) from None
+    if len(keys) > MOST_KEYS:
+        raise _unusable(f"it has more than the limit of {MOST_KEYS:,} keys")
+    with ThreadPoolExecutor(1, "inglenook-schema") as thread:
+        with _stack_lock:
+            usual = threading.stack_size(_STACK)
+            try:
+                made = thread.submit(make, grammar)
+            finally:
+                threading.stack_size(usual)
+        return made.result()
 
 
 def _unusable(cause: str) -> RequestError:
-    cause = cause.strip().partition("\n")[0][:300].rstrip(".")
+    cause = cause.strip().partition("\n")[0][:300].rstrip(".:")
     return RequestError(f"The JSON schema cannot be used: {cause}. Mend or simplify it.")
 
 
@@ -66,7 +83,9 @@ class JsonGrammar:
     ) -> None:
         from llguidance import LLMatcher
 
-        self._matcher = LLMatcher(tokenizer, _grammar(request.json_schema or ""), log_level=0)
+        self._matcher = _compile(
+            lambda grammar: LLMatcher(tokenizer, grammar, log_level=0), request.json_schema or ""
+        )
         if self._matcher.is_error():
             raise _unusable(self._matcher.get_error())
         self._vocabulary, self._ends = vocabulary, tokenizer.eos_tokens
@@ -78,11 +97,10 @@ class JsonGrammar:
         self._forced = deque[int]()
         self._opening: list[int] = []
         """The tokens that open the reasoning, while the model may still choose to reason."""
-        self._tokenize = lambda text: tokenizer.tokenize_bytes(text, parse_special=True)
         knows_style = style.channels or style.closes in (template or "")
         if prompt.place == "start":
             if request.thinking and knows_style and not just_closed(prompt.text):
-                self._opening = self._tokenize(style.opens.encode())
+                self._opening = vocabulary.tokenize(style.opens)
         elif prompt.place == "answer" and prompt.continues and request.messages:
             self._continue(tokenizer, request.messages[-1].content)
 
@@ -98,6 +116,8 @@ class JsonGrammar:
             bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
             self._check()
             allowed = np.unpackbits(bits, count=len(logits), bitorder="little")
+            if not allowed.any():
+                raise _unusable("no answer can fit it")
             allowed[self._opening[:1]] = 1
             np.putmask(logits, allowed == 0, -np.inf)
 
@@ -110,7 +130,9 @@ class JsonGrammar:
             _, closed, rest = self._tail.partition(self._closes)
             if closed:
                 self._reasoning = False
-                self._forced += self._tokenize(self._to_answer.removeprefix(rest))
+                self._forced += self._vocabulary.tokenize(
+                    self._to_answer.removeprefix(rest).decode()
+                )
         elif [token] == opening[:1] and not self._matcher.validate_tokens([token]):
             self._reasoning = True
             self._forced += opening[1:]

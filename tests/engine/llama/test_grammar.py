@@ -128,6 +128,19 @@ def test_a_schema_that_cannot_be_enforced_is_refused_and_no_reference_is_fetched
             listener.accept()
 
 
+def test_the_longest_chain_of_references_does_not_end_the_process(tokenizer):
+    def chain(length):
+        links = {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(length)}
+        return json.dumps({"$ref": "#/$defs/0", "$defs": {**links, str(length): {"const": 7}}})
+
+    check_schema(chain(1990))
+    assert write(tokenizer, "", Prompt("", []), asking("Hi", json_schema=chain(1990)))[1] == "7"
+    with pytest.raises(RequestError, match="limit of 4,000 keys"):
+        check_schema(chain(2000))
+    with pytest.raises(RequestError, match="cannot be used"):
+        write(tokenizer, "", Prompt("", []), asking("Hi", json_schema='{"$ref": "#"}'))
+
+
 async def reply(connector, request):
     generation = await connector.submit(request)
     return await generation.result(), generation.logprobs
