@@ -152,6 +152,7 @@ class Pane(QWidget):
 
     def _show_chat(self, _: object) -> None:
         self.header.picker.show_model(self.conversation.model)
+        self.welcome.show_model(self.conversation.model)
         self._preparation.catch_up_soon()
         self.changed.emit()
 
