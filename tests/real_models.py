@@ -57,3 +57,8 @@ def real_model():
 @pytest.fixture(scope="session")
 def real_model_f32():
     return cached_model(SMALL, "F32")
+
+
+@pytest.fixture(scope="session")
+def real_embedder():
+    return cached_model("sentence-transformers/all-MiniLM-L6-v2", "F32")

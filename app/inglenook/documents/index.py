@@ -33,7 +33,7 @@ _TABLES = """
         document INTEGER REFERENCES documents ON DELETE CASCADE
     );
     CREATE INDEX IF NOT EXISTS passages_by_document ON passages (document);
-    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (words, tokenize = 'porter ascii');
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (terms, tokenize = 'porter ascii');
     CREATE TABLE IF NOT EXISTS vectors (
         passage INTEGER REFERENCES passages ON DELETE CASCADE, model TEXT, vectors BLOB,
         PRIMARY KEY (passage, model)
@@ -149,7 +149,7 @@ def _index_more(db: sqlite3.Connection, document: int, text: str) -> int:
     for start, end in islice(spans(text, start=done), _STEP):
         key, words = document << 32 | start, " ".join(ranking.words(text[start:end]))
         db.execute("INSERT INTO passages VALUES (?, ?, ?)", (key, end, document))
-        db.execute("INSERT INTO words (rowid, words) VALUES (?, ?)", (key, words))
+        db.execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (key, words))
     return end
 
 
@@ -163,7 +163,8 @@ def _match(db: sqlite3.Connection, keywords: list[str], documents: str) -> dict[
     )
     found = db.execute(
         f"""SELECT rowid, -bm25(words) FROM words
-        WHERE words MATCH ? AND rowid >> 32 IN ({documents}) ORDER BY 2 DESC LIMIT {_MOST_MATCHES}""",
+        WHERE words MATCH ? AND rowid >> 32 IN ({documents})
+        ORDER BY 2 DESC LIMIT {_MOST_MATCHES}""",
         (" OR ".join(phrases),),
     )
     return {key: score / full for key, score in found}
