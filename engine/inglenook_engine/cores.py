@@ -4,12 +4,12 @@ import functools
 import math
 from pathlib import Path
 
-import psutil
-
 
 @functools.cache
 def usable_cores() -> int:
     """The physical cores that this process may run on. More threads than that only slow it."""
+    import psutil
+
     logical = psutil.cpu_count() or 1
     physical = psutil.cpu_count(logical=False) or logical
     process = psutil.Process()

@@ -1,17 +1,35 @@
 """The logger. It writes through `logging`, so the program decides where lines go."""
 
+import functools
 import logging
+from typing import TYPE_CHECKING, Any, cast
 
-import structlog
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
 
 logging.getLogger("inglenook").addHandler(logging.NullHandler())
 
-log: structlog.stdlib.BoundLogger = structlog.wrap_logger(
-    logging.getLogger("inglenook"),
-    processors=[
-        structlog.stdlib.filter_by_level,
-        structlog.processors.format_exc_info,
-        structlog.processors.LogfmtRenderer(key_order=["event"]),
-    ],
-    wrapper_class=structlog.stdlib.BoundLogger,
-)
+
+@functools.cache
+def _logger() -> Any:
+    import structlog
+
+    return structlog.wrap_logger(
+        logging.getLogger("inglenook"),
+        processors=[
+            structlog.stdlib.filter_by_level,
+            structlog.processors.format_exc_info,
+            structlog.processors.LogfmtRenderer(key_order=["event"]),
+        ],
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+
+
+class _OnFirstUse:
+    """structlog takes longer to import than Qt does."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_logger(), name)
+
+
+log = cast("BoundLogger", _OnFirstUse())

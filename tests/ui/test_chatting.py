@@ -78,6 +78,16 @@ async def test_what_is_typed_while_the_app_starts_is_kept_and_sent(launch):
         await until(lambda: user.texts == ["Quickly", "Hello there."])
 
 
+async def test_a_shortcut_pressed_while_the_app_starts_is_obeyed_before_later_keys(launch):
+    async with launch() as user:
+        await user.ask("Old")
+    async with launch(early_keys="Ctrl+N", early="New\r") as user:
+        await until(lambda: user.texts == ["New", "Hello there."])
+    async with launch(early_keys="Ctrl+K", early="Old") as user:
+        assert user.focus.text() == "Old"
+        assert user.chat.chat.value.draft == ""
+
+
 async def test_a_message_over_the_limit_is_refused_and_kept(launch):
     async with launch() as user:
         user.paste("é" * 2_000_001)

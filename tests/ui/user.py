@@ -18,10 +18,10 @@ from tests.waiting import until
 
 
 @asynccontextmanager
-async def launched(machine, model=None, early=""):
+async def launched(machine, model=None, early="", early_keys=None):
     """An error in any of the loop's callbacks, or any unexpected one in a task, fails the test.
 
-    `early` is typed before the window is filled.
+    `early` is typed before the window is filled, after the shortcut `early_keys`.
     """
     errors = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
@@ -30,6 +30,9 @@ async def launched(machine, model=None, early=""):
         async with open_services(machine) as services:
             frame = Frame(theme, services.settings.value, services.folders.data)
             await frame.appear()
+            if early_keys:
+                keys = QKeySequence(early_keys)[0]
+                QTest.keyClick(frame.box.editor, keys.key(), keys.keyboardModifiers())
             QTest.keyClicks(frame.box.editor, early)
             window = Window(services, theme, frame)
             await window.start(model)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 
 from PySide6.QtCore import QT_TR_NOOP, QCoreApplication, QPoint, Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 
@@ -77,6 +77,11 @@ class Command(Enum):
     @property
     def tip(self) -> str:
         return f"{self.title} ({self.shortcut})" if self.shortcuts else self.title
+
+
+def command_for(key: QKeyEvent) -> Command | None:
+    keys = QKeySequence(key.keyCombination())
+    return next((each for each in Command if keys in map(QKeySequence, each.shortcuts)), None)
 
 
 class Actions(dict[Command, QAction]):

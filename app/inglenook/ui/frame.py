@@ -4,12 +4,20 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QPaintEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QStackedLayout, QVBoxLayout, QWidget
+from PySide6.QtCore import QByteArray, QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
+from PySide6.QtWidgets import (
+    QApplication,
+    QFrame,
+    QHBoxLayout,
+    QStackedLayout,
+    QVBoxLayout,
+    QWidget,
+)
 
 from inglenook.files import write_atomically
 from inglenook.settings import Settings
+from inglenook.ui.actions import Actions, command_for
 from inglenook.ui.columns import LEAST_BESIDE_SIDEBAR, centred, sidebar_width
 from inglenook.ui.panes.message_box import MessageBox
 from inglenook.ui.theme import Theme
@@ -25,6 +33,8 @@ class Frame(QWidget):
         self._geometry_file = folder / "window.geometry"
         self._painted = asyncio.Event()
         self._submitted = False
+        self._held: list[QKeyEvent] = []
+        """The first shortcut that came too early to be obeyed, and every key after it."""
         self.setWindowTitle("Inglenook")
         self.setMinimumSize(640, 440)
         self.resize(1120, 760)
@@ -33,6 +43,7 @@ class Frame(QWidget):
         self.box = MessageBox(theme)
         self.box.editor.enter_sends = settings.send_key == "enter"
         self.box.send_requested.connect(self._note_send)
+        self.box.editor.installEventFilter(self)
         self._stack = QStackedLayout(self)
         self._outline = self._make_outline(theme)
         self._stack.addWidget(self._outline)
@@ -43,7 +54,7 @@ class Frame(QWidget):
         with suppress(TimeoutError):
             await asyncio.wait_for(self._painted.wait(), FIRST_PAINT_SECONDS)
 
-    def fill(self, content: QWidget, box: MessageBox) -> None:
+    def fill(self, content: QWidget, box: MessageBox, actions: Actions) -> None:
         """Show `content`, and carry on in `box` with what has been typed so far."""
         self._stack.addWidget(content)
         self._stack.setCurrentWidget(content)
@@ -53,6 +64,12 @@ class Frame(QWidget):
             box.editor.insert_text(text)
             if self._submitted:
                 box.send_requested.emit()
+        for key in self._held:
+            if command := command_for(key):
+                actions[command].trigger()
+            else:
+                target = QApplication.activePopupWidget() or self
+                QApplication.sendEvent(target.focusWidget() or target, key)
 
     def bring_forward(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
@@ -65,6 +82,13 @@ class Frame(QWidget):
         self.deleteLater()
         with suppress(OSError):
             await asyncio.to_thread(write_atomically, self._geometry_file, geometry)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if not isinstance(event, QKeyEvent) or event.type() != QEvent.Type.KeyPress:
+            return False
+        if self._held or command_for(event):
+            self._held.append(QKeyEvent(event.type(), event.key(), event.modifiers(), event.text()))
+        return bool(self._held)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self._painted.set()

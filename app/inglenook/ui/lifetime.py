@@ -15,6 +15,8 @@ from inglenook.ui.frame import Frame
 from inglenook.ui.instance import Instance, Launch
 from inglenook.ui.theme import Theme
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.log import log
+from inglenook_engine.status import Watched
 
 
 class Lifetime:
@@ -65,6 +67,7 @@ class Lifetime:
         frame.close_requested.disconnect(self._ending.set)
         window.closing.connect(self._ending.set)
         self._start_chat = window.start_chat_with
+        window.shell.chores.start(_import_the_logger(services.models.status))
 
     async def _explain(self, error: Exception) -> None:
         from inglenook.ui.trouble import Trouble
@@ -80,6 +83,12 @@ class Lifetime:
             self._start_chat(launch.model)
 
 
+async def _import_the_logger(models: Watched[Any]) -> None:
+    """While the first model loads, so that neither the launch nor the first reply waits for it."""
+    await models.after(models.snapshot.version)
+    await asyncio.to_thread(import_module, "structlog")
+
+
 def _end_on_signals(end: Callable[[], object]) -> None:
     loop = asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -92,7 +101,6 @@ def _end_on_signals(end: Callable[[], object]) -> None:
 @contextmanager
 def _reporting_errors(show: Callable[[BaseException], object]) -> Iterator[None]:
     """An error in a slot or a callback is logged and shown, and the window lives on."""
-    from inglenook_engine.log import log
 
     def in_slot(kind: object, error: BaseException, traceback: object) -> None:
         log.error("unhandled error", exc_info=error)

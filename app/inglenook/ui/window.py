@@ -70,7 +70,7 @@ class Window(QWidget):
             await self._start_chat_with(model)
         DefaultModel(self.shell, self.panes)
         self._share_width()
-        self.frame.fill(self, self.panes.active.box)
+        self.frame.fill(self, self.panes.active.box, self.shell.actions)
         self.frame.close_requested.connect(self._close)
         self.importer.start()
         follow(self, self.shell.services.chats.problem, self._show_disk_problem)

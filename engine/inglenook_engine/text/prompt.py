@@ -8,7 +8,6 @@ from msgspec import Struct
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.requests import Request, Turn, check_message_size
 from inglenook_engine.text.styles import THINK, Style, just_closed, left_open, style_of
-from inglenook_engine.text.template import ChatTemplate
 from inglenook_engine.text.tokens import Encoder, unshield, well_formed
 from inglenook_engine.text.vocabulary import Vocabulary
 
@@ -34,6 +33,8 @@ class Prompter:
     def __init__(self, vocabulary: Vocabulary, template: str | None) -> None:
         self._vocabulary = vocabulary
         self._encoder = Encoder(vocabulary)
+        from inglenook_engine.text.template import ChatTemplate  # Jinja is slow to import.
+
         self._template = ChatTemplate(template, vocabulary.bos_text, vocabulary.eos_text)
         self._style = style_of(self._template.source)
         self.notes = self._template.notes
