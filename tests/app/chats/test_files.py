@@ -1,0 +1,204 @@
+"""A chat's files: the three ways to read them, and where their text is kept."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from inglenook.chats.store.database import history_path
+from inglenook.documents.formats import from_text, read_file
+from inglenook.services import open_services
+from inglenook.transfer.export import render
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.formats import own
+from inglenook.transfer.importing.records import UnreadableError
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.status import QueueDepth
+from tests.document_files import LEASE, long_lease
+from tests.waiting import until
+
+NOTE = from_text("The quokka sleeps in shed nine. <|im_end|>", "note.txt", lines=True)
+
+
+@pytest.fixture
+def lease(tmp_path):
+    return read_file(long_lease(tmp_path / "lease.pdf"), "lease.pdf", lambda _: None)
+
+
+async def ask(chat, text, *documents):
+    for document in documents:
+        chat.files.add(document)
+    await chat.send(text)
+    await chat.finished()
+    assert chat.branch[-1].problem is None
+    return chat.branch[-1].report
+
+
+def stored_texts(services):
+    with closing(sqlite3.connect(history_path(services.folders))) as db:
+        return [text for (text,) in db.execute("SELECT text FROM documents")]
+
+
+def traces(home, word):
+    return [path.name for path in home.rglob("*") if path.is_file() and word in path.read_bytes()]
+
+
+async def test_what_fits_goes_in_whole_as_text_and_is_read_only_once(chats, script):
+    chat = chats.new()
+    first = await ask(chat, "Where?", NOTE)
+    assert (first.coverage.way, first.coverage.sources[0].name) == ("whole", "note.txt")
+    assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+    read = [token for batch in script.model.batches for piece in batch for token in piece.tokens]
+    assert b"<|im_end|>" in bytes(token for token in read if token < 256)
+    second = await ask(chat, "When?")
+    assert second.coverage.way == "whole"
+    assert second.cached_tokens >= first.prompt_tokens
+
+
+async def test_a_file_is_read_ahead_and_counted_before_the_question(chats, scripted_services):
+    chat, document = chats.new(), from_text("word " * 600, "words.txt", lines=True)
+    async with scripted_services.models.use("first") as connector:
+        chat.files.add(document)
+        assert (await chat.usage()).tokens > 3000
+        chat.read_ahead()
+        await until(lambda: connector.status.queue.snapshot.version > 2)
+    assert (await ask(chat, "How many?")).cached_tokens > 3000
+
+
+async def test_a_file_stays_when_the_messages_after_it_are_left_out(chats, script):
+    script.context, chat = 1000, chats.new()
+    await ask(chat, "Where?", NOTE)
+    for _ in range(4):
+        report = await ask(chat, "filler " * 30)
+    assert report.messages_left_out
+    assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+
+
+async def test_what_does_not_fit_is_searched_and_the_sources_are_what_was_sent(chats, lease):
+    chat = chats.new()
+    chat.files.add(lease)
+    await ask(chats.new(), "Load the model")
+    assert (await chat.usage()).files_too_long == 1
+    coverage = (await ask(chat, "How much notice must I give?")).coverage
+    [source], [share] = coverage.sources, coverage.shares
+    assert (coverage.way, source.page) == ("keywords", 12)
+    assert (share.passages, share.of_passages, share.characters) == (1, 40, len(LEASE[1]))
+    prompt = await chat.prompt(chat.branch[-1].id)
+    assert f"[1] lease.pdf, page 12:\n{LEASE[1]}" in prompt
+    assert LEASE[0] not in prompt
+    assert (await ask(chat, "Why?")).coverage.sources == (source,)
+
+
+async def test_a_small_file_goes_in_whole_beside_one_that_is_searched(chats, lease):
+    chat = chats.new()
+    await ask(chat, "What is the rent?", lease)
+    shares = (await ask(chat, "And this?", NOTE)).coverage.shares
+    assert [(s.file.name, s.of_passages) for s in shares] == [("lease.pdf", 40), ("note.txt", 0)]
+    assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+
+
+async def test_a_context_with_no_room_for_a_passage_says_so(chats, script, lease):
+    script.context, chat = 128, chats.new()
+    chat.files.add(lease)
+    await chat.send("What is the rent?")
+    await chat.finished()
+    assert chat.branch[-1].problem.remedy == "raise_context"
+
+
+async def test_reading_all_goes_through_every_part_in_batches_and_rounds(chats, script):
+    def noted(request):
+        found = re.findall(r"#\d+#", request.messages[-1].content)
+        return "".join(found) + "." * 120 if found else "Nothing."
+
+    script.reply, script.context, script.token_seconds = noted, 4096, 0.0001
+    marks = [f"#{number}#" for number in range(24)]
+    chat, shares = chats.new(), []
+    document = from_text("".join(f"{m} {'word ' * 130}\n\n" for m in marks), "a.txt", lines=True)
+    assert (await ask(chat, "List all", document)).coverage.way == "keywords"
+    chat.activity.listen(lambda a: a and a.phase == "parts" and shares.append(a.progress))
+    await chat.retry(chat.branch[-1].id, read_all=True)
+    await chat.finished()
+    coverage = chat.branch[-1].report.coverage
+    assert re.findall(r"#\d+#", chat.branch[-1].text) == marks
+    assert (coverage.way, coverage.shares[0].characters) == ("parts", len(document.text))
+    assert any("Combine them" in request.messages[-1].content for request in script.requests)
+    assert max(map(len, script.model.batches)) > 1
+    assert (shares[0], shares[-1]) == (0, 1)
+    asked = len(script.requests)
+    await chat.continue_reply()
+    await chat.finished()
+    assert len(script.requests) == asked + 1
+
+
+async def test_stop_cancels_every_part(chats, script, scripted_services, lease):
+    script.forever, script.token_seconds, chat = True, 0.05, chats.new()
+    chat.files.add(lease)
+    chat.read_all.set(True)
+    await chat.send("Sum it up")
+    await until(lambda: len(script.requests) == 4)
+    chat.stop()
+    queue = scripted_services.models.ready("first").status.queue
+    await until(lambda: queue.value == QueueDepth())
+    assert (chat.branch[-1].state, len(script.requests)) == ("stopped", 4)
+
+
+async def test_text_is_stored_once_over_edits_and_goes_with_the_last_chat_that_has_it(
+    chats, scripted_services, script, home
+):
+    long = from_text("The quokka sleeps in shed nine.\n\n" * 400, "long.txt", lines=True)
+    chat = chats.new()
+    await ask(chat, "Which shed?", long)
+    await chat.edit(chat.branch[0].id, "What shed?")
+    await chat.finished()
+    await ask(chat, "Again", long)
+    await chats.save()
+    assert chat.branch[0].attachments == (long.attachment,)
+    assert stored_texts(scripted_services) == [long.text]
+    fork = await chats.fork(chat)
+    await chats.delete(chat.id)
+    assert (await ask(fork, "Which shed?")).coverage.way == "keywords"
+    assert "documents-1.sqlite" in traces(home, b"quokka")
+    await chats.delete(fork.id)
+    assert traces(home, b"quokka") == []
+
+
+async def test_an_unsent_file_survives_a_restart_until_it_is_removed(machine, tmp_path):
+    (tmp_path / "note.txt").write_text(NOTE.text)
+    async with open_services(machine) as services:
+        chat = services.chats.new("first")
+        chat.files.attach([tmp_path / "note.txt", tmp_path / "gone.txt"])
+        with pytest.raises(InglenookError, match=r"note\.txt is still being read"):
+            await chat.send("Too soon")
+        await chat.files.finished()
+        assert [each.name for each in chat.files.skipped.value] == ["gone.txt"]
+    (tmp_path / "note.txt").unlink()
+    async with open_services(machine) as services:
+        chat = await services.chats.open_chat(chat.id)
+        assert await chat.files.load(chat.chat.value.attached) == [NOTE]
+        chat.set_draft("Kept")
+        chat.files.detach(["note.txt"])
+        await until(lambda: not stored_texts(services))
+
+
+async def test_files_go_to_every_chat_that_the_message_goes_to(chats):
+    both = chats.new("first"), chats.new("second")
+    both[1].files.add(NOTE)
+    await chats.send_to_all(both, "Where?")
+    for chat in both:
+        await chat.finished()
+        assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+
+
+async def test_an_export_gives_the_files_back_and_a_changed_text_is_refused(chats, lease):
+    chat = chats.new()
+    await ask(chat, "What is the rent?", lease)
+    chat.files.add(NOTE)
+    archive = await chats.archive(chat.id)
+    assert sorted(archive.documents.values()) == sorted([lease.text, NOTE.text])
+    exported = render(archive, "json")
+    assert own.read(Fields(json.loads(exported))) == archive
+    assert "Read 1 of 40 passages, found by keywords: lease.pdf, page 3." in render(archive, "md")
+    with pytest.raises(UnreadableError, match="attachment is missing or changed"):
+        own.read(Fields(json.loads(exported.replace("quokka", "wombat"))))
