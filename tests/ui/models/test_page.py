@@ -345,3 +345,10 @@ async def test_what_cannot_chat_is_listed_last_and_our_own_can_be_deleted(page, 
     assert "Expert settings" not in words(page.details)
     page.details.remove.click()
     await until(lambda: names(page) == ["sound", "broken"])
+
+
+async def test_the_token_card_leaves_when_a_misspelt_name_is_mended(page):
+    await look_up(page, REPO[:-3])
+    assert page.more.token.isVisible()
+    await look_up(page, REPO)
+    assert (page.more.token.isVisible(), page.more.token_link.isVisible()) == (False, True)

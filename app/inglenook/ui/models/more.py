@@ -89,6 +89,10 @@ class GetModels(ScrollingColumn):
 
     def _search(self) -> None:
         self._typing.stop()
+        if not self._needing_token and not self.token.field.text():
+            # A name that is half typed looks private, and must not leave the card behind.
+            self.token.hide()
+            self.token_link.show()
         text = self.search.text().strip()
         if spec := specs.try_parse(text):
             self._open(spec)
