@@ -7,24 +7,16 @@ the chat that the window is drawing.
 """
 
 import asyncio
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from qasync import QEventLoop
 
+from benchmarks.streaming import opened_window, run_in_new_home
 from inglenook.chats.records import ChatSettings
-from inglenook.services import open_services
-from inglenook.ui.app import application
-from inglenook.ui.collector import collecting_between_events
-from inglenook.ui.frame import Frame
-from inglenook.ui.theme import Theme
-from inglenook.ui.window import Window
 from inglenook_engine.requests import Sampling
 
 RUNS = 5
@@ -62,13 +54,8 @@ async def chat(window, tokens):
 
 
 async def measure(app, model, tokens):
-    async with open_services() as services:
-        services.settings.change(write_titles=False)
-        theme = Theme(app)
-        frame = Frame(theme, services.settings.value, services.folders.data)
-        await frame.appear()
-        window = Window(services, theme, frame)
-        await window.start(model)
+    async with opened_window(app, model) as window:
+        services = window.shell.services
         ratios = []
         for _ in range(RUNS):
             asked, ask_seconds = await asyncio.to_thread(ask, model, tokens)
@@ -83,19 +70,13 @@ async def measure(app, model, tokens):
                 + ("" if asked.strip() == shown.strip() else "  (the two replies differ)")
             )
         print(f"window over ask: {statistics.median(ratios):.3f} (median of {RUNS})")
-        await window.shut_down()
-        await frame.leave()
 
 
 def main():
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     model, tokens = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 400
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["INGLENOOK_HOME"] = home
-        app = application()
-        with collecting_between_events(), asyncio.Runner(loop_factory=QEventLoop) as runner:
-            runner.run(measure(app, model, tokens))
+    run_in_new_home(measure, model, tokens)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import re
 class ByteVocabulary:
     """`added` tokens match even in plain text, as llama.cpp's user-defined ones do."""
 
-    def __init__(self, control=(), added=(), bos=None):
+    def __init__(self, control=(), added=(), bos=None, pieces=None):
         control = ["<|im_start|>", "<|im_end|>", *control, *([bos] if bos else [])]
         self.special = {text: 256 + index for index, text in enumerate([*control, *added])}
         self.control = {self.special[text] for text in control}
@@ -16,6 +16,8 @@ class ByteVocabulary:
         self.end = self.special[self.eos_text]
         self._added = list(added)
         self._pieces = [bytes([byte]) for byte in range(256)] + [s.encode() for s in self.special]
+        for token, piece in (pieces or {}).items():
+            self._pieces[token] = piece
         self.size = len(self._pieces)
 
     def tokenize(self, text, *, special=True):

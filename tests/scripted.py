@@ -46,6 +46,8 @@ class Script:
     memory: dict = field(default_factory=dict)
     traits: Traits = field(default_factory=lambda: Traits(sequences=8, batch=512, outputs=32))
     template: str = TEMPLATE
+    pieces: dict = field(default_factory=dict)
+    """The bytes that these tokens are written as, in place of their own."""
     requests: list = field(default_factory=list)
     """Those that reached the sampler."""
     models: list = field(default_factory=list)
@@ -83,7 +85,7 @@ class ScriptedModel:
         self.script = script
         self.traits = script.traits
         self.template = script.template
-        self.vocabulary = ByteVocabulary()
+        self.vocabulary = ByteVocabulary(pieces=script.pieces)
         gpu = Device("GPU0", "Scripted GPU", "gpu", 2**33, 2**33)
         self.info = ModelInfo(
             path=Path("scripted.gguf"),

@@ -1,6 +1,7 @@
 import pytest
 
 from inglenook.ui.actions import Command
+from inglenook.ui.transcript.view import SMOOTH, SPARING
 from tests.waiting import until
 
 
@@ -49,6 +50,17 @@ async def test_there_are_at_most_four_panes_and_they_fit_the_smallest_window(lau
         for pane in panes:
             assert pane.box.button.visibleRegion().boundingRect() == pane.box.button.rect()
             assert pane.box.editor.width() > 240
+
+
+@pytest.mark.parametrize(("gpu_layers", "pace"), [(0, SPARING), (4, SPARING), (9, SMOOTH)])
+async def test_a_reply_is_drawn_less_often_while_a_model_needs_the_cpu(
+    launch, machine, gpu_layers, pace
+):
+    async with launch() as user:
+        vars(machine.scripts["first"]).update(gpu_layers=gpu_layers, token_seconds=0.002)
+        await user.send("forever")
+        await until(lambda: user.texts[1])
+        assert user.pane.transcript.pace == pace
 
 
 async def test_a_chat_is_never_open_in_two_panes(launch):

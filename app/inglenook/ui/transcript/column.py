@@ -4,7 +4,7 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QFontInfo, QResizeEvent, QShowEvent
+from PySide6.QtGui import QFontInfo, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
 from inglenook.ui.controls import IconButton, set_kind
@@ -41,6 +41,8 @@ class Column(QAbstractScrollArea):
         self._width = 0
         self._arranging = False
         self._dragging = Dragging(self)
+        # Or each redraw of a reply would paint all that lies behind it, down to the window.
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         # A bar that came and went would wrap the text anew. It is blank when it has no range.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
@@ -190,6 +192,10 @@ class Column(QAbstractScrollArea):
             self._anchor = max(0, min(bisect_right(self._tops, bar.value()), len(self._ids)) - 1)
             self._offset = bar.value() - self._tops[self._anchor]
         self._arrange()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(event.rect(), self._theme.colour("background"))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._arrange()

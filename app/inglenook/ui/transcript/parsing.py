@@ -5,7 +5,7 @@ from msgspec import Struct
 from inglenook.ui.transcript.blocks import Blocks, Seam
 from inglenook.ui.transcript.rows import Row
 
-OPEN_CHARACTERS = 400
+OPEN_CHARACTERS = 160
 """With less than this to parse again, a seam inside a block is not worth checking."""
 LONGEST_OPENING = 300
 MOST_TO_RECOLOUR = 60_000

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -35,9 +35,18 @@ Action = Literal[
 ]
 """`pin` asks for the opposite of the message's `pinned`. The last three mend a problem."""
 
-REDRAW_MILLISECONDS = 66
-MOST_OF_A_CORE = 0.15
-"""When redrawing takes longer than this share of the time, it is done less often."""
+
+class Pace(NamedTuple):
+    """Redraws come `milliseconds` apart, or further if they would take more of a core."""
+
+    milliseconds: int
+    most_of_a_core: float
+
+
+SMOOTH = Pace(40, 0.15)
+SPARING = Pace(140, 0.012)
+"""A model on the CPU waits for its slowest thread, so it loses all the time that drawing takes."""
+SLOWEST_MILLISECONDS = 200
 
 
 def _alone(message: str) -> Place:
@@ -62,8 +71,9 @@ class Transcript(Column):
         self._stepping = False
         self._search = Search()
         self._stale = False
-        self._pace = QTimer(self, singleShot=True)
-        self._pace.timeout.connect(self._redraw_if_stale)
+        self.pace = SMOOTH
+        self._pause = QTimer(self, singleShot=True)
+        self._pause.timeout.connect(self._redraw_if_stale)
         self.setObjectName("transcript")
         self.setAccessibleName(self.tr("Messages"))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -106,8 +116,8 @@ class Transcript(Column):
         if message.state == "writing":
             self._activity = activity
             self._stale = True
-            if not self._pace.isActive():
-                self._pace.start(0)
+            if not self._pause.isActive():
+                self._pause.start(0)
             return
         self._redraw()
         if was.state == "writing":
@@ -178,7 +188,8 @@ class Transcript(Column):
             started = time.thread_time()
             self._redraw()
             cost = (time.thread_time() - started) * 1000
-            self._pace.start(min(500, max(REDRAW_MILLISECONDS, round(cost / MOST_OF_A_CORE))))
+            wait = max(self.pace.milliseconds, round(cost / self.pace.most_of_a_core))
+            self._pause.start(min(wait, SLOWEST_MILLISECONDS))
 
     def _redraw(self) -> None:
         self._stale = False
