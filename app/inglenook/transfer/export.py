@@ -27,7 +27,7 @@ def render(archive: Archive, kind: Format) -> str:
 
 
 def write(archive: Archive, kind: Format, path: Path) -> None:
-    _write(path, render(archive, kind).encode())
+    write_bytes(path, render(archive, kind).encode())
 
 
 def file_stem(title: str) -> str:
@@ -70,14 +70,14 @@ class Folder:
                 if path.read_bytes() == content:
                     return path
             except FileNotFoundError:
-                _write(path, content)
+                write_bytes(path, content)
                 return path
             except OSError as error:
                 if not path.is_dir():
                     raise _unwritable(path, error) from None
 
 
-def _write(path: Path, content: bytes) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     try:
         write_atomically(path, content)
     except OSError as error:

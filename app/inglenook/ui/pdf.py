@@ -1,0 +1,38 @@
+"""A chat as a PDF. A helper process prints it, since Qt holds the GIL while it lays pages out."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QBuffer, QIODevice, QLocale, QMarginsF
+from PySide6.QtGui import QFont, QGuiApplication, QPageLayout, QPageSize, QPdfWriter, QTextDocument
+
+from inglenook.chats.store.archive import Archive
+from inglenook.transfer.as_html import as_html
+from inglenook_engine.transports.process import stream_from_helper
+
+
+async def as_pdf(archive: Archive) -> bytes:
+    printed: list[bytes] = []
+    # The window's own platform, since the offscreen one has no fonts on Windows.
+    work = partial(_print, archive, QGuiApplication.platformName())
+    await stream_from_helper(work, printed.append, "The PDF export")
+    return printed[0]
+
+
+def _print(archive: Archive, platform: str, write: Callable[[bytes], object]) -> None:
+    app = QGuiApplication(["inglenook", "-platform", platform])
+    pdf = QBuffer(app)
+    pdf.open(QIODevice.OpenModeFlag.WriteOnly)
+    writer = QPdfWriter(pdf)
+    writer.setTitle(archive.chat.title)
+    letter = QLocale().territory() in (QLocale.Country.UnitedStates, QLocale.Country.Canada)
+    paper = QPageSize.PageSizeId
+    writer.setPageSize(QPageSize(paper.Letter if letter else paper.A4))
+    writer.setPageMargins(QMarginsF(), QPageLayout.Unit.Millimeter)
+    document = QTextDocument()
+    font = QFont()
+    font.setPointSize(10)
+    document.setDefaultFont(font)
+    document.setHtml(as_html(archive))
+    document.print_(writer)
+    write(bytes(pdf.data().data()))
