@@ -114,6 +114,20 @@ async def test_search_shows_a_snippet_and_jumps_to_a_hit_on_another_branch(launc
         assert user.sidebar.chats.isVisible()
 
 
+async def test_enter_straight_after_typing_goes_to_a_hit_for_all_that_was_typed(launch):
+    async with launch() as user:
+        for text in ("tea cups", "tea leaves"):
+            await user.ask(text)
+            user.press("Ctrl+N")
+        user.press("Ctrl+K")
+        user.type("tea")
+        await until(lambda: user.sidebar.search.hits)
+        user.type(" cups")
+        user.press("Return")
+        await until(lambda: user.texts)
+        assert user.texts[0] == "tea cups"
+
+
 async def test_a_narrow_window_collapses_the_sidebar_until_it_is_called_for(launch):
     async with launch() as user:
         await user.ask("Only")

@@ -60,18 +60,22 @@ class Search(QLineEdit):
 
     def search_soon(self) -> None:
         self._clear.setVisible(bool(self.text()))
+        self._searching.cancel()
         if self.text().strip():
             self._pause.start()
         else:
             self._pause.stop()
-            self._searching.cancel()
             self._show([], "")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
             self.results.keyPressEvent(event)
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._choose()
+            if self._pause.isActive() or self._searching.running:
+                self._pause.stop()
+                self._searching.start(self._find_and_choose(self.text()))
+            else:
+                self._choose()
         elif event.key() == Qt.Key.Key_Escape:
             self.clear()
             self.left.emit()
@@ -87,6 +91,10 @@ class Search(QLineEdit):
         except InglenookError as error:
             self._show([], "")
             self._shell.notice.report(error)
+
+    async def _find_and_choose(self, text: str) -> None:
+        await self._find(text)
+        self._choose()
 
     def _show(self, hits: list[Hit], otherwise: str) -> None:
         if hits and hits == self.hits:
