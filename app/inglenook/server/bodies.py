@@ -119,6 +119,7 @@ class _TextBody(_Body, kw_only=True):
     best_of: int | None = None
 
 
+T = TypeVar("T")
 B = TypeVar("B", bound=_Body)
 
 
@@ -149,13 +150,17 @@ def read_text(data: bytes) -> Order:
     return _order(body, [Request(raw_prompt=text, logprobs=body.logprobs) for text in prompts])
 
 
-def _decode(data: bytes, kind: type[B]) -> B:
+def decode(data: bytes, kind: type[T]) -> T:
     try:
-        body = msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=kind)
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=kind)
     except msgspec.ValidationError as error:
         raise ApiError(f"The request is not valid: {str(error)[:300]}.") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ApiError(f"The body is not JSON in UTF-8: {error}.") from None
+
+
+def _decode(data: bytes, kind: type[B]) -> B:
+    body = decode(data, kind)
     for name in ("tools", "functions", "logit_bias", "audio", "grammar", "echo", "suffix"):
         if getattr(body, name):
             raise _unsupported(f"`{name}`", name)

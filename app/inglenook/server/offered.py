@@ -2,6 +2,7 @@
 
 import time
 
+from inglenook.models.headers import Kind
 from inglenook.models.library import Library, Model
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.errors import ApiError
@@ -22,17 +23,18 @@ class Offered:
         self._settings, self._library, self._first = settings, library, first
         self._since = int(time.time())
 
-    async def named(self, wanted: str | None) -> str:
+    async def named(self, wanted: str | None, kind: Kind | None = "chat") -> str:
         """The library's spelling of a name. With none, the model that is listed first."""
-        if not (found := self._matching(wanted)):
+        if not (found := self._matching(wanted, kind)):
             await self._library.scan()
-            found = self._matching(wanted)
+            found = self._matching(wanted, kind)
         if found:
             return found[0].name
+        what = f"{kind} model" if kind else "model"
         raise ApiError(
-            f"No model is called {wanted[:200]!r}. /v1/models lists them."
+            f"No {what} is called {wanted[:200]!r}. /v1/models lists them."
             if wanted
-            else "There is no model yet. Get one with `inglenook models pull`.",
+            else f"There is no {what} yet. Get one with `inglenook models pull`.",
             404,
             "model_not_found",
             "model",
@@ -42,14 +44,16 @@ class Offered:
         await self._library.scan()
         return [self._card(model) for model in self._matching(wanted)]
 
-    def _matching(self, wanted: str | None) -> list[Model]:
+    def _matching(self, wanted: str | None, kind: Kind | None = None) -> list[Model]:
         first = self._first or self._settings.value.last_model
         models = [
             model
             for model in self._library.models.value
-            if model.can_chat and (not wanted or model.name.casefold() == wanted.casefold())
+            if (model.can_chat or model.can_embed)
+            and kind in (None, model.kind)
+            and (not wanted or model.name.casefold() == wanted.casefold())
         ]
-        return sorted(models, key=lambda model: model.name != first)
+        return sorted(models, key=lambda model: (not model.can_chat, model.name != first))
 
     def _card(self, model: Model) -> Json:
         connector = self.models.ready(model.name)

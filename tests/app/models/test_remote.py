@@ -75,7 +75,7 @@ async def test_a_remote_model_chats_and_is_called_only_when_used(machine, home, 
             assert (cut.text, cut.state, cut.problem.remedy) == ("Half", "failed", "retry")
             assert (whole.text, whole.state, whole.report.context) == ("Fine", "complete", 4096)
 
-            with pytest.raises(ApiError, match="No model is called"):
+            with pytest.raises(ApiError, match="No chat model is called"):
                 await Offered(services.settings, services.library, services.models).named(name)
             await remote.remove(standin.address)
             assert (await answer(chat)).problem.remedy == "choose_model"
