@@ -6,11 +6,12 @@ import time
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
-from inglenook_engine import Text
+from inglenook_engine import Connector, Text
 from inglenook_engine.errors import CrashError
-from inglenook_engine.transports.process import call_in_helper
-from tests.scripted import asking
+from inglenook_engine.transports.process import HelperProcess, call_in_helper
+from tests.scripted import Script, asking
 from tests.waiting import until
 
 
@@ -35,6 +36,23 @@ async def test_a_helper_that_is_killed_is_reported(script):
         helper.kill()
         with pytest.raises(CrashError, match="killed"):
             await generation.result()
+
+
+class Unreadable:
+    def __reduce__(self):
+        return int, ("a record from a newer version",)
+
+
+def load_something_unreadable(progress):
+    model = Script()(progress)
+    model.info = replace(model.info, notes=(Unreadable(),))
+    return model
+
+
+async def test_a_report_that_cannot_be_read_ends_the_helper():
+    connector = Connector(functools.partial(HelperProcess, load_something_unreadable))
+    with pytest.raises(CrashError, match="newer version"):
+        await connector.start()
 
 
 def never(_):

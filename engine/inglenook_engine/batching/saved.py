@@ -3,6 +3,7 @@
 import os
 import struct
 import threading
+import time
 import uuid
 from array import array
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,6 +23,8 @@ _HEADER = struct.Struct("<16sII")
 WRITE_DELAY = 1.0
 """Seconds. A state is saved when another request starts, which needs the CPU more."""
 MOST_UNWRITTEN = 256 * 2**20
+MOST_FILES = 256
+"""Every prompt is compared with every entry, however small they are."""
 
 
 @dataclass(eq=False)
@@ -99,7 +102,7 @@ class SavedStates:
         if sum(len(old.unwritten or b"") for old in self._entries) > MOST_UNWRITTEN:
             self._flush()
         self._entries.append(entry)
-        self._last_write = self._writer.submit(self._write, entry)
+        self._last_write = self._writer.submit(self._write, entry, time.monotonic() + WRITE_DELAY)
         return True
 
     def forget(self, chat: str) -> None:
@@ -122,9 +125,9 @@ class SavedStates:
             entry.unwritten = None
             self._last_write = self._writer.submit(_delete, entry.path)
 
-    def _write(self, entry: Entry) -> None:
+    def _write(self, entry: Entry, due: float) -> None:
         if entry.unwritten is not None:
-            self._hurry.wait(WRITE_DELAY)
+            self._hurry.wait(due - time.monotonic())
         if (state := entry.unwritten) is None:
             return
         draft = entry.path.with_suffix(".part")
@@ -161,9 +164,10 @@ def _make_room(place: DiskCache, needed: int) -> None:
     for path in place.folder.glob("*-*-*.*"):
         with suppress(OSError):
             files.append((path.stat(), path))
-    for about, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
+    files.sort(key=lambda file: -file[0].st_mtime_ns)
+    for count, (about, path) in enumerate(files, 2):
         needed += about.st_size
-        if needed > place.limit:
+        if needed > place.limit or count > MOST_FILES:
             _delete(path)
 
 

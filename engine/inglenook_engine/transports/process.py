@@ -54,15 +54,21 @@ class HelperProcess:
             return
         writer = _thread(self._write, child)
         exited = None
-        for reports in child.read():
-            if isinstance(reports[-1], Exited):
-                exited = reports[-1]
-                break
-            self._loaded |= isinstance(reports[-1], Loaded)
-            post(reports)
+        try:
+            for reports in child.read():
+                if isinstance(reports[-1], Exited):
+                    exited = reports[-1]
+                    break
+                self._loaded |= isinstance(reports[-1], Loaded)
+                post(reports)
+        except Exception as error:  # An upgrade can leave the helper newer than this process.
+            child.kill()
+            exited = Exited(Failure.of(error, CrashError))
         self._commands.put(None)
         writer.join()
         crash = child.finish(self._name)
+        remedy = "Try again" if self._loaded else "Try another file, or other settings for it"
+        crash.args = (f"{crash} {remedy}.",)
         post([exited or Exited(None if self._stopping else Failure.of(crash))])
 
     def _write(self, child: "_Child") -> None:
