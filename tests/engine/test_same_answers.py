@@ -1,8 +1,10 @@
 """No way of saving work may change a greedy reply at F32. These run llama.cpp itself."""
 
 import json
+import random
 from pathlib import Path
 
+import llama_cpp
 import pytest
 
 from inglenook_engine import LoadOptions, Request, Sampling, Turn
@@ -127,6 +129,29 @@ def test_a_cancel_in_mid_batch_leaves_its_neighbour_and_the_next_reply_alone(loa
         assert len(engine.events[alone]) == 1, "the batch was not aborted"
         engine.engine.cancel(alone)
         assert engine.run(long)[0] == cold(loader, long)
+
+
+def test_aborts_deep_in_the_graph_change_no_reply(loader):
+    requests = [greedy(f"{number}. {STORY}", tokens=12) for number in range(3)]
+    choose, nodes_left, aborts = random.Random(0), 0, 0
+
+    @llama_cpp.ggml_abort_callback
+    def count_down(_):
+        nonlocal nodes_left
+        nodes_left -= 1
+        return nodes_left == 0
+
+    with stepper(loader) as engine:
+        llama_cpp.llama_set_abort_callback(engine.model._context, count_down, None)
+        tickets = [engine.add(request) for request in requests]
+        for step in range(18):
+            nodes_left = choose.randint(1, 60) if step % 3 == 1 else 10**9
+            engine.step()
+            aborts += nodes_left <= 0
+        nodes_left = 10**9
+        engine.finish()
+        assert [engine.text(ticket) for ticket in tickets] == [cold(loader, r) for r in requests]
+    assert aborts > 1
 
 
 def test_a_full_cache_changes_no_reply(loader, tmp_path):
