@@ -1,11 +1,14 @@
 import asyncio
 import gc
+import re
 
 import pytest
 from PySide6.QtWidgets import QApplication
 
+from inglenook.chats.records import ChatSettings
 from inglenook.ui.actions import Command
 from inglenook_engine.errors import ModelFileError
+from inglenook_engine.requests import Sampling
 from tests.ui.user import launched
 from tests.waiting import until
 
@@ -88,6 +91,25 @@ async def test_a_shortcut_pressed_while_the_app_starts_is_obeyed_before_later_ke
         assert user.chat.chat.value.draft == ""
 
 
+async def test_a_reply_that_is_cut_short_says_which_limit_it_met(launch, machine):
+    async with launch() as user:
+        vars(machine.scripts["first"]).update(context=256, forever=True)
+        await user.ask("Hi")
+        assert "The context is full." in user.reads()
+        await until(lambda: user.pane.box.count.text().endswith(" / 256"))
+        user.press("Ctrl+N")
+        user.chat.set_settings(ChatSettings(sampling=Sampling(max_tokens=5)))
+        await user.ask("Hi")
+        assert "Reached the length limit." in user.reads()
+
+
+async def test_privacy_is_not_promised_while_rpc_servers_share_the_work(launch):
+    async with launch() as user:
+        assert any("Nothing you write leaves" in text for text in user.reads())
+        user.services.settings.change(rpc_servers=("127.0.0.1:50052",))
+        assert "The model may run partly on your RPC servers." in user.reads()
+
+
 async def test_a_message_over_the_limit_is_refused_and_kept(launch):
     async with launch() as user:
         user.paste("é" * 2_000_001)
@@ -103,7 +125,7 @@ async def test_typing_loads_the_model_which_reads_the_draft_before_send(launch, 
         assert script.models == []
         user.type("x" * 300)
         await until(lambda: script.models and script.model.tokens_read > 300)
-        await until(lambda: user.pane.box.count.text() == "0.3k / 8k")
+        await until(lambda: re.fullmatch(r"3\d\d / 8k", user.pane.box.count.text()))
         await user.ask("?")
         assert user.chat.branch[1].report.cached_tokens >= 300
 

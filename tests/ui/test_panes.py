@@ -63,6 +63,17 @@ async def test_a_reply_is_drawn_less_often_while_a_model_needs_the_cpu(
         assert user.pane.transcript.pace == pace
 
 
+async def test_panes_name_their_chats_and_a_notice_leaves_their_buttons_free(launch):
+    async with launch() as user:
+        await user.ask("<b>Left</b>")
+        left = user.pane.header
+        assert left.title.text() == ""
+        user.press("Ctrl+Shift+C", "Ctrl+\\")
+        assert left.title.text() == "<b>Left</b>"
+        assert user.notice
+        assert user.window.shell.notice.y() >= left.height()
+
+
 async def test_a_chat_is_never_open_in_two_panes(launch):
     async with launch() as user:
         await user.ask("Once")

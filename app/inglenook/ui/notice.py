@@ -11,7 +11,8 @@ from inglenook.ui.theme import Theme
 from inglenook_engine.errors import InglenookError
 
 SHOWN_MS = 10_000
-TOP = 6
+TOP_LINES = 3.2
+"""It floats below the panes' strips, whose buttons must stay in reach."""
 WIDEST = 560
 
 
@@ -77,7 +78,8 @@ class Notice(QFrame):
         around = self.sizeHint().width() - self.label.sizeHint().width()
         line = self.label.fontMetrics().horizontalAdvance(self.label.text()) + 8
         width = min(around + line, WIDEST, self._over.width() - 32)
-        self.setGeometry((self._over.width() - width) // 2, TOP, width, self.heightForWidth(width))
+        top = round(TOP_LINES * self.fontMetrics().height())
+        self.setGeometry((self._over.width() - width) // 2, top, width, self.heightForWidth(width))
 
     def _press(self) -> None:
         self.hide()

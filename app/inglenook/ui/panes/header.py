@@ -3,10 +3,10 @@
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QSizePolicy
 
 from inglenook.ui.actions import Command, pop_up
-from inglenook.ui.controls import IconButton
+from inglenook.ui.controls import ElidedLabel, IconButton, set_tooltip
 from inglenook.ui.panes.model_picker import ModelPicker
 from inglenook.ui.shell import Shell
 
@@ -32,6 +32,9 @@ class Header(QFrame):
         self.setObjectName("paneStrip")
         self._actions = shell.actions
         self.picker = ModelPicker(shell)
+        self.title = ElidedLabel(kind="small")
+        """The chat's name, which tells one pane from another."""
+        self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.buttons = {
             command: IconButton(shell.theme, icon, command.tip) for command, icon in ICONS.items()
         }
@@ -40,13 +43,18 @@ class Header(QFrame):
         row.setContentsMargins(8, 8, 8, 8)
         row.setSpacing(2)
         row.addWidget(self.picker)
-        row.addStretch()
+        row.addSpacing(4)
+        row.addWidget(self.title, 1)
         for command, button in self.buttons.items():
             row.addWidget(button)
             button.clicked.connect(partial(self._run, command))
         row.insertWidget(row.count() - 1, self.more)
         self.picker.clicked.connect(partial(self._run, Command.CHOOSE_MODEL))
         self.more.clicked.connect(self._open_menu)
+
+    def show_title(self, title: str) -> None:
+        self.title.setText(title)
+        set_tooltip(self.title, title)
 
     def _run(self, command: Command, checked: bool = False) -> None:
         self.pressed.emit()

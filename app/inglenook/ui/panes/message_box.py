@@ -16,7 +16,7 @@ NEARLY_FULL = 0.85
 
 def in_thousands(tokens: int) -> str:
     """As contexts are named, where 8,192 is 8k."""
-    return str(tokens) if tokens < 100 else f"{tokens / 1024:.1f}".removesuffix(".0") + "k"
+    return str(tokens) if tokens < 1000 else f"{tokens / 1024:.1f}".removesuffix(".0") + "k"
 
 
 class MessageBox(QFrame):

@@ -39,7 +39,7 @@ class Pane(QWidget):
         self._shell, self._company = shell, company
         self.conversation = conversation
         self._watching = ExitStack()
-        self._filling = False
+        self._filling = self._accompanied = False
         self.header = Header(shell)
         self.transcript = Transcript(shell.theme)
         self.welcome = Welcome(shell)
@@ -75,6 +75,8 @@ class Pane(QWidget):
         self._preparation.stop()
 
     def show_company(self, others: bool, room: bool) -> None:
+        self._accompanied = others
+        self._show_title()
         self.box.show_company(others)
         self.header.buttons[Command.CLOSE_PANE].setVisible(others)
         self.header.buttons[Command.SPLIT].setVisible(room)
@@ -115,6 +117,7 @@ class Pane(QWidget):
         column.addLayout(self._body, 1)
         self._body.addWidget(self.welcome)
         self._body.addWidget(self.transcript)
+        column.addSpacing(4)
         column.addLayout(centred(self.box, 16))
         self.find_bar.hide()
         self.setMinimumSize(200, 200)
@@ -153,10 +156,14 @@ class Pane(QWidget):
             self._preparation.catch_up_soon()
 
     def _show_chat(self, _: object) -> None:
+        self._show_title()
         self.header.picker.show_model(self.conversation.model)
         self.welcome.show_model(self.conversation.model)
         self._preparation.catch_up_soon()
         self.changed.emit()
+
+    def _show_title(self) -> None:
+        self.header.show_title(self.conversation.chat.value.title if self._accompanied else "")
 
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"

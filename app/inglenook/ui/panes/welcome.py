@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from inglenook.ui.columns import ScrollingColumn, centred
 from inglenook.ui.controls import Label
 from inglenook.ui.models.hint import BetterModelsHint
-from inglenook.ui.shell import Shell
+from inglenook.ui.shell import Shell, follow
 
 ICON = 48
 CARD_WIDTH = 460
@@ -34,7 +34,8 @@ class Welcome(ScrollingColumn):
         self.column.addWidget(self.hint, 0, Qt.AlignmentFlag.AlignCenter)
         self.column.addSpacing(8)
         self.column.addStretch(4)
-        self.show_first_run(False)
+        self.first_run = False
+        follow(self, shell.services.settings, lambda _: self.show_first_run(self.first_run))
 
     def show_model(self, name: str | None) -> None:
         if name != self._model:
@@ -55,6 +56,8 @@ class Welcome(ScrollingColumn):
             self._line.setText(
                 self.tr("The model runs here. Nothing you write leaves this computer.")
             )
+            if self._shell.services.settings.value.rpc_servers:
+                self._line.setText(self.tr("The model may run partly on your RPC servers."))
             if remote := self._shell.services.models.remote.named(self._model):
                 leaves = self.tr("What you send leaves this computer, for {}.")
                 self._line.setText(leaves.format(remote.server))

@@ -1,5 +1,7 @@
 """What a transcript says beside the messages: progress, endings, failures and the cut."""
 
+import math
+
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
@@ -80,6 +82,10 @@ class Ending(QWidget):
             "length": self.tr("Reached the length limit."),
             "interrupted": self.tr("Cut short when the app closed."),
         }
+        if (report := message.report) and report.context:
+            written, most = report.completion_tokens, report.sampling.max_tokens
+            if report.prompt_tokens + written >= report.context and written < (most or math.inf):
+                words["length"] = self.tr("The context is full.")
         self._label.setText(words[message.state])
         self._continue.setVisible(can_continue)
 
