@@ -112,7 +112,7 @@ async def beside(export):
             )
 
         print("Idle:     ", await type_until(asyncio.create_task(asyncio.sleep(2)).done))
-        job = asyncio.create_task(Job.importing(services.chats, [export]).run())
+        job = asyncio.create_task(Job(services.chats, [export]).run())
         print("Importing:", await type_until(job.done))
         await job
 

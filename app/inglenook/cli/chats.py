@@ -20,7 +20,7 @@ from inglenook.transfer import export
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print an array of objects.")
 
 
-@click.group(commands=[importing.import_chats, importing.list_imports, importing.undo_import])
+@click.group(commands=[importing.import_chats])
 def chats() -> None:
     """List, search, import and export your chats."""
 

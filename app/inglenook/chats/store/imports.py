@@ -75,11 +75,13 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
     if not new:
         return "already"
     tree = Tree([*stored.values(), *new], before.leaf)
-    # A branch that ends in something the export lacks is the user's own, and goes on showing.
-    theirs = before.leaf in (None, *names, *names.values())
+    newer = archive.chat.updated >= before.updated
+    # A branch that ends in something no export held is the user's own, and goes on showing.
+    theirs = before.leaf in (None, *names, *names.values()) or (
+        newer and any(before.leaf in change.added for change in _changes(db, before.id))
+    )
     leaf = names.get(archive.chat.leaf or "") if theirs else None
     switched = tree.show(leaf) if leaf else []
-    newer = archive.chat.updated >= before.updated
     after = replace(
         before,
         title=archive.chat.title if newer and not before.named else before.title,
@@ -151,9 +153,12 @@ def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str
             path.append(by_id[above])
         for each in reversed(path):
             name, parent = each.id, None if each.parent is None else names[each.parent]
-            old = stored.get(name)
-            if old and not (old.parent == parent and old.text.startswith(each.text)):
-                name = hashlib.sha256(f"{name} {parent} {each.text}".encode()).hexdigest()[:32]
+            if old := stored.get(name):
+                fork = hashlib.sha256(f"{name} {parent} {each.text}".encode()).hexdigest()[:32]
+                # LM Studio hangs the later turns on whichever version is showing.
+                moved = parent == each.parent and parent in stored and fork not in stored
+                if not (old.text.startswith(each.text) and (old.parent == parent or moved)):
+                    name = fork
             names[each.id] = name
     return names
 
@@ -193,6 +198,11 @@ def _put(db: Connection, import_: int, change: _Change) -> None:
         f"INSERT INTO imported VALUES ({CHAT_KEY}, :import, :change)",
         {"chat": change.after.id, "import": import_, "change": msgspec.json.encode(change)},
     )
+
+
+def _changes(db: Connection, chat: str) -> list[_Change]:
+    found = db.execute(f"SELECT change FROM imported WHERE chat = {CHAT_KEY}", {"chat": chat})
+    return [msgspec.json.decode(change, type=_Change) for (change,) in found]
 
 
 def _take(db: Connection, import_: int, chat: str) -> _Change | None:

@@ -5,90 +5,104 @@ calls from Qt into Python would wait for it.
 """
 
 import asyncio
-import math
-import subprocess
-import sys
-import time
+import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
-from typing import IO, cast
-
-import msgspec
 
 from inglenook.chats.chats import Chats
+from inglenook.chats.store.database import explained, history_path, open_database
+from inglenook.folders import Folders
 from inglenook.transfer.importing.outcome import Outcome, Step
-from inglenook_engine.errors import InglenookError
+from inglenook_engine.errors import CrashError, InglenookError
+from inglenook_engine.transports.process import stream_from_helper
 
 REFRESH_SECONDS = 1.0
 """Each refresh sorts the whole list of chats again."""
 
+_Write = Callable[[Step | str], object]
+"""Sends the window a step, or the words of an error."""
+
 
 class Job:
-    """One import or undo. It runs `inglenook chats … --piped`, which prints each Step."""
+    """The import of some paths, or the undoing of the import with some number."""
 
-    def __init__(self, chats: Chats, *arguments: str, refresh: float = REFRESH_SECONDS) -> None:
-        self._refresh = refresh
+    def __init__(self, chats: Chats, task: Sequence[Path] | int) -> None:
         self._chats = chats
-        self._arguments = arguments
-        self._process: subprocess.Popen[bytes] | None = None
+        self._task = task
+        self._ticket: Path | None = None
         self._cancelled = False
-
-    @classmethod
-    def importing(cls, chats: Chats, paths: Sequence[Path]) -> "Job":
-        return cls(chats, "import", "--piped", "--", *(str(path.absolute()) for path in paths))
-
-    @classmethod
-    def undoing(cls, chats: Chats, import_: int) -> "Job":
-        # Only at its end, since the search index is rewritten each time that chats have gone.
-        return cls(chats, "undo-import", "--piped", str(import_), refresh=math.inf)
 
     async def run(self, on_step: Callable[[Step], object] = lambda _: None) -> Outcome:
         await self._chats.save()
-        with await asyncio.to_thread(self._start) as process:
-            self._process = process
+        with tempfile.TemporaryDirectory(prefix="inglenook-") as ticket:
+            self._ticket = Path(ticket)
             if self._cancelled:
                 self.cancel()
             try:
-                return await self._follow(process, on_step)
-            finally:
-                process.kill()  # It has ended, unless this task was cancelled. That is safe too.
+                return await self._follow(partial(_work, self._task, self._ticket), on_step)
+            except CrashError as crash:
+                await self._chats.refresh()
+                raise InglenookError(f"{crash} Start it again to do the rest.") from crash
 
     def cancel(self) -> None:
         """Stop after the chats that are being stored. What was done so far stays."""
         self._cancelled = True
-        if self._process:
-            cast(IO[bytes], self._process.stdin).close()
-
-    def _start(self) -> subprocess.Popen[bytes]:
-        module = [] if getattr(sys, "frozen", False) else ["-P", "-m", "inglenook"]
-        return subprocess.Popen(
-            [sys.executable, *module, "chats", *self._arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
+        if self._ticket:
+            # Killing the process would stop it too, but would leave its last chats uncounted.
+            with suppress(FileNotFoundError):
+                self._ticket.rmdir()
 
     async def _follow(
-        self, process: subprocess.Popen[bytes], on_step: Callable[[Step], object]
+        self, work: Callable[[_Write], None], on_step: Callable[[Step], object]
     ) -> Outcome:
-        outcome, last_words = Outcome(), b""
         changed: set[str] = set()
-        refreshed = 0.0
-        while line := await asyncio.to_thread(cast(IO[bytes], process.stdout).readline):
-            last_words = line
-            with suppress(msgspec.DecodeError):
-                step = msgspec.json.decode(line, type=Step)
-                outcome, last_words = step.outcome, b""
-                changed.update(step.changed)
-                on_step(step)
-            if changed and time.monotonic() - refreshed > self._refresh:
-                await self._chats.refresh(changed)
-                changed, refreshed = set(), time.monotonic()
-        if await asyncio.to_thread(process.wait):
-            await self._chats.refresh()
-            cause = last_words.decode(errors="replace").strip().removeprefix("inglenook: ")
-            raise InglenookError(cause or "The import was ended from outside. Start it again.")
-        await self._chats.refresh(changed)
+        problems: list[str] = []
+        outcome = Outcome()
+
+        def take(news: Step | str) -> None:
+            nonlocal outcome
+            if isinstance(news, str):
+                problems.append(news)
+            else:
+                outcome = news.outcome
+                changed.update(news.changed)
+                on_step(news)
+
+        # An undo refreshes only at its end, since each time rewrites the search index.
+        pause = None if isinstance(self._task, int) else REFRESH_SECONDS
+        working = asyncio.create_task(stream_from_helper(work, take, "The import"))
+        try:
+            while not working.done() or changed:
+                await asyncio.wait([working], timeout=pause)
+                if changed:
+                    ready, changed = changed, set()
+                    await self._chats.refresh(ready)
+            await working
+        finally:
+            working.cancel()
+            await asyncio.wait([working])
+        if problems:
+            raise InglenookError(problems[0])
         return outcome
+
+
+def _work(task: Sequence[Path] | int, ticket: Path, write: _Write) -> None:
+    """Runs in the other process, for as long as `ticket` exists."""
+    import psutil
+
+    from inglenook.transfer.importing.running import Run
+
+    with suppress(psutil.Error):  # A model that is replying goes first.
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
+    path = history_path(Folders.create())
+    try:
+        with closing(open_database(path)) as db, explained(path):
+            run = Run(db, write, lambda: not ticket.exists())
+            if isinstance(task, int):
+                run.undo(task)
+            else:
+                run.bring_in(task)
+    except InglenookError as error:
+        write(str(error))

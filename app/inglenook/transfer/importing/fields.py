@@ -10,9 +10,11 @@ LATEST = 1e11
 class Fields:
     """A JSON object. Each method takes a path of keys, and gives an empty value for a wrong one."""
 
-    __slots__ = ("raw",)
+    __slots__ = ("file", "raw")
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, file: str = "") -> None:
+        self.file = file
+        """The name of its file, if it is at the top of one."""
         self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
 
     def __contains__(self, key: str) -> bool:

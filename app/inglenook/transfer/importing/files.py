@@ -96,6 +96,8 @@ def _in_zip(
                 yield from _in_zip(zips.enter_context(inner), place / name, zips, depth + 1)
             except FAULTS as fault:
                 yield Skip(name.name, describe(fault))
+        else:
+            yield Skip(name.name, "it lies too deep among zips. Unpack the outer one first")
 
 
 def _is_wanted(path: PurePath) -> bool:

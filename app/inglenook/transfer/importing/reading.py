@@ -18,7 +18,13 @@ from inglenook.transfer.importing.formats import (
     open_webui,
     own,
 )
-from inglenook.transfer.importing.records import IMPORT_LIMIT, Skip, Thread, UnreadableError
+from inglenook.transfer.importing.records import (
+    IMPORT_LIMIT,
+    NO_MESSAGES,
+    Skip,
+    Thread,
+    UnreadableError,
+)
 from inglenook.transfer.importing.shaping import one_line, shape
 from inglenook.transfer.importing.values import Values
 from inglenook_engine.errors import InglenookError
@@ -34,37 +40,47 @@ KNOWN = (
 MOST_STRANGERS = 1000
 """A file that opens with this many values of no known format is not read to its end."""
 FILES_TO_TRY = 200
+VALUES_TO_TRY = 50
 
 
 def read_chats(
     paths: Sequence[Path], on_progress: Callable[[float], object] = lambda _: None
 ) -> Iterator[Archive | Skip]:
     """`on_progress` is called often, also while no chat is found, and may raise to end it."""
-    names = names_of(paths)
+    faults: list[Skip] = []
+    barren, found = dict.fromkeys(paths), False
     with ExitStack() as zips:
-        files, faults = _listed(paths, names, zips, on_progress)
-        total, done, found = sum(file.size for file in files) or 1, 0, False
+        listed = _listed(paths, zips, on_progress)
+        total, done = sum(_size(entries) for entries in listed) or 1, 0
 
         def on_read(size: int) -> None:
             on_progress(min((done + size) / total, 1))
 
-        for _, pair in groupby(files, key=_chat_folder):
-            group = list(pair)
-            for chat in _known(group, on_read):
-                if isinstance(chat, str):
-                    faults.append(Skip(_name(group), chat))
-                else:
-                    found = True
-                    yield _read(*chat, group)
-                if found:
-                    yield from faults
-                    faults.clear()
-            done += sum(file.size for file in group)
-    if faults:
+        for path, entries in zip(paths, listed, strict=True):
+            files = [each for each in entries if isinstance(each, File)]
+            if lost := [each for each in entries if isinstance(each, Skip)]:
+                faults += (Skip(one_line(each.name), each.reason) for each in lost)
+                barren.pop(path, None)
+            for _, pair in groupby(files, key=_chat_folder):
+                group = list(pair)
+                for chat in _known(group, on_read):
+                    barren.pop(path, None)
+                    if isinstance(chat, str):
+                        faults.append(Skip(_name(group), chat))
+                    else:
+                        found = True
+                        yield _read(*chat, group)
+                done += _size(group)
+    if found:
+        yield from faults
+        yield from (
+            Skip(names_of([path]), "it holds no chats of a known format") for path in barren
+        )
+    elif faults:
         name, reason = faults[0].name, faults[0].reason
         raise InglenookError(f"{name} cannot be imported: {reason}. Inglenook reads {KNOWN}.")
-    if not found:
-        raise InglenookError(f"No chats were found in {names}. Inglenook reads {KNOWN}.")
+    else:
+        raise InglenookError(f"No chats were found in {names_of(paths)}. Inglenook reads {KNOWN}.")
 
 
 def names_of(paths: Sequence[Path]) -> str:
@@ -72,32 +88,48 @@ def names_of(paths: Sequence[Path]) -> str:
 
 
 def holds_chats(path: Path) -> bool:
-    """A quick look at the start of a file, or of the first files in a folder or a zip."""
+    """A quick look at the start of a file, or of the first files in a folder or a zip.
+
+    Other JSON can have a field of the same name as an export's, so it takes a message to tell.
+    """
     with ExitStack() as zips:
         for file in islice(files_of(path, zips), FILES_TO_TRY):
             if isinstance(file, File):
-                for value in islice(_values([file], lambda _: None), 3):
-                    if isinstance(value, Fields) and (_format(value) or _in_lines(value)):
-                        return True
+                values = islice(_values([file], lambda _: None), VALUES_TO_TRY)
+                if any(isinstance(value, Fields) and _is_chat(value, file) for value in values):
+                    return True
+            elif path.is_file():
+                return True  # A zip that cannot be looked into, of which an import will say why.
     return False
 
 
+def _is_chat(value: Fields, file: File) -> bool:
+    if not (format_ := _format(value)):
+        return bool(_in_lines(value))
+    chat = _read(format_, value, [file])
+    return isinstance(chat, Archive) or chat.reason != NO_MESSAGES
+
+
 def _listed(
-    paths: Sequence[Path], names: str, zips: ExitStack, on_progress: Callable[[float], object]
-) -> tuple[list[File], list[Skip]]:
-    files, faults, size = [], [], 0
+    paths: Sequence[Path], zips: ExitStack, on_progress: Callable[[float], object]
+) -> list[list[File | Skip]]:
+    listed: list[list[File | Skip]] = []
+    size = 0
     for path in paths:
-        for file in files_of(path, zips):
+        listed.append([])
+        for entry in files_of(path, zips):
             on_progress(0)
-            if isinstance(file, Skip):
-                faults.append(Skip(one_line(file.name), file.reason))
-                continue
-            files.append(file)
-            if (size := size + file.size) > IMPORT_LIMIT:
+            listed[-1].append(entry)
+            if (size := size + _size([entry])) > IMPORT_LIMIT:
                 raise InglenookError(
-                    f"{names} holds more than the limit of 4 GB of JSON. Import it in parts."
+                    f"{names_of(paths)} holds more than the limit of 4 GB of JSON. "
+                    "Import it in parts."
                 )
-    return files, faults
+    return listed
+
+
+def _size(entries: Sequence[File | Skip]) -> int:
+    return sum(each.size for each in entries if isinstance(each, File))
 
 
 def _chat_folder(file: File) -> PurePath:
@@ -110,9 +142,10 @@ def _values(group: list[File], on_read: Callable[[int], object]) -> Iterator[Fie
         try:
             with file.open() as content:
                 for value in Values(content, on_read):
-                    yield str(value) if isinstance(value, UnreadableError) else Fields(value)
+                    lost = isinstance(value, UnreadableError)
+                    yield str(value) if lost else Fields(value, file.path.name)
         except UnreadableError as error:
-            yield str(error)
+            yield f"{error}, so the rest of the file was not read"
         except FAULTS as fault:
             yield describe(fault)
 

@@ -8,14 +8,19 @@ IMPORT_LIMIT = 4_000_000_000
 """Bytes of JSON in one import."""
 CHAT_LIMIT = 200_000_000
 """Characters in one chat, which is the most that is held in memory."""
+HIDDEN = "hidden"
+"""The role of an entry that the other app did not show."""
+NO_MESSAGES = "it has no messages"
+TOO_LARGE = "it is larger than the limit of 200 MB for one chat"
 
 
 class Node(Struct, frozen=True, kw_only=True):
-    """One entry of another app's tree. Only the user's and the assistant's become messages."""
+    """One entry of another app's tree."""
 
     id: str
     parent: str | None
     role: str = ""
+    """As the app names it, in lower case."""
     text: str = ""
     reasoning: str = ""
     created: float | None = None

@@ -12,21 +12,37 @@ from inglenook.chats.records import Chat, ChatSettings, Message
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.titles import first_words
 from inglenook.chats.tree import Tree
-from inglenook.transfer.importing.records import CHAT_LIMIT, Node, Thread, UnreadableError
+from inglenook.transfer.importing.records import (
+    CHAT_LIMIT,
+    HIDDEN,
+    NO_MESSAGES,
+    TOO_LARGE,
+    Node,
+    Thread,
+    UnreadableError,
+)
 from inglenook.transfer.importing.text import after_placeholders, paragraphs
-from inglenook.transfer.importing.values import TOO_LARGE
 
 LONGEST_NAME = 200
+_ROLES = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "model", "ai", "bot"), "assistant"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys((HIDDEN, "tool", "function", "ipython"), HIDDEN),
+}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def shape(app: str, thread: Thread) -> Archive:
-    nodes = {node.id: node for node in thread.nodes}
+    nodes: dict[str, Node] = {}
+    for node in map(_with_our_role, thread.nodes):
+        # An entry that is written again has changed, and is not a reply to itself.
+        nodes[node.id] = replace(node, parent=nodes.get(node.id, node).parent)
     parents = parents_first({name: node.parent for name, node in nodes.items()})
     shown, stand_ins = _shown(nodes, parents)
     if not shown:
-        raise UnreadableError("it has no messages")
+        raise UnreadableError(NO_MESSAGES)
     known = [when for node in nodes.values() if (when := node.created)]
     created = thread.created or min(known, default=thread.updated) or time.time()
     places = {name: place for place, name in enumerate(nodes)}
@@ -55,7 +71,7 @@ def shape(app: str, thread: Thread) -> Archive:
         created=created,
         updated=thread.updated or max([created, *known]),
         pinned=thread.pinned,
-        settings=ChatSettings(system_prompt=storable(thread.system_prompt)),
+        settings=ChatSettings(system_prompt=storable(_system_prompt(thread, nodes, parents))),
         leaf=tree.leaf,
     )
     return Archive(chat, list(tree.messages.values()), [])
@@ -95,6 +111,27 @@ def digest(*parts: str) -> str:
 
 def _message_id(name: str) -> str:
     return digest(name)[:20]
+
+
+def _with_our_role(node: Node) -> Node:
+    """What an unknown speaker said is kept as a reply, under a line that names the speaker."""
+    if role := _ROLES.get(node.role):
+        return node if role == node.role else replace(node, role=role)
+    label = f"[From {one_line(node.role) or 'an unknown speaker'}]" if node.text.strip() else ""
+    return replace(node, role="assistant", text=paragraphs([label, node.text]))
+
+
+def _system_prompt(
+    thread: Thread, nodes: Mapping[str, Node], parents: Mapping[str, str | None]
+) -> str:
+    """The chat's own, then the system messages of the branch that is showing, or of any."""
+    showing, name = set(), thread.leaf or None
+    while name is not None and name in parents:
+        showing.add(name)
+        name = parents[name]
+    said = [nodes[name] for name in parents if nodes[name].role == "system"]
+    said = [node for node in said if node.id in showing] or said
+    return paragraphs(dict.fromkeys([thread.system_prompt, *(node.text for node in said)]))
 
 
 def _shown(

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from inglenook.transfer.importing.fields import Fields
+
 LONGEST_ATTACHMENT = 1_000_000
 """Characters. A longer one is left out, so that it cannot cost the user the whole chat."""
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
@@ -31,6 +33,17 @@ def attachment(name: str, content: str, kind: str = "File") -> str:
     fence = max(_BACKTICKS.findall(content), key=len, default="``") + "`"
     name = " ".join(name[:200].split())
     return f"[{f'{kind}: {name}' if name else kind}]\n\n{fence}\n{content.rstrip()}\n{fence}"
+
+
+def content_of(message: Fields) -> str:
+    """Its `content`, which is text, or a list of parts as in OpenAI's API."""
+    parts = (
+        part.text("text")
+        if "text" in part
+        else placeholder("Image" if "image" in part.text("type") else "Content")
+        for part in message.parts("content")
+    )
+    return message.text("content") or paragraphs(parts)
 
 
 def without_thoughts(role: str, text: str, reasoning: str = "") -> tuple[str, str]:

@@ -10,12 +10,11 @@ import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from inglenook.transfer.importing.records import CHAT_LIMIT, UnreadableError
+from inglenook.transfer.importing.records import CHAT_LIMIT, TOO_LARGE, UnreadableError
 
 CHUNK = 1 << 18
 LONGEST_TOKEN = 16
 """An error this near the end of what was read may only be a token that was cut in two."""
-TOO_LARGE = "it is larger than the limit of 200 MB for one chat"
 
 _decode = json.JSONDecoder(strict=False).raw_decode
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")

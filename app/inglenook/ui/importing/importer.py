@@ -66,7 +66,7 @@ class Importer(QObject):
         self._chores.start(self._look_nearby())
 
     def catch_up(self) -> None:
-        """Show what the command line has imported or undone meanwhile."""
+        """Show what the command line has imported meanwhile."""
         if not self._turn.locked():
             self._chores.start(self._catch_up())
 
@@ -103,7 +103,7 @@ class Importer(QObject):
 
         async with self._turn:
             self.status.set(working)
-            if outcome := await self._run(Job.importing(self._chats, paths), show):
+            if outcome := await self._run(Job(self._chats, paths), show):
                 title = self.tr("Import cancelled") if outcome.cancelled else self.tr("Import done")
                 self.status.set(
                     Status("done", title, import_summary(outcome), 1, outcome.id, skips)
@@ -117,7 +117,7 @@ class Importer(QObject):
 
         async with self._turn:
             self.status.set(working)
-            if outcome := await self._run(Job.undoing(self._chats, import_), show):
+            if outcome := await self._run(Job(self._chats, import_), show):
                 title = self.tr("Undo cancelled") if outcome.cancelled else self.tr("Import undone")
                 self.status.set(Status("done", title, undo_summary(outcome)))
 

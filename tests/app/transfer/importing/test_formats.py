@@ -28,7 +28,7 @@ def test_chatgpt_keeps_what_the_user_saw_and_no_hidden_or_tool_node(file):
     answer = "Go to Zürich. It is near. 【注意】"
     assert head(chat) == ("Trip", NOON, NOON, True, "Be brief.")
     assert showing(chat) == [
-        "[File not imported: map.pdf]\n\n[Image not imported]\n\nWhere is this café?",
+        "[File not imported: map.pdf]\n\n[Image not imported: a.png]\n\nWhere is this café?",
         answer,
     ]
     assert replies(chat) == [(answer, "Looks Swiss.", "o3"), ("No idea.", "", "gpt-4o")]
@@ -119,8 +119,76 @@ def test_jan_is_read_from_its_folder_or_from_either_file(tmp_path, dropped):
     assert chat.messages[2].parent == chat.messages[0].id
 
 
+def test_jan_needs_only_a_title_and_roles(tmp_path):
+    write(tmp_path / "t/THREAD.JSON", {"title": "Bare"})
+    exports.write_lines(tmp_path / "t/messages.jsonl", [{"role": "user", "content": "Hi"}])
+    chat = only(tmp_path / "t")
+    assert (chat.chat.title, showing(chat)) == ("Bare", ["Hi"])
+
+
 def test_a_chat_without_a_title_is_named_by_its_words_and_not_by_a_placeholder(file):
     assert only(file(exports.lm_studio() | {"name": None})).chat.title == "Write"
+
+
+def in_turn(format_, *said):
+    """A chat in which each (role, content) follows the one before."""
+    plain = [{"role": role, "content": content} for role, content in said]
+    mapping = {str(n): node(str(n - 1), *each) for n, each in enumerate(said)}
+    return {
+        "chatgpt": {"mapping": mapping},
+        "claude": {"chat_messages": [{"sender": role, "text": text} for role, text in said]},
+        "open_webui": {"models": [], "messages": plain},
+        "llama_cpp": {"conv": {}, "messages": plain},
+        "jan": [{"thread_id": "t"} | each for each in plain],
+        "lm_studio": {
+            "messages": [
+                {"versions": [{"role": role, "content": [{"text": text}]}]} for role, text in said
+            ]
+        },
+    }[format_]
+
+
+@pytest.mark.parametrize(
+    "format_", ["chatgpt", "claude", "open_webui", "llama_cpp", "jan", "lm_studio"]
+)
+def test_an_unknown_speaker_is_kept_and_named_but_a_tool_is_not(file, format_):
+    said = [("Human", "a"), ("critic", "b"), ("tool", "c"), ("user", "d"), (None, "e")]
+    chat = only(file(in_turn(format_, *said)))
+    assert showing(chat) == ["a", "[From critic]\n\nb", "d", "[From an unknown speaker]\n\ne"]
+
+
+@pytest.mark.parametrize("format_", ["open_webui", "llama_cpp", "jan", "lm_studio"])
+def test_every_system_message_reaches_the_system_prompt(file, format_):
+    chat = only(file(in_turn(format_, ("system", "One"), ("user", "a"), ("system", "Two"))))
+    assert (head(chat)[-1], showing(chat)) == ("One\n\nTwo", ["a"])
+
+
+def test_the_system_prompt_is_that_of_the_branch_showing(file):
+    conv, messages = exports.llama_cpp()
+    messages.insert(1, {"id": "old", "parent": "r", "role": "system", "content": "Be rude."})
+    assert head(only(file({"conv": conv, "messages": messages})))[-1] == "Be kind."
+
+
+@pytest.mark.parametrize("format_", ["open_webui", "llama_cpp", "jan"])
+def test_content_may_be_a_list_of_parts(file, format_):
+    parts = [{"type": "text", "text": "Look"}, {"type": "image_url"}, {"type": "input_audio"}]
+    chat = only(file(in_turn(format_, ("user", parts))))
+    assert showing(chat) == ["Look\n\n[Image not imported]\n\n[Content not imported]"]
+
+
+def test_a_line_that_jan_wrote_twice_does_not_split_the_chat(file):
+    lines = in_turn("jan", ("user", "a"), ("assistant", "b"), ("assistant", "bc"), ("user", "d"))
+    chat = only(file([line | {"id": name} for line, name in zip(lines, "1223", strict=True)]))
+    assert showing(chat) == ["a", "bc", "d"]
+
+
+def test_a_canvas_is_kept_in_its_reply(file):
+    export = chatgpt("Letter", "Write", '{"name": "Note", "content": "Dear Sir"}', "", "Done.")
+    export["mapping"]["m1"]["message"]["recipient"] = "canmore.create_textdoc"
+    assert showing(only(file([export]))) == [
+        "Write",
+        "[Canvas: Note]\n\n```\nDear Sir\n```\n\nDone.",
+    ]
 
 
 def test_a_cycle_of_parents_is_cut_and_loses_no_message(file):

@@ -83,9 +83,9 @@ def test_bad_chats_are_skipped_with_reasons_and_the_rest_go_on(tmp_path):
     assert [showing(chat) for chat in chats] == [["half \ufffd of it\ufffd"], ["Hi"]]
     assert skips == [
         ("Empty", "it has no messages"),
-        ("a.json", "its entry 1 is not a chat of a known format"),
         ("No mapping", "it has no messages"),
         ("Huge", "it has a message larger than the limit of 4 MB"),
+        ("a.json", "its entry 1 is not a chat of a known format"),
         ("a.json", "it is not in UTF-8, as JSON must be. Save it as UTF-8"),
     ]
 
@@ -95,7 +95,38 @@ def test_a_file_cut_short_gives_the_chats_before_the_cut(tmp_path):
     path.write_text(f"[\n{json.dumps(chatgpt('One', 'a'))},\n{json.dumps(chatgpt('Two'))[:50]}")
     chats, skips = read(path)
     assert titles(chats) == ["One"]
-    assert skips == [("a.json", "its JSON is damaged or cut short at line 3")]
+    assert skips == [
+        (
+            "a.json",
+            "its JSON is damaged or cut short at line 3, so the rest of the file was not read",
+        )
+    ]
+
+
+def test_a_path_without_chats_is_named_beside_those_that_have_some(tmp_path):
+    deep = zipped(tmp_path / "3.zip", {"a.json": [chatgpt("Deep", "a")]})
+    for name in ("2.zip", "1.zip"):
+        deep = zipped(tmp_path / name, {deep.name: deep.read_bytes()})
+    good = write(tmp_path / "a.json", [chatgpt("One", "a")])
+    chats, skips = read(write(tmp_path / "other.json", {"a": 1}), good, deep)
+    assert titles(chats) == ["One"]
+    assert skips == [
+        ("3.zip", "it lies too deep among zips. Unpack the outer one first"),
+        ("other.json", "it holds no chats of a known format"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"mapping": {"city": {"type": "keyword"}}}, False),
+        ([{"title": "A post", "create_time": 1}], False),
+        ([*[chatgpt("Empty")] * 5, chatgpt("One", "a")], True),
+        ({"format": "inglenook.chat", "version": 99}, True),
+    ],
+)
+def test_other_json_is_told_from_an_export_by_its_messages(tmp_path, value, expected):
+    assert holds_chats(write(tmp_path / "a.json", value)) is expected
 
 
 def test_a_torn_line_costs_only_its_own_message(tmp_path):

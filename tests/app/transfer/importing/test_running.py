@@ -15,6 +15,7 @@ from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.prompts import StoredPrompt
 from inglenook.chats.store.search import search
 from inglenook.cli.chats import chats as command
+from inglenook.documents.records import Attachment, Coverage, Share, Source, document_id
 from inglenook.transfer.as_json import as_json
 from inglenook.transfer.export import Folder
 from inglenook.transfer.importing import running
@@ -67,6 +68,31 @@ def test_a_message_edited_in_place_elsewhere_becomes_a_branch(export):
     (chat,) = history().values()
     assert showing(chat) == ["a", "edited", "c"]
     assert sorted(each.text for each in chat.messages) == ["a", "b", "c", "c", "edited"]
+
+
+def test_a_reply_that_went_on_in_a_further_step_shows_with_what_followed(export):
+    bring_in(export(chatgpt("A", "Draw", "One")))
+    newer = chatgpt("A", "Draw", "One", "", "Two", "Thanks")
+    bring_in(export(newer))
+    (chat,) = history().values()
+    assert showing(chat) == ["Draw", "One\n\nTwo", "Thanks"]
+
+
+def test_choosing_another_version_in_lm_studio_doubles_no_later_turn(export):
+    chat = exports.lm_studio()
+    bring_in(export(chat))
+    chat["messages"][1]["currentlySelected"] = 1
+    assert counts(bring_in(export(chat))) == (0, 0, 1, 0)
+
+
+def test_a_copy_in_lm_studio_is_a_chat_of_its_own_and_an_edited_chat_is_not(tmp_path):
+    chat, name = exports.lm_studio(), f"{exports.NOON}000.conversation.json"
+    write(tmp_path / "lm" / name, chat)
+    write(tmp_path / "lm/9.conversation.json", chat | {"name": "Copy"})
+    assert counts(bring_in(tmp_path / "lm")) == (2, 0, 0, 0)
+    assert counts(bring_in(write(tmp_path / "renamed.json", chat))) == (0, 0, 1, 0)
+    chat["messages"][0]["versions"][0]["content"][1]["text"] = "Write again"
+    assert counts(bring_in(write(tmp_path / name.upper(), chat))) == (0, 1, 0, 0)
 
 
 def test_undo_puts_the_history_back_exactly(export):
@@ -128,6 +154,23 @@ SAMPLING = st.builds(Sampling, temperature=st.none() | st.floats(0, 2), stop=st.
 @st.composite
 def archives(draw):
     messages, seen = [], []
+    texts = draw(st.lists(st.text().filter(str.strip), min_size=1, max_size=3))
+    documents = {document_id(text): text for text in texts}
+    counted = dict.fromkeys(("characters", "tokens", "pages"), st.integers(0, 10**9))
+    file = st.builds(
+        Attachment, document=st.sampled_from(list(documents)), name=st.text(), **counted
+    )
+    files = st.lists(file, max_size=2).map(tuple)
+    source = st.builds(Source, st.text(), st.sampled_from(list(documents)), st.just(0), st.just(1))
+    coverage = st.builds(
+        Coverage,
+        way=st.sampled_from(["whole", "keywords", "meaning", "parts"]),
+        shares=st.tuples(st.builds(Share, file, st.integers(0, 9))),
+        sources=st.tuples(source),
+    )
+    report = st.builds(
+        Report, context=st.integers(0, 9), sampling=SAMPLING, coverage=st.none() | coverage
+    )
     for name in draw(st.lists(st.uuids().map(str), min_size=1, max_size=6, unique=True)):
         message = st.builds(
             Message,
@@ -141,7 +184,9 @@ def archives(draw):
             pinned=st.booleans(),
             chosen=st.booleans(),
             model=st.none() | st.text(),
-            report=st.none() | st.builds(Report, context=st.integers(0, 9), sampling=SAMPLING),
+            report=st.none() | report,
+            attachments=files,
+            read_all=st.booleans(),
             problem=st.none() | st.builds(Problem, st.text()),
         )
         messages.append(draw(message))
@@ -161,8 +206,11 @@ def archives(draw):
         ),
         leaf=st.sampled_from([each.id for each in messages]),
         draft=st.text(),
+        attached=files,
     )
-    return Archive(draw(chat), messages, seen)
+    chat = draw(chat)
+    used = [*chat.attached, *(file for message in messages for file in message.attachments)]
+    return Archive(chat, messages, seen, {each.document: documents[each.document] for each in used})
 
 
 @settings(max_examples=20)
@@ -203,7 +251,7 @@ def test_a_broken_export_of_our_own_is_skipped(export, change, reason):
     assert reason in why
 
 
-def test_the_command_line_gives_counts_and_reasons_and_undoes(export):
+def test_the_command_line_gives_counts_and_reasons(export):
     def run(*arguments):
         return CliRunner().invoke(command, arguments, catch_exceptions=False).stdout
 
@@ -212,6 +260,4 @@ def test_the_command_line_gives_counts_and_reasons_and_undoes(export):
         "Skipped “[b]Empty [2J”: it has no messages.",
         "1 chat imported, 0 already there, 1 skipped.",
     ]
-    assert run("imports").endswith("  1 chat  export.json\n")
-    assert run("undo-import") == "1 chat removed.\n"
-    assert (run("imports"), history()) == ("", {})
+    assert sorted(command.commands) == ["export", "import", "list", "search"]

@@ -1,10 +1,11 @@
 """ChatGPT's export: `conversations.json`, or its numbered shards."""
 
+import json
 import re
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import Node, Thread
-from inglenook.transfer.importing.text import paragraphs, placeholder
+from inglenook.transfer.importing.text import attachment, paragraphs, placeholder
 
 NAME = "ChatGPT"
 
@@ -57,8 +58,11 @@ def read(chat: Fields) -> Thread:
 def _node(name: str, parent: str | None, message: Fields) -> Node:
     role, content = message.word("author", "role"), message.part("content")
     kind, text, reasoning = content.text("content_type"), "", ""
+    if role == "assistant" and message.word("recipient") == "canmore.create_textdoc":
+        return Node(id=name, parent=parent, role=role, text=_canvas(content), step=True)
     if (
         kind in _INTERNAL
+        or role == "system"
         or message.get("metadata", "is_visually_hidden_from_conversation")
         or (role == "assistant" and message.word("recipient") not in ("", "all"))
     ):
@@ -70,7 +74,7 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
         thoughts = content.parts("thoughts")
         reasoning = paragraphs(each.text("content") or each.text("summary") for each in thoughts)
     else:
-        text = paragraphs([*_files(message), _text(content)])
+        text = _text(message)
     if role == "assistant":
         text, reasoning = _without_citations(text), _without_citations(reasoning)
     return Node(
@@ -85,41 +89,51 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
     )
 
 
-def _text(content: Fields) -> str:
-    if "parts" not in content:
-        return content.text("text") or (placeholder("Content") if content else "")
-    return paragraphs(
-        part if isinstance(part, str) else Fields(part).text("text") or _medium(Fields(part))
-        for part in content.values("parts")
-    )
+def _text(message: Fields) -> str:
+    content = message.part("content")
+    files = message.parts("metadata", "attachments")
+    # An image is listed both among the files and among the parts, and gets one placeholder.
+    names = {file.id("id"): file.text("name") for file in files}
+    pieces, placed = [], set()
+    for value in content.values("parts"):
+        part = Fields(value)
+        file = part.text("asset_pointer").rpartition("/")[2] or None
+        placed.add(file)
+        words = value if isinstance(value, str) else part.text("text")
+        pieces.append(words or _medium(part, names.get(file, "") if file else ""))
+    if content and "parts" not in content:
+        pieces.append(content.text("text") or placeholder("Content"))
+    rest = (placeholder("File", each.text("name")) for each in files if each.id("id") not in placed)
+    return paragraphs([*rest, *pieces])
 
 
-def _medium(part: Fields) -> str:
+def _canvas(content: Fields) -> str:
+    """A document beside the chat is written as a call to a tool."""
+    call = content.text("text") or "".join(map(str, content.values("parts")))
+    try:
+        document = Fields(json.loads(call))
+    except (ValueError, RecursionError):
+        return placeholder("Canvas")
+    return attachment(document.text("name"), document.text("content"), "Canvas")
+
+
+def _medium(part: Fields, name: str = "") -> str:
     kind = part.text("content_type")
     if "image" in kind:
-        return placeholder("Image")
+        return placeholder("Image", name)
     if "audio" in kind:
-        return placeholder("Audio")
+        return placeholder("Audio", name)
     return placeholder("Content") if part else ""
-
-
-def _files(message: Fields) -> list[str]:
-    """An image is listed both here and among the parts, and gets one placeholder."""
-    shown = " ".join(part.text("asset_pointer") for part in message.parts("content", "parts"))
-    return [
-        placeholder("File", file.text("name"))
-        for file in message.parts("metadata", "attachments")
-        if not (file.id("id") and file.id("id") in shown)
-    ]
 
 
 def _instructions(message: Fields) -> str:
     """The user's custom instructions. Their profile is left behind."""
+    plain = message.text("content", "user_instructions")
     if not message.get("metadata", "is_user_system_message"):
-        return ""
+        return plain
     written = message.text("metadata", "user_context_message_data", "about_model_message")
     parts = message.values("content", "parts")
-    return written or paragraphs(part for part in parts if isinstance(part, str))
+    return written or plain or paragraphs(part for part in parts if isinstance(part, str))
 
 
 def _without_citations(text: str) -> str:

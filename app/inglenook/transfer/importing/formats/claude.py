@@ -6,8 +6,6 @@ from inglenook.transfer.importing.text import attachment, paragraphs, placeholde
 
 NAME = "Claude"
 
-_ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
-
 
 def recognises(chat: Fields) -> bool:
     return "chat_messages" in chat
@@ -24,7 +22,7 @@ def read(chat: Fields) -> Thread:
             Node(
                 id=message.id("uuid") or str(number),
                 parent=parent,
-                role=_ROLES.get(message.word("sender"), ""),
+                role=message.word("sender"),
                 text=paragraphs([*_files(message), text or _plain(message)]),
                 reasoning=paragraphs(block.text("thinking") for block in blocks),
                 created=message.time("created_at"),

@@ -11,11 +11,13 @@ _STATES: dict[str, MessageState] = dict.fromkeys(("pending", "stopped", "error")
 
 
 def is_heading(line: Fields) -> bool:
-    return line.text("object") == "thread" or ("assistants" in line and "title" in line)
+    marked = "assistants" in line or line.file.lower() == "thread.json"
+    return line.text("object") == "thread" or (marked and "title" in line)
 
 
 def is_message(line: Fields) -> bool:
-    return "thread_id" in line and "role" in line
+    marked = "thread_id" in line or line.file.lower() == "messages.jsonl"
+    return line.text("object") == "thread.message" or (marked and "role" in line)
 
 
 def joined(heading: Fields, lines: list[Fields]) -> Fields:
@@ -58,7 +60,6 @@ def read(chat: Fields) -> Thread:
                 chosen=name in active,
             )
         )
-    system = next((node.text for node in nodes if node.role == "system"), "")
     return Thread(
         id=thread.id("id") or (messages[0].id("thread_id") if messages else ""),
         title=thread.text("title"),
@@ -66,7 +67,7 @@ def read(chat: Fields) -> Thread:
         updated=thread.time("updated"),
         pinned=bool(thread.get("metadata", "is_favorite")),
         model=thread.text("model", "id") or thread.text("model") or assistant.text("model", "id"),
-        system_prompt=assistant.text("instructions") or system,
+        system_prompt=assistant.text("instructions"),
         nodes=nodes,
     )
 
@@ -80,6 +81,6 @@ def _content(message: Fields) -> tuple[str, str]:
             thoughts.append(text)
         elif kind.startswith("image"):
             answer.append(placeholder("Image"))
-        elif kind != "tool_call":
-            answer.append(text)
+        elif not kind.startswith("tool"):
+            answer.append(text if text or kind == "text" else placeholder("Content"))
     return paragraphs([*answer, message.text("content")]), paragraphs(thoughts)

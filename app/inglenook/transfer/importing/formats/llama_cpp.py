@@ -1,8 +1,8 @@
 """The export of llama.cpp's web UI: a session and its messages in lines, or the older JSON."""
 
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import Node, Thread
-from inglenook.transfer.importing.text import attachment, paragraphs, without_thoughts
+from inglenook.transfer.importing.records import HIDDEN, Node, Thread
+from inglenook.transfer.importing.text import attachment, content_of, paragraphs, without_thoughts
 
 NAME = "llama.cpp"
 
@@ -31,7 +31,7 @@ def read(chat: Fields) -> Thread:
     for number, message in enumerate(messages):
         role, kind = message.word("role"), message.text("type")
         text, reasoning = without_thoughts(
-            role, message.text("content"), message.text("reasoningContent")
+            role, content_of(message), message.text("reasoningContent")
         )
         if kind == "think" and not reasoning:
             text, reasoning = "", text
@@ -48,7 +48,7 @@ def read(chat: Fields) -> Thread:
             Node(
                 id=message.id("id") or str(number),
                 parent=message.id("parent") or None if "parent" in message else previous,
-                role="" if kind in ("root", "compaction") else role,
+                role=HIDDEN if kind in ("root", "compaction") else role,
                 text=paragraphs([*files, text]),
                 reasoning=reasoning,
                 created=message.time("timestamp"),
@@ -61,7 +61,6 @@ def read(chat: Fields) -> Thread:
         title=chat.text("conv", "name"),
         updated=chat.time("conv", "lastModified"),
         pinned=bool(chat.get("conv", "pinned")),
-        system_prompt=next((node.text for node in nodes if node.role == "system"), ""),
         nodes=nodes,
         leaf=chat.id("conv", "currNode"),
     )

@@ -1,10 +1,14 @@
 """LM Studio's `….conversation.json`: turns in a line, each with its other versions."""
 
+import re
+
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import Node, Thread
 from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
 
 NAME = "LM Studio"
+
+_FILE = re.compile(r"(\S+)\.conversation\.json")
 
 
 def recognises(chat: Fields) -> bool:
@@ -32,9 +36,9 @@ def read(chat: Fields) -> Thread:
             if field.text("key") == "llm.prediction.systemPrompt"
         ),
         chat.text("systemPrompt"),
-        *(node.text for node in nodes if node.role == "system"),
     ]
     return Thread(
+        id=_id(chat),
         title=chat.text("name"),
         created=chat.time("createdAt"),
         updated=chat.time("assistantLastMessagedAt") or chat.time("userLastMessagedAt"),
@@ -44,6 +48,14 @@ def read(chat: Fields) -> Thread:
         nodes=nodes,
         leaf=showing or "",
     )
+
+
+def _id(chat: Fields) -> str:
+    """The file's name holds it, and is the time of creation unless the chat is a copy."""
+    if not (created := chat.time("createdAt")):
+        return ""
+    stamp, named = str(round(created * 1000)), _FILE.fullmatch(chat.file.lower())
+    return f"{stamp} {named[1] if named else stamp}"
 
 
 def _node(name: str, parent: str | None, version: Fields) -> Node:

@@ -5,7 +5,7 @@ import re
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import Node, Thread
-from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
+from inglenook.transfer.importing.text import content_of, paragraphs, placeholder, without_thoughts
 
 NAME = "Open WebUI"
 
@@ -33,7 +33,6 @@ def read(export: Fields) -> Thread:
         for number, message in enumerate(chat.parts("messages")):
             parent = nodes[-1].id if nodes else None
             nodes.append(_node(message.id("id") or str(number), parent, message))
-    system = next((node.text for node in nodes if node.role == "system"), "")
     return Thread(
         id=export.id("id") or chat.id("id"),
         title=export.text("title") or chat.text("title"),
@@ -41,14 +40,14 @@ def read(export: Fields) -> Thread:
         updated=export.time("updated_at"),
         pinned=bool(export.get("pinned")),
         model=next((name for name in chat.values("models") if isinstance(name, str)), ""),
-        system_prompt=chat.text("params", "system") or chat.text("system") or system,
+        system_prompt=chat.text("params", "system") or chat.text("system"),
         nodes=nodes,
         leaf=chat.id("history", "currentId"),
     )
 
 
 def _node(name: str, parent: str | None, message: Fields) -> Node:
-    role, text, reasoning = message.word("role"), message.text("content"), ""
+    role, text, reasoning = message.word("role"), content_of(message), ""
     if role == "assistant":
         reasoning = paragraphs(
             _QUOTE.sub("", html.unescape(inside)).strip()

@@ -9,7 +9,7 @@ from inglenook.chats.store.archive import Archive, documents_of
 from inglenook.documents.records import document_id
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
-from inglenook.transfer.importing.records import UnreadableError
+from inglenook.transfer.importing.records import NO_MESSAGES, UnreadableError
 from inglenook.transfer.importing.shaping import digest, parents_first
 
 NAME = "Inglenook"
@@ -32,7 +32,7 @@ def read(fields: Fields) -> Archive:
         raise UnreadableError(f"it is damaged: {error}") from None
     chat, messages = export.chat, {message.id: message for message in export.messages}
     if not messages and not chat.draft and not chat.attached:
-        raise UnreadableError("it has no messages")
+        raise UnreadableError(NO_MESSAGES)
     times = (chat.created, chat.updated, *(message.created for message in export.messages))
     if not all(0 <= when < LATEST for when in (*times, chat.trashed or 0)):
         raise UnreadableError("it is damaged: a date is out of range")
