@@ -21,6 +21,7 @@ async def test_a_dropped_zip_is_imported_explained_and_undone(launch, tmp_path):
         await sees(user, "1 chat imported, 0 already there, 1 skipped.")
         await user.open("Trip")
         assert user.texts == ["Where?", "Here."]
+        await sees(user, "gpt-4o")
         user.click("Why skipped?")
         reasons = user.window.pages.currentWidget().reasons
         assert reasons.toPlainText() == "Skipped “<b>Empty</b>”: it has no messages."
@@ -38,6 +39,17 @@ async def test_a_chosen_file_of_no_known_format_is_told_which_are_read(launch, t
         dialog.filesSelected.emit([str(write(tmp_path / "x.json", {"a": 1}))])
         dialog.reject()
         await until(lambda: any("x.json. Inglenook reads" in text for text in user.reads()))
+
+
+async def test_only_what_holds_chats_or_cannot_be_unzipped_goes_to_the_importer(launch, tmp_path):
+    cut = zipped(tmp_path / "export.zip", {"conversations.json": [chatgpt("Trip", "Where?")]})
+    cut.write_bytes(cut.read_bytes()[:90])
+    async with launch() as user:
+        await user.drop(write(tmp_path / "index.json", {"mapping": {"city": "keyword"}}))
+        await until(lambda: any("index.json" in text for text in user.reads()))
+        assert user.window.importer.status.value is None
+        await user.drop(cut)
+        await until(lambda: any("the zip is damaged" in text for text in user.reads()))
 
 
 async def test_an_import_can_be_cancelled(launch, tmp_path):

@@ -9,8 +9,6 @@ from PySide6.QtCore import QMimeData, QObject
 from inglenook.ui.importing.importer import Importer
 from inglenook.ui.shell import Shell
 
-EXPORTS = (".json", ".jsonl", ".zip")
-
 
 def files_in(dropped: QMimeData) -> list[Path]:
     return [Path(url.toLocalFile()) for url in dropped.urls() if url.isLocalFile()]
@@ -30,7 +28,7 @@ def _contents(path: Path) -> tuple[bool, bool]:
     # A broken download still has its name, and its reader can say what is wrong with it.
     if not path.is_dir():
         model = _is_model(path) or path.suffix.lower() == ".gguf"
-        return model, not model and (path.suffix.lower() in EXPORTS or holds_chats(path))
+        return model, not model and holds_chats(path)
     chats = holds_chats(path)
     return not chats or any(path.rglob("*.[gG][gG][uU][fF]")), chats
 

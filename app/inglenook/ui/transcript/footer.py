@@ -69,7 +69,9 @@ class Footer(QWidget):
             self._buttons[action].setVisible(shown)
         for action in ("edit", "retry"):
             self._buttons[action].setEnabled(not busy)
-        self._wordings = self._describe(message.report or Report())
+        # An imported reply has no speed, and its model is not the one that the pane names.
+        writer = message.model if message.model and message.state != "writing" else ""
+        self._wordings = self._describe(message.report) if message.report else [writer]
         set_tooltip(self._speed, message.model or "")
 
     def fit(self, width: int) -> int:
