@@ -110,6 +110,16 @@ async def test_privacy_is_not_promised_while_rpc_servers_share_the_work(launch):
         assert "The model may run partly on your RPC servers." in user.reads()
 
 
+async def test_the_last_message_is_edited_from_the_keyboard(launch):
+    async with launch() as user:
+        await user.ask("Hi")
+        user.press("Ctrl+Shift+E")
+        user.type(" again")
+        user.press("Ctrl+Return")
+        await until(lambda: user.texts == ["Hi again", "Hello there."])
+        assert user.chat.place(user.chat.branch[0].id).count == 2
+
+
 async def test_a_message_over_the_limit_is_refused_and_kept(launch):
     async with launch() as user:
         user.paste("é" * 2_000_001)

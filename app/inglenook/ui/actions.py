@@ -33,6 +33,7 @@ class Command(Enum):
     WRITE = Menu.CHAT, 0, QT_TR_NOOP("Go to the message box"), "Ctrl+L"
     STOP = Menu.CHAT, 0, QT_TR_NOOP("Stop the reply"), "Ctrl+."
     RETRY = Menu.CHAT, 0, QT_TR_NOOP("Retry the last reply"), "Ctrl+R"
+    EDIT = Menu.CHAT, 0, QT_TR_NOOP("Edit your last message"), "Ctrl+Shift+E"
     COPY_REPLY = Menu.CHAT, 0, QT_TR_NOOP("Copy the last reply"), "Ctrl+Shift+C"
     FIND = Menu.CHAT, 0, QT_TR_NOOP("Find in this chat"), "Ctrl+F"
     CHOOSE_MODEL = Menu.CHAT, 1, QT_TR_NOOP("Choose a model"), "Ctrl+Shift+L"

@@ -27,7 +27,7 @@ EXPORTS: dict[Command, "Format"] = {
     Command.EXPORT_JSON: "json",
     Command.EXPORT_PDF: "pdf",
 }
-NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.COPY_REPLY, Command.FIND)
+NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY, Command.FIND)
 
 
 class Commands(QObject):
@@ -50,6 +50,7 @@ class Commands(QObject):
                 Command.WRITE: partial(pages.go, None),
                 Command.STOP: lambda: panes.active.stop(),
                 Command.RETRY: in_pane(Pane.retry),
+                Command.EDIT: in_pane(Pane.edit_last),
                 Command.COPY_REPLY: lambda: panes.active.copy_reply(),
                 Command.FIND: in_pane(Pane.open_find),
                 Command.CHOOSE_MODEL: in_pane(Pane.offer_models),

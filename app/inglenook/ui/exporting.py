@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Literal
 
-from PySide6.QtCore import QStandardPaths
+from PySide6.QtCore import QDir, QStandardPaths
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inglenook.chats.records import Chat
@@ -19,12 +19,16 @@ class ExportDialog(QFileDialog):
     def __init__(self, shell: Shell, chat: Chat, kind: Format, parent: QWidget) -> None:
         super().__init__(parent)
         self._shell, self._chat, self._kind = shell, chat.id, kind
-        documents = QStandardPaths.writableLocation(
-            QStandardPaths.StandardLocation.DocumentsLocation
+        documents = QStandardPaths.locate(
+            QStandardPaths.StandardLocation.DocumentsLocation,
+            "",
+            QStandardPaths.LocateOption.LocateDirectory,
         )
         self.setWindowTitle(self.tr("Export the chat"))
         self.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        self.setDirectory(shell.services.chats.recall("export_folder") or documents)
+        self.setDirectory(
+            shell.services.chats.recall("export_folder") or documents or QDir.homePath()
+        )
         self.setNameFilter(f"{kind.upper()} (*.{kind})")
         self.setDefaultSuffix(kind)
         self.selectFile(f"{export.file_stem(chat.title)}.{kind}")

@@ -11,8 +11,7 @@ from inglenook.ui.theme import Theme
 from inglenook_engine.errors import InglenookError
 
 SHOWN_MS = 10_000
-TOP_LINES = 3.2
-"""It floats below the panes' strips, whose buttons must stay in reach."""
+TOP = 6
 WIDEST = 560
 
 
@@ -23,6 +22,7 @@ class Notice(QFrame):
         super().__init__(parent)
         self.setObjectName("notice")
         self._over = parent
+        self._clear = 0
         self._answer: Callable[[], object] | None = None
         self.label = Label(wrap=True)
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -58,6 +58,11 @@ class Notice(QFrame):
             words = self.tr("Something went wrong ({}). The log has the details: see Help.")
             self.warn(words.format(type(error).__name__))
 
+    def keep_clear(self, height: int) -> None:
+        """Leave this much at the top of the window uncovered."""
+        self._clear = height
+        self._place()
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize and self.isVisible():
             self._place()
@@ -78,7 +83,7 @@ class Notice(QFrame):
         around = self.sizeHint().width() - self.label.sizeHint().width()
         line = self.label.fontMetrics().horizontalAdvance(self.label.text()) + 8
         width = min(around + line, WIDEST, self._over.width() - 32)
-        top = round(TOP_LINES * self.fontMetrics().height())
+        top = TOP + self._clear
         self.setGeometry((self._over.width() - width) // 2, top, width, self.heightForWidth(width))
 
     def _press(self) -> None:

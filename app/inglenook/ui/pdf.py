@@ -1,5 +1,6 @@
 """A chat as a PDF. A helper process prints it, since Qt holds the GIL while it lays pages out."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -19,6 +20,14 @@ async def as_pdf(archive: Archive) -> bytes:
     return printed[0]
 
 
+def _padded(page: str) -> str:
+    """Qt pads only a table's cells, so each shaded block goes into one."""
+    for block, shade in (('<p class="typed".*?</p>', "#EFEBE4"), ("<pre>.*?</pre>", "#F4F1EC")):
+        cell = f'<td bgcolor="{shade}" style="border: none; padding: 8px">\\g<0></td>'
+        page = re.sub(block, f'<table width="100%"><tr>{cell}</tr></table>', page, flags=re.DOTALL)
+    return page.replace("\n</code></pre>", "</code></pre>")
+
+
 def _print(archive: Archive, platform: str, write: Callable[[bytes], object]) -> None:
     app = QGuiApplication(["inglenook", "-platform", platform])
     pdf = QBuffer(app)
@@ -33,6 +42,6 @@ def _print(archive: Archive, platform: str, write: Callable[[bytes], object]) ->
     font = QFont()
     font.setPointSize(10)
     document.setDefaultFont(font)
-    document.setHtml(as_html(archive))
+    document.setHtml(_padded(as_html(archive)))
     document.print_(writer)
     write(bytes(pdf.data().data()))

@@ -54,7 +54,7 @@ class TrashPage(QWidget):
         self.list.setFocus()
 
     def _show(self, chats: tuple[Summary, ...]) -> None:
-        row = max(0, self.list.currentRow())
+        row = self.list.currentRow() if self._chats else 0
         self.list.clear()
         self._chats = chats
         for chat in chats:
@@ -83,6 +83,9 @@ class TrashPage(QWidget):
 
     def _delete(self) -> None:
         self._shell.errands.start(self._shell.services.chats.delete(*self._selected()))
+        # Or a double click would destroy the next chat too.
+        self.list.setFocus()
+        self.list.selectionModel().clear()
 
     def _offer_to_empty(self) -> None:
         shell, listed = self._shell, {chat.id for chat in self._chats}

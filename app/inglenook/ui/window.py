@@ -148,6 +148,9 @@ class Window(QWidget):
         # Qt takes a lone "[*]" for the place of its mark for unsaved changes.
         self.frame.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
         self.side.sidebar.mark(page, conversation)
+        # Only with several panes are there buttons in the middle of the window's top.
+        crowded = not page and len(self.panes.all) > 1
+        self.shell.notice.keep_clear(self.panes.active.header.sizeHint().height() * crowded)
         self._share_width()
 
     def _share_width(self) -> None:

@@ -127,7 +127,11 @@ class SawPanel(Panel):
             for row in sampling_rows()
             if row.path not in ("sampling.temperature", "sampling.seed")
         )
-        shown = (f"{title} {value}" for title, value in values if value not in (None, ()))
+        shown = (
+            f"{title} {', '.join(map(repr, value)) if isinstance(value, tuple) else value}"
+            for title, value in values
+            if value not in (None, ())
+        )
         return " · ".join(each.replace(" ", "\N{NO-BREAK SPACE}") for each in shown)
 
     def _colour_prompt(self) -> None:

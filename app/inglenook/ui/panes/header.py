@@ -19,7 +19,7 @@ IN_MENU = (
     *(Command.FIND, Command.INSPECT),
     *(Command.EXPORT_MARKDOWN, Command.EXPORT_HTML, Command.EXPORT_JSON, Command.EXPORT_PDF),
     *(Command.RENAME, Command.PIN, Command.DELETE),
-    Command.CLOSE_PANE,
+    *(Command.SPLIT, Command.CLOSE_PANE),
 )
 
 

@@ -74,12 +74,12 @@ class Pane(QWidget):
         self._watching.close()
         self._preparation.stop()
 
-    def show_company(self, others: bool, room: bool) -> None:
+    def show_company(self, others: bool) -> None:
         self._accompanied = others
         self._show_title()
         self.box.show_company(others)
         self.header.buttons[Command.CLOSE_PANE].setVisible(others)
-        self.header.buttons[Command.SPLIT].setVisible(room)
+        self.header.buttons[Command.SPLIT].setVisible(not others)
 
     def choose_model(self, name: str) -> None:
         self._preparation.stop()
@@ -100,6 +100,11 @@ class Pane(QWidget):
 
     def retry(self) -> None:
         self._request("retry", self.conversation.branch[-1].id)
+
+    def edit_last(self) -> None:
+        mine = (each for each in reversed(self.conversation.branch) if each.role == "user")
+        if message := next(mine, None):
+            self.transcript.edit(message.id)
 
     def copy_reply(self) -> None:
         replies = (each for each in reversed(self.conversation.branch) if each.role == "assistant")

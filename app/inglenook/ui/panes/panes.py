@@ -134,7 +134,7 @@ class Panes(QSplitter):
     def _count_changed(self) -> None:
         self._set_to_all(self._to_all and len(self.all) > 1)
         for pane in self.all:
-            pane.show_company(len(self.all) > 1, len(self.all) < MOST_PANES)
+            pane.show_company(len(self.all) > 1)
         self._arrange()
         self.changed.emit()
         if self.isVisible():

@@ -21,11 +21,12 @@ from PySide6.QtWidgets import QTextBrowser, QTextEdit, QToolTip, QWidget
 
 from inglenook.chats.markdown import is_safe_link
 from inglenook.ui.controls import set_tooltip
+from inglenook.ui.rows import utf16_length
 from inglenook.ui.theme import Theme
 from inglenook.ui.transcript.buttons import CopyButton
 from inglenook.ui.transcript.formats import TEX, Formats
 from inglenook.ui.transcript.formulas import formulas
-from inglenook.ui.transcript.matching import positions, utf16_length
+from inglenook.ui.transcript.matching import positions
 from inglenook.ui.transcript.ornaments import box_of, paint_ornaments
 from inglenook.ui.transcript.page import Page
 from inglenook.ui.transcript.parsing import Parser

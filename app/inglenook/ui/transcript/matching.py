@@ -35,11 +35,6 @@ def positions(text: str, wanted: str) -> list[int]:
     return found
 
 
-def utf16_length(text: str) -> int:
-    """Qt counts in these."""
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
-
-
 class Search:
     """Steps through the matches in a list of messages."""
 
