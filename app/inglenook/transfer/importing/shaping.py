@@ -21,7 +21,7 @@ from inglenook.transfer.importing.records import (
     Thread,
     UnreadableError,
 )
-from inglenook.transfer.importing.text import after_placeholders, paragraphs
+from inglenook.transfer.importing.text import after_files, paragraphs
 
 LONGEST_NAME = 200
 _ROLES = {
@@ -67,7 +67,7 @@ def shape(app: str, thread: Thread) -> Archive:
     first = messages[shown[0].id]
     chat = Chat(
         id=digest(app, thread.id or f"{thread.created or thread.title} {first.text}"),
-        title=one_line(thread.title) or first_words(after_placeholders(tree.branch[0].text)),
+        title=one_line(thread.title) or first_words(after_files(tree.branch[0].text)),
         created=created,
         updated=thread.updated or max([created, *known]),
         pinned=thread.pinned,

@@ -8,7 +8,7 @@ from inglenook.transfer.importing.fields import Fields
 LONGEST_ATTACHMENT = 1_000_000
 """Characters. A longer one is left out, so that it cannot cost the user the whole chat."""
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
-_PLACEHOLDERS = re.compile(r"\A(?:\[\w+ not imported.*\]\n\n)+")
+_FILES = re.compile(r"\A(?:\[\w+ not imported.*\]\n\n|\[File\b.*\]\n\n(`{3,})\n(?s:.*?)\n\1\n\n)+")
 _BACKTICKS = re.compile(r"`{3,}")
 
 
@@ -22,8 +22,9 @@ def placeholder(kind: str, name: str = "") -> str:
     return f"[{kind} not imported: {name}]" if name else f"[{kind} not imported]"
 
 
-def after_placeholders(text: str) -> str:
-    return _PLACEHOLDERS.sub("", text)
+def after_files(text: str) -> str:
+    """What the user typed, below the files that went with it."""
+    return _FILES.sub("", text)
 
 
 def attachment(name: str, content: str, kind: str = "File") -> str:
@@ -40,7 +41,7 @@ def content_of(message: Fields) -> str:
     parts = (
         part.text("text")
         if "text" in part
-        else placeholder("Image" if "image" in part.text("type") else "Content")
+        else placeholder("Image" if "image" in part.word("type") else "Content")
         for part in message.parts("content")
     )
     return message.text("content") or paragraphs(parts)

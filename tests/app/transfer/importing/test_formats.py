@@ -126,7 +126,8 @@ def test_jan_needs_only_a_title_and_roles(tmp_path):
     assert (chat.chat.title, showing(chat)) == ("Bare", ["Hi"])
 
 
-def test_a_chat_without_a_title_is_named_by_its_words_and_not_by_a_placeholder(file):
+def test_a_chat_without_a_title_is_named_by_its_words_and_not_by_its_files(file):
+    assert only(file([exports.claude() | {"name": ""}])).chat.title == "How?"
     assert only(file(exports.lm_studio() | {"name": None})).chat.title == "Write"
 
 
@@ -180,6 +181,17 @@ def test_a_line_that_jan_wrote_twice_does_not_split_the_chat(file):
     lines = in_turn("jan", ("user", "a"), ("assistant", "b"), ("assistant", "bc"), ("user", "d"))
     chat = only(file([line | {"id": name} for line, name in zip(lines, "1223", strict=True)]))
     assert showing(chat) == ["a", "bc", "d"]
+
+
+@pytest.mark.parametrize(
+    "export", [exports.busy_chatgpt, exports.claude, exports.llama_cpp_lines, exports.lm_studio]
+)
+def test_the_case_of_a_type_or_a_role_changes_nothing(file, export):
+    shouted = export()
+    for holder, key in places(shouted):
+        if key in ("type", "content_type", "role", "sender"):
+            holder[key] = holder[key].upper()
+    assert only(file(shouted)) == only(file(export()))
 
 
 def test_a_canvas_is_kept_in_its_reply(file):

@@ -57,7 +57,7 @@ def read(chat: Fields) -> Thread:
 
 def _node(name: str, parent: str | None, message: Fields) -> Node:
     role, content = message.word("author", "role"), message.part("content")
-    kind, text, reasoning = content.text("content_type"), "", ""
+    kind, text, reasoning = content.word("content_type"), "", ""
     if role == "assistant" and message.word("recipient") == "canmore.create_textdoc":
         return Node(id=name, parent=parent, role=role, text=_canvas(content), step=True)
     if (
@@ -118,7 +118,7 @@ def _canvas(content: Fields) -> str:
 
 
 def _medium(part: Fields, name: str = "") -> str:
-    kind = part.text("content_type")
+    kind = part.word("content_type")
     if "image" in kind:
         return placeholder("Image", name)
     if "audio" in kind:

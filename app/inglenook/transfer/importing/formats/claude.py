@@ -41,7 +41,7 @@ def read(chat: Fields) -> Thread:
 
 
 def _block(block: Fields) -> str:
-    kind = block.text("type")
+    kind = block.word("type")
     if kind in ("text", "voice_note"):
         return block.text("text")
     if kind == "tool_use" and block.text("name") == "artifacts":
@@ -51,7 +51,7 @@ def _block(block: Fields) -> str:
 
 def _plain(message: Fields) -> str:
     """Beside other blocks than text, `text` repeats the reasoning and the marks of tools."""
-    only_text = all(block.text("type") == "text" for block in message.parts("content"))
+    only_text = all(block.word("type") == "text" for block in message.parts("content"))
     return message.text("text") if only_text else ""
 
 

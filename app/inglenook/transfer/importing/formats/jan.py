@@ -12,12 +12,12 @@ _STATES: dict[str, MessageState] = dict.fromkeys(("pending", "stopped", "error")
 
 def is_heading(line: Fields) -> bool:
     marked = "assistants" in line or line.file.lower() == "thread.json"
-    return line.text("object") == "thread" or (marked and "title" in line)
+    return line.word("object") == "thread" or (marked and "title" in line)
 
 
 def is_message(line: Fields) -> bool:
     marked = "thread_id" in line or line.file.lower() == "messages.jsonl"
-    return line.text("object") == "thread.message" or (marked and "role" in line)
+    return line.word("object") == "thread.message" or (marked and "role" in line)
 
 
 def joined(heading: Fields, lines: list[Fields]) -> Fields:
@@ -76,7 +76,7 @@ def _content(message: Fields) -> tuple[str, str]:
     answer = [placeholder("File", file.text("name")) for file in message.parts("attachments")]
     thoughts = []
     for part in message.parts("content"):
-        kind, text = part.text("type"), part.text("text", "value") or part.text("text")
+        kind, text = part.word("type"), part.text("text", "value") or part.text("text")
         if kind == "reasoning":
             thoughts.append(text)
         elif kind.startswith("image"):

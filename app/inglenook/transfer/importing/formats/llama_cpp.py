@@ -6,15 +6,15 @@ from inglenook.transfer.importing.text import attachment, content_of, paragraphs
 
 NAME = "llama.cpp"
 
-_KINDS = {"IMAGE": "Image", "AUDIO": "Audio", "VIDEO": "Video"}
+_KINDS = {"image": "Image", "audio": "Audio", "video": "Video"}
 
 
 def is_heading(line: Fields) -> bool:
-    return line.text("type") == "session" and ("harness" in line or "currNode" in line)
+    return line.word("type") == "session" and ("harness" in line or "currNode" in line)
 
 
 def is_message(line: Fields) -> bool:
-    return line.text("type") == "message" and "role" in line.part("message")
+    return line.word("type") == "message" and "role" in line.part("message")
 
 
 def joined(heading: Fields, lines: list[Fields]) -> Fields:
@@ -29,7 +29,7 @@ def read(chat: Fields) -> Thread:
     nodes: list[Node] = []
     messages = chat.parts("messages")
     for number, message in enumerate(messages):
-        role, kind = message.word("role"), message.text("type")
+        role, kind = message.word("role"), message.word("type")
         text, reasoning = without_thoughts(
             role, content_of(message), message.text("reasoningContent")
         )
@@ -39,7 +39,7 @@ def read(chat: Fields) -> Thread:
             attachment(
                 file.text("name"),
                 file.text("content"),
-                _KINDS.get(file.text("type").upper().removesuffix("FILE"), "File"),
+                _KINDS.get(file.word("type").removesuffix("file"), "File"),
             )
             for file in message.parts("extra")
         ]

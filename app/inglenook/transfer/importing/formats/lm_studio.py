@@ -61,9 +61,9 @@ def _id(chat: Fields) -> str:
 def _node(name: str, parent: str | None, version: Fields) -> Node:
     answer: list[str] = []
     thoughts: list[str] = []
-    steps = [step for step in version.parts("steps") if step.text("type") in ("", "contentBlock")]
+    steps = [step for step in version.parts("steps") if step.word("type") in ("", "contentblock")]
     for step in (version, *steps):
-        thinking = step.text("style", "type") == "thinking"
+        thinking = step.word("style", "type") == "thinking"
         (thoughts if thinking else answer).extend(map(_item, step.parts("content")))
     role = version.word("role")
     text, reasoning = without_thoughts(role, paragraphs(answer), paragraphs(thoughts))
@@ -78,7 +78,7 @@ def _node(name: str, parent: str | None, version: Fields) -> Node:
 
 
 def _item(item: Fields) -> str:
-    if item.text("type") == "file":
-        kind = "Image" if item.text("fileType") == "image" else "File"
+    if item.word("type") == "file":
+        kind = "Image" if item.word("fileType") == "image" else "File"
         return placeholder(kind, item.text("name") or item.text("fileIdentifier"))
-    return item.text("text") if item.text("type") in ("", "text") else ""
+    return item.text("text") if item.word("type") in ("", "text") else ""

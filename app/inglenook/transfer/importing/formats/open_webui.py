@@ -58,7 +58,7 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
         if message.get("sources") or message.get("citations"):
             text = _CODE_OR_CITATION.sub(r"\1", text)
     files = [
-        placeholder("Image" if file.text("type") == "image" else "File", file.text("name"))
+        placeholder("Image" if file.word("type") == "image" else "File", file.text("name"))
         for file in message.parts("files")
     ]
     return Node(
