@@ -149,7 +149,8 @@ async def test_a_dropped_file_is_judged_by_its_content(launch, home, tmp_path):
     async with launch() as user:
         (tmp_path / "notes.txt").write_text("Words")
         await user.drop(tmp_path / "notes.txt")
-        assert user.notice.startswith("notes.txt is not a model.")
+        await user.chat.files.finished()
+        assert [file.name for file in user.chat.chat.value.attached] == ["notes.txt"]
         (tmp_path / "page.gguf").write_text("<!DOCTYPE html>")
         await user.drop(tmp_path / "page.gguf")
         assert "page.gguf" in user.notice

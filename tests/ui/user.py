@@ -143,12 +143,12 @@ class User:
         await self.send(text)
         await self.chat.finished()
 
-    async def drop(self, path):
+    async def drop(self, path, on=None):
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(path)])
         how = Qt.DropAction.CopyAction | Qt.DropAction.MoveAction
         keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
-        spot = self.pane.box.editor.mapTo(self.window, QPointF(5, 5))
+        spot = (on or self.pane.header).mapTo(self.window, QPointF(5, 5))
         for event in (
             QDragEnterEvent(spot, how, data, *keys),
             QDropEvent(spot, how, data, *keys),

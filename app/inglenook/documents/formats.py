@@ -16,7 +16,8 @@ ATTACHMENT_LIMIT = 200_000_000
 """Bytes of one file, of what it unpacks to, and of all the files in a folder."""
 
 _OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
-_CONTROL = re.compile("[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
+# First, the colour codes that logs often have.
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[mK]|[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
 _LINE_END = re.compile("\r\n?|[\v\f]")
 
 

@@ -31,6 +31,8 @@ class Command(Enum):
     QUIT = Menu.FILE, 3, QT_TR_NOOP("Quit"), "Ctrl+Q"
 
     WRITE = Menu.CHAT, 0, QT_TR_NOOP("Go to the message box"), "Ctrl+L"
+    ATTACH = Menu.CHAT, 0, QT_TR_NOOP("Attach files…"), "Ctrl+O"
+    ATTACH_FOLDER = Menu.CHAT, 0, QT_TR_NOOP("Attach a folder…")
     STOP = Menu.CHAT, 0, QT_TR_NOOP("Stop the reply"), "Ctrl+."
     RETRY = Menu.CHAT, 0, QT_TR_NOOP("Retry the last reply"), "Ctrl+R"
     EDIT = Menu.CHAT, 0, QT_TR_NOOP("Edit your last message"), "Ctrl+Shift+E"

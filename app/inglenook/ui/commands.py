@@ -48,6 +48,8 @@ class Commands(QObject):
                 Command.SETTINGS: partial(pages.toggle, Command.SETTINGS),
                 Command.QUIT: lambda: pages.window().close(),
                 Command.WRITE: partial(pages.go, None),
+                Command.ATTACH: in_pane(lambda pane: pane.tray.choose()),
+                Command.ATTACH_FOLDER: in_pane(lambda pane: pane.tray.choose(folder=True)),
                 Command.STOP: lambda: panes.active.stop(),
                 Command.RETRY: in_pane(Pane.retry),
                 Command.EDIT: in_pane(Pane.edit_last),
@@ -96,7 +98,8 @@ class Commands(QObject):
         if not self._panes.all:
             return
         conversation, count = self._panes.active.conversation, len(self._panes.all)
-        listed = conversation.branch or conversation.chat.value.draft
+        chat = conversation.chat.value
+        listed = conversation.branch or chat.draft or chat.attached
         usable = {
             **dict.fromkeys(NEED_MESSAGES, conversation.branch),
             **dict.fromkeys(

@@ -4,14 +4,10 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QObject
+from PySide6.QtCore import QObject
 
 from inglenook.ui.importing.importer import Importer
 from inglenook.ui.shell import Shell
-
-
-def files_in(dropped: QMimeData) -> list[Path]:
-    return [Path(url.toLocalFile()) for url in dropped.urls() if url.isLocalFile()]
 
 
 def _is_model(path: Path) -> bool:
@@ -22,31 +18,37 @@ def _is_model(path: Path) -> bool:
 
 
 def _contents(path: Path) -> tuple[bool, bool]:
-    """Whether it is for the library, and whether for the importer. A folder can be for both."""
+    """Whether it is for the library, and whether for the importer. If neither, it is attached."""
     from inglenook.transfer.importing.reading import holds_chats
 
     # A broken download still has its name, and its reader can say what is wrong with it.
     if not path.is_dir():
         model = _is_model(path) or path.suffix.lower() == ".gguf"
         return model, not model and holds_chats(path)
-    chats = holds_chats(path)
-    return not chats or any(path.rglob("*.[gG][gG][uU][fF]")), chats
+    # An empty folder is for models to come, and Ollama's keeps them as blobs.
+    models = not any(path.iterdir()) or (path / "blobs").is_dir()
+    return models or any(path.rglob("*.[gG][gG][uU][fF]")), holds_chats(path)
 
 
 class Drops(QObject):
     def __init__(
-        self, shell: Shell, pick: Callable[[str], object], importer: Importer, parent: QObject
+        self,
+        shell: Shell,
+        pick: Callable[[str], object],
+        attach: Callable[[list[Path]], object],
+        importer: Importer,
+        parent: QObject,
     ) -> None:
         super().__init__(parent)
         self._shell = shell
-        self._pick = pick
+        self._pick, self._attach = pick, attach
         self._importer = importer
 
     def take(self, paths: list[Path]) -> None:
         self._shell.errands.start(self._take(paths))
 
     async def _take(self, paths: list[Path]) -> None:
-        exports = []
+        exports, documents = [], []
         for path in paths:
             models, chats = await asyncio.to_thread(_contents, path)
             if chats:
@@ -54,11 +56,9 @@ class Drops(QObject):
             if models:
                 self._shell.errands.start(self._add_models(path))
             elif not chats:
-                words = self.tr(
-                    "{} is not a model. Drop a GGUF file, a folder that holds some, or chats from "
-                    "ChatGPT, Claude, Open WebUI, llama.cpp, LM Studio, Jan or Inglenook."
-                )
-                self._shell.notice.warn(words.format(path.name))
+                documents.append(path)
+        if documents:
+            self._attach(documents)
         if exports:
             self._importer.bring_in(exports)
 

@@ -1,9 +1,11 @@
 """The field that a message is written in: it grows, knows the send key and folds huge pastes."""
 
 import math
+from pathlib import Path
 
 from PySide6.QtCore import QMimeData, QRectF, Qt, QUrl, Signal
 from PySide6.QtGui import (
+    QGuiApplication,
     QImage,
     QInputMethodEvent,
     QKeyEvent,
@@ -23,8 +25,13 @@ NEVER_FOLDED = 2_000
 OBJECT = "\ufffc"
 
 
+def files_in(data: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in data.urls() if url.isLocalFile()]
+
+
 class Editor(QTextEdit):
     submitted = Signal()
+    files_pasted = Signal(list)
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -70,11 +77,15 @@ class Editor(QTextEdit):
         super().inputMethodEvent(event)
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
-        """Dropped files are left to the window."""
-        return source.hasText() and not any(url.isLocalFile() for url in source.urls())
+        """Dropped files are left to what is around it."""
+        pasted = source is QGuiApplication.clipboard().mimeData()
+        return pasted if files_in(source) else source.hasText()
 
     def insertFromMimeData(self, source: QMimeData) -> None:
-        self.insert_text(source.text())
+        if files := files_in(source):
+            self.files_pasted.emit(files)
+        else:
+            self.insert_text(source.text())
 
     def createMimeDataFromSelection(self) -> QMimeData:
         selection = QMimeData()

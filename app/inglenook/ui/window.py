@@ -1,5 +1,7 @@
 """What fills the window: it lays its parts side by side and joins them."""
 
+from pathlib import Path
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
@@ -11,7 +13,8 @@ from inglenook.tasks import Tasks
 from inglenook.ui.actions import Actions
 from inglenook.ui.commands import Commands
 from inglenook.ui.default_model import DefaultModel
-from inglenook.ui.drops import Drops, files_in
+from inglenook.ui.drops import Drops
+from inglenook.ui.editor import files_in
 from inglenook.ui.frame import Frame
 from inglenook.ui.importing.importer import Importer
 from inglenook.ui.importing.place import ImportPlace
@@ -47,7 +50,7 @@ class Window(QWidget):
         self.panels = PanelPlace(shell, self.panes)
         self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
         self._commands = Commands(shell, self.side, self.pages, self.panels, self.chats)
-        self._drops = Drops(shell, self._pick, self.importer, self)
+        self._drops = Drops(shell, self._pick, self._attach, self.importer, self)
         self._disk_problem = ""
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -125,6 +128,10 @@ class Window(QWidget):
 
     def _pick(self, model: str) -> None:
         self.panes.active.choose_model(model)
+        self._show_chat()
+
+    def _attach(self, paths: list[Path]) -> None:
+        self.panes.active.tray.attach(paths)
         self._show_chat()
 
     def _connect_pane(self, pane: Pane) -> None:

@@ -71,6 +71,11 @@ def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
     assert text_of(tmp_path / "a.md") == GERMAN
 
 
+def test_a_log_loses_its_colour_codes(tmp_path):
+    (tmp_path / "a.log").write_text("The build \x1b[1;32mpassed\x1b[0m in the end, on Tuesday.")
+    assert text_of(tmp_path / "a.log") == "The build passed in the end, on Tuesday."
+
+
 async def test_each_bad_file_is_named_with_its_cause_and_the_others_go_on(tmp_path):
     pdf(tmp_path / "scan.pdf", [None, None])
     pdf(tmp_path / "locked.pdf", LEASE, locked=True)

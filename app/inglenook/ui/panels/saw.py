@@ -11,6 +11,7 @@ from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Message, Report
 from inglenook.ui.columns import ScrollingColumn
 from inglenook.ui.controls import IconButton, Label
+from inglenook.ui.documents.shares import Shares, quotations
 from inglenook.ui.forms import value_at
 from inglenook.ui.panels.chat_settings import sampling_rows
 from inglenook.ui.panels.panel import Panel
@@ -22,13 +23,18 @@ CONTROL_TOKEN = re.compile(
 )
 
 
-def control_tokens(prompt: str, typed: Iterable[str]) -> Iterator[tuple[int, int]]:
-    """Where they are. What only spells one, inside a message, reached the model as text."""
+def control_tokens(
+    prompt: str, typed: Iterable[str], quoted: Iterable[str] = ()
+) -> Iterator[tuple[int, int]]:
+    """Where they are. What only spells one, in a message or a file, reached the model as text."""
     spelt, at = [], 0
     for text in (text.strip() for text in typed):
         if CONTROL_TOKEN.search(text) and (start := prompt.find(text, at)) >= 0:
             at = start + len(text)
             spelt.append(range(start, at))
+    for text in filter(CONTROL_TOKEN.search, quoted):
+        if (start := prompt.find(text)) >= 0:
+            spelt.append(range(start, start + len(text)))
     for token in CONTROL_TOKEN.finditer(prompt):
         if not any(token.start() in message for message in spelt):
             yield token.span()
@@ -43,6 +49,7 @@ class SawPanel(Panel):
         self._conversation, self._wanted = conversation, message
         self._shown: object = self
         self._text = ""
+        self._quoted: list[str] = []
         self._fetching = Latest(self, shell)
         self.facts = QFormLayout()
         self.facts.setVerticalSpacing(8)
@@ -81,6 +88,8 @@ class SawPanel(Panel):
 
     async def _fetch(self, reply: Message | None) -> None:
         text = await self._conversation.prompt(reply.id) if reply else None
+        coverage = reply.report.coverage if reply and reply.report else None
+        self._quoted = await quotations(self._conversation, coverage) if coverage else []
         if (text or "") != self._text:
             self._text = text or ""
             self._colour_prompt()
@@ -99,6 +108,8 @@ class SawPanel(Panel):
             value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             self.facts.addRow(Label(name, "dim"), value)
         self.facts.addRow(Label(self._other_sampling(reply.report), "small", wrap=True))
+        if coverage := reply.report.coverage:
+            self.facts.addRow(Shares(self._shell, self._conversation, reply.id, coverage))
 
     def _facts(self, report: Report) -> Iterator[tuple[str, str]]:
         tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out
@@ -145,7 +156,7 @@ class SawPanel(Panel):
         self.prompt.setFont(font)
         cursor, at = QTextCursor(self.prompt.document()), 0
         cursor.beginEditBlock()
-        for start, end in control_tokens(self._text, typed):
+        for start, end in control_tokens(self._text, typed, self._quoted):
             cursor.insertText(self._text[at:start], plain)
             cursor.insertText(self._text[start:end], control)
             at = end

@@ -1,12 +1,12 @@
 """The message box: the text, the context meter, and Send, which becomes Stop."""
 
-from PySide6.QtCore import QEvent, QObject, Signal
-from PySide6.QtGui import QFontInfo, QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFontInfo, QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Usage
 from inglenook.ui.controls import Button, Label, ThinProgress, set_kind, set_tooltip
-from inglenook.ui.editor import Editor
+from inglenook.ui.editor import Editor, files_in
 from inglenook.ui.theme import Theme
 
 WIDEST_EMS = 48
@@ -22,6 +22,7 @@ def in_thousands(tokens: int) -> str:
 class MessageBox(QFrame):
     send_requested = Signal()
     stop_requested = Signal()
+    files_given = Signal(list)
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -46,10 +47,18 @@ class MessageBox(QFrame):
         self.editor.installEventFilter(self)
         self.editor.submitted.connect(self.send_requested)
         self.editor.textChanged.connect(self._edited)
+        self.editor.files_pasted.connect(self.files_given)
         self.button.clicked.connect(self._press)
         theme.changed.connect(self._fit_text_size)
         self._fit_text_size()
         self.show_replying(False)
+
+    def take_files(self, tray: QWidget, button: QWidget) -> None:
+        """Show the draft's files above the text, and accept more."""
+        self._column.insertWidget(0, tray)
+        self._row.insertWidget(0, button)
+        self.setTabOrder(self.editor, button)
+        self.setAcceptDrops(True)
 
     def show_replying(self, replying: bool) -> None:
         if replying != self._replying:
@@ -88,6 +97,22 @@ class MessageBox(QFrame):
             self._draw_ring()
         return False
 
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if files_in(event.mimeData()):
+            set_kind(self, "chosen")
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dragLeaveEvent(self, event: QEvent) -> None:
+        self._draw_ring()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.editor.setFocus()
+        self._draw_ring()
+        self.files_given.emit(files_in(event.mimeData()))
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.editor.setFocus()
 
@@ -95,7 +120,7 @@ class MessageBox(QFrame):
         self._fit()
 
     def _arrange(self) -> None:
-        row = QHBoxLayout()
+        row = self._row = QHBoxLayout()
         row.setSpacing(8)
         row.addWidget(self.to_all)
         row.addStretch()
@@ -103,7 +128,7 @@ class MessageBox(QFrame):
         row.addWidget(self.count)
         row.addSpacing(4)
         row.addWidget(self.button)
-        column = QVBoxLayout(self)
+        column = self._column = QVBoxLayout(self)
         column.setContentsMargins(12, 12, 10, 10)
         column.setSpacing(4)
         column.addWidget(self.editor)

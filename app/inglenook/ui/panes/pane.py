@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QPoint, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
+from inglenook.documents.records import Source
 from inglenook.models.loaded import Loaded
 from inglenook.settings import Settings
 from inglenook.ui.actions import Command
 from inglenook.ui.columns import centred
+from inglenook.ui.documents.passage import show_source
+from inglenook.ui.documents.tray import Tray
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import Header
 from inglenook.ui.panes.message_box import MessageBox
@@ -40,11 +43,14 @@ class Pane(QWidget):
         self.conversation = conversation
         self._watching = ExitStack()
         self._filling = self._accompanied = False
+        self._opening = Latest(self, shell)
         self.header = Header(shell)
         self.transcript = Transcript(shell.theme)
         self.welcome = Welcome(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
         self.box = MessageBox(shell.theme)
+        self.tray = Tray(shell)
+        self.box.take_files(self.tray, self.tray.button)
         self.requests = Requests(shell, self.header.picker, self)
         self._preparation = Preparation(shell, conversation, self)
         self._arrange()
@@ -56,7 +62,11 @@ class Pane(QWidget):
         self.box.editor.textChanged.connect(self._typed)
         self.box.send_requested.connect(self._send)
         self.box.stop_requested.connect(self.stop)
+        self.box.files_given.connect(self.tray.attach)
+        self.tray.attached.connect(self._preparation.typed)
+        self.transcript.opened.connect(self._show_source)
         self._preparation.counted.connect(self.box.show_usage)
+        self._preparation.counted.connect(self.tray.show_usage)
         follow(self, shell.services.settings, self._apply_settings)
         follow(self, shell.services.models.status, self._set_pace)
         self._watch()
@@ -96,6 +106,7 @@ class Pane(QWidget):
 
     def stop(self) -> None:
         self._preparation.stop()
+        self.conversation.files.cancel()
         self.conversation.stop()
 
     def retry(self) -> None:
@@ -134,6 +145,7 @@ class Pane(QWidget):
         self._watching.callback(conversation.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
+        self.tray.watch(conversation, self._watching)
         self._fill(conversation.chat.value.draft)
         self._preparation.switch_to(conversation)
         self._show_branch()
@@ -185,6 +197,9 @@ class Pane(QWidget):
         if not self.isAncestorOf(self.window().focusWidget()):
             self._touch()
         self.requests.carry_out(self.conversation, action, message)
+
+    def _show_source(self, source: Source, corner: QPoint) -> None:
+        self._opening.start(show_source(self.conversation, source, corner, self))
 
     def _edit(self, message: str, text: str) -> None:
         self._shell.errands.start(self.conversation.edit(message, text))

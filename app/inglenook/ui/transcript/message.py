@@ -16,6 +16,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
 from inglenook.chats.records import Activity, Message, Place
+from inglenook.ui.documents.sources import Attached, Sources
 from inglenook.ui.theme import Theme
 from inglenook.ui.transcript.body import Body
 from inglenook.ui.transcript.editing import Editing
@@ -29,13 +30,15 @@ SPOKEN_CHARACTERS = 2000
 # From the top down, with the room above each.
 _PARTS = {
     "cut": 0,
+    "files": 0,
     "reasoning": 0,
-    "bubble": 0,
+    "bubble": 4,
     "body": 6,
     "editor": 6,
     "failure": 8,
     "waiting": 6,
     "ending": 4,
+    "sources": 8,
     "footer": 4,
 }
 
@@ -55,6 +58,7 @@ class Shown(Struct, frozen=True):
 class MessageView(QWidget):
     requested = Signal(str, str)
     edited = Signal(str, str)
+    opened = Signal(object, QPoint)
     grown = Signal()
     toggled = Signal()
     """The user folded or unfolded a part of it."""
@@ -108,6 +112,11 @@ class MessageView(QWidget):
         cut_short = message.state in ("stopped", "length", "interrupted")
         if ending := self._part("ending", Ending, wanted=cut_short):
             ending.show_message(message, can_continue=shown.last and not shown.busy)
+        if files := self._part("files", Attached, wanted=bool(message.attachments)):
+            files.show_files(message.attachments)
+        coverage = message.report.coverage if message.report else None
+        if sources := self._part("sources", Sources, wanted=bool(coverage) and not writing):
+            sources.show_coverage(coverage)
         self._show_footer()
         if not writing:
             self.setAccessibleDescription(self.spoken())
@@ -202,7 +211,7 @@ class MessageView(QWidget):
         part = self._parts.get(name)
         if part is None and wanted:
             part = self._parts[name] = make(*given, self)
-            for signal in ("grown", "toggled"):
+            for signal in ("grown", "toggled", "opened"):
                 if hasattr(part, signal):
                     getattr(part, signal).connect(getattr(self, signal))
             if hasattr(part, "chosen"):

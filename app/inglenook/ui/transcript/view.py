@@ -58,6 +58,8 @@ class Transcript(Column):
 
     requested = Signal(str, str)
     """An `Action`, and the id of a message."""
+    opened = Signal(object, QPoint)
+    """A `Source` to show, and where on the screen."""
     edited = Signal(str, str)
     """The id of a message, and its new text. The editor stays until that message is replaced."""
 
@@ -177,6 +179,7 @@ class Transcript(Column):
         view = MessageView(self._theme, self._shown(index), self.viewport())
         view.requested.connect(self._request)
         view.edited.connect(self.edited)
+        view.opened.connect(self.opened)
         view.grown.connect(self._refit)
         view.toggled.connect(self._refit_in_place)
         if self._search.text:

@@ -1,0 +1,95 @@
+"""Chips, which are small buttons for a file or a passage, and the rows that they wrap into."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtGui import QIcon, QResizeEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from inglenook.ui.controls import Button, set_tooltip
+
+GAP = 6
+MOST_CHIPS = 8
+WIDEST_NAME = 200
+
+
+class Chip(Button):
+    """The name gives way when room is short, and what is said before and after it stays."""
+
+    def __init__(self, name: str, after: str = "", before: str = "", icon: QIcon | None = None):
+        super().__init__("")
+        self.setObjectName("chip")
+        self._words = before, name, after
+        self.setAccessibleName(before + name + after)
+        set_tooltip(self, before + name + after)
+        if icon:
+            self.setIcon(icon)
+            self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The icon goes last.
+
+    def fit(self, width: int) -> QSize:
+        before, name, after = self._words
+        self.ensurePolished()
+        metrics = self.fontMetrics()
+        room = min(max(width - metrics.horizontalAdvance(before + after) - 44, 48), WIDEST_NAME)
+        text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room) + after
+        # The mark keeps the words in their order, and a lone & would be taken for a shortcut.
+        self.setText("\N{LEFT-TO-RIGHT MARK}" + text.replace("&", "&&"))
+        return self.sizeHint().boundedTo(QSize(width, 1000))
+
+
+class Chips(QWidget):
+    """Past a few, one chip stands for the rest until it is pressed."""
+
+    grown = Signal()
+
+    def __init__(self, parent: QWidget | None = None, right: bool = False) -> None:
+        super().__init__(parent)
+        self._right = right
+        self._makers: Sequence[Callable[[], Chip]] = ()
+        self._chips: list[Chip] = []
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+
+    def show_chips(self, makers: Sequence[Callable[[], Chip]], most: int = MOST_CHIPS) -> None:
+        for chip in self._chips:
+            chip.hide()
+            chip.deleteLater()
+        shown = makers if len(makers) <= most + 1 else makers[:most]
+        self._makers, self._chips = makers, [make() for make in shown]
+        if rest := len(makers) - len(shown):
+            self._chips.append(Chip(self.tr("{:,} more").format(rest)))
+            self._chips[-1].clicked.connect(self._show_more)
+        for chip in self._chips:
+            chip.setParent(self)
+            chip.show()
+        self.heightForWidth(self.width())
+        self.updateGeometry()
+
+    def heightForWidth(self, width: int) -> int:
+        rows: list[list[tuple[Chip, int]]] = []
+        x = height = 0
+        for chip in self._chips:
+            size = chip.fit(width)
+            if not rows or x + size.width() > width:
+                rows.append([])
+                x = 0
+            rows[-1].append((chip, size.width()))
+            x, height = x + size.width() + GAP, max(height, size.height())
+        if width == self.width():
+            for number, row in enumerate(rows):
+                x = width + GAP - sum(wide + GAP for _, wide in row) if self._right else 0
+                for chip, wide in row:
+                    chip.setGeometry(x, number * (height + GAP), wide, height)
+                    x += wide + GAP
+        else:
+            for chip in self._chips:
+                chip.fit(self.width())
+        return max(0, len(rows) * (height + GAP) - GAP)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.heightForWidth(self.width())
+
+    def _show_more(self) -> None:
+        self.show_chips(self._makers, len(self._chips) * 4)
+        self.grown.emit()

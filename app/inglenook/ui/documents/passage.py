@@ -1,0 +1,52 @@
+"""The pop-up that shows a source's text, under its file and page."""
+
+from msgspec.structs import replace
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
+
+from inglenook.chats.conversation import Conversation
+from inglenook.documents.passages import quoted
+from inglenook.documents.records import Source
+from inglenook.ui.asking import show_on_screen
+from inglenook.ui.controls import ElidedLabel, Label
+from inglenook.ui.documents import words
+
+MOST_SHOWN = 30_000
+"""Characters. Qt takes too long to lay out a whole book."""
+WIDTH = 560
+
+
+async def show_source(
+    conversation: Conversation, source: Source, corner: QPoint, parent: QWidget
+) -> None:
+    text = (await conversation.files.texts([source.document]))[source.document]
+    popup = PassagePopup(source, text, parent)
+    show_on_screen(popup, corner + QPoint(0, 4))
+    popup.text.setFocus()
+
+
+class PassagePopup(QFrame):
+    def __init__(self, source: Source, document: str, parent: QWidget) -> None:
+        super().__init__(parent, Qt.WindowType.Popup)
+        self.setObjectName("passage")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        end = min(source.end, source.start + MOST_SHOWN)
+        text = quoted(replace(source, end=end), document)
+        self.text = QPlainTextEdit(text, readOnly=True)
+        self.text.setAccessibleName(f"{source.name} {words.where(source)}")
+        heading = QHBoxLayout()
+        heading.setContentsMargins(4, 0, 8, 0)
+        heading.addWidget(ElidedLabel(source.name, "heading"), 1)
+        heading.addWidget(Label(words.where(source), "dim"))
+        column = QVBoxLayout(self)
+        column.setContentsMargins(12, 12, 8, 8)
+        column.addLayout(heading)
+        column.addWidget(self.text)
+        if end < source.end:
+            rest = self.tr("These are its first {:,} characters, of {:,}.")
+            column.addWidget(Label(rest.format(MOST_SHOWN, source.end - source.start), "small"))
+        metrics = self.fontMetrics()
+        lines = sum(
+            metrics.horizontalAdvance(line) // (WIDTH - 60) + 1 for line in text[:4000].split("\n")
+        )
+        self.resize(WIDTH, min(lines + 1, 20) * metrics.lineSpacing() + 72)

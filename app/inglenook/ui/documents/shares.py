@@ -1,0 +1,53 @@
+"""In "What the model saw": the share of each file that was read, and the offer to read it all."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+
+from inglenook.chats.conversation import Conversation
+from inglenook.documents.passages import quoted
+from inglenook.documents.records import Coverage
+from inglenook.ui.controls import Button, ElidedLabel, Label, set_tooltip
+from inglenook.ui.documents import words
+from inglenook.ui.shell import Shell, follow
+
+MOST_FILES = 12
+
+
+async def quotations(conversation: Conversation, coverage: Coverage) -> list[str]:
+    """The stretches of a prompt that came from files."""
+    if coverage.way == "parts":
+        return [coverage.notes]
+    texts = await conversation.files.texts(source.document for source in coverage.sources)
+    return [quoted(source, texts[source.document]) for source in coverage.sources]
+
+
+class Shares(QWidget):
+    def __init__(
+        self, shell: Shell, conversation: Conversation, reply: str, coverage: Coverage
+    ) -> None:
+        super().__init__()
+        self._shell, self._conversation, self._reply = shell, conversation, reply
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 8, 0, 0)
+        column.setSpacing(8)
+        column.addWidget(Label(self.tr("Files"), "heading"))
+        column.addWidget(Label(words.account(coverage), "small", wrap=True))
+        shares = sorted(coverage.shares, key=lambda share: not share.characters)
+        for share in shares[:MOST_FILES]:
+            name, row = ElidedLabel(share.file.name, "dim"), QHBoxLayout()
+            set_tooltip(name, share.file.name)
+            row.addWidget(name, 1)
+            row.addWidget(Label(words.share(share)))
+            column.addLayout(row)
+        if rest := shares[MOST_FILES:]:
+            read = sum(bool(share.characters) for share in rest)
+            more = self.tr("{:,} more files, of which {:,} were read.").format(len(rest), read)
+            column.addWidget(Label(more, "small"))
+        if coverage.way in ("keywords", "meaning"):
+            again = Button(self.tr("Ask again, reading the whole file"), "link")
+            again.clicked.connect(self._ask_again)
+            column.addWidget(again, 0, Qt.AlignmentFlag.AlignLeft)
+            follow(self, conversation.activity, lambda busy: again.setDisabled(bool(busy)))
+
+    def _ask_again(self) -> None:
+        self._shell.errands.start(self._conversation.retry(self._reply, read_all=True))

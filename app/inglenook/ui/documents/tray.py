@@ -1,0 +1,192 @@
+"""The draft's files in the message box: their chips, their reading, and those that were refused."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QCheckBox,
+    QFileDialog,
+    QHBoxLayout,
+    QMenu,
+    QVBoxLayout,
+    QWidget,
+)
+
+from inglenook.chats.attaching import Extracting
+from inglenook.chats.conversation import Conversation
+from inglenook.chats.records import Chat, Usage
+from inglenook.documents.records import Attachment, Skipped
+from inglenook.ui.actions import Command, pop_up
+from inglenook.ui.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
+from inglenook.ui.documents import words
+from inglenook.ui.documents.chips import Chip, Chips
+from inglenook.ui.documents.meaning import MeaningOffer
+from inglenook.ui.shell import Shell
+
+MOST_REFUSALS = 3
+NARROW = 420
+
+
+class Tray(QWidget):
+    attached = Signal()
+    """The draft has a file more."""
+
+    _conversation: Conversation
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self._shell = shell
+        self._files: tuple[Attachment, ...] = ()
+        self.button = IconButton(shell.theme, "paperclip", Command.ATTACH.tip)
+        """The message box places it."""
+        self._chips = Chips()
+        self._name, self._bar = ElidedLabel("", "small"), ThinProgress()
+        self._bar.setFixedWidth(88)
+        cancel = IconButton(shell.theme, "x", self.tr("Stop reading the files"))
+        self._refusals = Label("", "error", wrap=True)
+        self._refusals.setMinimumWidth(1)
+        dismiss = IconButton(shell.theme, "x", self.tr("Dismiss"))
+        self._read_all = QCheckBox(self.tr("Read the whole file"))
+        self._offer, self._how = MeaningOffer(shell.services), Label("", "small", wrap=True)
+        self._how.setMinimumWidth(1)
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 4)
+        self._column.setSpacing(4)
+        self._column.addWidget(self._chips)
+        self._reading = self._row(self._name, self._bar, cancel, None)
+        self._refused = self._row(self._refusals, dismiss)
+        self._column.addWidget(self._how)
+        self._choice = self._row(self._read_all, self._offer, None)
+        self._offer.follow_library()
+        self.button.clicked.connect(self._offer_choice)
+        cancel.clicked.connect(self._cancel)
+        dismiss.clicked.connect(self._dismiss)
+        self._read_all.toggled.connect(self._choose_way)
+
+    def watch(self, conversation: Conversation, watching: ExitStack) -> None:
+        self._conversation = conversation
+        files = conversation.files
+        watching.callback(conversation.chat.listen(self._show_chat))
+        watching.callback(conversation.read_all.listen(self._show_way))
+        watching.callback(files.extracting.listen(self._show_extracting))
+        watching.callback(files.skipped.listen(self._show_skipped))
+        self._show_files(conversation.chat.value.attached)
+        self._show_way(conversation.read_all.value)
+        self._show_extracting(files.extracting.value)
+        self._show_skipped(files.skipped.value)
+        self._show_choice(False)
+
+    def attach(self, paths: Sequence[Path]) -> None:
+        self._conversation.files.attach(paths)
+
+    def choose(self, folder: bool = False) -> None:
+        dialog = QFileDialog(self, (Command.ATTACH_FOLDER if folder else Command.ATTACH).title)
+        modes = QFileDialog.FileMode
+        dialog.setFileMode(modes.Directory if folder else modes.ExistingFiles)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.filesSelected.connect(self._attach_chosen)
+        dialog.open()
+
+    def show_usage(self, usage: Usage) -> None:
+        self._show_choice(usage.files_too_long > 0)
+
+    def resizeEvent(self, event: object) -> None:
+        ways = QBoxLayout.Direction
+        if isinstance(row := self._choice.layout(), QBoxLayout):
+            row.setDirection(ways.TopToBottom if self.width() < NARROW else ways.LeftToRight)
+
+    def _row(self, *widgets: QWidget | None) -> QWidget:
+        holder = QWidget()
+        row = QHBoxLayout(holder)
+        row.setContentsMargins(2, 0, 0, 0)
+        row.setSpacing(8)
+        for widget in widgets:
+            if widget is self._refusals:
+                row.addWidget(self._refusals, 1)
+            else:
+                row.addWidget(widget, 0, Qt.AlignmentFlag.AlignLeft) if widget else row.addStretch()
+        self._column.addWidget(holder)
+        return holder
+
+    def _show_chat(self, chat: Chat) -> None:
+        if chat.attached != self._files:
+            more = len(chat.attached) > len(self._files)
+            self._show_files(chat.attached)
+            if more:
+                self.attached.emit()
+
+    def _show_files(self, files: tuple[Attachment, ...]) -> None:
+        self._files = files
+        self._chips.show_chips([partial(self._chip, *group) for group in words.grouped(files)])
+        self._show_part(self._chips, bool(files))
+
+    def _chip(self, name: str, files: list[Attachment]) -> Chip:
+        chip = Chip(name, f" · {words.size(files)} ", icon=self._shell.theme.icon("x"))
+        chip.setAccessibleName(self.tr("Remove {}").format(name))
+        set_tooltip(chip, chip.accessibleName())
+        chip.setProperty("names", [file.name for file in files])
+        chip.clicked.connect(self._remove)
+        return chip
+
+    def _show_extracting(self, extracting: Extracting | None) -> None:
+        if extracting:
+            self._name.setText(self.tr("Reading {}").format(extracting.name))
+            self._bar.set_fraction(extracting.progress)
+        self._show_part(self._reading, extracting is not None)
+
+    def _show_skipped(self, skipped: tuple[Skipped, ...]) -> None:
+        lines = [each.message for each in skipped]
+        set_tooltip(self._refusals, "\n".join(lines[:40]) if lines[MOST_REFUSALS:] else "")
+        if rest := skipped[MOST_REFUSALS:]:
+            names = ", ".join(each.name for each in rest[:MOST_REFUSALS])
+            more = self.tr("{:,} more could not be attached: {}").format(len(rest), names)
+            lines[MOST_REFUSALS:] = [more + ("…" if rest[MOST_REFUSALS:] else ".")]
+        self._refusals.setText("\n".join(lines))
+        self._show_part(self._refused, bool(skipped))
+
+    def _show_choice(self, too_long: bool) -> None:
+        self._how.setVisible(too_long)
+        self._show_part(self._choice, too_long)
+
+    def _show_way(self, read_all: bool) -> None:
+        self._read_all.setChecked(read_all)
+        self._how.setText(
+            self.tr("The model will go through every part and take notes, which takes longer.")
+            if read_all
+            else self.tr("Too long for the context, so the model gets the best passages.")
+        )
+
+    def _show_part(self, part: QWidget, shown: bool) -> None:
+        if not shown and part.isAncestorOf(self.window().focusWidget()):
+            self.button.setFocus()
+        part.setVisible(shown)
+        parts = self._chips, self._reading, self._refused, self._choice
+        self.setHidden(all(each.isHidden() for each in parts))
+
+    def _offer_choice(self) -> None:
+        menu = QMenu(self)
+        menu.addAction(self.tr("Files…"), self.choose)
+        menu.addAction(self.tr("A folder…"), partial(self.choose, folder=True))
+        pop_up(menu, self.button)
+
+    def _attach_chosen(self, names: list[str]) -> None:
+        self.attach([*map(Path, names)])
+
+    def _remove(self) -> None:
+        if isinstance(chip := self.sender(), Chip):
+            if chip.hasFocus():
+                self.button.setFocus()
+            self._conversation.files.detach(chip.property("names"))
+
+    def _choose_way(self, read_all: bool) -> None:
+        self._conversation.read_all.set(read_all)
+
+    def _cancel(self) -> None:
+        self._conversation.files.cancel()
+
+    def _dismiss(self) -> None:
+        self._conversation.files.skipped.set(())

@@ -1,0 +1,69 @@
+"""How attachments, sources and the ways of reading are worded."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from PySide6.QtCore import QCoreApplication
+
+from inglenook.documents.records import Attachment, Coverage, Share, Source
+
+
+def _tr(text: str) -> str:
+    return QCoreApplication.translate("Documents", text)
+
+
+def grouped(files: Sequence[Attachment]) -> list[tuple[str, list[Attachment]]]:
+    """The files of a folder go together, under its name."""
+    return [(name, [*run]) for name, run in groupby(files, lambda f: f.name.partition("/")[0])]
+
+
+def size(files: Sequence[Attachment]) -> str:
+    tokens = sum(file.tokens for file in files)
+    rounded = f"{tokens / 1024:,.1f}".removesuffix(".0") + "k" if tokens >= 1000 else str(tokens)
+    facts = [_tr("~{} tokens").format(rounded)]
+    if len(files) > 1:
+        facts.insert(0, _tr("{:,} files").format(len(files)))
+    elif files[0].pages > 1:
+        facts.insert(0, _tr("{:,} pages").format(files[0].pages))
+    if scanned := sum(file.scanned_pages for file in files):
+        facts.append(_tr("scanned pages unread: {:,}").format(scanned))
+    return " · ".join(facts)
+
+
+def where(source: Source) -> str:
+    if source.page:
+        return _tr("page {:,}").format(source.page)
+    return _tr("line {:,}").format(source.line) if source.line else ""
+
+
+def account(coverage: Coverage) -> str:
+    """What is said under a reply."""
+    caution = coverage.warning
+    if coverage.cut_notes:
+        caution = _tr("{:,} of the notes reached their length limit, and may lack something.")
+        caution = caution.format(coverage.cut_notes)
+    return f"{_way(coverage)}. {caution}" if caution else _way(coverage)
+
+
+def _way(coverage: Coverage) -> str:
+    files = len(coverage.shares)
+    if coverage.way == "whole":
+        return (
+            _tr("Read the whole file") if files == 1 else _tr("Read all {:,} files").format(files)
+        )
+    if coverage.way == "parts":
+        return _tr("Read in {:,} parts, and answered from notes on them").format(coverage.parts)
+    sent = sum(share.passages for share in coverage.shares)
+    total = sum(share.of_passages for share in coverage.shares)
+    if coverage.way == "meaning":
+        return _tr("Read {} of {:,} passages, found by keywords and meaning").format(sent, total)
+    return _tr("Read {} of {:,} passages, found by keywords").format(sent, total)
+
+
+def share(read: Share) -> str:
+    if not read.of_passages:
+        scanned = read.file.scanned_pages
+        return _tr("All but scanned pages ({:,})").format(scanned) if scanned else _tr("All of it")
+    fraction = read.characters / max(read.file.characters, 1)
+    percent = "<1%" if 0 < fraction < 0.01 else f"{fraction:.0%}"
+    return _tr("{} of {:,} passages · {}").format(read.passages, read.of_passages, percent)
