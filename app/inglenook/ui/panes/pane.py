@@ -23,7 +23,7 @@ from inglenook.ui.panes.message_box import MessageBox
 from inglenook.ui.panes.preparation import Preparation
 from inglenook.ui.panes.requests import Requests
 from inglenook.ui.panes.welcome import Welcome
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.shell import Latest, Shell, follow
 from inglenook.ui.transcript.view import SMOOTH, SPARING, Action, Transcript
 from inglenook_engine.errors import InglenookError
 
