@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from inglenook_engine.batching.cache import PromptCache
 from inglenook_engine.batching.interrupts import Interrupts
-from inglenook_engine.batching.job import Job
+from inglenook_engine.batching.job import Aside, Job
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.saved import SavedStates
 from inglenook_engine.batching.scheduler import Scheduler, Work
@@ -38,7 +38,8 @@ class Engine:
 
     @property
     def busy(self) -> bool:
-        return bool(self._jobs)
+        """Whether a step has work to do."""
+        return any(job.ready for job in self._jobs.values())
 
     def configure(self, settings: LiveSettings) -> None:
         self._scheduler.settings = settings
@@ -48,11 +49,13 @@ class Engine:
         """This one is safe from any thread."""
         return len(self._prompter.build(request, None).tokens)
 
-    def add(self, submit: Submit) -> None:
+    def add(self, submit: Submit, aside: Aside | None = None) -> None:
         self.interrupts.added(submit.ticket)
         try:
             prompt = self._prompter.build(submit.request, self.info.context)
             job = Job(submit, prompt, self._model)
+            if aside:
+                job.prepare_aside(aside)
         except Exception as error:
             self._reports.append(Happened(submit.ticket, Failed(Failure.of(error))))
             return

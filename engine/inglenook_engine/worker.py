@@ -4,10 +4,10 @@ import atexit
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
-from inglenook_engine.batching.model import Loader, Model
+from inglenook_engine.batching.model import Loader, Model, Sampler
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
@@ -32,6 +32,10 @@ from inglenook_engine.messages import (
 from inglenook_engine.options import DiskCache
 
 
+class _Prepared:
+    """Wakes the worker, because a request that was waiting for its sampler can start."""
+
+
 class Worker:
     """It is also the transport that keeps the model in this process."""
 
@@ -40,7 +44,8 @@ class Worker:
     def __init__(self, loader: Loader, disk_cache: DiskCache | None = None) -> None:
         self._loader = loader
         self._disk_cache = disk_cache
-        self._commands = queue.SimpleQueue[Command]()
+        self._commands = queue.SimpleQueue[Command | _Prepared]()
+        self._preparing = ThreadPoolExecutor(4, "inglenook-prepare")
         self._engine: Engine | None = None
         self._stopping = False
         self._progress = 0.0
@@ -103,6 +108,7 @@ class Worker:
             self._engine = None
             engine.drop_requests()
             self._report(engine)
+            self._preparing.shutdown()  # It reads the model's vocabulary.
             engine.close(save=sound)
 
     def _embed(self, model: Embedder) -> None:
@@ -126,7 +132,7 @@ class Worker:
         while not (engine.busy and self._commands.empty()):
             match self._commands.get():
                 case Submit() as submit:
-                    engine.add(submit)
+                    engine.add(submit, self._aside)
                 case Cancel(ticket):
                     engine.cancel(ticket)
                 case Configure(settings):
@@ -139,6 +145,11 @@ class Worker:
                     return False
             self._report(engine)
         return True
+
+    def _aside(self, make: Callable[[], Sampler]) -> Future[Sampler]:
+        coming = self._preparing.submit(make)
+        coming.add_done_callback(lambda _: self._commands.put(_Prepared()))
+        return coming
 
     def _answer(self, ticket: int, question: Callable[..., object], *arguments: object) -> None:
         try:

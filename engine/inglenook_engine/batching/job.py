@@ -2,6 +2,8 @@
 
 import secrets
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 
 from msgspec.structs import replace
 
@@ -18,6 +20,8 @@ REWRITTEN_TAIL = 8
 """Templates may write this many of a prompt's last tokens differently in the next turn."""
 DRAFT_TAIL = 16
 """The same for a prompt that ends in a message still being typed."""
+Aside = Callable[[Callable[[], Sampler]], Future[Sampler]]
+"""Makes a sampler on another thread."""
 
 
 class Job:
@@ -45,6 +49,7 @@ class Job:
         self.most = min(self._sampling.max_tokens or room, room)
         self._text = ReplyText(model.vocabulary, prompt, self.request)
         self._sampler: Sampler | None = None
+        self._coming: Future[Sampler] | None = None
         self._logprobs = AnswerLogprobs()
         self._submitted = submit.time
         self._started: float | None = None
@@ -59,10 +64,20 @@ class Job:
     def writing(self) -> bool:
         return self.written > 0 and self.unread == 1
 
+    @property
+    def ready(self) -> bool:
+        return not self._coming or self._coming.done()
+
+    def prepare_aside(self, aside: Aside) -> None:
+        """A grammar can take seconds to make, and the other replies must not wait for it."""
+        if not self.ahead and self.request.json_schema is not None:
+            self._coming = aside(self._make_sampler)
+
     def prepare(self) -> None:
         """A request can still be refused here, so this comes before it takes a chat's slot."""
         if not self.ahead and not self._sampler:
-            self._sampler = self._model.sampler(self.request, self._sampling, self._prompt)
+            coming, self._coming = self._coming, None
+            self._sampler = coming.result() if coming else self._make_sampler()
 
     def start(self, slot: Slot) -> None:
         """Called again if the job had to give its slot up for a while."""
@@ -97,6 +112,8 @@ class Job:
 
     def close(self) -> None:
         """Give up the text that was held back, and the sampler."""
+        if self._coming and not self._coming.cancel():
+            self._coming.add_done_callback(lambda made: made.exception() or made.result().close())
         if self._sampler:
             self._sampler.close()
             self._sampler = None
@@ -115,6 +132,9 @@ class Job:
             first_token_seconds=since_submission(self._first_token),
             tokens_per_second=(self.written - 1) / writing if writing else None,
         )
+
+    def _make_sampler(self) -> Sampler:
+        return self._model.sampler(self.request, self._sampling, self._prompt)
 
     def _say(self, text: Text) -> None:
         if text.answer or text.reasoning:

@@ -64,7 +64,8 @@ class Model(Protocol):
     def abort(self, raised: bool) -> None:
         """Raise or lower the flag that ends a decode. This one is safe from any thread."""
 
-    def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> Sampler: ...
+    def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> Sampler:
+        """This one is safe from any thread."""
 
     def rewind(self, sequence: int, length: int) -> bool:
         """Keep only the first `length` tokens, if the model can go on from there. Zero works."""

@@ -49,7 +49,7 @@ class Scheduler:
 
     def next_to_start(self) -> Job | None:
         """The waiting job that should start now. Less urgent ones make way for it."""
-        for job in list(self.waiting):
+        for job in [job for job in self.waiting if job.ready]:
             if job.priority == Priority.BACKGROUND and self.running:
                 return None
             while self.running:

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -31,13 +32,14 @@ class Samplers:
         assert pointer
         self._context, self._pointer = context, pointer
         self._vocabulary, self._template = vocabulary, template
+        self._indexing = threading.Lock()
 
     def make(self, request: Request, sampling: Sampling, prompt: Prompt) -> "LlamaSampler":
         grammar = None
         if request.json_schema is not None:
-            grammar = JsonGrammar(
-                self._tokenizer, self._vocabulary, self._template, request, prompt
-            )
+            with self._indexing:
+                tokenizer = self._tokenizer
+            grammar = JsonGrammar(tokenizer, self._vocabulary, self._template, request, prompt)
         stages = _stages(self._pointer, sampling, prompt.tokens)
         with_logprobs = request.logprobs is not None
         return LlamaSampler(self._context, self._vocabulary, stages, grammar, with_logprobs)
