@@ -40,7 +40,7 @@ class Order(Struct, frozen=True):
 
 
 class _Part(Struct):
-    type: str = "text"
+    type: str | None = None
     text: str | None = None
     refusal: str | None = None
 
@@ -52,6 +52,7 @@ class _Message(Struct):
     tool_calls: Any = None
     function_call: Any = None
     audio: Any = None
+    images: Any = None
 
 
 class _Schema(Struct):
@@ -73,7 +74,26 @@ class _TemplateOptions(Struct):
     enable_thinking: bool | None = None
 
 
-class _Body(Struct, kw_only=True):
+class _Refused(Struct, kw_only=True):
+    """These would change the answer, so they are refused and not passed over."""
+
+    tools: Any = None
+    functions: Any = None
+    logit_bias: Any = None
+    audio: Any = None
+    echo: Any = None
+    suffix: Any = None
+    # llama-server's and vLLM's own ways to constrain an answer.
+    grammar: Any = None
+    json_schema: Any = None
+    structured_outputs: Any = None
+    guided_json: Any = None
+    guided_choice: Any = None
+    guided_regex: Any = None
+    guided_grammar: Any = None
+
+
+class _Body(_Refused, kw_only=True):
     model: str | None = None
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
@@ -86,21 +106,13 @@ class _Body(Struct, kw_only=True):
     frequency_penalty: float | None = None
     repeat_penalty: float | None = None
     repetition_penalty: float | None = None
-    repeat_last_n: int | None = None
+    repeat_last_n: Annotated[int, Meta(ge=0, le=2**20)] | None = None
     seed: int | None = None
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
     stop: _StopString | Annotated[list[_StopString], Meta(max_length=64)] | None = None
     response_format: _Format | None = None
-    # These would change the answer, so they are refused and not passed over.
-    tools: Any = None
-    functions: Any = None
-    logit_bias: Any = None
-    audio: Any = None
     web_search_options: Any = None
-    grammar: Any = None
-    echo: Any = None
-    suffix: Any = None
 
 
 class _ChatBody(_Body, kw_only=True):
@@ -110,6 +122,7 @@ class _ChatBody(_Body, kw_only=True):
     reasoning_effort: str | None = None
     chat_template_kwargs: _TemplateOptions | None = None
     tool_choice: Any = None
+    function_call: Any = None
     modalities: list[str] | None = None
 
 
@@ -125,8 +138,9 @@ B = TypeVar("B", bound=_Body)
 
 def read_chat(data: bytes) -> Order:
     body = _decode(data, _ChatBody)
-    if body.tool_choice not in (None, "none", "auto"):
-        raise _unsupported("`tool_choice`", "tool_choice")
+    for name in ("tool_choice", "function_call"):
+        if getattr(body, name) not in (None, "none", "auto"):
+            raise _unsupported(f"`{name}`", name)
     if set(body.modalities or ()) - {"text"}:
         raise _unsupported("Output other than text", "modalities")
     template = body.chat_template_kwargs or _TemplateOptions()
@@ -161,7 +175,7 @@ def decode(data: bytes, kind: type[T]) -> T:
 
 def _decode(data: bytes, kind: type[B]) -> B:
     body = decode(data, kind)
-    for name in ("tools", "functions", "logit_bias", "audio", "grammar", "echo", "suffix"):
+    for name in _Refused.__struct_fields__:
         if getattr(body, name):
             raise _unsupported(f"`{name}`", name)
     if body.web_search_options is not None:
@@ -172,8 +186,8 @@ def _decode(data: bytes, kind: type[B]) -> B:
 def _turn(message: _Message) -> Turn:
     if message.role in ("tool", "function") or message.tool_calls or message.function_call:
         raise _unsupported("A tool's call or result", "messages")
-    if message.audio:
-        raise _unsupported("Audio", "messages")
+    if message.audio or message.images:
+        raise _unsupported("Audio" if message.audio else "An image", "messages")
     if message.role not in _ROLES:
         raise ApiError(
             f"There is no role {message.role[:40]!r}. Use one of {', '.join(_ROLES)}.",
@@ -181,11 +195,17 @@ def _turn(message: _Message) -> Turn:
         )
     content = message.content or ""
     if not isinstance(content, str):
-        if other := next((p.type for p in content if p.type not in ("text", "refusal")), None):
-            raise _unsupported(f"Content of the type {other[:40]!r}", "messages")
-        content = "\n".join(part.text or part.refusal or "" for part in content)
+        content = "\n".join(map(_text, content))
     check_message_size(content)
     return Turn(_ROLES[message.role], content, message.reasoning_content or "")
+
+
+def _text(part: _Part) -> str:
+    if part.type and part.type not in ("text", "refusal"):
+        raise _unsupported(f"Content of the type {part.type[:40]!r}", "messages")
+    if not part.type and part.text is None:
+        raise _unsupported("Content that is not text", "messages")
+    return part.text or part.refusal or ""
 
 
 def _order(body: _Body, requests: list[Request]) -> Order:
@@ -227,7 +247,7 @@ def _sampling(body: _Body, choice: int) -> Sampling:
 
 
 def _schema(wanted: _Format) -> str | None:
-    if wanted.type in (None, "text"):
+    if wanted.type == "text":
         return None
     schema = bytes((wanted.json_schema or wanted).schema).decode(errors="replace")
     if schema != "null":
@@ -235,7 +255,7 @@ def _schema(wanted: _Format) -> str | None:
         return schema
     if wanted.type == "json_schema":
         raise ApiError("`json_schema.schema` is missing. Give it.", param="response_format")
-    return ANY_OBJECT
+    return ANY_OBJECT if wanted.type else None
 
 
 def _unsupported(what: str, param: str) -> ApiError:

@@ -57,6 +57,7 @@ def application(offered: Offered, closing: asyncio.Event) -> Starlette:
             Route("/v1/completions", text, methods=["POST"]),
             Route("/v1/embeddings", _Work(offered, closing, Embeddings), methods=["POST"]),
             Route("/v1/models", models),
+            Route("/v1/models/", models),
             Route("/v1/models/{name:path}", model),
             Route("/health", health),
             Route("/metrics", figures),

@@ -21,7 +21,8 @@ def chat(client, text="Hi", **options):
     return client.chat.completions.create(**{"model": "first", **options})
 
 
-async def test_the_library_is_listed_with_what_arrived_since(client):
+async def test_the_library_is_listed_with_what_arrived_since(client, http):
+    assert (await http.get("models/")).json()["object"] == "list"
     assert [model.id async for model in client.models.list()] == ["first", "second"]
     add_scripted_models("third")
     assert (await chat(client, model="THIRD")).model == "third"
@@ -88,7 +89,8 @@ async def test_parts_roles_and_settings_reach_the_engine(client, served):
 async def test_null_and_unknown_fields_are_tolerated(http):
     names = "model stream stream_options n temperature top_p seed max_tokens stop tools tool_choice"
     names += " logprobs top_logprobs response_format logit_bias user modalities"
-    message = {"role": "user", "content": "Hi", "name": None, "tool_calls": None}
+    parts = [{"type": None, "text": "Hi", "cache_control": {}}]
+    message = {"role": "user", "content": parts, "name": None, "tool_calls": None}
     body = {**dict.fromkeys(names.split()), "new": {"a": 1}, "functions": [], "messages": [message]}
     reply = (await http.post("chat/completions", json=body)).json()
     assert (reply["model"], reply["choices"][0]["message"]["content"]) == ("first", "Hello there.")
@@ -138,6 +140,13 @@ def schema(schema):
 REFUSED = [
     ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "`tools` is not supported"),
     ({"tool_choice": "required"}, "`tool_choice` is not supported"),
+    ({"function_call": {"name": "f"}}, "`function_call` is not supported"),
+    ({"json_schema": {"const": 1}}, "`json_schema` is not supported"),
+    ({"guided_choice": ["a"]}, "`guided_choice` is not supported"),
+    ({"messages": [{"role": "user", "content": [{"image_url": {}}]}]}, "not text"),
+    ({"messages": [{"role": "user", "content": "See", "images": ["AAAA"]}]}, "An image"),
+    ({"response_format": {"json_schema": {"schema": {"type": "wobble"}}}}, "wobble"),
+    ({"repeat_last_n": -1}, "repeat_last_n"),
     ({"logit_bias": {"1": 5}}, "`logit_bias` is not supported"),
     ({"modalities": ["text", "audio"]}, "other than text"),
     ({"web_search_options": {}}, "Searching the web"),
