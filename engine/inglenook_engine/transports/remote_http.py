@@ -57,15 +57,20 @@ class Client:
         if key and not re.fullmatch(r"[!-~]+", key):
             raise UnavailableError("That key has a letter that no key has. Copy it again.")
         self._key = key
-        self._http = httpx2.AsyncClient(
-            base_url=address,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            trust_env=not is_loopback(parts.hostname or ""),
-            # A long prompt or a long queue is silent for any time, and the user has Stop.
-            timeout=httpx2.Timeout(None, connect=10),
-            # If a reused connection fails, nobody can tell whether the request had arrived.
-            limits=httpx2.Limits(max_keepalive_connections=0),
-        )
+        try:
+            self._http = httpx2.AsyncClient(
+                base_url=address,
+                headers={"Authorization": f"Bearer {key}"} if key else {},
+                trust_env=not is_loopback(parts.hostname or ""),
+                # If a reused connection fails, nobody can tell whether the request had arrived.
+                limits=httpx2.Limits(max_keepalive_connections=0),
+            )
+        except (ImportError, ValueError, httpx2.InvalidURL):
+            # Its own message may quote the proxy's password.
+            raise UnavailableError(
+                f"{self.host} cannot be reached through the proxy that is set. Make ALL_PROXY, "
+                "HTTP_PROXY and HTTPS_PROXY http:// addresses, or unset them."
+            ) from None
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -88,6 +93,7 @@ class Client:
             path,
             content=body,
             headers={"Content-Type": "application/json"} if body else {},
+            # A long prompt or a long queue is silent for any time, and the user has Stop.
             timeout=httpx2.Timeout(timeout, connect=10),
         )
         try:

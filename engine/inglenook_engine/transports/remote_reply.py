@@ -9,7 +9,7 @@ import httpx2
 import msgspec
 from msgspec import Struct
 
-from inglenook_engine.errors import RequestError
+from inglenook_engine.errors import RequestError, UnavailableError
 from inglenook_engine.events import Event, Finished, FinishReason, Logprob, Started, Text
 from inglenook_engine.messages import Submit
 from inglenook_engine.requests import ANY_OBJECT, Request
@@ -20,6 +20,8 @@ from inglenook_engine.transports.remote_http import Client
 
 SILENCE = 180.0
 """Seconds with no word, once a reply has begun, after which the link is taken to be lost."""
+_GAVE_UP = ("abort", "error")
+"""vLLM's reasons for a reply that it could not finish."""
 
 
 class _Token(Struct):
@@ -168,6 +170,8 @@ class RemoteReply:
                     raise client.not_compatible() from None
                 if chunk.error or event.event == "error":
                     raise client.refusal(200, event.data.encode())
+                if any(choice.finish_reason in _GAVE_UP for choice in chunk.choices or ()):
+                    raise UnavailableError(f"{client.host} gave the reply up. Try again.")
                 self._usage = chunk.usage or self._usage
                 if self._pieces:
                     patience.reschedule(asyncio.get_running_loop().time() + SILENCE)
@@ -182,7 +186,7 @@ class RemoteReply:
             reasoning, answer = self._splitter.feed(delta.content or "")
             tokens = choice.logprobs and choice.logprobs.content
             self._say(Text(answer, thought + reasoning, tuple(map(_logprob, tokens or ()))))
-        if choice.finish_reason:
+        if choice.finish_reason and choice.finish_reason not in _GAVE_UP:
             self._reason = "length" if choice.finish_reason == "length" else "stop"
 
     def _say(self, text: Text) -> None:

@@ -129,6 +129,7 @@ HALF = chunk(content="Half")
         ([STREAM, HALF, HOLD], "Half", UnavailableError, "silent"),
         ([STREAM, HALF, b'data: {"error": "No memory"}\n\n'], "Half", RequestError, "No memory"),
         ([STREAM, HALF, b"data: {oops\n\n"], "Half", UnavailableError, "OpenAI-compatible"),
+        ([STREAM, HALF, chunk("abort"), DONE], "Half", UnavailableError, "gave the reply up"),
         (status(200, "<html>"), "", UnavailableError, "OpenAI-compatible"),
         (status(307, header="Location: /elsewhere"), "", UnavailableError, "Check its address"),
         (status(401), "", UnavailableError, "needs the right key"),
@@ -164,6 +165,15 @@ async def test_a_proxy_is_used_but_not_for_loopback(standin, monkeypatch):
         monkeypatch.setattr(remote_http, "is_loopback", lambda _: False)
         async with remote_connector(standin.address, "big/model"):
             assert proxy.heads[0].startswith(f"GET {standin.address}/models")
+
+
+async def test_a_proxy_that_cannot_be_used_is_one_line_without_its_password(standin, monkeypatch):
+    monkeypatch.setenv("all_proxy", f"socks://me:sesame@{standin.host}")
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setattr(remote_http, "is_loopback", lambda _: False)
+    with pytest.raises(UnavailableError, match="ALL_PROXY") as refusal:
+        remote_http.Client(standin.address, None)
+    assert "sesame" not in str(refusal.value)
 
 
 async def test_a_model_that_has_gone_is_named(standin):
