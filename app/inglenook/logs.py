@@ -20,10 +20,13 @@ def logging_to_file(folders: Folders) -> Iterator[None]:
     logger = logging.getLogger("inglenook")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    # A library that calls `logging.debug` makes the root logger print, as ziamath does.
+    logger.propagate = False
     writer.start()
     with closing(file):
         try:
             yield
         finally:
+            logger.propagate = True
             logger.removeHandler(handler)
             writer.stop()

@@ -74,6 +74,16 @@ async def test_panes_name_their_chats_and_a_notice_leaves_their_buttons_free(lau
         assert user.window.shell.notice.y() >= left.height()
 
 
+async def test_stepping_through_chats_passes_over_those_in_other_panes(launch):
+    async with launch() as user:
+        await user.ask("Older")
+        user.press("Ctrl+N")
+        await user.ask("Newer")
+        user.press("Ctrl+\\", "Ctrl+PgDown")
+        await until(lambda: user.texts)
+        assert (user.texts[0], user.pane) == ("Older", user.window.panes.all[1])
+
+
 async def test_a_chat_is_never_open_in_two_panes(launch):
     async with launch() as user:
         await user.ask("Once")

@@ -22,9 +22,12 @@ async def as_pdf(archive: Archive) -> bytes:
 
 def _padded(page: str) -> str:
     """Qt pads only a table's cells, so each shaded block goes into one."""
+    table = '<table width="100%" style="margin: 8px 0px"><tr>{}</tr></table>'
     for block, shade in (('<p class="typed".*?</p>', "#EFEBE4"), ("<pre>.*?</pre>", "#F4F1EC")):
         cell = f'<td bgcolor="{shade}" style="border: none; padding: 8px">\\g<0></td>'
-        page = re.sub(block, f'<table width="100%"><tr>{cell}</tr></table>', page, flags=re.DOTALL)
+        page = re.sub(block, table.format(cell), page, flags=re.DOTALL)
+    # Closer lines would have their shade painted over the underscores of the line above.
+    page = page.replace("</style>", "pre, .typed { line-height: 125%; }</style>")
     return page.replace("\n</code></pre>", "</code></pre>")
 
 

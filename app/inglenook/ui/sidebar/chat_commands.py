@@ -47,7 +47,9 @@ class ChatCommands(QObject):
         self._opening.start(self._open(chat))
 
     def step(self, step: int) -> None:
-        ids = [chat.id for chat in self._chats.all.value]
+        panes = self._panes
+        elsewhere = {pane.conversation.id for pane in panes.all if pane is not panes.active}
+        ids = [chat.id for chat in self._chats.all.value if chat.id not in elsewhere]
         here = self._heading_for if self._opening.running else self._panes.active.conversation.id
         if ids:
             self.open(ids[(ids.index(here) + step) % len(ids) if here in ids else 0])
