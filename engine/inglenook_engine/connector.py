@@ -122,10 +122,7 @@ class Connector:
         before = sum(other.request.priority <= request.priority for other in others)
         seats = self._settings.replies_at_once
         if len(others) >= seats + self._settings.queue_limit:
-            raise RefusedError(
-                f"The queue is full: its limit is {self._settings.queue_limit} waiting requests. "
-                "Try again in a moment."
-            )
+            raise self._refusal()
         ticket = next(self._tickets)
         life.transport.send(Submit(ticket, request, time.monotonic()))
         withdraw = functools.partial(life.withdraw, ticket)
@@ -145,6 +142,8 @@ class Connector:
         """A vector for each text, of as much of it as the context holds. Cancel it as a task."""
         if not (await self.describe()).dimensions:
             raise RequestError("This is not an embedding model. Choose one that is.")
+        if self._embedding > self._settings.queue_limit:
+            raise self._refusal()
         found: list[Embedding] = []
         self._embedding += 1
         self._count_queue()
@@ -177,6 +176,12 @@ class Connector:
         answer = life.answers[ticket] = asyncio.get_running_loop().create_future()
         life.transport.send(question(ticket))
         return await answer
+
+    def _refusal(self) -> RefusedError:
+        return RefusedError(
+            f"The queue is full: its limit is {self._settings.queue_limit} waiting requests. "
+            "Try again in a moment."
+        )
 
     def _living(self) -> Life:
         if self._lives and not self._lives[-1].stopping:

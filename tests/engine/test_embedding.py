@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from inglenook_engine import Connector, InglenookError
+from inglenook_engine import Connector, InglenookError, RefusedError
+from inglenook_engine.options import LiveSettings
 from inglenook_engine.status import QueueDepth
 from tests.scripted import Script, asking
 from tests.tiny_models import tiny_model
@@ -62,6 +63,12 @@ async def test_a_long_job_lets_others_in_and_can_be_cancelled(embedder):
     assert len(await embedder.embed(["Mine"])) == 1
     long.cancel()
     await until(lambda: embedder.status.queue.value == QueueDepth())
+
+
+async def test_callers_past_the_queues_limit_are_refused(embedder):
+    embedder.configure(LiveSettings(queue_limit=1))
+    found = await asyncio.gather(*(embedder.embed(["a"]) for _ in range(3)), return_exceptions=True)
+    assert [type(each) for each in found] == [list, list, RefusedError]
 
 
 async def test_each_kind_of_model_refuses_the_others_work(embedder):

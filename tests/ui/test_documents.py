@@ -20,7 +20,7 @@ async def sees(user, words):
 async def test_a_long_file_is_searched_shows_its_source_and_can_be_read_whole(launch, tmp_path):
     async with launch() as user:
         await user.drop(long_lease(tmp_path / "lease.pdf"), on=user.pane.box.editor)
-        await sees(user, "Too long for the context")
+        await sees(user, "do not fit the context")
         assert chips(user) == ["Remove lease.pdf"]
         await user.ask("How much notice?")
         await sees(user, "Read 1 of 40 passages, found by keywords")
@@ -79,7 +79,7 @@ async def test_the_embedding_model_is_offered_in_one_click(launch, tmp_path, mon
         started = []
         monkeypatch.setattr(user.services.downloads, "start", started.append)
         await user.drop(long_lease(tmp_path / "lease.pdf"))
-        await sees(user, "Too long for the context")
+        await sees(user, "do not fit the context")
         user.click("Search by meaning too (91 MB)")
         assert [spec.repo for spec in started] == ["sentence-transformers/all-MiniLM-L6-v2"]
 

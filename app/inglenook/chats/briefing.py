@@ -58,7 +58,7 @@ class Briefing:
             arranged = await self._with_whole([*self._files])
             if arranged.selection.tokens <= self._most_for_whole():
                 return arranged
-        kept, room = [], self._budget // 2
+        kept, room = list[str](), self._budget // 2
         for message, files in reversed(self._files.items()):
             if len(kept) + 1 < len(self._files) and self._may_fit(files, room):
                 tokens = await self._tokens(reading.with_files("", await self._load(files)))

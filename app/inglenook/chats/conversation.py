@@ -23,6 +23,7 @@ from inglenook.chats.store import prompts
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.reading import PASSAGE_TOKENS
 from inglenook.documents.records import Attachment
+from inglenook.documents.search import embedder_in
 from inglenook.settings import ModelSettings
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import DEFAULT_CONTEXT
@@ -42,7 +43,7 @@ class Conversation(OpenChat):
         self.files = Files(workspace, self)
         self.read_all = Watched(False)
         """The next reply is to go through every part of the files that do not fit."""
-        self._indexed: list[Attachment] = []
+        self._indexed: object = None
         self._reply: Reply | None = None
         self._background: dict[str, asyncio.Task[None]] = {}
 
@@ -250,16 +251,17 @@ class Conversation(OpenChat):
             size = (await connector.describe()).context
             arranged = await self._arrange(branch, size, connector.count_tokens)
             chosen = arranged.selection
-            if arranged.too_long != self._indexed:
-                self._indexed = arranged.too_long
-                self._in_background("index", self._index)
+            wanted = arranged.too_long, embedder_in(self._workspace.models.library)
+            if wanted != self._indexed:
+                self._indexed = wanted
+                self._in_background("index", partial(self._index, arranged.too_long))
             if chosen.sent and chosen.tokens < size:
                 request = self._request(Priority.BACKGROUND)
                 await connector.read_ahead(replace(request, messages=chosen.turns))
 
-    async def _index(self) -> None:
-        if self._indexed:
-            await self._workspace.search.find("", await self.files.load(self._indexed), 0)
+    async def _index(self, files: list[Attachment]) -> None:
+        if files:
+            await self._workspace.search.find("", await self.files.load(files), 0)
 
     def _with_draft(self) -> list[Message]:
         chat = self.chat.value

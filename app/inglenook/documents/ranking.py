@@ -54,7 +54,7 @@ def fused(cosines: "NDArray[np.float32]", matched: Mapping[int, float]) -> "NDAr
     Fusing by rank would give half of the places to chance matches when a question is in other
     words than its answer. The square of a small share counts for next to nothing.
     """
-    scores = (cosines - cosines.mean()) / (cosines.std() or 1)
+    scores: NDArray[np.float32] = (cosines - cosines.mean()) / (cosines.std() or 1)
     for at, share in matched.items():
         scores[at] += KEYWORD_WEIGHT * min(share, 1) ** 2
     return scores

@@ -13,7 +13,7 @@ from inglenook.documents.records import Document, Source
 from inglenook.folders import Folders
 from inglenook.models import specs
 from inglenook.models.library import Library, Model
-from inglenook_engine.embedding import lots
+from inglenook_engine.embedding import CHARACTERS_AT_ONCE, lots
 from inglenook_engine.errors import InglenookError
 
 if TYPE_CHECKING:
@@ -91,12 +91,12 @@ class Search:
         """Each passage's, made now if they are not in the index. A cancel loses little."""
         if (total := sum(map(len, passages))) > MOST_EMBEDDED:
             raise InglenookError(f"Search by meaning has a limit of {MOST_EMBEDDED:,} passages.")
-        name, found, missing = f"{model.name} {model.size} {WINDOW}", {}, []
+        name, found, missing = f"{model.name} {model.size} {WINDOW}", dict[int, bytes](), []
         async with self._embedding:  # Two panes may ask about one file.
             for document, each in zip(documents, passages, strict=True):
                 found |= await self.index.vectors(each, name)
                 missing += [(k, document.text[a:b]) for k, (a, b) in each.items() if k not in found]
-            for lot in lots(missing, lambda passage: len(passage[1]), 16_000):
+            for lot in lots(missing, lambda passage: len(passage[1]), CHARACTERS_AT_ONCE):
                 on_progress(len(found) / total)
                 pieces = [(k, text[a:b]) for k, text in lot for a, b in spans(text, WINDOW)]
                 made = {key: b"" for key, _ in lot}

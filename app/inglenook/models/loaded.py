@@ -79,7 +79,10 @@ class LoadedModels:
             async with AsyncExitStack() as loading:
                 entry = await self._outlast_old_settings(model)
                 if not entry or entry is self._leaving:
-                    await loading.enter_async_context(self._one_load)
+                    # A reply that holds its own model may ask for an embedding model, which must
+                    # then wait neither for room nor behind a load that waits for room.
+                    if model.can_chat:
+                        await loading.enter_async_context(self._one_load)
                     entry = await self._make_room(model)
                 entry.users += 1
                 using.callback(self._release, entry)
@@ -179,7 +182,7 @@ class LoadedModels:
             seen = self.status.snapshot.version
             if outdated := self._entries.get(model.name):
                 in_the_way = [outdated]
-            elif self._entries and not await self._fits(model):
+            elif model.can_chat and self._entries and not await self._fits(model):
                 in_the_way = list(self._entries.values())
             else:
                 return self._add(model)

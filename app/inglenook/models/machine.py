@@ -29,9 +29,11 @@ class Recipe(Struct, frozen=True):
 def recipe_for(model: Model, settings: Settings, folders: Folders) -> Recipe:
     options = settings.models.get(model.name, ModelSettings()).load
     limit = settings.disk_cache_gb * 10**9
+    # An RPC server takes one process at a time, and the chat model needs it more.
+    spread = options.devices != () and not model.can_embed
     return Recipe(
         model.path,
-        replace(options, rpc_servers=settings.rpc_servers if options.devices != () else ()),
+        replace(options, rpc_servers=settings.rpc_servers if spread else ()),
         settings.helper_process,
         DiskCache(states_folder(folders), limit) if limit else None,
     )

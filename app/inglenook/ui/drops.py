@@ -69,6 +69,6 @@ class Drops(QObject):
             words = self.tr("{} holds no models yet. Any that you put there will be listed.")
             self._shell.notice.warn(words.format(path.name))
             return
-        model = await library.find(added[0].name)
-        self._pick(model.name)
+        if not (model := added[0]).can_embed:
+            self._pick((await library.find(model.name)).name)
         self._shell.notice.tell(self.tr("{} is in your library now.").format(model.title))

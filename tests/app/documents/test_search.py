@@ -1,5 +1,7 @@
 """Passages, and finding them."""
 
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,10 +10,13 @@ from inglenook.documents import index
 from inglenook.documents.formats import from_text, read_file
 from inglenook.documents.passages import quoted, spans
 from inglenook.documents.search import Search
+from inglenook.models import loaded
 from inglenook.models.machine import Machine
 from inglenook.services import open_services
 from inglenook_engine.connector import Connector
 from tests.document_files import long_lease
+from tests.tiny_models import tiny_model
+from tests.waiting import until
 
 
 @pytest.fixture
@@ -85,13 +90,31 @@ async def test_meaning_finds_other_words_and_a_file_is_indexed_once(
 
 
 async def test_keywords_serve_when_the_embedding_model_fails(services, search, lease, tmp_path):
-    from tests.tiny_models import tiny_model
-
     await services.library.add(tiny_model(tmp_path / "a.gguf", metadata={"llama.pooling_type": 1}))
     (tmp_path / "a.gguf").write_bytes(b"gone")
     found = await search.find("rent", [lease], 5)
     assert (found.by_meaning, found.sources[0].page) == (False, 3)
     assert found.warning.startswith("Only keywords were used.")
+
+
+async def test_a_reply_gets_its_vectors_though_memory_is_short_and_another_load_waits(
+    services, search, lease, tmp_path, monkeypatch
+):
+    for name, metadata in {"a": {}, "b": {}, "vectors": {"llama.pooling_type": 1}}.items():
+        await services.library.add(tiny_model(tmp_path / f"{name}.gguf", metadata=metadata))
+    asked = asyncio.Event()
+    monkeypatch.setattr(loaded, "fits_beside", lambda *_: asked.set())
+
+    async def use_the_other():
+        async with services.models.use("b"):
+            pass
+
+    async with services.models.use("a"), asyncio.timeout(30):
+        waiting = asyncio.ensure_future(use_the_other())
+        await until(asked.is_set)
+        found = await search.find("rent", [from_text("The rent.", "a", True)], 5)
+        assert (found.by_meaning, waiting.done()) == (True, False)
+    await waiting
 
 
 async def test_a_damaged_index_is_made_again(services, search, lease):

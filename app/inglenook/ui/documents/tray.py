@@ -53,6 +53,7 @@ class Tray(QWidget):
         self._read_all = QCheckBox(self.tr("Read the whole file"))
         self._offer, self._how = MeaningOffer(shell.services), Label("", "small", wrap=True)
         self._how.setMinimumWidth(1)
+        self._how.setIndent(2)
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 0, 0, 4)
         self._column.setSpacing(4)
@@ -157,7 +158,7 @@ class Tray(QWidget):
         self._how.setText(
             self.tr("The model will go through every part and take notes, which takes longer.")
             if read_all
-            else self.tr("Too long for the context, so the model gets the best passages.")
+            else self.tr("The files do not fit the context, so the best passages are sent.")
         )
 
     def _show_part(self, part: QWidget, shown: bool) -> None:
