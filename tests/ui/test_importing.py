@@ -41,15 +41,18 @@ async def test_a_chosen_file_of_no_known_format_is_told_which_are_read(launch, t
         await until(lambda: any("x.json. Inglenook reads" in text for text in user.reads()))
 
 
-async def test_only_what_holds_chats_or_cannot_be_unzipped_goes_to_the_importer(launch, tmp_path):
+async def test_other_json_is_attached_unless_it_is_dropped_on_the_import_page(launch, tmp_path):
     cut = zipped(tmp_path / "export.zip", {"conversations.json": [chatgpt("Trip", "Where?")]})
     cut.write_bytes(cut.read_bytes()[:90])
     async with launch() as user:
         await user.drop(write(tmp_path / "index.json", {"mapping": {"city": "keyword"}}))
-        await until(lambda: any("index.json" in text for text in user.reads()))
+        await until(lambda: [each.name for each in user.chat.chat.value.attached] == ["index.json"])
         assert user.window.importer.status.value is None
         await user.drop(cut)
         await until(lambda: any("the zip is damaged" in text for text in user.reads()))
+        await user.command("Import chats")
+        await user.drop(tmp_path / "index.json")
+        await until(lambda: any("index.json. Inglenook reads" in text for text in user.reads()))
 
 
 async def test_an_import_can_be_cancelled(launch, tmp_path):

@@ -10,7 +10,7 @@ from inglenook.server.switch import Serving
 from inglenook.services import Services
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
-from inglenook.ui.actions import Actions
+from inglenook.ui.actions import Actions, Command
 from inglenook.ui.commands import Commands
 from inglenook.ui.default_model import DefaultModel
 from inglenook.ui.drops import Drops
@@ -131,6 +131,9 @@ class Window(QWidget):
         self._show_chat()
 
     def _attach(self, paths: list[Path]) -> None:
+        if self.pages.current is Command.IMPORT:
+            self.importer.bring_in(paths)  # Which says what formats it reads.
+            return
         self.panes.active.tray.attach(paths)
         self._show_chat()
 

@@ -27,7 +27,8 @@ _CITATION = re.compile(
 
 def recognises(chat: Fields) -> bool:
     if "mapping" in chat:
-        return not isinstance(chat.get("mapping"), int | float)
+        nodes = map(Fields, chat.part("mapping").raw.values())
+        return "title" in chat or "current_node" in chat or any("message" in n for n in nodes)
     # `shared_conversations.json` lists chats that are in the export already.
     return "title" in chat and "create_time" in chat and "is_anonymous" not in chat
 
