@@ -16,6 +16,9 @@ from inglenook_engine.status import QueueDepth
 from inglenook_engine.transports.remote import RemoteServer
 from tests.scripted_app import ScriptedMachine, add_scripted_models
 
+PLAIN = {"trust_env": False, "verify": False, "timeout": 60}
+"""For a client of plain HTTP on loopback, which needs no proxy and need read no certificates."""
+
 
 @dataclass
 class Served:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import ssl
 from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
@@ -49,7 +50,7 @@ class _Cards(Struct):
 
 
 class Client:
-    """Making one reads the system's certificates, so do it off the window's thread."""
+    """Making one may read the system's certificates, so do it off the window's thread."""
 
     def __init__(self, address: str, key: str | None) -> None:
         parts = urlsplit(address)
@@ -57,10 +58,14 @@ class Client:
         if key and not re.fullmatch(r"[!-~]+", key):
             raise UnavailableError("That key has a letter that no key has. Copy it again.")
         self._key = key
+        # Plain HTTP needs no certificates, and reading them is slow.
+        secure = parts.scheme == "https"
+        trusted = httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             self._http = httpx2.AsyncClient(
                 base_url=address,
                 headers={"Authorization": f"Bearer {key}"} if key else {},
+                verify=trusted,
                 trust_env=not is_loopback(parts.hostname or ""),
                 # If a reused connection fails, nobody can tell whether the request had arrived.
                 limits=httpx2.Limits(max_keepalive_connections=0),

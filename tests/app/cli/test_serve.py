@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.scripted_app import add_scripted_models
+from tests.serving import PLAIN
 from tests.tiny_models import tiny_model
 
 COMMAND = [sys.executable, "-m", "inglenook", "serve", "--port", "0"]
@@ -25,7 +26,7 @@ def serve(*arguments):
         try:
             line = process.stdout.readline()
             assert line.startswith("Serving at http://127.0.0.1:"), process.stderr.read()
-            with httpx2.Client(trust_env=False, timeout=60) as http:
+            with httpx2.Client(**PLAIN) as http:
                 options = {"api_key": "sesame", "max_retries": 0, "http_client": http}
                 yield process, openai.OpenAI(base_url=line.split()[-1], **options)
         finally:

@@ -2,7 +2,7 @@ import httpx2
 import openai
 import pytest
 
-from tests.serving import serving
+from tests.serving import PLAIN, serving
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ async def served():
 
 @pytest.fixture
 async def http(served):
-    async with httpx2.AsyncClient(base_url=served.address, trust_env=False, timeout=60) as http:
+    async with httpx2.AsyncClient(base_url=served.address, **PLAIN) as http:
         yield http
 
 

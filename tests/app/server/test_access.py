@@ -11,14 +11,14 @@ from inglenook.server.switch import ServerSwitch
 from inglenook.settings import ServerSettings
 from inglenook_engine.errors import InglenookError
 from tests.scripted_app import machine, scripted_services  # noqa: F401
-from tests.serving import serving
+from tests.serving import PLAIN, serving
 from tests.waiting import until
 
 ASK = {"messages": [{"role": "user", "content": "a private matter"}]}
 
 
 async def call(address, method="GET", path="/models", **headers):
-    async with httpx2.AsyncClient(trust_env=False) as http:
+    async with httpx2.AsyncClient(**PLAIN) as http:
         body = ASK if method == "POST" else None
         return await http.request(method, address + path, headers=headers, json=body)
 

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import random
+import weakref
 from contextlib import suppress
 
 import httpx2
@@ -14,7 +15,7 @@ import pytest
 
 from inglenook_engine.generation import Generation
 from inglenook_engine.options import LiveSettings
-from tests.serving import serving
+from tests.serving import PLAIN, serving
 from tests.waiting import until
 
 pytestmark = pytest.mark.both_loops
@@ -63,7 +64,7 @@ async def test_a_full_queue_is_a_429_and_takes_no_part_of_a_request(http, served
 
 
 async def test_closing_tells_every_client_and_frees_the_port():
-    async with httpx2.AsyncClient(trust_env=False) as http:
+    async with httpx2.AsyncClient(**PLAIN) as http:
         async with serving() as served:
             http.base_url, served.script.token_seconds = served.address, 0.005
             whole, streamed = post(http, "forever"), post(http, "forever", stream=True)
@@ -96,16 +97,18 @@ async def converse(port, text, stream):
     return "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
 
 
-async def test_32_clients_that_hang_up_at_random_lose_and_leak_nothing(served, caplog):
+async def test_32_clients_that_hang_up_at_random_lose_and_leak_nothing(served, caplog, monkeypatch):
+    generations, make = weakref.WeakSet(), Generation.__init__
+    monkeypatch.setattr(
+        Generation, "__init__", lambda self, *given: generations.add(self) or make(self, *given)
+    )
     caplog.set_level(logging.WARNING)
     served.script.token_seconds, served.script.read_seconds = 0.0005, 0.00001
     port, loop = httpx2.URL(served.address).port, asyncio.get_running_loop()
     assert await converse(port, "say:warm", True) == "warm"
 
     def held():
-        gc.collect()
-        generations = sum(isinstance(each, Generation) for each in gc.get_objects())
-        return len(psutil.Process().net_connections()), len(asyncio.all_tasks()), generations
+        return len(psutil.Process().net_connections()), len(asyncio.all_tasks())
 
     async def client(seed):
         chance, whole = random.Random(seed), 0
@@ -125,6 +128,8 @@ async def test_32_clients_that_hang_up_at_random_lose_and_leak_nothing(served, c
     assert sum(await asyncio.gather(*map(client, range(32)))) > 0
     await until(lambda: served.idle)
     await until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)))
+    gc.collect()
+    assert not generations
     metrics = served.status.metrics.value
     assert (metrics.errors, metrics.engine_starts, served.script.model.samplers) == (0, 1, 0)
     assert metrics.cancellations > 0
