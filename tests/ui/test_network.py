@@ -3,6 +3,7 @@
 import json
 
 import httpx2
+from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from inglenook.settings import ServerSettings
@@ -10,7 +11,10 @@ from inglenook.ui.network.remotes import RemotesSection
 from inglenook.ui.network.rpc import RpcSection
 from inglenook.ui.network.server import ServerSection
 from inglenook.ui.panels.json_answer import JsonAnswer
+from inglenook_engine.options import Device
 from tests.remote_standin import standing_in
+from tests.scripted import Script
+from tests.serving import PLAIN
 from tests.waiting import until
 
 
@@ -27,7 +31,7 @@ def enter(line, text):
 async def test_the_switch_serves_the_windows_models_also_after_a_restart(launch, machine):
     async def ask(address, key=""):
         body = {"messages": [{"role": "user", "content": "Hi"}]}
-        async with httpx2.AsyncClient(trust_env=False) as http:
+        async with httpx2.AsyncClient(**PLAIN) as http:
             headers = {"Authorization": f"Bearer {key}"} if key else {}
             return await http.post(f"{address}/chat/completions", json=body, headers=headers)
 
@@ -90,10 +94,27 @@ async def test_rpc_servers_are_checked_under_a_warning(launch):
             enter(section.address, standin.host)
             await until(lambda: "Answers" in user.reads(section))
         assert user.services.settings.value.rpc_servers == (standin.host,)
+        user.press("Esc")
+        open_section(user, RpcSection)
+        await until(lambda: "Does not answer" in user.reads(section))
         user.click(f"Check {standin.host}")
+        assert "Checking…" in user.reads(section)
         await until(lambda: "Does not answer" in user.reads(section))
         user.click(f"Remove {standin.host}")
         assert user.services.settings.value.rpc_servers == ()
+
+
+async def test_layers_on_an_rpc_server_are_not_said_to_be_on_a_gpu(launch, machine):
+    class Lent(Script):
+        def __call__(self, progress):
+            model, lent = super().__call__(progress), Device("RPC0", "box:1", "gpu", 2**33, 2**33)
+            model.info = replace(model.info, gpu_layers=5, devices=(lent,))
+            return model
+
+    machine.scripts["first"] = Lent()
+    async with launch() as user:
+        await user.ask("Hi")
+        assert user.reads(user.sidebar.status)[0].startswith("RPC + CPU · 5/9 layers")
 
 
 async def test_json_in_chat_settings_reaches_the_model(launch, machine):
@@ -101,9 +122,13 @@ async def test_json_in_chat_settings_reaches_the_model(launch, machine):
         await user.command("Chat settings")
         setting = user.window.findChild(JsonAnswer)
         on, schema = (setting.form.fields[name].control for name in ("on", "schema"))
+        on.setFocus()
         on.click()
         schema.setPlainText('{"type": "wibble"}')
         await until(lambda: "wibble" in setting.problem.text())
+        await until(
+            lambda: setting.problem.visibleRegion().boundingRect() == setting.problem.rect()
+        )
         for text in ('{"type": "array"}', "", None):
             on.click() if text is None else schema.setPlainText(text)
             assert setting.problem.isHidden()

@@ -44,7 +44,8 @@ class Computer(ScrollingColumn):
         for device in hardware.devices:
             card = self.devices.cards[device.name]
             card.title.setText(device.description.strip())
-            card.tag.setText(kinds[device.kind])
+            lent = device.name.startswith("RPC")
+            card.tag.setText(self.tr("RPC server") if lent else kinds[device.kind])
             sizes = size_text(device.free), size_text(device.total)
             card.detail.setText(self.tr("{} free of {}").format(*sizes))
             card.set_progress(True, 1 - device.free / max(device.total, 1))

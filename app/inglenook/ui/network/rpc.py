@@ -2,7 +2,9 @@
 
 import asyncio
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout
+from shiboken6 import isValid
 
 from inglenook.ui.controls import Button
 from inglenook.ui.network.section import Section, ServerList, line_edit
@@ -38,26 +40,37 @@ class RpcSection(Section):
         follow(self, self._services.settings, self._show)
         follow(self, self._services.models.status, self._show)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._states.clear()
+        self._show()
+
     @property
     def _addresses(self) -> tuple[str, ...]:
         return self._services.settings.value.rpc_servers
 
     def _show(self, _: object = None) -> None:
+        used = self._services.models.rpc_servers_in_use()
         for address in self._addresses:
-            if address not in self._states:
-                self._check(address)
-        used = dict.fromkeys(self._services.models.rpc_servers_in_use(), self.tr("In use"))
-        self.servers.show_servers({a: used.get(a) or self._states[a] for a in self._addresses})
+            if address in used:
+                self._states.pop(address, None)  # Its model may end because it is lost.
+            elif address not in self._states and self.isVisible():
+                self._states[address] = self.tr("Checking…")
+                self.shell.chores.start(self._probe(address))
+        self.servers.show_servers(
+            {
+                a: self.tr("In use") if a in used else self._states.get(a, "")
+                for a in self._addresses
+            }
+        )
 
-    def _check(self, address: str) -> None:
-        async def check() -> None:
-            used = address in self._services.models.rpc_servers_in_use()
-            up = used or await asyncio.to_thread(answers, address)
+    async def _probe(self, address: str) -> None:
+        up = await asyncio.to_thread(answers, address)
+        if isValid(self):
             self._states[address] = self.tr("Answers") if up else self.tr("Does not answer")
             self._show()
 
-        self._states[address] = self.tr("Checking…")
-        self.shell.chores.start(check())
+    def _check(self, address: str) -> None:
+        self._states.pop(address, None)
         self._show()
 
     def _add(self) -> None:

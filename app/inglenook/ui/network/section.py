@@ -78,8 +78,9 @@ class ServerList(QWidget):
         row, state = QWidget(), Label(kind="small")
         line = QHBoxLayout(row)
         line.setContentsMargins(0, 0, 0, 0)
-        line.addWidget(ElidedLabel(address), 1)
-        line.addWidget(state)
+        line.setSpacing(8)
+        line.addWidget(ElidedLabel(address))
+        line.addWidget(state, 1)
         for title, act in self._actions.items():
             button = Button(title, "quiet")
             button.setAccessibleName(f"{title} {address}")

@@ -62,7 +62,7 @@ class ChatSettingsPanel(Panel):
         body = ScrollingColumn(side=16, top=0)
         body.column.addLayout(top)
         body.column.addWidget(self.form)
-        body.column.addWidget(JsonAnswer(shell, conversation))
+        body.column.addWidget(JsonAnswer(shell, conversation, body.verticalScrollBar()))
         body.column.addStretch()
         self.column.addWidget(body)
         self.first = self.form.fields["system_prompt"].control

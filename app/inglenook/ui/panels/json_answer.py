@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec import Struct
 from msgspec.structs import replace
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.controls import Label
@@ -27,9 +27,9 @@ class _Typed(Struct, frozen=True):
 
 
 class JsonAnswer(QWidget):
-    def __init__(self, shell: Shell, conversation: Conversation) -> None:
+    def __init__(self, shell: Shell, conversation: Conversation, bar: QScrollBar) -> None:
         super().__init__()
-        self._conversation = conversation
+        self._conversation, self._bar = conversation, bar
         self._typed = _Typed()
         self._checking = Latest(self, shell)
         rows = [
@@ -44,7 +44,13 @@ class JsonAnswer(QWidget):
         column.addWidget(self.problem)
         self._review()
         self.form.changed.connect(self._edit)
+        bar.rangeChanged.connect(self._stay_in_sight)
         follow(self, conversation.chat, self._show)
+
+    def _stay_in_sight(self, _: int, end: int) -> None:
+        """It comes last in its panel, so the schema and its problem open below the edge."""
+        if (focus := self.window().focusWidget()) and self.isAncestorOf(focus):
+            self._bar.setValue(end)
 
     def _show(self, _: object) -> None:
         schema = self._conversation.chat.value.settings.json_schema

@@ -60,7 +60,8 @@ class StatusLine(QWidget):
         if not info:
             return self.tr("Loading the model · {:.0%}").format(model.state.progress)
         if info.gpu_layers:
-            where = self.tr("GPU") if info.gpu_layers >= info.layers else self.tr("GPU + CPU")
+            places = {"RPC" if d.name.startswith("RPC") else self.tr("GPU") for d in info.devices}
+            where = " + ".join(sorted(places) + [self.tr("CPU")] * (info.gpu_layers < info.layers))
             parts = [where, self.tr("{}/{} layers").format(info.gpu_layers, info.layers)]
         else:
             parts = [self.tr("CPU")]
