@@ -1,10 +1,14 @@
 """The test that every bundle must pass, on every system."""
 
 import shutil
+import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import httpx2
 
 from inglenook import __version__
 
@@ -14,6 +18,16 @@ from .places import cache, program
 from .steps import say
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PDF = b"""%PDF-1.4
+1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
+2 0 obj <</Type/Pages/Count 1/Kids[3 0 R]>> endobj
+3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 300 100]/Contents 4 0 R
+/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>>> endobj
+4 0 obj <</Length 51>> stream
+BT /F 12 Tf 20 50 Td (The password is heron.) Tj ET
+endstream endobj
+trailer <</Root 1 0 R>>
+"""
 
 
 def smoke(frozen: Path, shots: Path) -> None:
@@ -24,6 +38,9 @@ def smoke(frozen: Path, shots: Path) -> None:
         version = app.json("doctor")["versions"]["inglenook"]
         expect(version == __version__, f"version {__version__}, not {version}")
         app.answers(model)
+        say("Trying the parts that load native libraries on first use")
+        reads_a_pdf(app, model)
+        serves_json(app, model)
         if sys.platform == "linux":
             say("Chatting in the bundle's window")
             source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
@@ -46,6 +63,35 @@ def small_model(frozen: Path) -> Path:
             (pulled,) = Path(scratch).rglob("*.gguf")
             shutil.move(pulled, model)
     return model
+
+
+def reads_a_pdf(app: App, model: Path) -> None:
+    (pdf := app.data / "note.pdf").write_bytes(PDF)
+    asked = app.json("ask", "What is it?", "--file", pdf, "--model", model, "--max-tokens=1")
+    expect("The password is heron." in asked["prompt"], "the PDF's text in the prompt")
+
+
+def serves_json(app: App, model: Path) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = app.start("serve", "--model", model, f"--port={port}", env={})
+    client = httpx2.Client(base_url=f"http://127.0.0.1:{port}/v1", timeout=None, trust_env=False)
+    with desktop.running(server), client:
+
+        def first_model() -> str | None:
+            expect(server.poll() is None, "the server to start")
+            with suppress(httpx2.ConnectError):
+                return str(client.get("/models").json()["data"][0]["id"])
+            return None
+
+        schema = {"name": "bird", "schema": {"enum": ["heron"]}}
+        request = {
+            "model": desktop.wait_for("the server", first_model),
+            "messages": [{"role": "user", "content": "Name a bird."}],
+            "response_format": {"type": "json_schema", "json_schema": schema},
+        }
+        answer = client.post("/chat/completions", json=request)
+        expect("heron" in answer.text and answer.is_success, f"a heron in {answer.text}")
 
 
 def chat_in_window(app: App, source: App, model: Path, shots: Path) -> None:

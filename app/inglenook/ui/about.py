@@ -1,10 +1,16 @@
 """The About box."""
 
-from PySide6.QtCore import Qt, qVersion
+from importlib.resources import files
+
+from PySide6.QtCore import Qt, QUrl, qVersion
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QVBoxLayout, QWidget
 
 from inglenook import __version__
 from inglenook.ui.controls import Button, Label
+
+LICENCES = files("inglenook_resources") / "licences.txt"
+"""Only an installer has it, since only an installer bundles the work of others."""
 
 
 class About(QDialog):
@@ -29,6 +35,12 @@ class About(QDialog):
             Label(built.format(qVersion()), "small"),
         ):
             column.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
+        if LICENCES.is_file():
+            licences = Button(self.tr("Licences of bundled software"), "link")
+            url = QUrl.fromLocalFile(str(LICENCES))
+            licences.clicked.connect(lambda: QDesktopServices.openUrl(url))
+            licences.setAutoDefault(False)
+            column.addWidget(licences, alignment=Qt.AlignmentFlag.AlignHCenter)
         column.addSpacing(12)
         column.addWidget(close, alignment=Qt.AlignmentFlag.AlignHCenter)
         close.clicked.connect(self.close)
