@@ -81,10 +81,13 @@ class JsonGrammar:
         request: Request,
         prompt: Prompt,
     ) -> None:
-        from llguidance import LLMatcher
+        from llguidance import LLMatcher, LLParserLimits
 
+        # Each optional property takes four items, and the usual limit is met in mid-reply at 500.
+        limits = LLParserLimits(max_items_in_row=5 * MOST_KEYS)
         self._matcher = _compile(
-            lambda grammar: LLMatcher(tokenizer, grammar, log_level=0), request.json_schema or ""
+            lambda grammar: LLMatcher(tokenizer, grammar, log_level=0, limits=limits),
+            request.json_schema or "",
         )
         if self._matcher.is_error():
             raise _unusable(self._matcher.get_error())

@@ -141,6 +141,13 @@ def test_the_longest_chain_of_references_does_not_end_the_process(tokenizer):
         write(tokenizer, "", Prompt("", []), asking("Hi", json_schema='{"$ref": "#"}'))
 
 
+def test_hundreds_of_optional_properties_are_followed(tokenizer):
+    properties = {f"p{n}": {"type": "integer"} for n in range(600)}
+    schema = json.dumps({"type": "object", "properties": properties})
+    wish = '{"p1":5,"p599":6}'
+    assert write(tokenizer, wish, Prompt("", []), asking("Hi", json_schema=schema))[1] == wish
+
+
 async def reply(connector, request):
     generation = await connector.submit(request)
     return await generation.result(), generation.logprobs
