@@ -22,14 +22,14 @@ AT_ONCE = 4
 SMALLEST, LARGEST = 1024, 4096
 """Tokens of one part, with its note."""
 
+# Told to write down what helps, a small model copies the part. Asked a question, it answers.
 _NOTE = (
-    "{text}\n\nThe text above is one part of a longer file. Briefly write down all in it that "
-    "helps with the request below, keeping names, numbers and page numbers. "
-    "If nothing in it helps, write only: Nothing.\n\nRequest: {question}"
+    'This is one part of a longer file:\n\n"""\n{text}\n"""\n\nRequest: {question}\n\n'
+    'What does this part say that helps with the request? Answer briefly, or with "Nothing".'
 )
 _COMBINE = (
-    "{text}\n\nThe notes above were made on parts of a longer file. Combine them briefly, keeping "
-    "all that helps with the request below.\n\nRequest: {question}"
+    'These are notes on parts of a longer file:\n\n"""\n{text}\n"""\n\nRequest: {question}\n\n'
+    "Combine them briefly, keeping every name and number that helps with the request."
 )
 
 
@@ -50,12 +50,13 @@ class PartReader:
     ) -> None:
         self._connector, self._question, self._on_progress = connector, question, on_progress
         self._like = Request(chat=chat, thinking=False)
-        self._size = self._cut = self._asked = self._answered = 0
+        self._size = self._at_once = self._cut = self._asked = self._answered = 0
 
     async def read(self, documents: Sequence[Document], room: int) -> Notes:
         """Notes of at most `room` tokens. Cancelling its task cancels every request."""
         context = (await self._connector.describe()).context
         self._size = min(max(context // AT_ONCE, SMALLEST), LARGEST, context - 1)
+        self._at_once = min(context // self._size, AT_ONCE)
         longest = max(1, min(self._size // 5, room * 3 // 4))
         sampling = Sampling(temperature=0, repeat_penalty=1.1, max_tokens=longest)
         self._like = replace(self._like, sampling=sampling)
@@ -90,7 +91,7 @@ class PartReader:
                 self._on_progress(self._answered / self._asked)
 
         self._on_progress(self._answered / self._asked)
-        workers = [asyncio.ensure_future(work()) for _ in range(AT_ONCE)]
+        workers = [asyncio.ensure_future(work()) for _ in range(self._at_once)]
         try:
             await asyncio.gather(*workers)
         finally:
@@ -110,7 +111,7 @@ class PartReader:
             raise UnavailableError("The reading of the files was called off. Try again.")
         self._cut += reply.finish_reason == "length"
         note = reply.text.strip()
-        return "" if note.strip(" .*").lower() == "nothing" else note
+        return "" if note.strip(' .*"').lower() == "nothing" else note
 
     async def _fit(self, notes: list[str], room: int) -> bool:
         text = _joined(notes)

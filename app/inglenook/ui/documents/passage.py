@@ -13,7 +13,7 @@ from inglenook.ui.documents import words
 
 MOST_SHOWN = 30_000
 """Characters. Qt takes too long to lay out a whole book."""
-WIDTH = 560
+WIDTH, WIDEST, MARGINS = 560, 820, 60
 
 
 async def show_source(
@@ -46,7 +46,9 @@ class PassagePopup(QFrame):
             rest = self.tr("These are its first {:,} characters, of {:,}.")
             column.addWidget(Label(rest.format(MOST_SHOWN, source.end - source.start), "small"))
         metrics = self.fontMetrics()
-        lines = sum(
-            metrics.horizontalAdvance(line) // (WIDTH - 60) + 1 for line in text[:4000].split("\n")
-        )
-        self.resize(WIDTH, min(lines + 1, 20) * metrics.lineSpacing() + 72)
+        lengths = [metrics.horizontalAdvance(line) for line in text[:4000].split("\n")]
+        # A PDF's lines are already broken, and read badly if they are broken again.
+        width = max(max(lengths) + MARGINS, WIDTH)
+        width = WIDTH if width > min(WIDEST, parent.window().width()) else width
+        lines = sum(length // (width - MARGINS + 1) + 1 for length in lengths)
+        self.resize(width, min(lines + 1, 20) * metrics.lineSpacing() + MARGINS)
