@@ -1,10 +1,16 @@
 """Turns the bytes of a text file into text, however it was saved."""
 
 import io
+import re
 
 import chardet
 
 from inglenook_engine.errors import InglenookError
+
+
+def without_colour(content: bytes) -> bytes:
+    """Logs are often coloured, which means nothing to a model."""
+    return re.sub(rb"\x1b\[[0-9;]*[mK]", b"", content)
 
 
 def decode_text(content: bytes, name: str) -> str:

@@ -1,7 +1,6 @@
 """`inglenook ask`: one reply on standard output, and nothing in the history."""
 
 import asyncio
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,9 +22,6 @@ from inglenook_engine.requests import MESSAGE_LIMIT, Request, Sampling, Turn, ch
 
 if TYPE_CHECKING:
     from inglenook.cli.files import AskedFiles
-
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
-"""Piped logs are often coloured, which means nothing to a model."""
 
 
 @click.command()
@@ -88,13 +84,13 @@ def ask(
 def _piped() -> str:
     if not sys.stdin or sys.stdin.isatty():
         return ""
-    from inglenook.decoding import decode_text
+    from inglenook.decoding import decode_text, without_colour
 
     # UTF-32 takes four bytes for what is one in the message.
     piped = sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 1)
     if len(piped) > 4 * MESSAGE_LIMIT:
         raise InglenookError("Standard input is over a message's limit of 4 MB. Use --file.")
-    return decode_text(_COLOUR.sub(b"", piped), "Standard input")
+    return decode_text(without_colour(piped), "Standard input")
 
 
 async def _ask(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from inglenook.decoding import decode_text
+from inglenook.decoding import decode_text, without_colour
 from inglenook.documents.records import PAGE_BREAK, Attachment, Document, document_id
 from inglenook.documents.web import web_text
 from inglenook.documents.word import word_text
@@ -16,8 +16,7 @@ ATTACHMENT_LIMIT = 200_000_000
 """Bytes of one file, of what it unpacks to, and of all the files in a folder."""
 
 _OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
-# First, the colour codes that logs often have.
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[mK]|[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
 _LINE_END = re.compile("\r\n?|[\v\f]")
 
 
@@ -40,7 +39,7 @@ def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> 
             raise InglenookError(f"{name} is RTF, which cannot be read. Save it as DOCX or PDF.")
         if start.startswith(b"PK\3\4") or (start and suffix == ".docx"):
             return from_text(_word(path, name), name, lines=False)
-        text = decode_text(path.read_bytes(), name)
+        text = decode_text(without_colour(path.read_bytes()), name)
     except OSError as error:
         raise InglenookError(f"{name} cannot be read: {error.strerror}. Check the file.") from None
     if suffix in (".html", ".htm", ".xhtml"):
