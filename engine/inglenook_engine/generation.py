@@ -76,6 +76,8 @@ class Generation(Scope):
         self.request = request
         self.position = position
         """Its place in the queue when it was accepted. Zero means that it had no need to queue."""
+        self.gather_seconds = 0.0
+        """Text may wait this long for more, to wake the loop less. Other events never wait."""
         self.started: Started | None = None
         self.final: Final | None = None
         self._withdraw = withdraw

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from inglenook_engine.errors import Failure
+from inglenook_engine.events import Text
 from inglenook_engine.generation import Generation
 from inglenook_engine.mailbox import Mailbox
-from inglenook_engine.messages import Cancel, Report, Transport
+from inglenook_engine.messages import Cancel, Happened, Report, Transport
 from inglenook_engine.options import ModelInfo
 
 
@@ -17,7 +18,7 @@ class Life:
         self, transport: Transport, receive: Callable[["Life", Report | Cancel], None]
     ) -> None:
         self.transport = transport
-        self.mailbox = Mailbox[Report | Cancel](functools.partial(receive, self))
+        self.mailbox = Mailbox[Report | Cancel](functools.partial(receive, self), self._patience)
         self.info: ModelInfo | None = None
         self.stopping = False
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -56,6 +57,12 @@ class Life:
         for future in (*self._waiters, *self.answers.values()):
             _settle(future, None, cause)
         self.ended.set_result(None)
+
+    def _patience(self, report: Report | Cancel) -> float:
+        match report:
+            case Happened(ticket, Text()) if generation := self.generations.get(ticket):
+                return generation.gather_seconds
+        return 0
 
 
 def _settle(future: asyncio.Future[Any], value: object, failure: Failure | None) -> None:

@@ -12,24 +12,39 @@ T = TypeVar("T")
 class Mailbox(Generic[T]):
     """qasync does not keep `call_soon` in order, so the order is kept here."""
 
-    def __init__(self, receive: Callable[[T], None]) -> None:
-        self._receive = receive
+    def __init__(
+        self, receive: Callable[[T], None], patience: Callable[[T], float] = lambda _: 0
+    ) -> None:
+        """`patience`, called on any thread, gives the seconds that an item may wait for others."""
+        self._receive, self._patience = receive, patience
         self._loop = asyncio.get_running_loop()
         self._lock = threading.RLock()
         self._items: list[T] = []
         self._waking = False
+        self._gathering = False
 
     def post(self, items: Iterable[T]) -> None:
+        items = list(items)
         with self._lock:
             self._items += items
+            if self._gathering and all(map(self._patience, items)):
+                return
             wake, self._waking = not self._waking, True
         if wake:
             with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
                 self._loop.call_soon_threadsafe(self._deliver)
 
+    def _deliver_gathered(self) -> None:
+        with self._lock:
+            self._gathering = False
+        self._deliver()
+
     def _deliver(self) -> None:
         with self._lock:
             items, self._items, self._waking = self._items, [], False
+            if items and not self._gathering and (seconds := self._patience(items[-1])):
+                self._gathering = True
+                self._loop.call_later(seconds, self._deliver_gathered)
         for item in items:
             try:
                 self._receive(item)

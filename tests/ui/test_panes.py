@@ -1,7 +1,8 @@
+import asyncio
+
 import pytest
 
 from inglenook.ui.actions import Command
-from inglenook.ui.transcript.view import SMOOTH, SPARING
 from tests.waiting import until
 
 
@@ -52,15 +53,23 @@ async def test_there_are_at_most_four_panes_and_they_fit_the_smallest_window(lau
             assert pane.box.editor.width() > 240
 
 
-@pytest.mark.parametrize(("gpu_layers", "pace"), [(0, SPARING), (4, SPARING), (9, SMOOTH)])
-async def test_a_reply_is_drawn_less_often_while_a_model_needs_the_cpu(
-    launch, machine, gpu_layers, pace
+@pytest.mark.parametrize(("gpu_layers", "gathered"), [(0, True), (4, True), (9, False)])
+async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_waits(
+    launch, machine, monkeypatch, gpu_layers, gathered
 ):
+    monkeypatch.setattr("inglenook.chats.reply.GATHER_SECONDS", 3600)
+    script = machine.scripts["first"]
     async with launch() as user:
-        vars(machine.scripts["first"]).update(gpu_layers=gpu_layers, token_seconds=0.002)
-        await user.send("forever")
+        vars(script).update(gpu_layers=gpu_layers, token_seconds=0.002, forever=True)
+        await user.send("Hi")
         await until(lambda: user.texts[1])
-        assert user.pane.transcript.pace == pace
+        await asyncio.sleep(0.05)
+        shown, steps = user.texts[1], len(script.model.batches)
+        await until(lambda: len(script.model.batches) > steps + 30)
+        assert (user.texts[1] == shown) == gathered
+        script.forever = False
+        await user.chat.finished()
+        assert user.texts[1].startswith("Hello there." * 2)
 
 
 async def test_panes_name_their_chats_and_a_notice_leaves_their_buttons_free(launch):

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from inglenook_engine.generation import Generation
 
 
+GATHER_SECONDS = 0.2
+"""A model on the CPU waits for its slowest thread, so it loses the time that drawing takes."""
 _STATES: dict[str, MessageState] = {"stop": "complete", "length": "length", "cancelled": "stopped"}
 
 
@@ -94,7 +96,8 @@ class Reply:
 
     async def _write(self, connector: "Connector") -> None:
         self._active(Activity("queued"))
-        size = (await connector.describe()).context
+        info = await connector.describe()
+        size = info.context
         count, search = connector.count_tokens, self._workspace.search
         briefing = Briefing(self._branch, self._settings, size, count, self._owner.load)
         chosen, coverage = await briefing.compose(
@@ -113,6 +116,8 @@ class Reply:
         request = replace(self._request, messages=chosen.turns)
         async with await connector.submit(request) as generation:
             self._generation = generation
+            if info.gpu_layers < info.layers:
+                generation.gather_seconds = GATHER_SECONDS
             async for event in generation:
                 self._take(event)
 

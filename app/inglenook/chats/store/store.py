@@ -24,7 +24,7 @@ from inglenook_engine.status import Watched
 T = TypeVar("T")
 Write = Callable[[Connection], object]
 
-SAVE_SECONDS = 0.5
+SAVE_SECONDS = 0.75
 RETRY_SECONDS = 2.0
 UNSCRUBBED = "unscrubbed"
 """Kept as true from a delete until its traces are gone, in case the app is killed between."""
@@ -92,7 +92,7 @@ class Store:
         return await self._searching.run(lambda db: search.search(db, text, limit))
 
     def put(self, key: tuple[str, ...], write: Write, owner: object = None) -> None:
-        """Have `write` done within half a second, in place of any waiting under `key`.
+        """Have `write` done within a second, in place of any waiting under `key`.
 
         A key starts with the chat's id. `owner` is kept alive until the write is on disk.
         """

@@ -11,7 +11,6 @@ from shiboken6 import isValid
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import Source
-from inglenook.models.loaded import Loaded
 from inglenook.settings import Settings
 from inglenook.ui.actions import Command
 from inglenook.ui.columns import centred
@@ -24,7 +23,7 @@ from inglenook.ui.panes.preparation import Preparation
 from inglenook.ui.panes.requests import Requests
 from inglenook.ui.panes.welcome import Welcome
 from inglenook.ui.shell import Latest, Shell, follow
-from inglenook.ui.transcript.view import SMOOTH, SPARING, Action, Transcript
+from inglenook.ui.transcript.view import Action, Transcript
 from inglenook_engine.errors import InglenookError
 
 
@@ -68,7 +67,6 @@ class Pane(QWidget):
         self._preparation.counted.connect(self.box.show_usage)
         self._preparation.counted.connect(self.tray.show_usage)
         follow(self, shell.services.settings, self._apply_settings)
-        follow(self, shell.services.models.status, self._set_pace)
         self._watch()
 
     def open(self, conversation: Conversation) -> None:
@@ -184,11 +182,6 @@ class Pane(QWidget):
 
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"
-
-    def _set_pace(self, models: tuple[Loaded, ...]) -> None:
-        working = (model.state.info for model in models if model.busy)
-        on_cpu = any(info and info.gpu_layers < info.layers for info in working)
-        self.transcript.pace = SPARING if on_cpu else SMOOTH
 
     def _touch(self) -> None:
         self.touched.emit(self)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -36,17 +36,9 @@ Action = Literal[
 """`pin` asks for the opposite of the message's `pinned`. The last three mend a problem."""
 
 
-class Pace(NamedTuple):
-    """Redraws come `milliseconds` apart, or further if they would take more of a core."""
-
-    milliseconds: int
-    most_of_a_core: float
-
-
-SMOOTH = Pace(40, 0.15)
-SPARING = Pace(140, 0.012)
-"""A model on the CPU waits for its slowest thread, so it loses all the time that drawing takes."""
-SLOWEST_MILLISECONDS = 200
+REDRAW_MILLISECONDS = 40
+MOST_OF_A_CORE = 0.15
+"""When redrawing takes longer than this share of the time, it is done less often."""
 
 
 def _alone(message: str) -> Place:
@@ -73,7 +65,6 @@ class Transcript(Column):
         self._stepping = False
         self._search = Search()
         self._stale = False
-        self.pace = SMOOTH
         self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(self._redraw_if_stale)
         self.setObjectName("transcript")
@@ -191,8 +182,7 @@ class Transcript(Column):
             started = time.thread_time()
             self._redraw()
             cost = (time.thread_time() - started) * 1000
-            wait = max(self.pace.milliseconds, round(cost / self.pace.most_of_a_core))
-            self._pause.start(min(wait, SLOWEST_MILLISECONDS))
+            self._pause.start(min(500, max(REDRAW_MILLISECONDS, round(cost / MOST_OF_A_CORE))))
 
     def _redraw(self) -> None:
         self._stale = False
