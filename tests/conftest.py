@@ -17,12 +17,16 @@ settings.load_profile("seeded")
 
 pytest_plugins = ["tests.hub_standin", "tests.real_models", "tests.scripted_app"]
 
+LOOPS = []
+"""Kept to the end: a loop owns Qt timers, and a worker thread may hold its last reference."""
+
 
 def qasync_loop():
     from PySide6.QtWidgets import QApplication
     from qasync import QEventLoop
 
-    return QEventLoop(QApplication.instance() or QApplication([]))
+    LOOPS.append(QEventLoop(QApplication.instance() or QApplication([])))
+    return LOOPS[-1]
 
 
 def pytest_asyncio_loop_factories(config, item):

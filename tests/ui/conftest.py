@@ -3,12 +3,11 @@ from functools import partial
 import pytest
 
 from inglenook.folders import Folders
-from tests.scripted_app import machine  # noqa: F401
 from tests.ui.user import launched
 
 
 @pytest.fixture
-def launch(qapp, qtbot, machine):  # noqa: F811
+def launch(qapp, qtbot, machine):
     """`async with launch() as user` opens the window on the scripted models.
 
     It is not an async fixture, because pytest-qt delivers events between a test's phases, when no

@@ -52,6 +52,8 @@ class Scheduler:
         for job in [job for job in self.waiting if job.ready]:
             if job.priority == Priority.BACKGROUND and self.running:
                 return None
+            if self._about_to_be_read(job):
+                continue
             while self.running:
                 last = max(self.running, key=_rank)
                 if last.priority != Priority.BACKGROUND and self._has_room(job):
@@ -59,8 +61,7 @@ class Scheduler:
                 if last.priority <= job.priority:
                     return None
                 self._suspend(last)
-            if not self._about_to_be_read(job):
-                return job
+            return job
         return None
 
     def start(self, job: Job) -> None:

@@ -61,6 +61,18 @@ def test_the_visible_chat_does_not_wait_for_other_replies_to_end(context, seats)
         assert [engine.text(other) for other in others] == ["Hello there." * 4] * 2
 
 
+@pytest.mark.timeout(20)
+def test_a_request_that_waits_for_a_shared_prompt_pushes_nobody_out(script):
+    with Stepper(script, replies_at_once=2) as engine:
+        tickets = []
+        for _ in range(2):
+            tickets.append(engine.add(asking("hello")))
+            tickets.append(engine.add(asking("x" * 200, priority=Priority.VISIBLE)))
+            engine.engine.admit()
+        engine.finish()
+        assert [engine.text(ticket) for ticket in tickets] == ["Hello there."] * 4
+
+
 def test_background_work_yields_to_a_request_that_came_between_steps(script):
     with Stepper(script) as engine:
         engine.add(asking("x" * 500, chat="a"), ahead=True)
