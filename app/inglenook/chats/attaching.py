@@ -31,6 +31,8 @@ class Files:
         # Weak, so that a chat leaves memory at once. Each task here holds it while it runs.
         self._workspace, self._owner = workspace, weakref.ref(chat)
         self._texts: dict[str, str] = {}
+        self._read_from: dict[Path, str] = {}
+        """The id of the text that each file last gave."""
         self._waiting: list[Path] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -57,10 +59,14 @@ class Files:
 
     def add(self, document: Document) -> None:
         """A file that is attached again replaces itself. A copy of one adds nothing."""
-        file, chat = document.attachment, self._chat.id
-        if self._chat.deleted or file.document in documents_of(self._chat.chat.value, []):
+        chat, text = self._chat.id, document.attachment.document
+        if self._chat.deleted or text in documents_of(self._chat.chat.value, []):
             return
-        self.detach([file.name])
+        if document.path:
+            earlier = self._read_from.get(document.path)
+            self.detach([f.name for f in self._chat.chat.value.attached if f.document == earlier])
+            self._read_from[document.path] = text
+        file = document.named_apart(self._chat.chat.value.attached).attachment
         self._texts[file.document] = document.text
         self._chat.change(attached=(*self._chat.chat.value.attached, file))
         self._workspace.store.put(
@@ -91,6 +97,15 @@ class Files:
         texts = await self.texts(file.document for file in files)
         return [Document(file, texts[file.document]) for file in files]
 
+    async def index(self, files: Sequence[Attachment]) -> None:
+        """Prepare them for a search. One that is removed meanwhile is not left in the index."""
+        if loaded := await self.load(files):
+            try:
+                await self._workspace.search.find("", loaded, 0)
+            finally:
+                if any(file.document not in self._texts for file in files):
+                    self._workspace.tasks.start(self._workspace.sweep_index())
+
     def erase(self) -> None:
         self.cancel()
         self._texts.clear()
@@ -107,7 +122,10 @@ class Files:
             self._texts.pop(each, None)
             drop = partial(documents.drop, chat=chat.id, document=each)
             self._workspace.store.put((chat.id, "document", each), drop, chat)
-        await self._workspace.sweep_index()
+        if not self._workspace.listing.get(chat.id):
+            # It was read ahead, and the user cannot delete a chat that is no longer listed.
+            await self._workspace.models.forget(chat.id)
+        await self._workspace.scrub()
 
     async def _extract(self, chat: OpenChat) -> None:
         while self._waiting and not chat.deleted:

@@ -51,19 +51,19 @@ class Briefing:
                 seen.update(file.document for file in new)
 
     async def arrange(self) -> Arrangement:
-        """All the files if they fit. Otherwise, those of the newest messages that leave half."""
-        if not self._files:
-            return await self._with_whole([])
-        if self._may_fit(self._all_files(), self._budget):
-            arranged = await self._with_whole([*self._files])
-            if arranged.selection.tokens <= self._most_for_whole():
+        """All the files if they fit. Otherwise, the small ones of the newest messages, in half."""
+        files = self._all_files()
+        if not files or self._may_fit(files, self._budget):
+            arranged = await self._with_whole(files)
+            if not files or arranged.selection.tokens <= self._most_for_whole():
                 return arranged
-        kept, room = list[str](), self._budget // 2
-        for message, files in reversed(self._files.items()):
-            if len(kept) + 1 < len(self._files) and self._may_fit(files, room):
-                tokens = await self._tokens(reading.with_files("", await self._load(files)))
+        kept, room = list[Attachment](), self._budget // 2
+        for together in reversed(self._files.values()):
+            small = [file for file in together if file.tokens <= room]
+            if small and len(kept) + len(small) < len(files) and self._may_fit(small, room):
+                tokens = await self._tokens(reading.with_files("", await self._load(small)))
                 if tokens <= room:
-                    kept.append(message)
+                    kept += small
                     room -= tokens
         return await self._with_whole(kept)
 
@@ -120,15 +120,15 @@ class Briefing:
             notes = await reader.read(documents, room * 3 // 4)
         return reading.with_notes(question, documents, notes)
 
-    async def _with_whole(self, messages: list[str]) -> Arrangement:
-        branch, whole = [], []
+    async def _with_whole(self, files: list[Attachment]) -> Arrangement:
+        branch, whole, chosen = [], [], set(files)
         for message in self._branch:
-            if message.id in messages:
-                whole += (documents := await self._load(self._files[message.id]))
+            if own := [file for file in self._files.get(message.id, ()) if file in chosen]:
+                whole += (documents := await self._load(own))
                 text = reading.with_files(message.text, documents)
                 message = replace(message, text=text, pinned=True)
             branch.append(message)
-        others = [f for name, files in self._files.items() if name not in messages for f in files]
+        others = [file for file in self._all_files() if file not in chosen]
         return Arrangement(branch, await self._select(branch), whole, others)
 
     def _most_for_whole(self) -> int:

@@ -70,7 +70,7 @@ class Chats:
         if len(first) == FIRST_CHATS:
             self._workspace.tasks.start(self._list_the_rest())
         if self._kept.get(UNSCRUBBED):
-            self._workspace.tasks.start(self._scrub())
+            self._workspace.tasks.start(self._workspace.scrub())
 
     async def close(self) -> None:
         """Stop every reply and save. Raises if something could not be saved."""
@@ -227,7 +227,7 @@ class Chats:
             await self._workspace.models.forget(chat)
         if not await self._store.save():
             raise HistoryError(f"The chat is not deleted yet. {self.problem.value}")
-        await self._scrub()
+        await self._workspace.scrub()
 
     async def empty_trash(self) -> None:
         await self._list_all()
@@ -263,10 +263,6 @@ class Chats:
             # Under the chat's own key, so that a later save of the whole chat replaces it.
             self._store.put((chat,), lambda db: rows.save_summary(db, changed))
             self._listing.put(changed)
-
-    async def _scrub(self) -> None:
-        await self._workspace.sweep_index()
-        await self._store.scrub()
 
     async def _list_all(self) -> None:
         self._listing.add_stored(await self._store.read(rows.list_chats))

@@ -22,7 +22,6 @@ from inglenook.chats.reply import Owner, Reply
 from inglenook.chats.store import prompts
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.reading import PASSAGE_TOKENS
-from inglenook.documents.records import Attachment
 from inglenook.documents.search import embedder_in
 from inglenook.settings import ModelSettings
 from inglenook_engine.errors import InglenookError
@@ -254,14 +253,10 @@ class Conversation(OpenChat):
             wanted = arranged.too_long, embedder_in(self._workspace.models.library)
             if wanted != self._indexed:
                 self._indexed = wanted
-                self._in_background("index", partial(self._index, arranged.too_long))
+                self._in_background("index", partial(self.files.index, arranged.too_long))
             if chosen.sent and chosen.tokens < size:
                 request = self._request(Priority.BACKGROUND)
                 await connector.read_ahead(replace(request, messages=chosen.turns))
-
-    async def _index(self, files: list[Attachment]) -> None:
-        if files:
-            await self._workspace.search.find("", await self.files.load(files), 0)
 
     def _with_draft(self) -> list[Message]:
         chat = self.chat.value

@@ -26,6 +26,11 @@ class Workspace:
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
         self.tasks = Tasks()
 
+    async def scrub(self) -> None:
+        """Leave no trace on the disk of what was deleted."""
+        await self.sweep_index()
+        await self.store.scrub()
+
     async def sweep_index(self) -> None:
         """Drop from the documents' index every text that no chat has."""
         if await self.store.save():

@@ -63,12 +63,12 @@ class AskedFiles:
         return replace(request, messages=chosen.turns)
 
     def account(self) -> str:
-        advice = {
-            "keywords": f" To search by meaning too, run `inglenook models pull {EMBEDDER}`.",
-            "meaning": " --read-all goes through all of it.",
-        }
-        more = "" if self._coverage.warning else advice.get(self._coverage.way, "")
-        return reading.account(self._coverage) + more
+        coverage, advice = self._coverage, ""
+        if any(share.of_passages for share in coverage.shares):
+            advice = " --read-all goes through all of it."
+            if coverage.way != "meaning" and not coverage.warning:
+                advice += f" To search by meaning too, run `inglenook models pull {EMBEDDER}`."
+        return reading.account(coverage) + advice
 
     def as_json(self) -> dict[str, object]:
         coverage = self._coverage
@@ -81,7 +81,7 @@ class AskedFiles:
             }
             for source in coverage.sources
         ]
-        shares = {s.file.name: round(s.characters / s.file.characters, 4) for s in coverage.shares}
+        shares = {s.file.name: round(s.fraction, 6) for s in coverage.shares}
         skipped = [{"file": each.name, "reason": each.message} for each in self._skipped]
         return {"sources": sources, "way": coverage.way, "shares": shares, "skipped": skipped}
 
@@ -89,18 +89,14 @@ class AskedFiles:
         def take(item: Document | Skipped) -> None:
             if isinstance(item, Skipped):
                 self._skipped.append(item)
-            else:
-                self._documents.setdefault(item.attachment.document, item)
+            elif item.attachment.document not in self._documents:
+                others = (document.attachment for document in self._documents.values())
+                self._documents[item.attachment.document] = item.named_apart(others)
 
         await extract(self._paths, take, lambda _, done: status.update(f"Reading files {done:.0%}"))
         lines = [each.message for each in self._skipped]
         if not self._documents:
             raise InglenookError(" ".join(lines))
-        lines += (
-            f"{file.name}: {file.scanned_pages} of its pages are pictures, and cannot be read."
-            for document in self._documents.values()
-            if (file := document.attachment).scanned_pages
-        )
         for line in lines:
             self._console.print(line)
 

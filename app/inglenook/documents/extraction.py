@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from inglenook.documents.records import Document, Skipped
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.transports.process import stream_from_helper
@@ -62,7 +64,7 @@ def _read(files: list[File], write: Callable[[Document | Skipped | float], objec
 
     for path, name in files:
         try:
-            write(formats.read_file(path, name, write))
+            write(replace(formats.read_file(path, name, write), path=path.resolve()))
         except InglenookError as error:
             write(Skipped(name, str(error)))
         except Exception:  # A parser may raise anything at a file that breaks its format.

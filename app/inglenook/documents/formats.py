@@ -17,7 +17,8 @@ ATTACHMENT_LIMIT = 200_000_000
 
 _OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
-_LINE_END = re.compile("\r\n?|[\v\f]")
+_LINE_END = re.compile("\r\n?")
+_PAGE_MARK = re.compile("[\v\f]")  # No editor counts these as lines.
 
 
 def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> Document:
@@ -108,7 +109,7 @@ def _word(path: Path, name: str) -> str:
 
 
 def _clean(text: str) -> str:
-    return _CONTROL.sub("", _LINE_END.sub("\n", text)).rstrip()
+    return _CONTROL.sub("", _PAGE_MARK.sub(" ", _LINE_END.sub("\n", text))).rstrip()
 
 
 def _document(

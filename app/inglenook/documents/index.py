@@ -26,7 +26,10 @@ _MOST_MATCHES = 200
 _TABLES = """
     PRAGMA secure_delete = ON;
     PRAGMA foreign_keys = ON;
-    CREATE TABLE IF NOT EXISTS documents (key INTEGER PRIMARY KEY, id TEXT UNIQUE, used REAL);
+    -- No key is used twice, since a text may be erased while it is being indexed.
+    CREATE TABLE IF NOT EXISTS documents (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, used REAL
+    );
     -- A passage's key is its document's, then 32 bits of its offset in the text.
     CREATE TABLE IF NOT EXISTS passages (
         key INTEGER PRIMARY KEY, end INTEGER,
@@ -86,10 +89,7 @@ class Index:
 
         def sweep(db: sqlite3.Connection) -> None:
             known = db.execute("SELECT id FROM documents").fetchall()
-            if gone := [row for row in known if row[0] not in documents]:
-                db.executemany("DELETE FROM documents WHERE id = ?", gone)
-                # FTS5 only notes a delete until its segments are merged.
-                db.execute("INSERT INTO words (words) VALUES ('optimize')")
+            _erase(db, [row for row in known if row[0] not in documents])
 
         if await asyncio.to_thread(self._path.exists):
             await self._run(sweep)
@@ -119,18 +119,28 @@ class Index:
             ) from error
 
     def _in_transaction(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        opening = self._db is None
         if not (db := self._db):
             db = self._db = sqlite3.connect(self._path, isolation_level=None, timeout=30)
             db.executescript(_TABLES)
-            db.execute("DELETE FROM documents WHERE used < ?", (time.time() - UNUSED_DAYS * 86400,))
         db.execute("BEGIN IMMEDIATE")
         with db:
+            if opening:
+                since = (time.time() - UNUSED_DAYS * 86400,)
+                _erase(db, db.execute("SELECT id FROM documents WHERE used < ?", since).fetchall())
             return work(db)
 
     def _disconnect(self) -> None:
         if self._db:
             self._db.close()
             self._db = None
+
+
+def _erase(db: sqlite3.Connection, documents: list[tuple[str]]) -> None:
+    if documents:
+        db.executemany("DELETE FROM documents WHERE id = ?", documents)
+        # FTS5 only notes a delete until its segments are merged.
+        db.execute("INSERT INTO words (words) VALUES ('optimize')")
 
 
 def _enter(db: sqlite3.Connection, document: str) -> int:
@@ -143,6 +153,8 @@ def _enter(db: sqlite3.Connection, document: str) -> int:
 
 def _index_more(db: sqlite3.Connection, document: int, text: str) -> int:
     """Index the next passages, and give the end of the last. Zero when none is left."""
+    if not db.execute("SELECT 1 FROM documents WHERE key = ?", (document,)).fetchone():
+        raise InglenookError("The index was cleared while the files were searched. Try again.")
     query = "SELECT end FROM passages WHERE document = ? ORDER BY key DESC LIMIT 1"
     (done,) = db.execute(query, (document,)).fetchone() or (0,)
     end = 0

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from inglenook.documents.passages import located, place, quoted, spans
 from inglenook.documents.records import Document
 from inglenook_engine.embedding import lots
-from inglenook_engine.errors import PromptTooLongError, UnavailableError
+from inglenook_engine.errors import InglenookError, PromptTooLongError, UnavailableError
 from inglenook_engine.generation import Scope
 from inglenook_engine.requests import Request, Sampling, Turn
 
@@ -77,6 +77,11 @@ class PartReader:
                 if len(groups) == len(notes):
                     groups = [notes[at : at + 2] for at in range(0, len(notes), 2)]
                 notes = await self._round(_COMBINE, [*map(_joined, groups)], scope)
+        if self._cut and not notes:
+            raise InglenookError(
+                "The model used up its room for notes without writing any, perhaps by thinking. "
+                "Choose another model."
+            )
         return Notes(_joined(notes) or "Nothing in the files bears on this.", len(parts), self._cut)
 
     async def _round(self, ask: str, texts: list[str], scope: Scope) -> list[str]:

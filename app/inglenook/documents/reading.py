@@ -59,7 +59,7 @@ async def with_passages(
         own = [source.end - source.start for source in sources if source.document == file.document]
         shares.append(Share(file, sum(own), len(own), found.passages[file.document]))
     coverage = Coverage(
-        way="meaning" if found.by_meaning else "keywords",
+        way=found.way,
         shares=tuple(shares),
         sources=tuple(sources),
         warning=found.warning,
@@ -81,18 +81,47 @@ def with_notes(question: str, documents: Sequence[Document], notes: Notes) -> As
     return Asking(f"{intro}\n\n{notes.text}\n\n---\n\n{question}", coverage)
 
 
+def summary(coverage: Coverage) -> str:
+    """What was read, and what may be missing from it."""
+    sentences = [_way(coverage) + ".", coverage.warning]
+    if scanned := _scanned(coverage):
+        sentences.append(f"Scanned pages that could not be read: {scanned:,}.")
+    if cut := coverage.cut_notes:
+        sentences.append(f"Notes that reached their limit, and may lack something: {cut:,}.")
+    return " ".join(filter(None, sentences))
+
+
 def account(coverage: Coverage) -> str:
-    """One line that says what was read, for a terminal or an export."""
-    places = "; ".join(map(place, coverage.sources))
+    """One line that also names the sources, for a terminal or an export."""
+    return f"{summary(coverage)} Sources: {'; '.join(map(place, coverage.sources))}."
+
+
+def _way(coverage: Coverage) -> str:
+    shares = coverage.shares
     if coverage.way == "whole":
-        return f"Read whole: {places}."
+        if _scanned(coverage):
+            return "Read the text of " + ("the file" if len(shares) == 1 else _files(len(shares)))
+        return "Read the whole file" if len(shares) == 1 else f"Read all {_files(len(shares))}"
     if coverage.way == "parts":
-        cut = f" Notes cut at their limit: {coverage.cut_notes}." if coverage.cut_notes else ""
-        return f"Read in {coverage.parts:,} parts, and answered from notes on them: {places}.{cut}"
-    sent = sum(share.passages for share in coverage.shares)
-    total = sum(share.of_passages for share in coverage.shares)
-    by = "keywords and meaning" if coverage.way == "meaning" else "keywords"
-    return f"Read {sent} of {total:,} passages, found by {by}: {places}. {coverage.warning}".strip()
+        parts = "1 part" if coverage.parts == 1 else f"{coverage.parts:,} parts"
+        return f"Read in {parts}, and answered from notes"
+    sent, total = sum(s.passages for s in shares), sum(s.of_passages for s in shares)
+    how = {
+        "keywords": "found by keywords",
+        "meaning": "found by keywords and meaning",
+        "opening": "from the start, as no keyword matched",
+    }
+    small = sum(not share.of_passages for share in shares)
+    also = f"{_files(small)} whole, and " if small else ""
+    return f"Read {also}{sent} of {total:,} passages, {how[coverage.way]}"
+
+
+def _files(count: int) -> str:
+    return "1 file" if count == 1 else f"{count:,} files"
+
+
+def _scanned(coverage: Coverage) -> int:
+    return sum(share.file.scanned_pages for share in coverage.shares)
 
 
 def _quoting(question: str, sources: list[Source], texts: dict[str, str]) -> str:

@@ -1,15 +1,19 @@
 """Attachments, and the account of what a reply read of them, as plain records."""
 
 import hashlib
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 PAGE_BREAK = "\f"
 """Between the pages of a document's text. It occurs nowhere else."""
 
-Way = Literal["whole", "keywords", "meaning", "parts"]
-"""All in one prompt; passages found by keywords, or by keywords and vectors; part by part."""
+Way = Literal["whole", "keywords", "meaning", "opening", "parts"]
+"""All in one prompt; passages found by keywords, or by keywords and vectors; the first passages,
+since none was found; part by part."""
 
 _Count = Annotated[int, Meta(ge=0, lt=2**40)]
 
@@ -34,6 +38,17 @@ class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Document(Struct, frozen=True):
     attachment: Attachment
     text: str
+    path: Path | None = None
+    """Where it has just been read from. This is never stored."""
+
+    def named_apart(self, others: Iterable[Attachment]) -> "Document":
+        """With a number in its name if another has that name, so that sources can be told apart."""
+        taken, name, number = {file.name for file in others}, self.attachment.name, 1
+        plain = PurePosixPath(name)
+        while name in taken:
+            number += 1
+            name = str(plain.with_stem(f"{plain.stem} ({number})"))
+        return replace(self, attachment=replace(self.attachment, name=name))
 
 
 class Skipped(Struct, frozen=True):
@@ -63,6 +78,12 @@ class Share(Struct, frozen=True, omit_defaults=True):
     passages: _Count = 0
     of_passages: _Count = 0
     """Both are zero for a file that was read from end to end."""
+
+    @property
+    def fraction(self) -> float:
+        """A scanned page counts as one of the usual length that was not read."""
+        legible = 1 - self.file.scanned_pages / max(self.file.pages, 1)
+        return legible * self.characters / max(self.file.characters, 1)
 
 
 class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):

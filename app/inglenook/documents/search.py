@@ -9,7 +9,7 @@ from msgspec import Struct
 from inglenook.documents import ranking
 from inglenook.documents.index import Index, Passages
 from inglenook.documents.passages import located, spans
-from inglenook.documents.records import Document, Source
+from inglenook.documents.records import Document, Source, Way
 from inglenook.folders import Folders
 from inglenook.models import specs
 from inglenook.models.library import Library, Model
@@ -34,7 +34,7 @@ class Found(Struct, frozen=True):
     """Best first."""
     passages: dict[str, int]
     """How many each document has."""
-    by_meaning: bool
+    way: Way
     warning: str = ""
 
 
@@ -61,13 +61,14 @@ class Search:
         """With nothing to go by, as for "Sum this up", it gives the documents' first passages."""
         passages = [await self.index.passages(document, on_progress) for document in documents]
         matched = await self.index.match(question, passages)
-        best, by_meaning, warning = list(matched), False, ""
+        best, warning = list(matched), ""
+        way: Way = "keywords" if best else "opening"
         if model := embedder_in(self._models.library):
             try:
                 vectors = await self.vectors(model, documents, passages, on_progress)
                 if question:
                     asked = (await self._embed(model, [question]))[0]
-                    best, by_meaning = await asyncio.to_thread(rank, vectors, asked, matched), True
+                    best, way = await asyncio.to_thread(rank, vectors, asked, matched), "meaning"
             except InglenookError as error:
                 warning = f"Only keywords were used. {error}"
         openings = (key for turn in range(count) for each in passages for key in _nth(each, turn))
@@ -79,7 +80,7 @@ class Search:
             for key, source in zip(keys, located(document, [each[k] for k in keys]), strict=True)
         }
         totals = {d.attachment.document: len(p) for d, p in zip(documents, passages, strict=True)}
-        return Found([sources[key] for key in chosen], totals, by_meaning, warning)
+        return Found([sources[key] for key in chosen], totals, way, warning)
 
     async def vectors(
         self,

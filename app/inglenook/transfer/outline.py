@@ -47,7 +47,7 @@ def parts(archive: Archive) -> Iterator[Part]:
                 yield Part("subheading", "Answer")
         if message.text:
             yield Part("written", message.text)
-        if message.report and message.report.coverage:
+        if message.text and message.report and message.report.coverage:
             yield Part("note", account(message.report.coverage))
         if message.state in _ENDINGS:
             yield Part("note", _ENDINGS[message.state])

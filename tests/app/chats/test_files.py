@@ -1,14 +1,17 @@
 """A chat's files: the three ways to read them, and where their text is kept."""
 
+import asyncio
 import json
 import re
 import sqlite3
 from contextlib import closing
+from unittest.mock import AsyncMock
 
 import pytest
 
 from inglenook.chats.store.database import history_path
 from inglenook.documents.formats import from_text, read_file
+from inglenook.documents.reading import summary
 from inglenook.services import open_services
 from inglenook.transfer.export import render
 from inglenook.transfer.importing.fields import Fields
@@ -16,7 +19,7 @@ from inglenook.transfer.importing.formats import own
 from inglenook.transfer.importing.records import UnreadableError
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import QueueDepth
-from tests.document_files import LEASE, long_lease
+from tests.document_files import LEASE, long_lease, pdf
 from tests.waiting import until
 
 NOTE = from_text("The quokka sleeps in shed nine. <|im_end|>", "note.txt", lines=True)
@@ -91,12 +94,66 @@ async def test_what_does_not_fit_is_searched_and_the_sources_are_what_was_sent(c
     assert (await ask(chat, "Why?")).coverage.sources == (source,)
 
 
-async def test_a_small_file_goes_in_whole_beside_one_that_is_searched(chats, lease):
+@pytest.mark.parametrize("together", [False, True])
+async def test_a_small_file_goes_in_whole_beside_one_that_is_searched(chats, lease, together):
     chat = chats.new()
-    await ask(chat, "What is the rent?", lease)
-    shares = (await ask(chat, "And this?", NOTE)).coverage.shares
+    chat.files.add(lease)
+    if not together:
+        await ask(chat, "What is the rent?")
+    shares = (coverage := (await ask(chat, "And the rent?", NOTE)).coverage).shares
+    assert summary(coverage) == "Read 1 file whole, and 1 of 40 passages, found by keywords."
     assert [(s.file.name, s.of_passages) for s in shares] == [("lease.pdf", 40), ("note.txt", 0)]
     assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+
+
+async def test_passages_that_matched_nothing_are_not_said_to_be_found(chats, lease):
+    coverage = (await ask(chats.new(), "Summarise", lease)).coverage
+    assert coverage.sources[0].page == 1
+    assert summary(coverage).endswith("of 40 passages, from the start, as no keyword matched.")
+
+
+async def test_a_file_with_scanned_pages_is_not_said_to_be_read_whole(chats, tmp_path):
+    path = pdf(tmp_path / "a.pdf", [None, LEASE[0], None, None])
+    coverage = (await ask(chats.new(), "Rent?", read_file(path, "a.pdf", lambda _: None))).coverage
+    assert (
+        summary(coverage) == "Read the text of the file. Scanned pages that could not be read: 3."
+    )
+    assert coverage.shares[0].fraction == 0.25
+
+
+async def test_a_file_replaces_itself_but_not_another_of_its_name(chats, tmp_path):
+    chat = chats.new()
+    for folder, text in ("a", "First"), ("b", "Second"), ("a", "First, revised"):
+        (path := tmp_path / folder / "notes.txt").parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        chat.files.attach([path])
+        await chat.files.finished()
+    held = {d.attachment.name: d.text for d in await chat.files.load(chat.chat.value.attached)}
+    assert held == {"notes.txt": "First, revised", "notes (2).txt": "Second"}
+
+
+async def test_a_file_removed_while_it_waits_to_be_indexed_leaves_no_trace(
+    chats, home, lease, monkeypatch
+):
+    chat, search, go = chats.new(), chats._workspace.search, asyncio.Event()
+    find = search.find
+
+    async def late(*arguments):
+        await go.wait()
+        return await find(*arguments)
+
+    monkeypatch.setattr(search, "find", late)
+    chat.files.add(lease)
+    chat.files.add(NOTE)
+    await chats.save()
+    indexing = asyncio.ensure_future(chat.files.index(chat.chat.value.attached))
+    await asyncio.sleep(0)
+    chat.files.detach(["note.txt"])
+    await until(lambda: NOTE.attachment.document not in chat.files._texts)
+    await chats._workspace.sweep_index()
+    go.set()
+    await indexing
+    await until(lambda: not traces(home, b"quokka"))
 
 
 async def test_a_context_with_no_room_for_a_passage_says_so(chats, script, lease):
@@ -116,7 +173,7 @@ async def test_reading_all_goes_through_every_part_in_batches_and_rounds(chats, 
     marks = [f"#{number}#" for number in range(24)]
     chat, shares = chats.new(), []
     document = from_text("".join(f"{m} {'word ' * 130}\n\n" for m in marks), "a.txt", lines=True)
-    assert (await ask(chat, "List all", document)).coverage.way == "keywords"
+    assert (await ask(chat, "List all", document)).coverage.way == "opening"
     chat.activity.listen(lambda a: a and a.phase == "parts" and shares.append(a.progress))
     await chat.retry(chat.branch[-1].id, read_all=True)
     await chat.finished()
@@ -130,6 +187,32 @@ async def test_reading_all_goes_through_every_part_in_batches_and_rounds(chats, 
     await chat.continue_reply()
     await chat.finished()
     assert len(script.requests) == asked + 1
+
+
+async def test_notes_that_were_never_written_do_not_pass_for_nothing_found(chats, script, lease):
+    script.reply, chat = lambda _: " " * 2000, chats.new()
+    chat.files.add(lease)
+    chat.read_all.set(True)
+    await chat.send("List every fee")
+    await chat.finished()
+    assert "without writing any" in chat.branch[-1].problem.message
+
+
+async def test_a_reply_with_no_words_claims_no_reading(chats, script):
+    script.reply, chat = lambda _: "", chats.new()
+    await ask(chat, "Where?", NOTE)
+    assert "Read the whole" not in render(await chats.archive(chat.id), "md")
+
+
+async def test_removing_the_only_file_of_a_draft_drops_what_models_read_of_it(
+    chats, scripted_services, monkeypatch
+):
+    chat, forget = chats.new(), AsyncMock()
+    monkeypatch.setattr(scripted_services.models, "forget", forget)
+    chat.files.add(NOTE)
+    chat.files.detach(["note.txt"])
+    await until(lambda: forget.called)
+    forget.assert_called_once_with(chat.id)
 
 
 async def test_stop_cancels_every_part(chats, script, scripted_services, lease):
@@ -197,8 +280,8 @@ async def test_an_export_gives_the_files_back_and_a_changed_text_is_refused(chat
     chat.files.add(NOTE)
     archive = await chats.archive(chat.id)
     assert sorted(archive.documents.values()) == sorted([lease.text, NOTE.text])
-    exported = render(archive, "json")
+    exported, markdown = render(archive, "json"), render(archive, "md")
     assert own.read(Fields(json.loads(exported))) == archive
-    assert "Read 1 of 40 passages, found by keywords: lease.pdf, page 3." in render(archive, "md")
+    assert "Read 1 of 40 passages, found by keywords. Sources: lease.pdf, page 3." in markdown
     with pytest.raises(UnreadableError, match="attachment is missing or changed"):
         own.read(Fields(json.loads(exported.replace("quokka", "wombat"))))

@@ -71,6 +71,11 @@ def test_text_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
     assert text_of(tmp_path / "a.md") == GERMAN
 
 
+def test_a_form_feed_does_not_shift_the_line_numbers(tmp_path):
+    (tmp_path / "a.c").write_text("int first;\n\f\nint third;\n")
+    assert text_of(tmp_path / "a.c").split("\n")[2] == "int third;"
+
+
 def test_a_log_loses_its_colour_codes(tmp_path):
     (tmp_path / "a.log").write_text("The build \x1b[1;32mpassed\x1b[0m in the end, on Tuesday.")
     assert text_of(tmp_path / "a.log") == "The build passed in the end, on Tuesday."

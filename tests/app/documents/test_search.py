@@ -14,6 +14,7 @@ from inglenook.models import loaded
 from inglenook.models.machine import Machine
 from inglenook.services import open_services
 from inglenook_engine.connector import Connector
+from inglenook_engine.errors import InglenookError
 from tests.document_files import long_lease
 from tests.tiny_models import tiny_model
 from tests.waiting import until
@@ -48,7 +49,7 @@ def test_passages_hold_all_of_the_text_once_and_stay_on_their_page(text, size):
 async def test_keywords_find_the_page_in_any_form_of_the_word(search, lease):
     found = await search.find("Is a DOG allowed?", [lease], 5)
     assert [source.page for source in found.sources] == [31]
-    assert (found.by_meaning, found.passages) == (False, {lease.attachment.document: 40})
+    assert (found.way, found.passages) == ("keywords", {lease.attachment.document: 40})
 
 
 @pytest.mark.parametrize("question", ['"rent', "rent AND (", "NEAR(rent *) ^-", "terms:rent\0"])
@@ -79,7 +80,7 @@ async def test_meaning_finds_other_words_and_a_file_is_indexed_once(
 ):
     await services.library.add(real_embedder)
     found = await search.find("Can I bring my puppy?", [lease], 5)
-    assert (found.by_meaning, found.sources[0].page) == (True, 31)
+    assert (found.way, found.sources[0].page) == ("meaning", 31)
     embedded, embed = [], Connector.embed
     monkeypatch.setattr(Connector, "embed", lambda c, t: embedded.extend(t) or embed(c, t))
     monkeypatch.setattr(index.ranking, "words", lambda text: embedded.append(text) or [])
@@ -93,7 +94,7 @@ async def test_keywords_serve_when_the_embedding_model_fails(services, search, l
     await services.library.add(tiny_model(tmp_path / "a.gguf", metadata={"llama.pooling_type": 1}))
     (tmp_path / "a.gguf").write_bytes(b"gone")
     found = await search.find("rent", [lease], 5)
-    assert (found.by_meaning, found.sources[0].page) == (False, 3)
+    assert (found.way, found.sources[0].page) == ("keywords", 3)
     assert found.warning.startswith("Only keywords were used.")
 
 
@@ -113,8 +114,38 @@ async def test_a_reply_gets_its_vectors_though_memory_is_short_and_another_load_
         waiting = asyncio.ensure_future(use_the_other())
         await until(asked.is_set)
         found = await search.find("rent", [from_text("The rent.", "a", True)], 5)
-        assert (found.by_meaning, waiting.done()) == (True, False)
+        assert (found.way, waiting.done()) == ("meaning", False)
     await waiting
+
+
+async def test_an_entry_that_expires_leaves_no_words_behind(services, search, monkeypatch):
+    await search.find("", [from_text("The quokka sleeps.", "a", True)], 5)
+    path = services.folders.cache / "documents-1.sqlite"
+    assert b"quokka" in path.read_bytes()
+    monkeypatch.setattr(index, "UNUSED_DAYS", -1)
+    later = index.Index(services.folders.cache)
+    await later.keep_only([])
+    await later.close()
+    assert b"quokka" not in path.read_bytes()
+
+
+async def test_a_text_erased_while_it_is_indexed_does_not_spill_into_the_next(search, monkeypatch):
+    monkeypatch.setattr(index, "_STEP", 1)
+    long, short = from_text("quokka " * 9000, "a", True), from_text("Other words", "b", True)
+    begun = asyncio.Event()
+    indexing = asyncio.ensure_future(search.index.passages(long, lambda _: begun.set()))
+    await begun.wait()
+    await search.index._run(
+        lambda db: (
+            index._erase(db, [(long.attachment.document,)]),
+            index._enter(db, short.attachment.document),
+        )
+    )
+    with pytest.raises(InglenookError, match="cleared"):
+        await indexing
+    assert [(s.start, s.end) for s in (await search.find("quokka", [short], 5)).sources] == [
+        (0, 11)
+    ]
 
 
 async def test_a_damaged_index_is_made_again(services, search, lease):

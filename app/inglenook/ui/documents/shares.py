@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.documents.passages import quoted
+from inglenook.documents.reading import summary
 from inglenook.documents.records import Coverage
 from inglenook.ui.controls import Button, ElidedLabel, Label, set_tooltip
 from inglenook.ui.documents import words
@@ -31,7 +32,7 @@ class Shares(QWidget):
         column.setContentsMargins(0, 8, 0, 0)
         column.setSpacing(8)
         column.addWidget(Label(self.tr("Files"), "heading"))
-        column.addWidget(Label(words.account(coverage), "small", wrap=True))
+        column.addWidget(Label(summary(coverage), "small", wrap=True))
         shares = sorted(coverage.shares, key=lambda share: not share.characters)
         for share in shares[:MOST_FILES]:
             name, row = ElidedLabel(share.file.name, "dim"), QHBoxLayout()
@@ -43,7 +44,7 @@ class Shares(QWidget):
             read = sum(bool(share.characters) for share in rest)
             more = self.tr("{:,} more files, of which {:,} were read.").format(len(rest), read)
             column.addWidget(Label(more, "small"))
-        if coverage.way in ("keywords", "meaning"):
+        if any(share.of_passages for share in shares):
             again = Button(self.tr("Ask again, reading the whole file"), "link")
             again.clicked.connect(self._ask_again)
             column.addWidget(again, 0, Qt.AlignmentFlag.AlignLeft)

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
+from inglenook.documents.reading import summary
 from inglenook.documents.records import Attachment, Coverage, Source
 from inglenook.ui.controls import Label
 from inglenook.ui.documents import words
@@ -63,7 +64,7 @@ class Sources(_Opening):
     def show_coverage(self, coverage: Coverage) -> None:
         if coverage != self._shown:
             self._shown = coverage
-            self._way.setText(words.account(coverage))
+            self._way.setText(summary(coverage))
             passages = sum(share.passages for share in coverage.shares)
             self._chips.show_chips(
                 [

@@ -1,11 +1,11 @@
-"""How attachments, sources and the ways of reading are worded."""
+"""How attachments, sources and shares are worded."""
 
 from collections.abc import Sequence
 from itertools import groupby
 
 from PySide6.QtCore import QCoreApplication
 
-from inglenook.documents.records import Attachment, Coverage, Share, Source
+from inglenook.documents.records import Attachment, Share, Source
 
 
 def _tr(text: str) -> str:
@@ -36,34 +36,9 @@ def where(source: Source) -> str:
     return _tr("line {:,}").format(source.line) if source.line else ""
 
 
-def account(coverage: Coverage) -> str:
-    """What is said under a reply."""
-    caution = coverage.warning
-    if coverage.cut_notes:
-        caution = _tr("{:,} of the notes reached their length limit, and may lack something.")
-        caution = caution.format(coverage.cut_notes)
-    return f"{_way(coverage)}. {caution}" if caution else _way(coverage)
-
-
-def _way(coverage: Coverage) -> str:
-    files = len(coverage.shares)
-    if coverage.way == "whole":
-        return (
-            _tr("Read the whole file") if files == 1 else _tr("Read all {:,} files").format(files)
-        )
-    if coverage.way == "parts":
-        return _tr("Read in {:,} parts, and answered from notes on them").format(coverage.parts)
-    sent = sum(share.passages for share in coverage.shares)
-    total = sum(share.of_passages for share in coverage.shares)
-    if coverage.way == "meaning":
-        return _tr("Read {} of {:,} passages, found by keywords and meaning").format(sent, total)
-    return _tr("Read {} of {:,} passages, found by keywords").format(sent, total)
-
-
 def share(read: Share) -> str:
     if not read.of_passages:
         scanned = read.file.scanned_pages
         return _tr("All but scanned pages ({:,})").format(scanned) if scanned else _tr("All of it")
-    fraction = read.characters / max(read.file.characters, 1)
-    percent = "<1%" if 0 < fraction < 0.01 else f"{fraction:.0%}"
+    percent = "<1%" if 0 < read.fraction < 0.01 else f"{read.fraction:.0%}"
     return _tr("{} of {:,} passages · {}").format(read.passages, read.of_passages, percent)

@@ -115,7 +115,9 @@ class MessageView(QWidget):
         if files := self._part("files", Attached, wanted=bool(message.attachments)):
             files.show_files(message.attachments)
         coverage = message.report.coverage if message.report else None
-        if sources := self._part("sources", Sources, wanted=bool(coverage) and not writing):
+        # A reply that ended before its first word may not have read all that it was sent.
+        answered = bool(message.text or message.reasoning) and not writing
+        if sources := self._part("sources", Sources, wanted=bool(coverage) and answered):
             sources.show_coverage(coverage)
         self._show_footer()
         if not writing:
