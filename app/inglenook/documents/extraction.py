@@ -77,6 +77,8 @@ def _files_at(path: Path) -> list[File]:
     name, files, total = shown_name(path), list[File](), 0
     try:
         if not path.is_dir():
+            if path.exists() and not path.is_file():  # Only this process can see its own pipes.
+                raise InglenookError(f"{name} is not an ordinary file. Save its text to one first.")
             return [(path, name)]
         for file, size in _walk(path):
             files.append((file, _printable(f"{name}/{file.relative_to(path).as_posix()}")))

@@ -23,8 +23,6 @@ _PAGE_MARK = re.compile("[\v\f]")  # No editor counts these as lines.
 
 def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> Document:
     try:
-        if path.exists() and not path.is_file():
-            raise InglenookError(f"{name} is not an ordinary file. Save its text to one first.")
         check_size(path.stat().st_size, f"{name} is")
         with path.open("rb") as file:
             start = file.read(8)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import zipfile
+from pathlib import Path
 
 import docx
 import psutil
@@ -110,6 +111,15 @@ async def test_each_bad_file_is_named_with_its_cause_and_the_others_go_on(tmp_pa
     assert read == ["good.pdf"]
     for name, cause in causes.items():
         assert skipped[name].startswith(f"{name} {cause}")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It has no /dev/fd.")
+async def test_a_pipe_from_the_shell_is_refused_as_what_it_is():
+    ends = os.pipe()
+    _, skipped = await extracted(Path(f"/dev/fd/{ends[0]}"))
+    for end in ends:
+        os.close(end)
+    assert "is not an ordinary file" in skipped[str(ends[0])]
 
 
 async def test_a_folder_gives_its_files_but_not_hidden_ones_junk_or_links(tmp_path):
