@@ -1,6 +1,5 @@
 """Wraps the bundle as a .deb and as an archive that needs no root."""
 
-import os
 import platform
 import shutil
 import subprocess
@@ -35,7 +34,7 @@ def wrap(bundle: Path, out: Path, *, quick: bool) -> list[Path]:
 def archive(bundle: Path, out: Path) -> Path:
     path = out / f"inglenook-{__version__}-linux-{platform.machine()}.tar.xz"
     owner = ("--owner=0", "--group=0", "--mode=u+rwX,go=rX")
-    run("tar", "-caf", path, *owner, "-C", bundle.parent, bundle.name)
+    run("tar", "-I", "xz -3 -T0", "-cf", path, *owner, "-C", bundle.parent, bundle.name)
     return path
 
 
@@ -61,7 +60,7 @@ def deb(bundle: Path, out: Path, *, quick: bool) -> Path:
 
 
 def lay_out(bundle: Path, root: Path) -> None:
-    shutil.copytree(bundle, root / "usr/lib/inglenook", symlinks=True, copy_function=os.link)
+    shutil.copytree(bundle, root / "usr/lib/inglenook", symlinks=True)
     (root / "usr/bin").mkdir()
     (root / "usr/bin/inglenook").symlink_to("../lib/inglenook/inglenook")
     share = root / "usr/share"
