@@ -53,10 +53,13 @@ async def test_there_are_at_most_four_panes_and_they_fit_the_smallest_window(lau
             assert pane.box.editor.width() > 240
 
 
-@pytest.mark.parametrize(("gpu_layers", "gathered"), [(0, True), (4, True), (9, False)])
+@pytest.mark.parametrize(
+    ("gpu_layers", "cpus", "gathered"), [(0, 1, True), (4, 1, True), (9, 1, False), (0, 999, False)]
+)
 async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_waits(
-    launch, machine, monkeypatch, gpu_layers, gathered
+    launch, machine, monkeypatch, gpu_layers, cpus, gathered
 ):
+    monkeypatch.setattr("os.cpu_count", lambda: cpus)
     monkeypatch.setattr("inglenook.chats.reply.GATHER_SECONDS", 3600)
     script = machine.scripts["first"]
     async with launch() as user:

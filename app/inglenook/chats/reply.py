@@ -1,6 +1,7 @@
 """Writing one reply: load the model, choose the prompt, and follow the engine's events."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from inglenook.chats.briefing import Briefing, Load
 from inglenook.chats.records import Activity, ChatSettings, Message, MessageState, Problem, Report
 from inglenook.chats.workspace import Workspace
+from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import (
     InglenookError,
     PromptTooLongError,
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 
 
 GATHER_SECONDS = 0.2
-"""A model on the CPU waits for its slowest thread, so it loses the time that drawing takes."""
+"""A model waits for its slowest thread, so with no CPU to spare it loses the time of drawing."""
 _STATES: dict[str, MessageState] = {"stop": "complete", "length": "length", "cancelled": "stopped"}
 
 
@@ -116,7 +118,7 @@ class Reply:
         request = replace(self._request, messages=chosen.turns)
         async with await connector.submit(request) as generation:
             self._generation = generation
-            if info.gpu_layers < info.layers:
+            if info.gpu_layers < info.layers and usable_cores() >= (os.cpu_count() or 1):
                 generation.gather_seconds = GATHER_SECONDS
             async for event in generation:
                 self._take(event)
