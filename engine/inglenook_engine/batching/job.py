@@ -113,7 +113,7 @@ class Job:
     def close(self) -> None:
         """Give up the text that was held back, and the sampler."""
         if self._coming and not self._coming.cancel():
-            self._coming.add_done_callback(lambda made: made.exception() or made.result().close())
+            self._coming.add_done_callback(_close_when_made)
         if self._sampler:
             self._sampler.close()
             self._sampler = None
@@ -139,3 +139,8 @@ class Job:
     def _say(self, text: Text) -> None:
         if text.answer or text.reasoning:
             self.events.append(self._logprobs.attach(text) if self._logprobs.waiting else text)
+
+
+def _close_when_made(made: Future[Sampler]) -> None:
+    if not made.exception():
+        made.result().close()
