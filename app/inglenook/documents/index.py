@@ -4,8 +4,10 @@ It is a cache, by the id of the text, and all of it can be made again.
 """
 
 import asyncio
+import heapq
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -72,7 +74,8 @@ class Index:
     async def match(self, question: str, documents: Sequence[Passages]) -> dict[int, float]:
         """The passages that have its keywords, best first, with their share of a full match."""
         keys = ",".join(str(next(iter(each)) >> 32) for each in documents if each)
-        return await self._run(lambda db: _match(db, ranking.keywords(question), keys))
+        total = sum(map(len, documents))
+        return await self._run(lambda db: _match(db, ranking.keywords(question), keys, total))
 
     async def vectors(self, passages: Passages, model: str) -> dict[int, bytes]:
         query = "SELECT passage, vectors FROM vectors WHERE passage BETWEEN ? AND ? AND model = ?"
@@ -165,18 +168,21 @@ def _index_more(db: sqlite3.Connection, document: int, text: str) -> int:
     return end
 
 
-def _match(db: sqlite3.Connection, keywords: list[str], documents: str) -> dict[int, float]:
-    if not (phrases := [f'"{keyword}"' for keyword in keywords]):
-        return {}
+def _match(
+    db: sqlite3.Connection, keywords: list[str], documents: str, passages: int
+) -> dict[int, float]:
+    """FTS5 weighs a word by its rarity in the whole cache. Here only these documents count."""
+    (cached,) = db.execute("SELECT count(*) FROM passages").fetchone()
     count = "SELECT count(*) FROM words WHERE words MATCH ?"
-    full = ranking.full_score(
-        (db.execute(count, (phrase,)).fetchone()[0] for phrase in phrases),
-        db.execute("SELECT count(*) FROM passages").fetchone()[0],
-    )
-    found = db.execute(
-        f"""SELECT rowid, -bm25(words) FROM words
-        WHERE words MATCH ? AND rowid >> 32 IN ({documents})
-        ORDER BY 2 DESC LIMIT {_MOST_MATCHES}""",
-        (" OR ".join(phrases),),
-    )
-    return {key: score / full for key, score in found}
+    query = f"""SELECT rowid, -bm25(words) FROM words
+        WHERE words MATCH ? AND rowid >> 32 IN ({documents})"""
+    scores, full = defaultdict[int, float](float), 0.0
+    for phrase in [(f'"{keyword}"',) for keyword in keywords]:
+        found = db.execute(query, phrase).fetchall()
+        here = ranking.rarity(len(found), passages)
+        everywhere = ranking.rarity(db.execute(count, phrase).fetchone()[0], cached)
+        for key, score in found:
+            scores[key] += score * here / everywhere
+        full += here
+    best = heapq.nlargest(_MOST_MATCHES, scores, key=scores.__getitem__)
+    return {key: scores[key] / full for key in best}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from inglenook.terms import LETTER, split
@@ -43,9 +43,9 @@ def keywords(question: str) -> list[str]:
     return list(dict.fromkeys(found))[-MOST_KEYWORDS:]
 
 
-def full_score(matches: Iterable[int], passages: int) -> float:
-    """FTS5's score for a passage with every keyword once, given how many passages have each."""
-    return sum(max(math.log((passages - n + 0.5) / (n + 0.5)), 1e-6) for n in matches)
+def rarity(matches: int, passages: int) -> float:
+    """The weight that FTS5 gives to a word which so many of the passages have."""
+    return max(math.log((passages - matches + 0.5) / (matches + 0.5)), 1e-6)
 
 
 def fused(cosines: "NDArray[np.float32]", matched: Mapping[int, float]) -> "NDArray[np.float32]":

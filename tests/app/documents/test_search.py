@@ -69,6 +69,17 @@ async def test_only_the_given_files_are_searched_and_no_match_gives_their_start(
     assert (source.name, source.start) == ("b", 0)
 
 
+async def test_files_of_other_chats_do_not_change_the_order(search):
+    def file(*passages):
+        return from_text("".join(f"{each}{' reed' * 130}\n\n" for each in passages), "a", False)
+
+    document = file("heron heron", "otter weir", "heron weir", *["pond bank"] * 9)
+    alone = (await search.find("heron or otter", [document], 3)).sources
+    await search.find("otter", [file(*["otter sea"] * 50)], 1)
+    assert (await search.find("heron or otter", [document], 3)).sources == alone
+    assert document.text[alone[0].start :].startswith("otter")
+
+
 async def test_rows_of_a_table_are_quoted_under_their_heading_with_their_line(search):
     text = "city,people\n" + "".join(f"town{number},{number}\n" for number in range(2, 900))
     [source] = (await search.find("town700", [from_text(text, "a.CSV", True)], 5)).sources
