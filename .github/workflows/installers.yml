@@ -14,25 +14,24 @@ jobs:
       fail-fast: false
       matrix:
         # A bundle runs on no older glibc than it was built on.
-        os: [ubuntu-22.04, windows-2022, macos-14]
+        os: [ubuntu-22.04, windows-2022, macos-15]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     env:
-      INGLENOOK_BUILD_CACHE: ${{ github.workspace }}/build/cache
-      SIGNING: ${{ matrix.os == 'macos-14' && secrets.MACOS_CERTIFICATE != '' }}
+      SIGNING: ${{ startsWith(matrix.os, 'macos') && secrets.MACOS_CERTIFICATE != '' }}
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
 
+      # A tag's run sees only its own cache and main's, so run this on main before a release.
       - name: Keep the portable engine between runs
         uses: actions/cache@v4
         with:
           path: |
-            build/cache/wheels
-            build/cache/*.tar.gz
-            build/cache/*.gguf
+            ${{ runner.temp }}/c/wheels
+            ${{ runner.temp }}/c/*.tar.gz
           key: engine-${{ matrix.os }}-${{ hashFiles('packaging/constraints.txt', 'packaging/engine.cmake', 'packaging/inglenook_build/recipes.py') }}
           restore-keys: engine-${{ matrix.os }}-
 
@@ -43,9 +42,15 @@ jobs:
       - name: Install the Vulkan SDK and Inno Setup
         if: runner.os == 'Windows'
         shell: pwsh
+        env:
+          SDK: 1.4.357.0
         run: |
-          choco install --yes --no-progress vulkan-sdk innosetup
-          "VULKAN_SDK=$([Environment]::GetEnvironmentVariable('VULKAN_SDK', 'Machine'))" >> $env:GITHUB_ENV
+          $PSNativeCommandUseErrorActionPreference = $true
+          $setup = "$env:RUNNER_TEMP\vulkan-sdk.exe"
+          Invoke-WebRequest -OutFile $setup "https://sdk.lunarg.com/sdk/download/${env:SDK}/windows/vulkansdk-windows-X64-${env:SDK}.exe"
+          & $setup --accept-licenses --default-answer --confirm-command install | Out-Host
+          "VULKAN_SDK=C:\VulkanSDK\$env:SDK" >> $env:GITHUB_ENV
+          choco install --yes --no-progress innosetup
 
       - name: Unlock the signing certificate
         if: env.SIGNING == 'true'
@@ -64,6 +69,9 @@ jobs:
           echo "INGLENOOK_SIGN_IDENTITY=Developer ID Application" >> "$GITHUB_ENV"
 
       - name: Build, run the smoke test, and wrap
+        env:
+          # The Vulkan build nests 235 characters below this, and MSBuild stops at 260.
+          INGLENOOK_BUILD_CACHE: ${{ runner.temp }}/c
         run: python run.py package
 
       - uses: actions/upload-artifact@v4

@@ -39,7 +39,15 @@ def compiler() -> str:
     raise SetupError("Inno Setup is missing. Run: winget install JRSoftware.InnoSetup")
 
 
+def signtool() -> str | Path:
+    """It is on PATH only in a developer prompt."""
+    kits = Path(os.environ["PROGRAMFILES(X86)"], "Windows Kits", "10", "bin")
+    if found := shutil.which("signtool") or max(kits.glob("*/x64/signtool.exe"), default=None):
+        return found
+    raise SetupError("signtool is missing. Install the Windows SDK, or build without signing.")
+
+
 def sign(*programs: Path) -> None:
     if thumbprint := os.environ.get("INGLENOOK_SIGN_IDENTITY"):
         digests = ("/fd", "SHA256", "/td", "SHA256")
-        run("signtool", "sign", "/sha1", thumbprint, *digests, "/tr", TIMESTAMPS, *programs)
+        run(signtool(), "sign", "/sha1", thumbprint, *digests, "/tr", TIMESTAMPS, *programs)
