@@ -17,10 +17,8 @@ def restore_environment() -> None:
     for name in [name for name in os.environ if name.startswith("_PYI_")]:
         del os.environ[name]
     # llama_cpp obeys the first, and on Windows fails to import if one of the others is stale.
-    os.environ.pop("LLAMA_CPP_LIB_PATH", None)
-    for name in ("CUDA_PATH", "HIP_PATH"):
-        if not os.path.isdir(os.environ.get(name, "")):  # noqa: PTH112 (pathlib is slow to import)
-            os.environ.pop(name, None)
+    for name in ("LLAMA_CPP_LIB_PATH", "CUDA_PATH", "HIP_PATH"):
+        os.environ.pop(name, None)
 
 
 def supply_streams() -> None:

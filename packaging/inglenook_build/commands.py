@@ -9,7 +9,7 @@ from . import recipes
 from .environment import set_up
 from .places import BUILD, PACKAGING, ROOT, VENV, program
 from .steps import SetupError, exit_status, say
-from .system import need_qt_libraries
+from .system import need_qt_libraries, need_shared_python
 
 CHECKS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
 
@@ -74,6 +74,7 @@ def package(arguments: list[str]) -> int:
     either.add_argument("--prove", action="store_true", help="then prove them (Linux, as root)")
     options = parser.parse_args(arguments)
     need_qt_libraries()
+    need_shared_python()
     if options.quick:
         venv = VENV
         set_up(venv, dev=True)

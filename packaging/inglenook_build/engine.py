@@ -37,9 +37,7 @@ def wheel(recipe: Recipe, python: Path) -> Path:
     if found := cached(recipe):
         return found
     need_compiler()
-    # Kept until the build succeeds, so that a second try goes on where the first stopped. Each
-    # recipe has its own source, because the build installs its libraries into it.
-    work = cache() / "work" / recipe.key()
+    work = work_folder(recipe)
     work.mkdir(parents=True, exist_ok=True)
     if not (work / "source").exists():
         unpack(source_archive(python), work / "source")
@@ -51,6 +49,15 @@ def wheel(recipe: Recipe, python: Path) -> Path:
     built.replace(kept)
     shutil.rmtree(work, ignore_errors=True)
     return kept
+
+
+def work_folder(recipe: Recipe) -> Path:
+    """Kept until the build succeeds, so that a second try goes on where the first stopped.
+
+    Each recipe has its own source, because the build installs its libraries into it. The names
+    are short because Vulkan's build is deep, and MSBuild stops at 260 characters.
+    """
+    return cache() / "w" / recipe.key()[-6:]
 
 
 def source_archive(python: Path) -> Path:
@@ -78,8 +85,8 @@ def compile_wheel(recipe: Recipe, python: Path, work: Path) -> None:
     include = Path(shutil.copy(CMAKE_INCLUDE, work))
     flags = (*recipe.flags, f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={include.as_posix()}")
     command: list[str | Path] = [python, "-m", "pip", "wheel", "--verbose", "--no-deps"]
-    command += ["--config-settings", f"cmake.args={';'.join(flags)}"]
-    command += ["--config-settings", f"build-dir={work / 'build'}"]
+    command += [f"--config-settings=cmake.args={flag}" for flag in flags]
+    command += ["--config-settings", f"build-dir={work / 'b'}"]
     command += ["--wheel-dir", work / "wheel", work / "source"]
     log = work / "build.log"
     with (

@@ -20,11 +20,17 @@ def set_up(venv: Path, *, dev: bool = False, portable: recipes.Recipe | None = N
     stamp = venv / "set-up"
     state = fingerprint() + (portable.key() if portable else "")
     enough = [f"{state} dev"] if dev else [f"{state} dev", state]
-    if stamp.exists() and stamp.read_text("utf-8") in enough:
+    if stamp.exists() and stamp.read_text("utf-8") in [each + footing(venv) for each in enough]:
         return
     stamp.unlink(missing_ok=True)
     install(venv, portable, dev=dev)
-    stamp.write_text(enough[-1], "utf-8")
+    stamp.write_text(enough[-1] + footing(venv), "utf-8")
+
+
+def footing(venv: Path) -> str:
+    """An environment breaks when it is moved, or when the Python behind it is replaced."""
+    python = program(venv, "python")
+    return ascii((str(venv), python.exists() and str(python.resolve())))
 
 
 def fingerprint() -> str:
@@ -64,16 +70,15 @@ def create(venv: Path) -> Path:
     """Make the environment, unless a working one is there. Returns its Python."""
     python = program(venv, "python")
     made_at = venv / "made-at"
-    # An environment's scripts hold its absolute path, so a moved one is of no use.
-    moved = made_at.exists() and made_at.read_text("utf-8") != str(venv)
-    if moved or not output(python, "--version"):
+    broken = made_at.exists() and made_at.read_text("utf-8") != footing(venv)
+    if broken or not output(python, "--version"):
         if not importlib.util.find_spec("ensurepip"):
             system.install("Python's venv module", [VENV_MODULE])
         say(f"Making {venv}")
         run(sys.executable, "-m", "venv", "--clear", venv)
     elif not program(venv, "pip3").exists():
         run(python, "-m", "ensurepip")
-    made_at.write_text(str(venv), "utf-8")
+    made_at.write_text(footing(venv), "utf-8")
     return python
 
 

@@ -14,7 +14,7 @@ from .steps import exit_status, say
 def package(*, quick: bool) -> int:
     work = BUILD / ("quick" if quick else "release")
     bundle = freeze(work)
-    smoke(program_in(bundle), work / "screenshots")
+    smoke(program_in(bundle), work / "screenshots", pull=not quick)
     # A quick build may hold an engine for this CPU alone, so it never goes to dist/.
     out = work / "installers" if quick else DIST
     shutil.rmtree(out, ignore_errors=True)

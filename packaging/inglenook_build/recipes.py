@@ -55,7 +55,7 @@ def for_this_machine() -> list[Recipe]:
     else:
         found, last = gpu_recipes(base), Recipe("CPU", base)
     if own := os.environ.get("CMAKE_ARGS"):
-        found = [Recipe("custom", (*base, *shlex.split(own)))]
+        found = [Recipe("custom", (*base, *shlex.split(own.replace(os.sep, "/"))))]
     return [*found, last]
 
 

@@ -30,9 +30,10 @@ trailer <</Root 1 0 R>>
 """
 
 
-def smoke(frozen: Path, shots: Path) -> None:
-    model = small_model(frozen)
-    with TemporaryDirectory() as scratch:
+def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
+    model = small_model(frozen, again=pull)
+    # On Windows a helper may hold its log for a moment after the app has gone.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         app = App(frozen, Path(scratch, "frözen home"))
         say("Asking the bundle a question")
         version = app.json("doctor")["versions"]["inglenook"]
@@ -51,10 +52,10 @@ def smoke(frozen: Path, shots: Path) -> None:
             stays_open(App(windowed, app.data), model)
 
 
-def small_model(frozen: Path) -> Path:
-    """Pulled once, by the bundle itself."""
+def small_model(frozen: Path, *, again: bool = False) -> Path:
+    """Pulled by the bundle itself, which tries its TLS and its converter."""
     model = cache() / f"{MODEL.rpartition('/')[2]}-Q8_0.gguf"
-    if not model.exists():
+    if again or not model.exists():
         say(f"Pulling {MODEL}")
         model.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=cache()) as scratch:

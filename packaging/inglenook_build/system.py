@@ -76,6 +76,13 @@ def need_qt_libraries() -> None:
         install(what, [QT_LIBRARIES[name] for name in missing])
 
 
+def need_shared_python() -> None:
+    """PyInstaller ships this library, which Debian's Python is installed without."""
+    name = "libpython{}.{}".format(*sys.version_info)
+    if sys.platform == "linux" and sys.base_prefix == "/usr" and not can_load(f"{name}.so.1.0"):
+        install("Python's shared library", [Package(name, "python3-libs", "python")])
+
+
 def installer() -> int | None:
     """This system's place in INSTALL."""
     return next((i for i, words in enumerate(INSTALL) if shutil.which(words[0])), None)

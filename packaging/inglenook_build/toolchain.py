@@ -29,6 +29,8 @@ def portable_wheel(recipe: recipes.Recipe, python: Path) -> Path:
 def vulkan_sdk() -> Path:
     if sys.platform == "linux" and not system.can_load("libvulkan.so"):
         system.install("Vulkan's loader", [VULKAN_LOADER])
+    if sys.platform == "linux" and not Path("/usr/include/spirv").exists():
+        system.install("SPIRV-Headers", [SPIRV_HEADERS])
     if sdk := hardware.vulkan_sdk():
         return sdk
     sdk = cache() / "vulkan-sdk"
@@ -40,6 +42,4 @@ def vulkan_sdk() -> Path:
             )
         say("Fetching a Vulkan SDK")
         run("micromamba", "create", "-y", "-q", "-p", sdk, "-c", "conda-forge", *CONDA_SDK)
-    if sys.platform == "linux" and not Path("/usr/include/spirv").exists():
-        system.install("SPIRV-Headers", [SPIRV_HEADERS])
     return sdk / "Library" if sys.platform == "win32" else sdk

@@ -13,11 +13,11 @@ CUDA = Recipe("CUDA", ("-DGGML_NATIVE=ON", "-DGGML_CUDA=ON"))
 
 
 @pytest.fixture
-def python(programs, build_cache):
+def python(programs):
     """A Python whose `pip wheel` fails for CUDA, and else writes its arguments as the wheel."""
     programs("c++")
     for recipe in (CPU, CUDA):
-        (build_cache / "work" / recipe.key() / "source").mkdir(parents=True)
+        (engine.work_folder(recipe) / "source").mkdir(parents=True)
     return programs(
         "python",
         """
@@ -33,8 +33,8 @@ def python(programs, build_cache):
 def test_a_failed_gpu_build_falls_back_to_the_cpu_and_names_its_log(python, build_cache, capsys):
     wheel = engine.best_wheel([CUDA, CPU], python)
 
-    assert "cmake.args=-DGGML_NATIVE=ON;-DCMAKE_PROJECT_llama.cpp_INCLUDE=" in wheel.read_text()
-    (log,) = build_cache.glob("work/*/build.log")
+    assert "=cmake.args=-DGGML_NATIVE=ON " in wheel.read_text()
+    (log,) = build_cache.glob("w/*/build.log")
     assert log.read_text() == "nvcc: out of memory\n"
     said = capsys.readouterr().err
     assert f"The CUDA engine did not build: see {log}. Going on without CUDA" in said

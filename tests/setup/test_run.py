@@ -65,6 +65,15 @@ def test_set_up_is_done_again_only_when_something_that_it_depends_on_changes(che
     assert installs("doctor")
 
 
+def test_set_up_is_done_again_when_the_systems_python_is_replaced(checkout, tmp_path):
+    (python := tmp_path / "python3.11").touch()
+    (checkout / ".venv/bin/python").symlink_to(python)
+    run(checkout, "doctor")
+    assert "installing" not in run(checkout, "doctor").stderr
+    python.unlink()
+    assert "installing" in run(checkout, "doctor").stderr
+
+
 def test_further_arguments_go_to_pytest(checkout):
     assert run(checkout, "test", "-k", "stop").stdout == "pytest -k stop\n"
 
