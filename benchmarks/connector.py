@@ -26,7 +26,7 @@ SAMPLING = Sampling(temperature=0, max_tokens=TOKENS)
 
 def bare_loop(model):
     """llama.cpp's calls and nothing else, on a context made just as the connector's is."""
-    context, batch = model._context, model._batch
+    context, batch = model._context.pointer, model._batch
     sampler = llama_cpp.llama_sampler_init_greedy()
     model.rewind(0, 0)
     tokens, position, began = model.vocabulary.tokenize(PROMPT), 0, None

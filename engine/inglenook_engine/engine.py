@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from inglenook_engine.batching.attention import Attention
 from inglenook_engine.batching.cache import PromptCache
 from inglenook_engine.batching.interrupts import Interrupts
 from inglenook_engine.batching.job import Aside, Job
@@ -33,6 +34,7 @@ class Engine:
         saved = SavedStates(disk_cache, model.traits.state_key) if disk_cache else None
         self._cache = PromptCache(model, saved)
         self._scheduler = Scheduler(self._cache, model.traits, model.info.context)
+        self._attention = Attention(model)
         self._jobs: dict[int, Job] = {}
         self._reports: list[Happened] = []
 
@@ -86,6 +88,7 @@ class Engine:
         """Decode one batch, made from every running request."""
         if not (batch := self._scheduler.batch()):
             return
+        self._attention.suit(self._scheduler.running)
         began = time.perf_counter()
         with self.interrupts.during(batch):
             outcome = self._model.decode([work.piece for work in batch])

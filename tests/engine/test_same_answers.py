@@ -142,7 +142,7 @@ def test_aborts_deep_in_the_graph_change_no_reply(loader):
         return nodes_left == 0
 
     with stepper(loader) as engine:
-        llama_cpp.llama_set_abort_callback(engine.model._context, count_down, None)
+        llama_cpp.llama_set_abort_callback(engine.model._context.pointer, count_down, None)
         tickets = [engine.add(request) for request in requests]
         for step in range(18):
             nodes_left = choose.randint(1, 60) if step % 3 == 1 else 10**9

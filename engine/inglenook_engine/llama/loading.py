@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from inglenook_engine.batching.model import Traits
 from inglenook_engine.embedding import LONGEST_TEXT, is_embedding
 from inglenook_engine.errors import ModelFileError, UnavailableError
 from inglenook_engine.llama import runtime
+from inglenook_engine.llama.context import Context
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.embedding import LlamaEmbedder, embedding_parameters
 from inglenook_engine.llama.model import LlamaModel
@@ -103,9 +104,9 @@ class _Load:
             if not weights:
                 raise self._failure(lines)
             parameters = self._context_parameters(weights)
-            if not (context := llama_cpp.llama_init_from_model(weights, parameters)):
+            holder = owned.enter_context(closing(Context(weights, parameters)))
+            if not (context := holder.pointer):
                 raise self._failure(lines)
-            owned.callback(llama_cpp.llama_free, context)
             if parameters.embeddings:
                 return LlamaEmbedder(weights, context, self._info(lines), owned)
             if not llama_cpp.llama_get_memory(context) or llama_cpp.llama_model_has_encoder(
@@ -115,7 +116,7 @@ class _Load:
             own = self._header.metadata.get("tokenizer.chat_template")
             template = self._options.chat_template or (own if isinstance(own, str) else None)
             traits = self._traits(weights, context, lines)
-            return LlamaModel(weights, context, self._info(lines), traits, template, owned)
+            return LlamaModel(weights, holder, self._info(lines), traits, template, owned)
 
     def _weights(self, pointers: dict[Device, int], progress: Callable[[float], bool]) -> Any:
         plan = self._plan
@@ -166,6 +167,8 @@ class _Load:
         said = "\n".join(line for _, line in lines)
         flash = self._plan.flash_attention or "Flash Attention enabled" in said
         own_rows = "K/V rows enabled" in said
+        switches = self._plan.flash_attention is False and self._options.flash_attention is None
+        attention = "either" if switches else flash
         files = [(part.stat(), part) for part in parts_of(self._path)]
         identity = [(about.st_size, about.st_mtime_ns, part.resolve()) for about, part in files]
         return Traits(
@@ -175,8 +178,9 @@ class _Load:
             memory=memory,
             interruptible=not self._plan.gpu_layers,
             crowds=memory == "plain" and not own_rows,
+            switches=switches,
             state_key=repr(
-                (runtime.VERSION, identity, self._plan.context, self._options.cache_type, flash)
+                (runtime.VERSION, identity, self._plan.context, self._options.cache_type, attention)
             ),
         )
 

@@ -11,6 +11,8 @@ import llama_cpp
 from inglenook_engine.batching.model import Piece, Traits
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime
+from inglenook_engine.llama.context import Context
+from inglenook_engine.llama.layout import for_attention
 from inglenook_engine.llama.sampler import LlamaSampler, Samplers
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.options import ModelInfo
@@ -24,7 +26,7 @@ class LlamaModel:
     def __init__(
         self,
         weights: llama_cpp.llama_model_p,
-        context: llama_cpp.llama_context_p,
+        context: Context,
         info: ModelInfo,
         traits: Traits,
         template: str | None,
@@ -35,17 +37,9 @@ class LlamaModel:
         self._context = context
         self._samplers = Samplers(context, self.vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(weights)
-        self._memory: Any = llama_cpp.llama_get_memory(context)
-        self._batch: Any = llama_cpp.llama_batch_ext_init(context)
-        owned.callback(llama_cpp.llama_batch_ext_free, self._batch)
-        # llama.cpp asks whether to abort some 500 times for each token, and a Python callback would
-        # take the GIL each time. The length of a string that is empty or not gives the same answer.
         self._flag = ctypes.create_string_buffer(2)
-        libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
-        callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
-        llama_cpp.llama_set_abort_callback(
-            context, callback, ctypes.cast(self._flag, ctypes.c_void_p)
-        )
+        self._attach()
+        owned.callback(self._detach)
         self._owned = owned.pop_all()
 
     def decode(self, pieces: Sequence[Piece]) -> Literal["done", "full", "aborted"]:
@@ -60,7 +54,9 @@ class LlamaModel:
                 )
                 if position >= first_output:
                     llama_cpp.llama_batch_ext_set_output_logits(batch, row, True)
-        result = llama_cpp.llama_process(self._context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch)
+        result = llama_cpp.llama_process(
+            self._context.pointer, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch
+        )
         if result not in _OUTCOMES:
             raise UnavailableError(
                 f"The model failed while computing ({runtime.last_error() or result}). "
@@ -68,7 +64,7 @@ class LlamaModel:
             )
         if not self.traits.interruptible:
             # A GPU only queues the work, and the step has to be timed.
-            llama_cpp.llama_synchronize(self._context)
+            llama_cpp.llama_synchronize(self._context.pointer)
         return _OUTCOMES[result]
 
     def abort(self, raised: bool) -> None:
@@ -90,20 +86,65 @@ class LlamaModel:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
 
     def save(self, sequence: int, partial: bool = False) -> bytearray:
-        size = llama_cpp.llama_state_seq_get_size_ext(self._context, sequence, partial)
-        state = bytearray(size)
-        llama_cpp.llama_state_seq_get_data_ext(self._context, _view(state), size, sequence, partial)
+        context = self._context.pointer
+        state = bytearray(
+            size := llama_cpp.llama_state_seq_get_size_ext(context, sequence, partial)
+        )
+        llama_cpp.llama_state_seq_get_data_ext(context, _view(state), size, sequence, partial)
         return state
 
     def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool:
+        if self.traits.switches:
+            state = for_attention(state, self._context.flash) or state
         restore = llama_cpp.llama_state_seq_set_data_ext
-        return bool(restore(self._context, _view(state), len(state), sequence, partial))
+        return bool(restore(self._context.pointer, _view(state), len(state), sequence, partial))
+
+    def use_flash(self, flash: bool) -> bool:
+        """llama.cpp fixes the attention of a context, so the sequences move to a new one."""
+        lengths = {
+            sequence: last + 1
+            for sequence in range(self.traits.sequences)
+            if (last := llama_cpp.llama_memory_seq_pos_max(self._memory, sequence)) >= 0
+        }
+        # They would no longer share a prefix, and so might not fit.
+        if len(lengths) > 1 and sum(lengths.values()) > self.info.context // 2:
+            return self._context.flash
+        states = {}
+        for sequence in lengths:
+            if not (state := for_attention(self.save(sequence), flash)):
+                return self._context.flash
+            states[sequence] = state
+        self._detach()
+        self._context.reopen(flash)
+        if self._context.pointer:
+            self._attach()
+            if all(self.restore(sequence, state) for sequence, state in states.items()):
+                return flash
+        raise UnavailableError(
+            f"The model could not change its attention ({runtime.last_error()}). "
+            "If memory is short, turn flash attention on in its settings."
+        )
 
     def set_threads(self, count: int) -> None:
-        llama_cpp.llama_set_n_threads(self._context, count, count)
+        llama_cpp.llama_set_n_threads(self._context.pointer, count, count)
 
     def close(self) -> None:
         self._owned.close()
+
+    def _attach(self) -> None:
+        context = self._context.pointer
+        self._memory: Any = llama_cpp.llama_get_memory(context)
+        self._batch: Any = llama_cpp.llama_batch_ext_init(context)
+        # llama.cpp asks whether to abort some 500 times for each token, and a Python callback would
+        # take the GIL each time. The length of a string that is empty or not gives the same answer.
+        libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
+        callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
+        flag = ctypes.cast(self._flag, ctypes.c_void_p)
+        llama_cpp.llama_set_abort_callback(context, callback, flag)
+
+    def _detach(self) -> None:
+        llama_cpp.llama_batch_ext_free(self._batch)
+        self._memory = self._batch = None
 
 
 def _view(state: bytearray) -> Any:

@@ -51,6 +51,7 @@ def plan(
 
     On the CPU, a long chat is written faster without flash attention. That needs a larger working
     buffer, and a cache on disk for the idle chats, which would otherwise slow the running one.
+    Given both, it plans for none, and the engine turns it on for the work that gains by it.
     """
     usual = _placed(header, options, devices)
     free_to_choose = options.flash_attention is None and options.cache_type == "f16"

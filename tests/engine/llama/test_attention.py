@@ -1,0 +1,114 @@
+"""A model on the CPU changes between flash attention and plain attention, and loses nothing."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import llama_cpp
+import pytest
+
+from inglenook_engine import LoadOptions, Request, Sampling, Turn, UnavailableError
+from inglenook_engine.batching import attention
+from inglenook_engine.batching.model import Piece
+from inglenook_engine.llama.layout import for_attention
+from inglenook_engine.llama.loader import LlamaLoader
+from inglenook_engine.options import DiskCache
+from tests.stepping import Stepper
+from tests.tiny_models import tiny_model
+
+CASES = json.loads((Path(__file__).parents[2] / "reference/smollm2-135m.json").read_bytes())
+
+
+def loader(path, **options):
+    return LlamaLoader(path, LoadOptions(context=2048, devices=(), **options), saves_states=True)
+
+
+def asking(text, tokens):
+    return Request(
+        messages=(Turn("user", text),), sampling=Sampling(temperature=0, max_tokens=tokens)
+    )
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return tiny_model(tmp_path / "tiny.gguf")
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen3moe", "deepseek2"])
+def test_sequences_come_through_a_change_and_back_byte_for_byte(tmp_path, architecture):
+    with closing(loader(tiny_model(tmp_path / "m.gguf", architecture))(lambda _: True)) as model:
+        model.set_threads(1)
+        model.decode([Piece(0, 0, range(40, 90), 0), Piece(3, 0, range(70, 77), 0)])
+        before = model.save(0), model.save(3)
+        assert model.use_flash(True)
+        assert model.save(0) != before[0]
+        model.rewind(3, 0)
+        assert model.restore(3, before[1])
+        assert not model.use_flash(False)
+        assert (model.save(0), model.save(3)) == before
+        assert llama_cpp.llama_n_threads(model._context.pointer) == 1
+
+
+def test_a_state_of_another_shape_is_not_rewritten(tiny):
+    with closing(loader(tiny)(lambda _: True)) as model:
+        model.decode([Piece(0, 0, range(40, 90), 0)])
+        state = model.save(0)
+    assert for_attention(state, False) is state
+    for other in (state[:-2], state + state, state[:20], bytearray(b"\xff" * 99)):
+        assert for_attention(other, True) is None
+
+
+def test_the_attention_follows_the_work(tiny):
+    def flash_after(*requests):
+        for request in requests:
+            engine.add(request)
+        engine.finish()
+        return engine.model._context.flash
+
+    with Stepper(loader(tiny), threads=1, speculate=False) as engine:
+        assert not flash_after(asking("Short.", 8))
+        assert flash_after(asking("a" * 600, 8))
+        assert not flash_after(asking("a" * 600, 50))
+        assert not flash_after(asking("Short again.", 50))
+        while engine.engine._cache.evict_one():
+            pass
+        assert flash_after(asking("One.", 50), asking("Two.", 50))
+
+
+@pytest.mark.parametrize("chosen", [False, True])
+def test_a_users_choice_is_kept(tiny, chosen):
+    with Stepper(loader(tiny, flash_attention=chosen), threads=1) as engine:
+        engine.run(asking("a" * 600, 1))
+        assert engine.model._context.flash is chosen
+
+
+def test_sequences_that_fit_only_by_sharing_stay_as_they_are(tiny):
+    with closing(loader(tiny)(lambda _: True)) as model:
+        model.set_threads(1)
+        model.decode([Piece(0, 0, [65] * 500, 0)])
+        for sequence in range(1, 5):
+            model.share(0, sequence)
+        assert not model.use_flash(True)
+        assert model.decode([Piece(4, 500, [66], 1)]) == "done"
+
+
+def test_a_context_that_cannot_be_made_again_is_an_error_and_no_crash(tiny, monkeypatch):
+    with closing(loader(tiny)(lambda _: True)) as model:
+        monkeypatch.setattr(llama_cpp, "llama_init_from_model", lambda *_: None)
+        with pytest.raises(UnavailableError, match="turn flash attention on"):
+            model.use_flash(True)
+
+
+def test_the_real_model_matches_transformers_through_changes_in_mid_reply(
+    real_model_f32, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(attention, "LONG", 16)
+    monkeypatch.setattr(attention, "PATIENCE", 4)
+    with Stepper(loader(real_model_f32), DiskCache(tmp_path, 10**9)) as engine:
+        changes, change = [], engine.model.use_flash
+        engine.model.use_flash = lambda flash: changes.append(flash) or change(flash)
+        for case in CASES["cases"][:2]:
+            turns = tuple(Turn(**turn) for turn in case["messages"])
+            request = Request(messages=turns, sampling=Sampling(temperature=0, max_tokens=24))
+            assert engine.run(request)[0] == case["greedy_text"]
+    assert changes[:2] == [True, False]
