@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -40,6 +41,8 @@ def pytest_asyncio_loop_factories(config, item):
 
 
 def pytest_configure(config):
+    # A shell's background job ignores Ctrl+C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "both_loops: run on plain asyncio and on qasync")
     config.addinivalue_line("markers", "gpu: needs an engine built for a GPU, and such a device")
 
