@@ -182,3 +182,13 @@ async def test_a_dropped_file_is_judged_by_its_content(launch, home, tmp_path):
         await user.drop(dropped)
         assert (await user.services.library.find(user.chat.model)).path == dropped
         assert user.pane.box.editor.text() == ""
+
+
+async def test_a_model_given_by_its_path_still_replies_after_a_restart(launch, home, tmp_path):
+    (given := tmp_path / "given.gguf").write_bytes((home / "models" / "first.gguf").read_bytes())
+    async with launch(str(given)) as user:
+        await user.ask("One")
+    async with launch() as user:
+        await user.ask("Two")
+        reply = user.chat.branch[-1]
+        assert (reply.model, reply.problem, reply.text) == ("given", None, "Hello there.")

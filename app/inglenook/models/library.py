@@ -150,14 +150,18 @@ class Library:
     async def add(self, path: str | Path) -> tuple[Model, ...]:
         """List a file or a folder from now on, where it is. Gives the models that it holds."""
         place = await asyncio.to_thread(_absolute, path)
-        if re.search("[\\ud800-\\udfff]", str(place)):  # Bytes that are no text cannot go in JSON.
+        if not _is_text(place):
             raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
         if not await asyncio.to_thread(os.path.isdir, place):
             await asyncio.to_thread(read_model, place)
-        paths = await self._own_paths()
-        await self._keep(model_paths=tuple(dict.fromkeys((*paths, str(place)))))
+        await self._keep_path(place)
         await self.scan()
         return await asyncio.to_thread(_within, place, self.models.value)
+
+    async def adopt(self, model: Model) -> None:
+        """List from now on a model that `find` knows only because it was given its path."""
+        if model.path in self._given and _is_text(model.path):
+            await self._keep_path(model.path)
 
     async def choose_download_folder(self, folder: Path) -> None:
         if not await asyncio.to_thread(os.access, folder, os.W_OK):
@@ -272,6 +276,9 @@ class Library:
         stored = await asyncio.to_thread(SettingsFile, self._settings.path)
         return tuple(dict.fromkeys((*self._settings.value.model_paths, *stored.value.model_paths)))
 
+    async def _keep_path(self, place: Path) -> None:
+        await self._keep(model_paths=tuple(dict.fromkeys((*await self._own_paths(), str(place)))))
+
     async def _keep(self, **values: Any) -> None:
         self._settings.change(**values)
         await _on_disk(self._settings.save, *values)
@@ -323,6 +330,11 @@ def _not_ours(model: Model) -> InglenookError:
 
 def _absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def _is_text(path: Path) -> bool:
+    """Bytes that are no text cannot go in JSON."""
+    return not re.search("[\\ud800-\\udfff]", str(path))
 
 
 def _called(name: str, files: list[Found]) -> Found | None:

@@ -113,8 +113,11 @@ class Window(QWidget):
         self._drops.take(files_in(event.mimeData()))
 
     async def _start_chat_with(self, wanted: str) -> None:
+        library = self.shell.services.library
         try:
-            self.chats.new((await self.shell.services.library.find(wanted)).name)
+            model = await library.find(wanted)
+            self.chats.new(model.name)
+            await library.adopt(model)  # The chat keeps only its name.
         except InglenookError as error:
             self.shell.notice.report(error)
 
