@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from inglenook.ui.actions import Command
+from tests.scripted_app import add_scripted_models
 from tests.waiting import until
 
 
@@ -192,3 +193,13 @@ async def test_a_model_given_by_its_path_still_replies_after_a_restart(launch, h
         await user.ask("Two")
         reply = user.chat.branch[-1]
         assert (reply.model, reply.problem, reply.text) == ("given", None, "Hello there.")
+
+
+async def test_copies_with_one_title_are_told_apart_by_their_names(launch):
+    add_scripted_models("twin-Q8_0", "twin.Q8_0", "twin-Q4_0")
+    async with launch() as user:
+        user.press("Ctrl+Shift+L")
+        titles = [choice.title for choice in user.popup.showing]
+        assert titles[:-1] == ["first", "second", "twin", "twin-Q8_0", "twin.Q8_0"]
+        await user.pick("twin.Q8_0")
+        assert user.pane.header.picker.accessibleName() == "Model: twin.Q8_0"

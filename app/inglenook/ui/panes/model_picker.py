@@ -1,11 +1,13 @@
 """The button that names a pane's model, and the list that it opens."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
+from inglenook.models.library import Model
 from inglenook.models.wording import size_text
 from inglenook.ui.actions import Command
 from inglenook.ui.chooser import Choice, Chooser
@@ -50,12 +52,14 @@ class ModelPicker(Button):
         services = self._shell.services
         loaded = {m.name for m in services.models.status.value if m.state.phase == "ready"}
         choices = []
+        titles = _titles(services.library.models.value)
         for model in services.library.models.value:
             if model.can_chat:
                 facts = [self.tr("Loaded") * (model.name in loaded), model.quantisation]
                 detail = " · ".join(filter(None, [*facts, size_text(model.size)]))
                 current = model.name == self._name
-                choices.append(Choice(model.title, partial(take, model.name), detail, current))
+                title = titles[model.name]
+                choices.append(Choice(title, partial(take, model.name), detail, current))
         for remote in services.models.remote.all:
             detail = self.tr("Leaves this computer · {}").format(remote.server)
             current = remote.name == self._name
@@ -68,7 +72,8 @@ class ModelPicker(Button):
     def _refresh(self, _: object) -> None:
         models = self._shell.services.library.models.value
         model = next((model for model in models if model.name == self._name), None)
-        self.title.setText(model.title if model else self._name or self.tr("Choose a model"))
+        title = _titles(models)[model.name] if model else self._name
+        self.title.setText(title or self.tr("Choose a model"))
         self._quantisation.setText(model.quantisation if model else "")
         if remote := self._shell.services.models.remote.named(self._name):
             self.title.setText(remote.id)
@@ -80,3 +85,9 @@ class ModelPicker(Button):
     def _draw_caret(self) -> None:
         caret = self._shell.theme.icon("caret-down-bold")
         self._caret.setPixmap(caret.pixmap(QSize(11, 11), self.devicePixelRatioF()))
+
+
+def _titles(models: Sequence[Model]) -> dict[str, str]:
+    """What to show for each name. Models that would look alike go by their names, which differ."""
+    alike = Counter((model.title, model.quantisation) for model in models if model.can_chat)
+    return {m.name: m.name if alike[m.title, m.quantisation] > 1 else m.title for m in models}
