@@ -100,7 +100,10 @@ class Conversation(OpenChat):
         self._write(reply)
 
     async def edit(self, message: str, text: str) -> None:
-        """Put new text on a branch beside a message. The user's gets a new reply."""
+        """Put new text on a branch beside a message. The user's gets a new reply.
+
+        That reads all of the files if the reply to the old text did.
+        """
         old = await self._find(message)
         _check_text(text)
         self.stop()
@@ -108,7 +111,9 @@ class Conversation(OpenChat):
             _new_message(old.role, old.parent, text), pinned=old.pinned, attachments=old.attachments
         )
         if old.role == "user":
-            self._write(new, self._new_reply(new.id))
+            answered = self._tree.chosen_child(old.id)
+            read_all = bool(answered and answered.read_all)
+            self._write(new, replace(self._new_reply(new.id), read_all=read_all))
         else:
             self._add(replace(new, model=old.model, reasoning=old.reasoning), updated=new.created)
 

@@ -33,6 +33,11 @@ class Tree:
     def has_children(self, message: str) -> bool:
         return message in self._children
 
+    def chosen_child(self, message: str | None) -> Message | None:
+        """Of the messages that follow this one, the one that was showing last."""
+        children = (self.messages[child] for child in reversed(self._children.get(message, [])))
+        return max(children, key=lambda child: child.chosen, default=None)
+
     def path(self, message: str | None) -> list[Message]:
         """From the top of the chat down to `message`."""
         path: dict[str, Message] = {}
@@ -65,9 +70,9 @@ class Tree:
     def _below(self, message: str | None) -> str | None:
         """The leaf reached by taking, at each fork, the way that was showing last."""
         for _ in self.messages:
-            if not (children := self._children.get(message)):
+            if not (child := self.chosen_child(message)):
                 break
-            message = max(reversed(children), key=lambda child: self.messages[child].chosen)
+            message = child.id
         return message
 
     def _follow(self, leaf: str | None) -> None:

@@ -189,6 +189,16 @@ async def test_reading_all_goes_through_every_part_in_batches_and_rounds(chats, 
     assert len(script.requests) == asked + 1
 
 
+@pytest.mark.parametrize(("read_all", "way"), [(True, "parts"), (False, "keywords")])
+async def test_an_edited_question_reads_the_file_as_it_did_before(chats, lease, read_all, way):
+    chat = chats.new()
+    chat.read_all.set(read_all)
+    await ask(chat, "How much notise?", lease)
+    await chat.edit(chat.branch[0].id, "How much notice?")
+    await chat.finished()
+    assert chat.branch[-1].report.coverage.way == way
+
+
 async def test_notes_that_were_never_written_do_not_pass_for_nothing_found(chats, script, lease):
     script.reply, chat = lambda _: " " * 2000, chats.new()
     chat.files.add(lease)
