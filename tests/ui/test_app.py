@@ -10,6 +10,7 @@ import pytest
 
 from inglenook.chats.store.database import history_path, open_database
 from inglenook.folders import Folders
+from inglenook.ui.instance import Instance, Launch
 
 
 class App(subprocess.Popen):
@@ -75,6 +76,15 @@ def test_a_second_launch_hands_its_model_to_the_first_even_after_a_crash(start):
     assert first.order("litter") == "MainThread"
     first.order("close")
     assert first.ending() == (0, [])
+
+
+def test_a_second_launch_means_a_path_from_its_own_folder(start, qapp, home, tmp_path, monkeypatch):
+    (tmp_path / "near.gguf").write_bytes((home / "models" / "first.gguf").read_bytes())
+    first = start("first")
+    first.order("hello")
+    monkeypatch.chdir(tmp_path)
+    assert not Instance(Folders.create().data).claim(Launch("near.gguf"))
+    assert first.order("model near") == "done"
 
 
 def test_a_damaged_history_is_explained_in_a_window_and_left_alone(start):

@@ -19,6 +19,13 @@ PATIENCE_SECONDS = 20
 class Launch(Struct, frozen=True):
     model: str | None = None
 
+    def portable(self) -> "Launch":
+        """For a window that was started in another folder."""
+        with suppress(OSError):
+            if self.model and Path(self.model).is_file():
+                return Launch(str(Path(self.model).absolute()))
+        return self
+
 
 class Instance(QObject):
     launched = Signal(Launch)
@@ -73,7 +80,7 @@ class Instance(QObject):
         socket.connectToServer(self._name())
         if not socket.waitForConnected(1000):
             return False
-        socket.write(msgspec.json.encode(launch) + b"\n")
+        socket.write(msgspec.json.encode(launch.portable()) + b"\n")
         socket.waitForBytesWritten(1000)
         socket.disconnectFromServer()
         return True
