@@ -6,6 +6,13 @@ from inglenook.folders import Folders
 from tests.ui.user import launched
 
 
+@pytest.fixture(autouse=True)
+def empty_clipboard(qapp):
+    """The offscreen platform frees what was copied after Python has ended, and crashes."""
+    yield
+    qapp.clipboard().clear()
+
+
 @pytest.fixture
 def launch(qapp, qtbot, machine):
     """`async with launch() as user` opens the window on the scripted models.
