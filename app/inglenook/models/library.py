@@ -248,7 +248,7 @@ class Library:
 
     async def _survey(self) -> list[Found]:
         downloads = [self.download_folder, self._folders.data / "models", *self._fetched]
-        own = [*map(Path, self._settings.value.model_paths), *self._given]
+        own = [*map(Path, await self._own_paths()), *self._given]
         files = await _on_disk(survey, self._folders.data / "model-names.json", downloads, own)
         self._present = {(file.name, file.path) for file in files}
         self._show(())
@@ -273,8 +273,11 @@ class Library:
 
     async def _own_paths(self) -> tuple[str, ...]:
         """With those that the command line has added since the window opened."""
-        stored = await asyncio.to_thread(SettingsFile, self._settings.path)
-        return tuple(dict.fromkeys((*self._settings.value.model_paths, *stored.value.model_paths)))
+        try:
+            stored = (await asyncio.to_thread(SettingsFile, self._settings.path)).value.model_paths
+        except (InglenookError, OSError):  # Saving reports it.
+            stored = ()
+        return tuple(dict.fromkeys((*self._settings.value.model_paths, *stored)))
 
     async def _keep_path(self, place: Path) -> None:
         await self._keep(model_paths=tuple(dict.fromkeys((*await self._own_paths(), str(place)))))

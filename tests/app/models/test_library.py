@@ -198,6 +198,7 @@ async def test_removing_the_users_own_file_or_folder_only_forgets_it(launch, min
 async def test_paths_added_by_two_processes_are_both_kept(launch, mine):
     window, command_line = launch()[0], launch()[0]
     await command_line.add(put(mine / "a.gguf"))
+    assert (await window.find("a")).name == "a"
     await window.add(put(mine / "b.gguf"))
     assert names(window) == ["a", "b"]
 
