@@ -5,9 +5,12 @@ Run: python -m benchmarks.connector [MODEL.gguf]
 
 import asyncio
 import ctypes
+import functools
+import multiprocessing
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import llama_cpp
@@ -24,8 +27,16 @@ ROUNDS = 15
 SAMPLING = Sampling(temperature=0, max_tokens=TOKENS)
 
 
-def bare_loop(model):
+@functools.cache
+def loaded(path):
+    model = LlamaLoader(path)(lambda _: True)
+    model.set_threads(usable_cores())
+    return model
+
+
+def bare_loop(path):
     """llama.cpp's calls and nothing else, on a context made just as the connector's is."""
+    model = loaded(path)
     context, batch = model._context.pointer, model._batch
     sampler = llama_cpp.llama_sampler_init_greedy()
     model.rewind(0, 0)
@@ -52,9 +63,8 @@ async def through(connector):
     return generation.final.tokens_per_second
 
 
-async def main(path):
-    model = LlamaLoader(path)(lambda _: True)
-    model.set_threads(usable_cores())
+async def main(path, apart):
+    """The bare loop runs `apart`: OpenMP slows down when two threads of a process have used it."""
     async with (
         Connector.for_file(path) as thread,
         Connector.for_file(path, helper_process=True) as helper,
@@ -63,15 +73,16 @@ async def main(path):
             connector.configure(LiveSettings(speculate=False))
         rounds = []
         for _ in range(ROUNDS):
-            # A new thread each time: idle OpenMP threads that outnumber the cores stop spinning.
-            bare = await asyncio.to_thread(bare_loop, model)
+            bare = await asyncio.wrap_future(apart.submit(bare_loop, path))
             rounds.append((bare, await through(thread), await through(helper)))
-    print(f"{path.name}, {model.info.gpu_layers} layers on a GPU, {usable_cores()} threads")
+        info = await thread.describe()
+    print(f"{path.name}, {info.gpu_layers} layers on a GPU, {usable_cores()} threads")
     print(f"bare loop: {statistics.median(each[0] for each in rounds):.1f} tokens a second")
     for name, over, under in [("connector over bare loop", 1, 0), ("helper over thread", 2, 1)]:
         print(f"{name}: {statistics.median(each[over] / each[under] for each in rounds):.3f}")
-    model.close()
 
 
 if __name__ == "__main__":
-    asyncio.run(main(Path(sys.argv[1]) if sys.argv[1:] else cached_model(SMALL, "Q8_0")))
+    path = Path(sys.argv[1]) if sys.argv[1:] else cached_model(SMALL, "Q8_0")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        asyncio.run(main(path, process))

@@ -3,7 +3,7 @@
 python -m benchmarks.memory                   both SmolLM2 models, at 2k and 8k of context
 python -m benchmarks.memory MODEL.gguf ...    these files
 
-Each row is a fresh process that loads the model on the CPU and reads a whole context of tokens.
+Each row is a fresh process that loads the model on the CPU and fills its whole context.
 """
 
 import argparse
@@ -22,6 +22,26 @@ from inglenook_engine.options import LoadOptions
 MB = 2**20
 
 
+def read(model, sequence, count):
+    for start in range(0, count, model.traits.batch):
+        tokens = [32 + n % 95 for n in range(start, min(start + model.traits.batch, count))]
+        if (outcome := model.decode([Piece(sequence, start, tokens, 1)])) != "done":
+            raise RuntimeError(f"reading token {start} of {count} gave {outcome!r}")
+
+
+def fill(model, context):
+    """Where attention runs over the whole cache, copies fill it as well as reading, and sooner."""
+    copies = model.traits.sequences - 1
+    if not model.traits.crowds or (each := (context - model.traits.batch) // copies) < 1:
+        return read(model, 0, context)
+    read(model, 0, each)
+    state = model.save(0)
+    for sequence in range(1, copies):
+        assert model.restore(sequence, state)
+    del state
+    return read(model, copies, context - each * copies)
+
+
 def measure(path, context):
     runtime.start()
     process = psutil.Process()
@@ -32,10 +52,7 @@ def measure(path, context):
         )
     ) as model:
         model.set_threads(psutil.cpu_count(logical=False) or 1)
-        for start in range(0, context, model.traits.batch):
-            tokens = [32 + n % 95 for n in range(start, min(start + model.traits.batch, context))]
-            if (outcome := model.decode([Piece(0, start, tokens, 1)])) != "done":
-                raise RuntimeError(f"reading token {start} of {context} gave {outcome!r}")
+        fill(model, context)
         gained = process.memory_info().rss - before
         return model.info.predicted_bytes, model.info.measured_bytes, gained
 
