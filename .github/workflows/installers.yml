@@ -70,7 +70,7 @@ jobs:
 
       - name: Build, run the smoke test, and wrap
         env:
-          # The Vulkan build nests 235 characters below this, and MSBuild stops at 260.
+          # The Vulkan build nests over 200 characters below this, and MSBuild stops at 260.
           INGLENOOK_BUILD_CACHE: ${{ runner.temp }}/c
         run: python run.py package
 

@@ -34,6 +34,7 @@ def test_a_failed_gpu_build_falls_back_to_the_cpu_and_names_its_log(python, buil
     wheel = engine.best_wheel([CUDA, CPU], python)
 
     assert "=cmake.args=-DGGML_NATIVE=ON " in wheel.read_text()
+    assert "=cmake.args=-DCMAKE_PROJECT_llama.cpp_INCLUDE=" in wheel.read_text()
     (log,) = build_cache.glob("w/*/build.log")
     assert log.read_text() == "nvcc: out of memory\n"
     said = capsys.readouterr().err

@@ -87,9 +87,8 @@ class LlamaModel:
 
     def save(self, sequence: int, partial: bool = False) -> bytearray:
         context = self._context.pointer
-        state = bytearray(
-            size := llama_cpp.llama_state_seq_get_size_ext(context, sequence, partial)
-        )
+        size = llama_cpp.llama_state_seq_get_size_ext(context, sequence, partial)
+        state = bytearray(size)
         llama_cpp.llama_state_seq_get_data_ext(context, _view(state), size, sequence, partial)
         return state
 
