@@ -18,7 +18,9 @@ class Context:
     def reopen(self, flash: bool) -> None:
         """Start empty. The old one goes first, since memory may not hold both."""
         parameters = self._parameters
-        parameters.n_threads = parameters.n_threads_batch = llama_cpp.llama_n_threads(self.pointer)
+        if self.pointer:
+            threads = llama_cpp.llama_n_threads(self.pointer)
+            parameters.n_threads = parameters.n_threads_batch = threads
         parameters.flash_attn_type = int(flash)
         self.close()
         self.pointer = llama_cpp.llama_init_from_model(self._weights, parameters)

@@ -5,12 +5,16 @@ The rest of a state is the same. The format is that of llama_kv_cache::state_wri
 """
 
 import struct
+from contextlib import suppress
 
 import numpy as np
 
 _START = struct.Struct("=8xII")
 """The number of streams, and of cells."""
-_CELL = 12
+EMPTY = _START.size
+"""The bytes of an empty sequence, in a model that has one cache."""
+_CELLS = (12, 24)
+"""The bytes that describe a cell: more in a model whose positions have several dimensions."""
 _DATA = struct.Struct("=II8x")
 """Whether values are transposed, and the number of layers."""
 _ROWS = struct.Struct("=iQ")
@@ -22,38 +26,43 @@ _F16 = 1
 
 def for_attention(state: bytearray, flash: bool) -> bytearray | None:
     """`state` itself if it suits, else a copy. None for any but a plain 16-bit cache."""
-    try:
-        streams, cells = _START.unpack_from(state)
-        at = flag = _START.size + cells * _CELL
-        transposed, layers = _DATA.unpack_from(state, at)
-        if streams != 1 or transposed > 1:
-            return None
-        if transposed != flash:
-            return state
-        at += _DATA.size
-        for _ in range(layers):
-            at += _ROWS.size + _ROWS.unpack_from(state, at)[1] * cells
-        turned = state.copy()
-        struct.pack_into("=I", turned, flag, not flash)
-        while at < len(state):
-            at = _turn_layer(state, turned, at, cells, flash)
-    except (struct.error, ValueError, OverflowError):
-        return None
-    return turned if at == len(state) else None
+    for cell in _CELLS:
+        with suppress(struct.error, ValueError, OverflowError):
+            return _turned(state, cell, flash)
+    return None
 
 
-def _turn_layer(state: bytearray, turned: bytearray, at: int, cells: int, flash: bool) -> int:
-    """Gives the offset of the next."""
-    if flash:
-        kind, _, width = _COLUMNS.unpack_from(state, at)
-        _ROWS.pack_into(turned, at, kind, width * 2)
-    else:
-        kind, size = _ROWS.unpack_from(state, at)
-        _COLUMNS.pack_into(turned, at, kind, 2, width := size // 2)
+def _turned(state: bytearray, cell: int, flash: bool) -> bytearray:
+    streams, cells = _START.unpack_from(state)
+    flag = _START.size + cells * cell
+    transposed, layers = _DATA.unpack_from(state, flag)
+    at = flag + _DATA.size
+    for _ in range(layers):
+        at += _ROWS.size + _width(state, at, transposed=False) * 2 * cells
+    values = []
+    while at < len(state):
+        width = _width(state, at, transposed)
+        values.append((at, width))
+        at += _ROWS.size + width * 2 * cells
+    if streams != 1 or transposed > 1 or not layers or at != len(state):
+        raise ValueError
+    if transposed != flash:
+        return state
+
+    turned = state.copy()
+    struct.pack_into("=I", turned, flag, not flash)
+    for at, width in values:
+        head = _ROWS.pack(_F16, width * 2) if flash else _COLUMNS.pack(_F16, 2, width)
+        start, rows = at + len(head), width if flash else cells
+        turned[at:start] = head
+        old, new = (np.frombuffer(one, np.uint16, cells * width, start) for one in (state, turned))
+        new.reshape(-1, rows)[:] = old.reshape(rows, -1).T
+    return turned
+
+
+def _width(state: bytearray, at: int, transposed: bool) -> int:
+    """The values for each token in the layer that starts there."""
+    kind, *_, size = (_COLUMNS if transposed else _ROWS).unpack_from(state, at)
     if kind != _F16:
-        raise ValueError(kind)
-    at += _ROWS.size
-    old, new = (np.frombuffer(each, np.uint16, cells * width, at) for each in (state, turned))
-    rows = width if flash else cells
-    new.reshape(-1, rows)[:] = old.reshape(rows, -1).T
-    return at + old.nbytes
+        raise ValueError
+    return int(size if transposed else size // 2)

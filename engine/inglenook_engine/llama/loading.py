@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from inglenook_engine.batching.model import Traits
 from inglenook_engine.embedding import LONGEST_TEXT, is_embedding
 from inglenook_engine.errors import ModelFileError, UnavailableError
-from inglenook_engine.llama import runtime
+from inglenook_engine.llama import layout, runtime
 from inglenook_engine.llama.context import Context
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.embedding import LlamaEmbedder, embedding_parameters
@@ -167,7 +167,8 @@ class _Load:
         said = "\n".join(line for _, line in lines)
         flash = self._plan.flash_attention or "Flash Attention enabled" in said
         own_rows = "K/V rows enabled" in said
-        switches = self._plan.flash_attention is False and self._options.flash_attention is None
+        free = self._plan.flash_attention is False and self._options.flash_attention is None
+        switches = free and llama_cpp.llama_state_seq_get_size(context, 0) == layout.EMPTY
         attention = "either" if switches else flash
         files = [(part.stat(), part) for part in parts_of(self._path)]
         identity = [(about.st_size, about.st_mtime_ns, part.resolve()) for about, part in files]

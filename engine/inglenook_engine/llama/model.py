@@ -15,6 +15,7 @@ from inglenook_engine.llama.context import Context
 from inglenook_engine.llama.layout import for_attention
 from inglenook_engine.llama.sampler import LlamaSampler, Samplers
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
+from inglenook_engine.log import log
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
@@ -38,6 +39,7 @@ class LlamaModel:
         self._samplers = Samplers(context, self.vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(weights)
         self._flag = ctypes.create_string_buffer(2)
+        self._change_failed = False
         self._attach()
         owned.callback(self._detach)
         self._owned = owned.pop_all()
@@ -100,25 +102,23 @@ class LlamaModel:
 
     def use_flash(self, flash: bool) -> bool:
         """llama.cpp fixes the attention of a context, so the sequences move to a new one."""
+        before = self._context.flash
         lengths = {
             sequence: last + 1
             for sequence in range(self.traits.sequences)
             if (last := llama_cpp.llama_memory_seq_pos_max(self._memory, sequence)) >= 0
         }
         # They would no longer share a prefix, and so might not fit.
-        if len(lengths) > 1 and sum(lengths.values()) > self.info.context // 2:
-            return self._context.flash
-        states = {}
-        for sequence in lengths:
-            if not (state := for_attention(self.save(sequence), flash)):
-                return self._context.flash
-            states[sequence] = state
-        self._detach()
-        self._context.reopen(flash)
-        if self._context.pointer:
-            self._attach()
-            if all(self.restore(sequence, state) for sequence, state in states.items()):
-                return flash
+        crowded = len(lengths) > 1 and sum(lengths.values()) > self.info.context // 2
+        if crowded or self._change_failed:
+            return before
+        states = {sequence: self.save(sequence) for sequence in lengths}
+        if self._move(states, flash):
+            return flash
+        log.warning("attention not changed", cause=runtime.last_error())
+        self._change_failed = True
+        if self._move(states, before):
+            return before
         raise UnavailableError(
             f"The model could not change its attention ({runtime.last_error()}). "
             "If memory is short, turn flash attention on in its settings."
@@ -129,6 +129,14 @@ class LlamaModel:
 
     def close(self) -> None:
         self._owned.close()
+
+    def _move(self, states: dict[int, bytearray], flash: bool) -> bool:
+        self._detach()
+        self._context.reopen(flash)
+        if not self._context.pointer:
+            return False
+        self._attach()
+        return all(self.restore(sequence, state) for sequence, state in states.items())
 
     def _attach(self) -> None:
         context = self._context.pointer

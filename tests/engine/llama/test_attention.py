@@ -13,6 +13,7 @@ from inglenook_engine.batching.model import Piece
 from inglenook_engine.llama.layout import for_attention
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.options import DiskCache
+from tests import tiny_models
 from tests.stepping import Stepper
 from tests.tiny_models import tiny_model
 
@@ -34,7 +35,25 @@ def tiny(tmp_path):
     return tiny_model(tmp_path / "tiny.gguf")
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen3moe", "deepseek2"])
+def qwen3vl(s):
+    """Its positions have several dimensions."""
+    layer = tiny_models.attention(s, normed=True) | tiny_models.feed_forward(s)
+    return {"rope.dimension_sections": [8, 4, 4, 0]}, [layer] * s.layers
+
+
+def gemma2(s):
+    """It has a second cache for a sliding window, of which its header says nothing."""
+    norms = {"post_attention_norm": (s.width,), "post_ffw_norm": (s.width,)}
+    return {}, [tiny_models.attention(s) | tiny_models.feed_forward(s) | norms] * s.layers
+
+
+@pytest.fixture(autouse=True)
+def rarer_architectures(monkeypatch):
+    for make in (qwen3vl, gemma2):
+        monkeypatch.setitem(tiny_models.ARCHITECTURES, make.__name__, make)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "qwen3moe", "deepseek2", "qwen3vl"])
 def test_sequences_come_through_a_change_and_back_byte_for_byte(tmp_path, architecture):
     with closing(loader(tiny_model(tmp_path / "m.gguf", architecture))(lambda _: True)) as model:
         model.set_threads(1)
@@ -90,6 +109,28 @@ def test_sequences_that_fit_only_by_sharing_stay_as_they_are(tiny):
             model.share(0, sequence)
         assert not model.use_flash(True)
         assert model.decode([Piece(4, 500, [66], 1)]) == "done"
+
+
+def test_a_model_with_two_caches_keeps_one_kind_of_attention(tmp_path):
+    with Stepper(loader(tiny_model(tmp_path / "m.gguf", "gemma2")), threads=1) as engine:
+        engine.run(asking("a" * 600, 1))
+        assert not engine.model._context.flash
+
+
+def test_a_change_that_fails_costs_no_reply_and_is_not_tried_again(tiny, monkeypatch):
+    requests = asking("Short.", 50), asking("a" * 1500, 8)
+    with Stepper(loader(tiny, flash_attention=False), threads=1) as engine:
+        expected = [engine.run(request)[0] for request in requests]
+    asked, make = [], llama_cpp.llama_init_from_model
+
+    def plain_only(weights, parameters):
+        asked.append(parameters.flash_attn_type)
+        return None if parameters.flash_attn_type else make(weights, parameters)
+
+    monkeypatch.setattr(llama_cpp, "llama_init_from_model", plain_only)
+    with Stepper(loader(tiny), threads=1) as engine:
+        assert [engine.run(request)[0] for request in requests] == expected
+    assert asked == [0, 1, 0]
 
 
 def test_a_context_that_cannot_be_made_again_is_an_error_and_no_crash(tiny, monkeypatch):
