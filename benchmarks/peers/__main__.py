@@ -1,8 +1,10 @@
-"""Runs `inglenook serve`, llama-server and Ollama in turn, on the same file. Linux only."""
+"""Runs `inglenook serve`, llama-server and Ollama by turns, on the same file. Linux only."""
 
 import argparse
 import sys
 import tempfile
+from collections import defaultdict
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from benchmarks.peers.servers import Inglenook, LlamaServer, Ollama, SavedSlots
 from tests.real_models import cached_model
 
 PARTS = ["short_replies", "long_chat", "ten_turns", "rewrite", "paste", "neighbours", "restart"]
+OURS = {"paste": "paste_read_ahead"}
 TUNED = {
     "tuned `-fa off`": (LlamaServer, ["-fa", "off"], ["long_chat", "ten_turns"]),
     "tuned `--spec-default`": (LlamaServer, ["--spec-default"], ["rewrite"]),
@@ -25,20 +28,40 @@ def measure(model, arguments, scratch):
         contenders |= TUNED
     if arguments.ollama:
         contenders["ollama"] = (Ollama, [], PARTS)
-    results, folders = {}, (scratch / str(number) for number in count())
-    for name, (kind, flags, parts) in contenders.items():
-        program = arguments.ollama if kind is Ollama else arguments.llama_server
-        rows = results[name] = {}
-        with kind(program, model, next(folders), *flags) as server:
-            for part in (part for part in parts if part in (arguments.only or PARTS)):
-                part = "paste_read_ahead" if (kind, part) == (Inglenook, "paste") else part
-                rows |= (found := getattr(work, part)(server))
-                print(name, found, file=sys.stderr, flush=True)
-        if parts is PARTS:
-            with kind(program, None, next(folders)) as idle:
+    results = {name: defaultdict(list) for name in contenders}
+    folders, servers = (scratch / str(number) for number in count()), {}
+    with ExitStack() as running:
+        for name, (kind, flags, _) in contenders.items():
+            program = arguments.ollama if kind is Ollama else arguments.llama_server
+            servers[name] = running.enter_context(kind(program, model, next(folders), *flags))
+        for part in (part for part in PARTS if part in (arguments.only or PARTS)):
+            works = {
+                name: getattr(work, OURS.get(part, part) if name == "ours" else part)(server)
+                for name, server in servers.items()
+                if part in contenders[name][2]
+            }
+            for name, (row, sample) in in_turns(works):
+                if row:
+                    results[name][row].append(sample)
+                    print(f"{row:8}{sample:10.3f}  {name}", file=sys.stderr, flush=True)
+    for name, server in servers.items():
+        if name not in TUNED:
+            with type(server)(server.program, None, next(folders)) as idle:
                 pass
-            rows["memory"] = server.peak - idle.peak
+            results[name]["memory"].append(server.peak - idle.peak)
     return results
+
+
+def in_turns(works):
+    """A step of each, back and forth, so that a drift in the machine's speed falls on all alike."""
+    names = list(works)
+    while names:
+        for name in names.copy():
+            if step := next(works[name], None):
+                yield name, step
+            else:
+                names.remove(name)
+        names.reverse()
 
 
 def main():

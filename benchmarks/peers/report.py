@@ -1,6 +1,7 @@
 """The table and the chart."""
 
 import math
+from statistics import fmean, harmonic_mean
 
 # Each row's words, its unit, and its target for ours over llama-server's.
 ROWS = {
@@ -21,6 +22,12 @@ ROWS = {
 }
 
 
+def combined(rows, key):
+    """Means, not medians, so that a cost paid once still counts."""
+    mean = harmonic_mean if ROWS[key][1] == "tok/s" else fmean
+    return (sum if key == "ten" else mean)(rows[key])
+
+
 def table(results):
     ours, peer, ollama = (results.get(name, {}) for name in ("ours", "llama-server", "ollama"))
     lines = [
@@ -29,21 +36,24 @@ def table(results):
     ]
     for key, (words, unit, target) in ROWS.items():
         if key in ours and key in peer:
-            ratio, more = ours[key] / peer[key], unit == "tok/s"
+            ratio, more = combined(ours, key) / combined(peer, key), unit == "tok/s"
             miss = "" if (ratio >= target if more else ratio <= target) else " **missed**"
+            places = 3 if ratio < 0.1 or round(ratio, 2) == target else 2
+            pairs = [one / other for one, other in zip(ours[key], peer[key], strict=True)]
+            spread = f" ({min(pairs):.2f} to {max(pairs):.2f})" if len(pairs) > 1 else ""
             tuned = [
-                f"{_figure(rows[key])} ({name.removeprefix('tuned ')})"
+                f"{_figure(combined(rows, key))} ({name.removeprefix('tuned ')})"
                 for name, rows in results.items()
                 if name.startswith("tuned") and key in rows
             ]
             cells = [
                 f"{words}, {unit}",
-                _figure(ours[key]),
-                _figure(peer[key]),
-                f"{ratio:.{3 if ratio < 0.1 else 2}f}",
+                _figure(combined(ours, key)),
+                _figure(combined(peer, key)),
+                f"{ratio:.{places}f}{spread}",
                 f"{'≥' if more else '≤'} {target}{miss}",
                 ", ".join(tuned),
-                _figure(ollama[key]) if key in ollama else "",
+                _figure(combined(ollama, key)) if key in ollama else "",
             ]
             lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
@@ -66,7 +76,7 @@ def chart(results_by_model):
         colour = ("#B8480F", "#A39B8F")[lane % 2]
         parts.append(f'<text x="560" y="{24 + 16 * lane}" fill="{colour}">■ {model}</text>')
         for number, (key, (_, unit, _)) in enumerate(ROWS.items()):
-            ratio = results["ours"][key] / results["llama-server"][key]
+            ratio = combined(results["ours"], key) / combined(results["llama-server"], key)
             better = ratio if unit == "tok/s" else 1 / ratio
             end, top = left + doubling * math.log2(better), 42 + row * number + 13 * lane
             parts.append(f'<path d="M{left} {top}H{end:.0f}v11H{left}z" fill="{colour}"/>')

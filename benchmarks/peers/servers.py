@@ -38,6 +38,8 @@ class Server:
 
     ready_path = "/health"
     model_name = "model"
+    repeats = 3
+    """Of the slow rows."""
 
     def __init__(self, program, model, folder, *flags):
         self.program, self.model, self.folder, self.flags = program, model, folder, flags
@@ -175,10 +177,12 @@ class SavedSlots(LlamaServer):
 
 class Ollama(Server):
     ready_path = "/api/version"
+    repeats = 1
 
     def command(self):
         variables = {"OLLAMA_HOST": f"127.0.0.1:{self.port}", "OLLAMA_NO_CLOUD": "1"}
-        return [self.program, "serve"], variables | {"OLLAMA_MODELS": str(self.folder / "models")}
+        variables |= {"OLLAMA_MODELS": str(self.folder / "models"), "OLLAMA_KEEP_ALIVE": "-1"}
+        return [self.program, "serve"], variables
 
     def prepare(self):
         recipe = self.folder / "Modelfile"

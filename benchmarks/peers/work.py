@@ -1,12 +1,16 @@
-"""The work that chat really is. Each function measures one server, and gives rows by name."""
+"""The work that chat really is.
+
+Each part measures one server, and yields a row's name and a sample. The other servers take their
+turns at every yield.
+"""
 
 import asyncio
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import pairwise
-from statistics import median
+from functools import partial
+from itertools import count, pairwise
 
 from benchmarks.peers.servers import CONTEXT, SYSTEM, Timing
 from inglenook_engine import Connector, LoadOptions, Request, Sampling, Turn
@@ -42,27 +46,32 @@ def rate(*timings):
     return tokens / sum(timing.arrivals[-1] - timing.arrivals[0] for timing in timings)
 
 
-def write(server, chats, tokens):
-    """Replies from each chat in turn, until there are enough tokens to time."""
-    timings = []
-    while sum(timing.tokens for timing in timings) < tokens:
-        timings.append(server.chat(chats[len(timings) % len(chats)], 128, seed=len(timings)))
-    return rate(*timings)
+def writing(server, row, chat, samples):
+    """Each sample is of at least 100 tokens, in replies to new questions at the end of `chat`."""
+    seeds = count()
+    for _ in range(samples):
+        timings = []
+        while sum(timing.tokens for timing in timings) < 100:
+            seed = next(seeds)
+            timings.append(server.chat([*chat, STORY.format(SUBJECTS[seed % 6])], 128, seed=seed))
+        yield row, rate(*timings)
 
 
 def short_replies(server):
-    stories = [[STORY.format(subject)] for subject in SUBJECTS]
-    alone = write(server, stories, 384)
-    with ThreadPoolExecutor() as pool:
-        four = list(pool.map(lambda chat: server.chat(chat, 128), stories[:4]))
-    seconds = max(each.arrivals[-1] for each in four) - min(each.arrivals[0] for each in four)
-    return {"one": alone, "four": sum(timing.tokens for timing in four) / seconds}
+    yield from writing(server, "one", [], 8)
+    stories = [[STORY.format(subject)] for subject in SUBJECTS[:4]]
+    for seed in range(server.repeats):
+        with ThreadPoolExecutor() as pool:
+            four = list(pool.map(partial(server.chat, most=128, seed=seed), stories))
+        seconds = max(each.arrivals[-1] for each in four) - min(each.arrivals[0] for each in four)
+        yield "four", sum(timing.tokens for timing in four) / seconds
 
 
 def long_chat(server):
-    chat = [notes(1, 1950)]
-    first = server.chat(chat, 16)
-    rows = {"new": first.first_token}
+    for repeat in range(server.repeats):
+        chat = [notes(100 + repeat, 1950)]
+        first = server.chat(chat, 16)
+        yield "new", first.first_token
     chat.append(first.text)
 
     def next_turn():
@@ -71,43 +80,46 @@ def long_chat(server):
         chat.append(timing.text)
         return timing.first_token
 
-    rows["next"] = median(next_turn() for _ in range(5))
-    rows["deep"] = write(server, [[*chat, STORY.format(subject)] for subject in SUBJECTS], 256)
+    for _ in range(5):
+        yield "next", next_turn()
+    yield from writing(server, "deep", chat, 4)
     next_turn()
-    for seed in range(10, 15):
-        server.chat([notes(seed, 400)], 8)
-    rows["idle"] = write(server, [[STORY.format(subject)] for subject in SUBJECTS], 384)
-    rows["back"] = next_turn()
-    return rows
+    for repeat in range(server.repeats):
+        for other in range(5):
+            server.chat([notes(10 + 5 * repeat + other, 400)], 8)
+        yield None, None
+        yield from writing(server, "idle", [], 3)
+        yield "back", next_turn()
 
 
 def restart(server):
     chat = [notes(2, 1950)]
     chat += [server.chat(chat, 16).text, "And then?"]
-    return {"restart": server.restart() + server.chat(chat, 1).first_token}
+    yield "restart", server.restart() + server.chat(chat, 1).first_token
 
 
 def ten_turns(server):
     """A reply that ends early is asked to go on, so that every server writes as many tokens."""
-    chat, began = [], time.monotonic()
+    chat = []
     for turn in range(10):
-        question, left = STORY.format(SUBJECTS[turn % 6]), 275
+        question, left, began = STORY.format(SUBJECTS[turn % 6]), 275, time.monotonic()
         while left > 0:
             timing = server.chat([*chat, question], left, seed=len(chat))
             chat += [question, timing.text]
             question, left = "Go on with the story.", left - max(1, timing.tokens)
-    return {"ten": time.monotonic() - began}
+        yield "ten", time.monotonic() - began
 
 
 def rewrite(server):
     question = (
         f"```python\n{CODE}```\n\nCopy this code exactly, renaming `heaviest` to `max_weight`."
     )
-    return {"code": rate(server.chat([question], 256, temperature=0))}
+    yield "code", rate(server.chat([question], 256, temperature=0))
 
 
 def paste(server):
-    return {"paste": median(server.chat([notes(seed, 280)], 1).first_token for seed in (3, 4, 5))}
+    for seed in (3, 4, 5):
+        yield "paste", server.chat([notes(seed, 280)], 1).first_token
 
 
 def paste_read_ahead(server):
@@ -127,9 +139,10 @@ def paste_read_ahead(server):
                 began = time.monotonic()
                 await (await connector.submit(request)).result()
                 waits.append(time.monotonic() - began)
-            return median(waits)
+            return waits
 
-    return {"paste": asyncio.run(measure())}
+    for wait in asyncio.run(measure()):
+        yield "paste", wait
 
 
 def neighbours(server):
@@ -138,14 +151,14 @@ def neighbours(server):
     reply = Timing(time.monotonic())
     with ThreadPoolExecutor() as pool:
         chat = ["Count from 1 to 1000.", numbers, "Again, and do not stop."]
-        writing = pool.submit(server.chat, chat, 160, reply, temperature=0)
+        written = pool.submit(server.chat, chat, 160, reply, temperature=0)
         while len(reply.arrivals) < 3:
             time.sleep(0.01)
         reading = server.chat([notes(6, 1950)], 1)
-        writing.result()
+        written.result()
     assert reply.arrivals[-1] > reading.sent + 0.5, "the reply ended before the prompt came"
-    pause = max(later - earlier for earlier, later in pairwise(reply.arrivals))
+    yield "pause", max(later - earlier for earlier, later in pairwise(reply.arrivals))
 
     with closing(server.ask([notes(7, 1950)], 16)):
         time.sleep(0.7)
-    return {"pause": pause, "stop": server.chat(["Hello again."], 1).first_token}
+    yield "stop", server.chat(["Hello again."], 1).first_token
