@@ -94,3 +94,11 @@ async def test_an_imported_chat_gets_the_default_model_when_the_last_is_gone(lau
         await until(lambda: user.chat.model in ("first", "second"))
         await user.ask("And then?")
         assert user.chat.branch[-1].state == "complete"
+
+
+async def test_an_imported_reply_says_why_it_has_no_prompt(launch, tmp_path):
+    exports.bring_in(write(tmp_path / "a.json", [chatgpt("Trip", "Where?", "Here.")]))
+    async with launch() as user:
+        await user.open("Trip")
+        user.press("Ctrl+I")
+        await sees(user, "No model here wrote this reply, so its prompt is not known.")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from inglenook.chats.briefing import Briefing, Load
 from inglenook.chats.records import Activity, ChatSettings, Message, MessageState, Problem, Report
 from inglenook.chats.workspace import Workspace
+from inglenook.models.library import MissingModelError
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import (
     InglenookError,
@@ -193,4 +194,7 @@ class Reply:
             return Problem(str(error), "use_cpu" if on_gpu else "retry")
         if self._loaded or isinstance(error, RefusedError):
             return Problem(str(error), "retry")
+        if isinstance(error, MissingModelError):
+            gone = "It may have been deleted, or be on a drive that is not connected."
+            return Problem(f"{self._model} is not on this computer. {gone}", "choose_model")
         return Problem(str(error), "choose_model")

@@ -35,6 +35,10 @@ _KINDS = {
 }
 
 
+class MissingModelError(InglenookError):
+    """Its message is for the command line."""
+
+
 class Model(Struct, frozen=True):
     name: str
     """Unique in any letter case, and the same from one run to the next."""
@@ -236,12 +240,12 @@ class Library:
         if spec and not wanted.lower().endswith(".gguf"):
             if pulled := await self.pulled(spec):
                 return pulled
-            raise InglenookError(f"{spec} is not here yet. Run `inglenook models pull {spec}`.")
+            raise MissingModelError(f"{spec} is not here yet. Run `inglenook models pull {spec}`.")
         if Path(wanted).name != wanted or wanted.lower().endswith(".gguf"):
             await asyncio.to_thread(read_model, path)
         close = difflib.get_close_matches(wanted[:200], [file.name for file in files], 1)
         remedy = f"Did you mean {close[0]}?" if close else "`inglenook models list` shows them."
-        raise InglenookError(f"No model is called {wanted[:200]!r}. {remedy}")
+        raise MissingModelError(f"No model is called {wanted[:200]!r}. {remedy}")
 
     def _named(self, name: str) -> Model | None:
         return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)

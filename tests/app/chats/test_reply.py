@@ -168,6 +168,12 @@ async def test_a_failure_keeps_the_text_and_offers_its_remedy(
     assert phase(conversation) is None
 
 
+async def test_a_missing_model_is_explained_without_the_command_line(chats):
+    problem = (await say(chats.new("absent"), "Hi")).problem
+    assert problem.message.startswith("absent is not on this computer.")
+    assert "inglenook" not in problem.message
+
+
 async def test_a_crash_on_the_gpu_offers_the_cpu(machine, chats, script):
     machine.transport, script.gpu_layers = "process", 9
     assert (await say(chats.new(), "crash")).problem.remedy == "use_cpu"

@@ -59,7 +59,8 @@ class SawPanel(Panel):
         self.prompt.setAccessibleName(self.tr("Exact prompt"))
         self.prompt.setMinimumHeight(160)
         self.prompt.setUndoRedoEnabled(False)
-        copy = IconButton(shell.theme, "copy", self.tr("Copy the prompt"))
+        self.prompt.setPlaceholderText(self.tr("There is no prompt to show."))
+        copy = self._copy_button = IconButton(shell.theme, "copy", self.tr("Copy the prompt"))
         heading = QHBoxLayout()
         heading.addWidget(Label(self.tr("Exact prompt"), "heading"), 1)
         heading.addWidget(copy)
@@ -90,6 +91,7 @@ class SawPanel(Panel):
         text = await self._conversation.prompt(reply.id) if reply else None
         coverage = reply.report.coverage if reply and reply.report else None
         self._quoted = await quotations(self._conversation, coverage) if coverage else []
+        self._copy_button.setEnabled(bool(text))
         if (text or "") != self._text:
             self._text = text or ""
             self._colour_prompt()
@@ -99,6 +101,8 @@ class SawPanel(Panel):
             self.facts.removeRow(0)
         if not (reply and reply.report):
             words = self.tr("Once a model has read this chat, what it was given appears here.")
+            if reply and reply.text:
+                words = self.tr("No model here wrote this reply, so its prompt is not known.")
             self.facts.addRow(Label(words, "dim", wrap=True))
             return
         for name, text in [(self.tr("Model"), reply.model or ""), *self._facts(reply.report)]:
