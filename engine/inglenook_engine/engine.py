@@ -34,7 +34,7 @@ class Engine:
         saved = SavedStates(disk_cache, model.traits.state_key) if disk_cache else None
         self._cache = PromptCache(model, saved)
         self._scheduler = Scheduler(self._cache, model.traits, model.info.context)
-        self._attention = Attention(model)
+        self._attention = Attention(model, self._cache)
         self._jobs: dict[int, Job] = {}
         self._reports: list[Happened] = []
 

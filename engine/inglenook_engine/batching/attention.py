@@ -4,8 +4,10 @@ Flash attention reads a long prompt faster, and is faster for several replies at
 attention is faster for one reply deep in a chat.
 """
 
+from inglenook_engine.batching.cache import PromptCache
 from inglenook_engine.batching.job import Job
 from inglenook_engine.batching.model import Model
+from inglenook_engine.requests import Priority
 
 LONG = 512
 """Tokens, of a prompt to read or of a chat to write on, from which the choice matters."""
@@ -14,23 +16,29 @@ PATIENCE = 32
 
 
 class Attention:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, cache: PromptCache) -> None:
+        self._model, self._cache = model, cache
         self._flash, self._wanted = False, True
-        self._steps = 0
+        self._lost = 0.0
+        """Steps written the slower way, each by how much slower it was."""
 
     def suit(self, running: list[Job]) -> None:
-        if not self._model.traits.switches:
+        # A change cannot be interrupted, and background work has to yield at once.
+        if not self._model.traits.switches or running[0].priority == Priority.BACKGROUND:
             return
         writers = [job for job in running if job.writing]
         long_read = not writers and any(job.unread >= LONG for job in running)
+        weight = 1.0 if writers else 0.0
         if long_read or len(writers) > 1:
             self._wanted = True
         elif writers and len(running) == 1 and len(writers[0].tokens) >= LONG:
             self._wanted = False
+        if writers and not self._wanted:
+            weight = min(1.0, max(0, len(writers[0].tokens) - LONG) / (3 * LONG))
         if self._wanted == self._flash:
-            self._steps = 0
-        elif long_read or self._steps >= PATIENCE:
-            self._flash, self._steps = self._model.use_flash(self._wanted), 0
+            self._lost = 0
+        elif long_read or self._lost >= PATIENCE:
+            self._cache.uncrowd()
+            self._flash, self._lost = self._model.use_flash(self._wanted), 0
         else:
-            self._steps += bool(writers)
+            self._lost += weight

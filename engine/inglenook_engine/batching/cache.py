@@ -48,13 +48,11 @@ class PromptCache:
         """A slot that holds as much of the start of `tokens` as can be had without reading."""
         if len(self._idle()) > 1:
             # Their cells are mixed. Saving them all and fetching one puts it at the front.
-            self._uncrowd()
-        source = max(self._slots, key=lambda slot: self._reusable(slot, tokens))
-        length = self._reusable(source, tokens)
-        slot = self._fetch(tokens, length) or self._branch(source, length, tokens, chat)
+            self.uncrowd()
+        slot = self._fetch(tokens) or self._branch(tokens, chat)
         self.rewind(slot, common_prefix(slot.tokens, tokens))
         slot.busy, slot.chat = True, chat
-        self._uncrowd()
+        self.uncrowd()
         return slot
 
     def longest_shared(self, tokens: list[int]) -> int:
@@ -98,6 +96,12 @@ class PromptCache:
             return True
         return False
 
+    def uncrowd(self) -> None:
+        """Move idle chats to the disk where they would slow attention, if it can take them."""
+        for slot in self._idle() if self._model.traits.crowds else ():
+            if self._saved and self._saved.working and self._save(slot):
+                self.rewind(slot, 0)
+
     def forget(self, chat: str) -> None:
         for slot in self._idle():
             if slot.chat == chat:
@@ -122,12 +126,13 @@ class PromptCache:
             return max((point.at for point in slot.checkpoints if point.at <= shared), default=0)
         return shared
 
-    def _branch(self, source: Slot, length: int, tokens: list[int], chat: str | None) -> Slot:
-        """The source itself if this prompt carries it on, else a slot that shares its cells."""
-        if not length:
+    def _branch(self, tokens: list[int], chat: str | None) -> Slot:
+        """The nearest slot if this prompt carries it on, else a slot that shares its cells."""
+        source = max(self._slots, key=lambda slot: self._reusable(slot, tokens))
+        if not self._reusable(source, tokens):
             return self._empty()
-        carried_on = common_prefix(source.tokens, tokens) >= source.anchor
-        if not source.busy and source.chat == chat and (carried_on or source.ahead):
+        kept = min(source.settled, source.anchor) if source.ahead else source.anchor
+        if not source.busy and source.chat == chat and common_prefix(source.tokens, tokens) >= kept:
             return source
         slot = self._empty(spare=source)
         if slot is not source:
@@ -143,10 +148,11 @@ class PromptCache:
             self._evict(slot)
         return slot
 
-    def _fetch(self, tokens: list[int], resident: int) -> Slot | None:
-        """A slot restored from disk, if that saves enough reading."""
+    def _fetch(self, tokens: list[int]) -> Slot | None:
+        """A slot restored from disk, if that saves enough reading and there is room."""
         if not self._saved:
             return None
+        resident = max(self._reusable(slot, tokens) for slot in self._slots)
         traits = self._model.traits
         entry, length = self._saved.best(tokens, whole=traits.memory != "plain")
         if not entry or length - resident < max(WORTH_SAVING, len(entry.tokens) // 64):
@@ -157,19 +163,13 @@ class PromptCache:
         while sum(len(slot.tokens) for slot in self._slots) > room and self.evict_one():
             pass
         slot = self._empty()
-        if self._model.restore(slot.sequence, state):
-            slot.tokens, slot.settled = entry.tokens.tolist(), len(entry.tokens)
-            if traits.memory == "recurrent":
-                self.checkpoint(slot, lasting=True)
-        else:
+        if not self._model.restore(slot.sequence, state):
             self._model.rewind(slot.sequence, 0)
+            return None
+        slot.tokens, slot.settled = entry.tokens.tolist(), len(entry.tokens)
+        if traits.memory == "recurrent":
+            self.checkpoint(slot, lasting=True)
         return slot
-
-    def _uncrowd(self) -> None:
-        """Move idle chats to the disk where they would slow attention, if it can take them."""
-        for slot in self._idle() if self._model.traits.crowds else ():
-            if self._saved and self._saved.working and self._save(slot):
-                self.rewind(slot, 0)
 
     def _evict(self, slot: Slot) -> None:
         self._save(slot)

@@ -24,15 +24,15 @@ _COLUMNS = struct.Struct("=iII")
 _F16 = 1
 
 
-def for_attention(state: bytearray, flash: bool) -> bytearray | None:
-    """`state` itself if it suits, else a copy. None for any but a plain 16-bit cache."""
+def for_attention(state: bytearray, flash: bool, in_place: bool = False) -> bytearray | None:
+    """`state` itself if it suits, else turned. None for any but a plain 16-bit cache."""
     for cell in _CELLS:
         with suppress(struct.error, ValueError, OverflowError):
-            return _turned(state, cell, flash)
+            return _turned(state, cell, flash, in_place)
     return None
 
 
-def _turned(state: bytearray, cell: int, flash: bool) -> bytearray:
+def _turned(state: bytearray, cell: int, flash: bool, in_place: bool) -> bytearray:
     streams, cells = _START.unpack_from(state)
     flag = _START.size + cells * cell
     transposed, layers = _DATA.unpack_from(state, flag)
@@ -49,7 +49,7 @@ def _turned(state: bytearray, cell: int, flash: bool) -> bytearray:
     if transposed != flash:
         return state
 
-    turned = state.copy()
+    turned = state if in_place else state.copy()
     struct.pack_into("=I", turned, flag, not flash)
     for at, width in values:
         head = _ROWS.pack(_F16, width * 2) if flash else _COLUMNS.pack(_F16, 2, width)

@@ -108,11 +108,15 @@ class LlamaModel:
             for sequence in range(self.traits.sequences)
             if (last := llama_cpp.llama_memory_seq_pos_max(self._memory, sequence)) >= 0
         }
-        # They would no longer share a prefix, and so might not fit.
-        crowded = len(lengths) > 1 and sum(lengths.values()) > self.info.context // 2
+        # They would no longer share a prefix, and so might have no room to write.
+        crowded = len(lengths) > 1 and sum(lengths.values()) > self.info.context * 7 // 8
         if crowded or self._change_failed:
             return before
-        states = {sequence: self.save(sequence) for sequence in lengths}
+        try:
+            states = {sequence: self.save(sequence) for sequence in lengths}
+        except MemoryError:
+            self._change_failed = True
+            return before
         if self._move(states, flash):
             return flash
         log.warning("attention not changed", cause=runtime.last_error())
@@ -136,6 +140,8 @@ class LlamaModel:
         if not self._context.pointer:
             return False
         self._attach()
+        for state in states.values():
+            for_attention(state, flash, in_place=True)
         return all(self.restore(sequence, state) for sequence, state in states.items())
 
     def _attach(self) -> None:

@@ -58,7 +58,9 @@ def plan(
     if saves_states and free_to_choose and not usual.devices and _attends_to_all(header, options):
         plain = _placed(header, replace(options, flash_attention=False), devices[:1])
         less, more = (sum(each.memory.values()) for each in (usual, plain))
-        fits = plain.verdict != "too_big" and plain.context == usual.context
+        # During a change, the chats are held a second time.
+        moved = usual.context * sum(layer.cache for layer in estimate(header, options).layers)
+        fits = more + moved <= devices[0].free and plain.context == usual.context
         if fits and more - less <= max(less // 4, _SMALL_BUFFER):
             return plain
     return usual

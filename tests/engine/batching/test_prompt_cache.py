@@ -125,6 +125,29 @@ def test_reading_ahead_leaves_send_little_to_read(script):
         assert sum(map(bool, script.model.cells.values())) == 1
 
 
+@pytest.mark.parametrize("crowds", [False, True])
+def test_an_edit_after_reading_ahead_leaves_the_old_branch_cached(crowds, disk):
+    old = "Hi", "Hello there.", "b" * 1000
+    with Stepper(model(crowds=crowds), disk) as engine:
+        engine.run(chat(*old, name="a"))
+        engine.add(chat(*old, "Hello there.", "a draft", name="a"), ahead=True)
+        engine.finish()
+        engine.run(chat("Hi", "Hello there.", "edited", name="a"))
+        assert unread(engine, chat(*old, "Hello there.", "more", name="a")) <= NEW_IN_NEXT
+
+
+def test_a_saved_chat_with_no_room_still_shares_a_running_chats_prefix(disk):
+    system = "s" * 1000
+    with Stepper(model(context=2000, crowds=True), disk) as engine:
+        engine.run(chat("a" * 200, system=system, name="a"))
+        engine.add(chat("forever", system=system, name="b"))
+        engine.step(5)
+        ticket = engine.add(chat("a" * 200, "Hello there.", "more", system=system, name="a"))
+        engine.step(40)
+        assert engine.events[ticket][0].cached_tokens >= 1000
+        assert engine.text(ticket) == "Hello there."
+
+
 def test_reading_ahead_waits_while_a_reply_is_written(script):
     with Stepper(script, speculate=False) as engine:
         engine.add(chat("a" * 5000, name="a"), ahead=True)

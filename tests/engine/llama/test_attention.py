@@ -3,6 +3,7 @@
 import json
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import llama_cpp
 import pytest
@@ -28,6 +29,12 @@ def asking(text, tokens):
     return Request(
         messages=(Turn("user", text),), sampling=Sampling(temperature=0, max_tokens=tokens)
     )
+
+
+def watch_changes(model):
+    changes, change = [], model.use_flash
+    model.use_flash = lambda flash: changes.append(flash) or change(flash)
+    return changes
 
 
 @pytest.fixture
@@ -77,21 +84,46 @@ def test_a_state_of_another_shape_is_not_rewritten(tiny):
         assert for_attention(other, True) is None
 
 
-def test_the_attention_follows_the_work(tiny):
+def test_the_attention_follows_the_work(tiny, tmp_path):
     def flash_after(*requests):
         for request in requests:
             engine.add(request)
         engine.finish()
         return engine.model._context.flash
 
-    with Stepper(loader(tiny), threads=1, speculate=False) as engine:
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1, speculate=False) as engine:
         assert not flash_after(asking("Short.", 8))
         assert flash_after(asking("a" * 600, 8))
-        assert not flash_after(asking("a" * 600, 50))
+        assert not flash_after(asking("a" * 1800, 50))
         assert not flash_after(asking("Short again.", 50))
-        while engine.engine._cache.evict_one():
-            pass
         assert flash_after(asking("One.", 50), asking("Two.", 50))
+
+
+def test_work_that_would_not_repay_a_change_makes_none(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1, speculate=False) as engine:
+        changes = watch_changes(engine.model)
+        engine.add(asking("r" * 900, 1), ahead=True)
+        engine.finish()
+        assert changes == []
+        for letter in "abc":
+            engine.run(asking(letter * 600, 40))
+    assert changes == [True]
+
+
+def test_a_chat_that_has_ended_does_not_hold_up_a_change(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1, speculate=False) as engine:
+        engine.add(asking("a" * 800, 2))
+        engine.add(asking("b" * 1000, 150))
+        engine.finish()
+        assert not engine.model._context.flash
+
+
+def test_a_change_with_no_memory_for_the_chats_is_called_off(tiny, monkeypatch):
+    with closing(loader(tiny)(lambda _: True)) as model:
+        model.decode([Piece(0, 0, range(40, 90), 0)])
+        monkeypatch.setattr(model, "save", Mock(side_effect=MemoryError))
+        assert not model.use_flash(True)
+        assert model.decode([Piece(0, 50, [66], 1)]) == "done"
 
 
 @pytest.mark.parametrize("chosen", [False, True])
@@ -146,8 +178,7 @@ def test_the_real_model_matches_transformers_through_changes_in_mid_reply(
     monkeypatch.setattr(attention, "LONG", 16)
     monkeypatch.setattr(attention, "PATIENCE", 4)
     with Stepper(loader(real_model_f32), DiskCache(tmp_path, 10**9)) as engine:
-        changes, change = [], engine.model.use_flash
-        engine.model.use_flash = lambda flash: changes.append(flash) or change(flash)
+        changes = watch_changes(engine.model)
         for case in CASES["cases"][:2]:
             turns = tuple(Turn(**turn) for turn in case["messages"])
             request = Request(messages=turns, sampling=Sampling(temperature=0, max_tokens=24))

@@ -131,7 +131,7 @@ def test_flash_attention_is_off_only_on_the_cpu_and_where_its_buffer_fits():
     assert planned(DENSE).flash_attention is False
     others = [
         planned(DENSE, gpu(24)),
-        planned(DENSE, cpu=gpu(6, "CPU", "cpu")),
+        planned(DENSE, cpu=gpu(7, "CPU", "cpu")),
         planned(DENSE, cache_type="q8_0"),
         planned(model(**{"attention.sliding_window": 1024})),
         plan(DENSE, LoadOptions(), [CPU], saves_states=False),
