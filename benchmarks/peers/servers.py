@@ -38,7 +38,7 @@ class Server:
 
     ready_path = "/health"
     model_name = "model"
-    repeats = 3
+    repeats = 2
     """Of the slow rows."""
 
     def __init__(self, program, model, folder, *flags):

@@ -60,7 +60,7 @@ def writing(server, row, chat, samples):
 def short_replies(server):
     yield from writing(server, "one", [], 8)
     stories = [[STORY.format(subject)] for subject in SUBJECTS[:4]]
-    for seed in range(server.repeats):
+    for seed in range(3):
         with ThreadPoolExecutor() as pool:
             four = list(pool.map(partial(server.chat, most=128, seed=seed), stories))
         seconds = max(each.arrivals[-1] for each in four) - min(each.arrivals[0] for each in four)
@@ -88,7 +88,7 @@ def long_chat(server):
         for other in range(5):
             server.chat([notes(10 + 5 * repeat + other, 400)], 8)
         yield None, None
-        yield from writing(server, "idle", [], 3)
+        yield from writing(server, "idle", [], 4)
         yield "back", next_turn()
 
 

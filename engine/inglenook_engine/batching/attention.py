@@ -1,7 +1,7 @@
 """Chooses flash attention or plain attention for the work in hand, on a CPU.
 
-Flash attention reads a long prompt faster, and is faster for several replies at once. Plain
-attention is faster for one reply deep in a chat.
+Flash attention reads a long prompt faster, and is faster for several replies at once, and a little
+for a short chat. Plain attention is faster for one reply deep in a chat.
 """
 
 from inglenook_engine.batching.cache import PromptCache
@@ -31,10 +31,10 @@ class Attention:
         weight = 1.0 if writers else 0.0
         if long_read or len(writers) > 1:
             self._wanted = True
-        elif writers and len(running) == 1 and len(writers[0].tokens) >= LONG:
-            self._wanted = False
-        if writers and not self._wanted:
-            weight = min(1.0, max(0, len(writers[0].tokens) - LONG) / (3 * LONG))
+        elif writers and len(running) == 1:
+            depth = len(writers[0].tokens)
+            self._wanted = depth < LONG
+            weight = 0.5 if depth < LONG // 2 else min(1.0, max(0, depth - LONG) / (3 * LONG))
         if self._wanted == self._flash:
             self._lost = 0
         elif long_read or self._lost >= PATIENCE:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import logging
+import os
 import pickle
 import queue
 import signal
@@ -25,6 +26,8 @@ T = TypeVar("T")
 
 PATIENCE = 30
 """Seconds that a helper gets to finish, before it is taken to be stuck in a driver."""
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+"""Page faults are most of the time that it takes to make a context, or to copy a chat's state."""
 
 _log = logging.getLogger("inglenook.helper")
 
@@ -146,6 +149,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            env=_HUGE_PAGES | os.environ,
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         pipes = self._process.stdin, self._process.stdout, self._process.stderr

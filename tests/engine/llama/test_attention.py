@@ -96,6 +96,8 @@ def test_the_attention_follows_the_work(tiny, tmp_path):
         assert flash_after(asking("a" * 600, 8))
         assert not flash_after(asking("a" * 1800, 50))
         assert not flash_after(asking("Short again.", 50))
+        assert flash_after(asking("Short, and for longer.", 50))
+        assert not flash_after(asking("a" * 1800, 50))
         assert flash_after(asking("One.", 50), asking("Two.", 50))
 
 
@@ -150,7 +152,7 @@ def test_a_model_with_two_caches_keeps_one_kind_of_attention(tmp_path):
 
 
 def test_a_change_that_fails_costs_no_reply_and_is_not_tried_again(tiny, monkeypatch):
-    requests = asking("Short.", 50), asking("a" * 1500, 8)
+    requests = asking("Short.", 90), asking("a" * 1500, 8)
     with Stepper(loader(tiny, flash_attention=False), threads=1) as engine:
         expected = [engine.run(request)[0] for request in requests]
     asked, make = [], llama_cpp.llama_init_from_model
