@@ -111,10 +111,9 @@ def ten_turns(server):
 
 
 def rewrite(server):
-    question = (
-        f"```python\n{CODE}```\n\nCopy this code exactly, renaming `heaviest` to `max_weight`."
-    )
-    yield "code", rate(server.chat([question], 256, temperature=0))
+    for old, new in [("heaviest", "max_weight"), ("by_owner", "serials"), ("all_labels", "names")]:
+        question = f"```python\n{CODE}```\n\nCopy this code exactly, renaming `{old}` to `{new}`."
+        yield "code", rate(server.chat([question], 256, temperature=0))
 
 
 def paste(server):

@@ -81,6 +81,8 @@ class Engine:
     def admit(self) -> None:
         """Start the waiting requests that there is room for."""
         while job := self._scheduler.next_to_start():
+            if len(self._jobs) == 1:
+                self._attention.expect(job)
             with self._alone(job):
                 self._scheduler.start(job)
 

@@ -22,15 +22,21 @@ class Attention:
         self._lost = 0.0
         """Steps written the slower way, each by how much slower it was."""
 
+    def expect(self, job: Job) -> None:
+        """It is about to run alone. A change costs least before its chat is fetched."""
+        deep = self._flash and self._may_change(job) and len(job.tokens) >= 3 * LONG
+        if deep and len(job.tokens) - self._cache.known(job.tokens) < LONG:
+            self._wanted = False
+            self._change()
+
     def suit(self, running: list[Job]) -> None:
-        # A change cannot be interrupted, and background work has to yield at once.
-        if not self._model.traits.switches or running[0].priority == Priority.BACKGROUND:
+        if not self._may_change(running[0]):
             return
         writers = [job for job in running if job.writing]
         long_read = not writers and any(job.unread >= LONG for job in running)
-        weight = 1.0 if writers else 0.0
+        weight = 0.0
         if long_read or len(writers) > 1:
-            self._wanted = True
+            self._wanted, weight = True, 1.0
         elif writers and len(running) == 1:
             depth = len(writers[0].tokens)
             self._wanted = depth < LONG
@@ -38,7 +44,14 @@ class Attention:
         if self._wanted == self._flash:
             self._lost = 0
         elif long_read or self._lost >= PATIENCE:
-            self._cache.uncrowd()
-            self._flash, self._lost = self._model.use_flash(self._wanted), 0
+            self._change()
         else:
             self._lost += weight
+
+    def _may_change(self, job: Job) -> bool:
+        """A change cannot be interrupted, and background work has to yield at once."""
+        return self._model.traits.switches and job.priority != Priority.BACKGROUND
+
+    def _change(self) -> None:
+        self._cache.uncrowd()
+        self._flash, self._lost = self._model.use_flash(self._wanted), 0

@@ -112,6 +112,15 @@ def test_work_that_would_not_repay_a_change_makes_none(tiny, tmp_path):
     assert changes == [True]
 
 
+def test_a_deep_chat_comes_back_to_plain_attention_before_it_is_fetched(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1) as engine:
+        engine.run(asking("a" * 1600, 1))
+        engine.run(asking("Another chat.", 1))
+        changes = watch_changes(engine.model)
+        assert engine.run(asking("a" * 1600 + " More.", 1))[1].cached_tokens > 1600
+    assert changes == [False]
+
+
 def test_a_chat_that_has_ended_does_not_hold_up_a_change(tiny, tmp_path):
     with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1, speculate=False) as engine:
         engine.add(asking("a" * 800, 2))
