@@ -135,3 +135,11 @@ def test_speculation_saves_steps_and_changes_nothing():
             assert engine.run(asking(code))[0] == edited
         steps[speculate] = len(script.model.batches)
     assert steps[True] < steps[False] / 2
+
+
+def test_one_slow_batch_does_not_end_speculation():
+    pace = Pace(Traits(sequences=1, batch=512, outputs=16))
+    pace.record(1, 0.03)
+    pace.record(16, 2.0)
+    tokens = [*range(100), *range(50)]
+    assert Drafter(tokens).draft(15, pace.draft_cost())[:8] == list(range(50, 58))
