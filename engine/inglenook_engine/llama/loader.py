@@ -17,7 +17,7 @@ class LlamaLoader(Struct, frozen=True):
     saves_states: bool = False
 
     def __str__(self) -> str:
-        return self.path.name
+        return str(self.path)
 
     def __call__(self, progress: Callable[[float], bool], /) -> Model | Embedder | None:
         header = read_model(self.path)
