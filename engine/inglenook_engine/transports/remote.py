@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing
 from pathlib import Path
+from typing import Any
 
 from inglenook_engine.errors import Failure, UnavailableError
 from inglenook_engine.events import Event, Failed, Finished, FinishReason
@@ -90,7 +91,7 @@ class RemoteServer:
                 # The connector fails what is left, with the cause of the exit.
                 tasks = [loading, *self._running.values()]
                 for task in tasks:
-                    task.cancel()
+                    _cancel_for_good(task)
                 await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _load(self) -> None:
@@ -151,7 +152,13 @@ class RemoteServer:
                 self._waiting.remove(reply)
                 self._report(reply.ticket, Finished("cancelled"))
             elif not self._running[reply].cancelling():
-                self._running[reply].cancel()
+                _cancel_for_good(self._running[reply])
 
     def _report(self, ticket: int, event: Event) -> None:
         self._post([Happened(ticket, event)])
+
+
+def _cancel_for_good(task: asyncio.Future[Any]) -> None:
+    """The HTTP client can swallow a cancellation that comes just as it connects."""
+    if task.cancel():
+        task.get_loop().call_later(0.1, _cancel_for_good, task)

@@ -1,12 +1,16 @@
 """A remote model's faults. Its ordinary behaviour is in the contract tests."""
 
+import asyncio
 import socket
+import threading
+from contextlib import suppress
 
 import pytest
 
 from inglenook_engine import Failed, RefusedError, Request, Sampling, Text, Turn, UnavailableError
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.transports import remote_http, remote_reply
+from inglenook_engine.transports.remote_reply import RemoteReply
 from tests.remote_standin import DONE, FINE, HOLD, STREAM, chunk, standing_in, status
 from tests.scripted import asking
 from tests.serving import remote_connector
@@ -179,3 +183,20 @@ async def test_a_proxy_that_cannot_be_used_is_one_line_without_its_password(stan
 async def test_a_model_that_has_gone_is_named(standin):
     with pytest.raises(UnavailableError, match="no longer offers small"):
         await remote_connector(standin.address, "small").start()
+
+
+async def test_stop_holds_even_if_the_client_swallows_it(connector, monkeypatch):
+    connecting = threading.Event()
+
+    async def write(*_):
+        with suppress(asyncio.CancelledError):
+            connecting.set()
+            await asyncio.sleep(3)
+        await asyncio.sleep(3)
+        return "length"
+
+    monkeypatch.setattr(RemoteReply, "write", write)
+    generation = await connector.submit(Request(messages=(Turn("user", "Hi"),)))
+    await until(connecting.is_set)
+    generation.cancel()
+    assert (await generation.result(timeout=10)).finish_reason == "cancelled"
