@@ -18,7 +18,7 @@ PATIENCE = 32
 class Attention:
     def __init__(self, model: Model, cache: PromptCache) -> None:
         self._model, self._cache = model, cache
-        self._flash, self._wanted = False, True
+        self._flash = False
         self._lost = 0.0
         """Steps written the slower way, each by how much slower it was."""
 
@@ -26,25 +26,25 @@ class Attention:
         """It is about to run alone. A change costs least before its chat is fetched."""
         deep = self._flash and self._may_change(job) and len(job.tokens) >= 3 * LONG
         if deep and len(job.tokens) - self._cache.known(job.tokens) < LONG:
-            self._wanted = False
-            self._change()
+            self._change(False)
 
     def suit(self, running: list[Job]) -> None:
         if not self._may_change(running[0]):
             return
         writers = [job for job in running if job.writing]
         long_read = not writers and any(job.unread >= LONG for job in running)
-        weight = 0.0
         if long_read or len(writers) > 1:
-            self._wanted, weight = True, 1.0
+            wanted, weight = True, 1.0
         elif writers and len(running) == 1:
             depth = len(writers[0].tokens)
-            self._wanted = depth < LONG
+            wanted = depth < LONG
             weight = 0.5 if depth < LONG // 2 else min(1.0, max(0, depth - LONG) / (3 * LONG))
-        if self._wanted == self._flash:
+        else:
+            return
+        if wanted == self._flash:
             self._lost = 0
         elif long_read or self._lost >= PATIENCE:
-            self._change()
+            self._change(wanted)
         else:
             self._lost += weight
 
@@ -52,6 +52,6 @@ class Attention:
         """A change cannot be interrupted, and background work has to yield at once."""
         return self._model.traits.switches and job.priority != Priority.BACKGROUND
 
-    def _change(self) -> None:
+    def _change(self, flash: bool) -> None:
         self._cache.uncrowd()
-        self._flash, self._lost = self._model.use_flash(self._wanted), 0
+        self._flash, self._lost = self._model.use_flash(flash), 0
