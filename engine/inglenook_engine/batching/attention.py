@@ -9,8 +9,10 @@ from inglenook_engine.batching.job import Job
 from inglenook_engine.batching.model import Model
 from inglenook_engine.requests import Priority
 
-LONG = 512
-"""Tokens, of a prompt to read or of a chat to write on, from which the choice matters."""
+LONG = 256
+"""Tokens to read, from which flash attention repays a change."""
+DEEP = 512
+"""Tokens of a chat, from which plain attention writes faster."""
 PATIENCE = 32
 """Steps written the slower way before a change, which itself costs several steps."""
 
@@ -24,7 +26,7 @@ class Attention:
 
     def expect(self, job: Job) -> None:
         """It is about to run alone. A change costs least before its chat is fetched."""
-        deep = self._flash and self._may_change(job) and len(job.tokens) >= 3 * LONG
+        deep = self._flash and self._may_change(job) and len(job.tokens) >= 3 * DEEP
         if deep and len(job.tokens) - self._cache.known(job.tokens) < LONG:
             self._change(False)
 
@@ -37,8 +39,8 @@ class Attention:
             wanted, weight = True, 1.0
         elif writers and len(running) == 1:
             depth = len(writers[0].tokens)
-            wanted = depth < LONG
-            weight = 0.5 if depth < LONG // 2 else min(1.0, max(0, depth - LONG) / (3 * LONG))
+            wanted = depth < DEEP
+            weight = 0.5 if depth < DEEP // 2 else min(1.0, max(0, depth - DEEP) / (3 * DEEP))
         else:
             return
         if wanted == self._flash:
@@ -49,8 +51,8 @@ class Attention:
             self._lost += weight
 
     def _may_change(self, job: Job) -> bool:
-        """A change cannot be interrupted, and background work has to yield at once."""
-        return self._model.traits.switches and job.priority != Priority.BACKGROUND
+        """A change cannot be interrupted. Reading ahead makes only those that Send would make."""
+        return self._model.traits.switches and (job.ahead or job.priority != Priority.BACKGROUND)
 
     def _change(self, flash: bool) -> None:
         self._cache.uncrowd()

@@ -7,6 +7,7 @@ from unittest.mock import Mock
 
 import llama_cpp
 import pytest
+from msgspec.structs import replace
 
 from inglenook_engine import LoadOptions, Request, Sampling, Turn, UnavailableError
 from inglenook_engine.batching import attention
@@ -14,6 +15,7 @@ from inglenook_engine.batching.model import Piece
 from inglenook_engine.llama.layout import for_attention
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.options import DiskCache
+from inglenook_engine.requests import Priority
 from tests import tiny_models
 from tests.stepping import Stepper
 from tests.tiny_models import tiny_model
@@ -104,12 +106,24 @@ def test_the_attention_follows_the_work(tiny, tmp_path):
 def test_work_that_would_not_repay_a_change_makes_none(tiny, tmp_path):
     with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1, speculate=False) as engine:
         changes = watch_changes(engine.model)
-        engine.add(asking("r" * 900, 1), ahead=True)
+        engine.run(replace(asking("t" * 900, 1), priority=Priority.BACKGROUND))
+        engine.add(asking("r" * 200, 1), ahead=True)
         engine.finish()
         assert changes == []
         for letter in "abc":
             engine.run(asking(letter * 600, 40))
     assert changes == [True]
+
+
+def test_reading_ahead_makes_the_changes_that_send_would_wait_for(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1) as engine:
+        changes = watch_changes(engine.model)
+        for draft in ("a" * 300, "a" * 1600, "a" * 1600 + " More."):
+            engine.add(asking(draft, 1), ahead=True)
+            engine.finish()
+            assert engine.model._context.flash is not draft.endswith("More.")
+        assert engine.run(asking(draft, 8))[1].cached_tokens > 1600
+    assert changes == [True, False]
 
 
 def test_a_deep_chat_comes_back_to_plain_attention_before_it_is_fetched(tiny, tmp_path):
@@ -187,6 +201,7 @@ def test_the_real_model_matches_transformers_through_changes_in_mid_reply(
     real_model_f32, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(attention, "LONG", 16)
+    monkeypatch.setattr(attention, "DEEP", 16)
     monkeypatch.setattr(attention, "PATIENCE", 4)
     with Stepper(loader(real_model_f32), DiskCache(tmp_path, 10**9)) as engine:
         changes = watch_changes(engine.model)
