@@ -18,7 +18,7 @@ from inglenook_engine.errors import Failure
 from inglenook_engine.events import Failed, Final, Reading
 from inglenook_engine.messages import Happened, Submit
 from inglenook_engine.options import DiskCache, LiveSettings
-from inglenook_engine.requests import Request
+from inglenook_engine.requests import Priority, Request
 from inglenook_engine.text.prompt import Prompter
 
 _LONG_PIECE = 64
@@ -81,7 +81,7 @@ class Engine:
     def admit(self) -> None:
         """Start the waiting requests that there is room for."""
         while job := self._scheduler.next_to_start():
-            if len(self._jobs) == 1:
+            if [job] == [one for one in self._jobs.values() if one.priority != Priority.BACKGROUND]:
                 self._attention.expect(job)
             with self._alone(job):
                 self._scheduler.start(job)
@@ -90,9 +90,10 @@ class Engine:
         """Decode one batch, made from every running request."""
         if not (batch := self._scheduler.batch()):
             return
-        self._attention.suit(self._scheduler.running)
-        began = time.perf_counter()
-        with self.interrupts.during(batch):
+        with self.interrupts.during(batch) as wanted:
+            if wanted:  # A change of attention cannot be interrupted.
+                self._attention.suit(self._scheduler.running)
+            began = time.perf_counter()
             outcome = self._model.decode([work.piece for work in batch])
         if outcome == "full":
             self._scheduler.make_room()

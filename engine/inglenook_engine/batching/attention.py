@@ -9,6 +9,8 @@ from inglenook_engine.batching.job import Job
 from inglenook_engine.batching.model import Model
 from inglenook_engine.requests import Priority
 
+SHORT = 64
+"""Tokens to read, below which flash attention reads no faster."""
 LONG = 256
 """Tokens to read, from which flash attention repays a change."""
 DEEP = 512
@@ -26,8 +28,8 @@ class Attention:
 
     def expect(self, job: Job) -> None:
         """It is about to run alone. A change costs least before its chat is fetched."""
-        deep = self._flash and self._may_change(job) and len(job.tokens) >= 3 * DEEP
-        if deep and len(job.tokens) - self._cache.known(job.tokens) < LONG:
+        deep = self._flash and len(job.tokens) >= 3 * DEEP
+        if deep and len(job.tokens) - self._cache.known(job.tokens) < SHORT:
             self._change(False)
 
     def suit(self, running: list[Job]) -> None:
@@ -51,8 +53,9 @@ class Attention:
             self._lost += weight
 
     def _may_change(self, job: Job) -> bool:
-        """A change cannot be interrupted. Reading ahead makes only those that Send would make."""
-        return self._model.traits.switches and (job.ahead or job.priority != Priority.BACKGROUND)
+        """Background work takes what it finds, unless it reads what the user just gave it."""
+        awaited = job.priority != Priority.BACKGROUND or (job.ahead and not job.resumed)
+        return self._model.traits.switches and awaited
 
     def _change(self, flash: bool) -> None:
         self._cache.uncrowd()

@@ -43,12 +43,14 @@ class Interrupts:
             self._cancelled.discard(ticket)
 
     @contextmanager
-    def during(self, batch: list[Work]) -> Iterator[None]:
+    def during(self, batch: list[Work]) -> Iterator[bool]:
+        """Gives whether the batch is still wanted as it begins."""
         with self._lock:
             self._batch = batch
-            self._abort_if(self._pointless() or self._in_the_way())
+            unwanted = self._pointless() or self._in_the_way()
+            self._abort_if(unwanted)
         try:
-            yield
+            yield not unwanted
         finally:
             with self._lock:
                 self._batch = []

@@ -39,6 +39,7 @@ class Job:
         """Not yet reported."""
         self.reason: FinishReason | None = None
         self.written = 0
+        self.resumed = False
 
         self._model = model
         self._prompt = prompt
@@ -81,10 +82,10 @@ class Job:
 
     def start(self, slot: Slot) -> None:
         """Called again if the job had to give its slot up for a while."""
-        self.slot = slot
+        self.slot, self.resumed = slot, self._started is not None
         slot.anchor, slot.ahead = self.anchor, self.ahead
         slot.settled = min(slot.settled, len(slot.tokens)) if self.ahead else self.anchor
-        if self._started is None:
+        if not self.resumed:
             self._started = time.monotonic()
             started = Started(self._prompt.text, len(self.tokens), len(slot.tokens), self._sampling)
             if not self.ahead:

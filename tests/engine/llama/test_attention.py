@@ -14,6 +14,7 @@ from inglenook_engine.batching import attention
 from inglenook_engine.batching.model import Piece
 from inglenook_engine.llama.layout import for_attention
 from inglenook_engine.llama.loader import LlamaLoader
+from inglenook_engine.messages import Submit
 from inglenook_engine.options import DiskCache
 from inglenook_engine.requests import Priority
 from tests import tiny_models
@@ -115,15 +116,43 @@ def test_work_that_would_not_repay_a_change_makes_none(tiny, tmp_path):
     assert changes == [True]
 
 
-def test_reading_ahead_makes_the_changes_that_send_would_wait_for(tiny, tmp_path):
+def test_pastes_are_read_ahead_with_flash_attention_and_typing_does_not_undo_it(tiny, tmp_path):
     with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1) as engine:
-        changes = watch_changes(engine.model)
-        for draft in ("a" * 300, "a" * 1600, "a" * 1600 + " More."):
+        changes, draft = watch_changes(engine.model), ""
+        for more in ("a" * 300, "b" * 1300, " More.", "c" * 300, " More."):
+            draft += more
             engine.add(asking(draft, 1), ahead=True)
             engine.finish()
-            assert engine.model._context.flash is not draft.endswith("More.")
-        assert engine.run(asking(draft, 8))[1].cached_tokens > 1600
+            assert changes == [True]
+        assert engine.run(asking(draft, 8))[1].cached_tokens > len(draft)
     assert changes == [True, False]
+
+
+def test_reading_ahead_that_has_given_way_does_not_fight_over_the_attention(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1) as engine:
+        engine.run(asking("a" * 1600, 1))
+        changes = watch_changes(engine.model)
+        engine.add(replace(asking("b" * 1000, 1), chat="left"), ahead=True)
+        engine.engine.admit()
+        engine.run(asking("a" * 1600 + " More.", 1))
+        engine.finish()
+    assert changes == [False]
+
+
+def test_reading_ahead_starts_no_change_while_a_request_is_on_its_way(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1) as engine:
+        engine.add(replace(asking("a" * 600, 1), chat="left"), ahead=True)
+        engine.engine.interrupts.notice(Submit(99, asking("Hello.", 1), 0.0))
+        engine.step()
+        assert not engine.model._context.flash
+
+
+def test_send_in_the_middle_of_a_read_finishes_it_with_flash_attention(tiny, tmp_path):
+    with Stepper(loader(tiny), DiskCache(tmp_path, 10**9), threads=1) as engine:
+        engine.add(asking("a" * 1600, 1), ahead=True)
+        engine.finish()
+        engine.run(asking("a" * 1800, 1))
+        assert engine.model._context.flash
 
 
 def test_a_deep_chat_comes_back_to_plain_attention_before_it_is_fetched(tiny, tmp_path):
