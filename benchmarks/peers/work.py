@@ -60,10 +60,10 @@ def writing(server, row, chat, samples):
 def short_replies(server):
     yield from writing(server, "one", [], 8)
     stories = [[STORY.format(subject)] for subject in SUBJECTS[:4]]
-    for seed in range(3):
+    for seed in range(6):
         with ThreadPoolExecutor() as pool:
             four = list(pool.map(partial(server.chat, most=128, seed=seed), stories))
-        seconds = max(each.arrivals[-1] for each in four) - min(each.arrivals[0] for each in four)
+        seconds = max(each.arrivals[-1] for each in four) - min(each.sent for each in four)
         yield "four", sum(timing.tokens for timing in four) / seconds
 
 
