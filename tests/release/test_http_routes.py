@@ -11,6 +11,7 @@ import httpx2
 import pytest
 
 from tests.release.subset import NUMBER, assert_holds
+from tests.tiny_models import TEMPLATE, tiny_model
 
 ORIGIN = "https://page.invalid"
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -63,7 +64,9 @@ USAGE = {
 @pytest.fixture(scope="module")
 def client(tmp_path_factory, tiny, tiny_embedder):
     home = tmp_path_factory.mktemp("served")
-    settings = {"helper_process": False, "model_paths": [str(tiny_embedder)]}
+    opens_a_thought = {"tokenizer.chat_template": TEMPLATE + "<think>"}
+    thinker = tiny_model(home / "wonders.gguf", metadata=opens_a_thought)
+    settings = {"helper_process": False, "model_paths": [str(tiny_embedder), str(thinker)]}
     (home / "settings.json").write_text(json.dumps(settings))
     command = [sys.executable, "-m", "inglenook", "serve", "--model", str(tiny), "--port", "0"]
     command += ["--host", "127.0.0.1", "--context", "512", "--api-key", "sesame"]
@@ -105,7 +108,7 @@ def test_health_needs_no_key(client):
 
 def test_models_are_listed_and_described(client):
     card = {"object": "model", "created": int, "owned_by": "inglenook", "max_model_len": 512}
-    cards = [card | {"id": "tiny"}, card | {"id": "vectors"}]
+    cards = [card | {"id": name} for name in ("tiny", "wonders", "vectors")]
     for route in ("/v1/models", "/v1/models/"):
         assert_holds(answer(client.get(route)), {"object": "list", "data": cards})
     assert_holds(answer(client.get("/v1/models/tiny")), cards[0])
@@ -166,6 +169,15 @@ def test_completions_are_streamed(client):
     assert_holds(last, ENVELOPE | {"object": "text_completion", "choices": [], "usage": USAGE})
     assert pieces[-1]["choices"][0]["finish_reason"] == "length"
     assert len("".join(piece["choices"][0]["text"] for piece in pieces)) == 4
+
+
+def test_reasoning_comes_in_a_field_of_its_own(client):
+    body = {"model": "wonders", "messages": HELLO, "max_tokens": 4, "temperature": 0}
+    [choice] = answer(client.post("/v1/chat/completions", json=body))["choices"]
+    assert_holds(choice["message"], {"content": "", "reasoning_content": str})
+    pieces = chunks(client.post("/v1/chat/completions", json=body | {"stream": True}))
+    thought = "".join(each["choices"][0]["delta"].get("reasoning_content", "") for each in pieces)
+    assert thought == choice["message"]["reasoning_content"] != ""
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,9 @@ from inglenook_engine import (
     UnavailableError,
 )
 
+# The release did not export these two, though public methods take them.
+from inglenook_engine.options import DiskCache, LiveSettings
+
 NAMES = """Connector Failed Finished Generation InglenookError LoadOptions RefusedError Reply
 Request Sampling Scope Text Turn UnavailableError"""
 PROMPT = "<|im_start|>user\nHello<|im_end|>\n<|im_start|>assistant\n"
@@ -241,6 +244,20 @@ async def test_a_full_queue_refuses_and_a_scope_cancels_what_is_in_it(tiny):
         outer.cancel()
         replies = await asyncio.gather(*(generation.result() for generation in accepted))
     assert {reply.finish_reason for reply in replies} == {"cancelled"}
+
+
+async def test_a_connector_is_configured_and_keeps_a_disk_cache(tiny, tmp_path):
+    request = Request(raw_prompt="word " * 400, sampling=Sampling(max_tokens=1), chat="mine")
+    settings = LiveSettings(replies_at_once=1, queue_limit=0, threads=1, speculate=False)
+    cached = []
+    for _ in range(2):
+        async with Connector.for_file(tiny, disk_cache=DiskCache(tmp_path, 2**30)) as connector:
+            connector.configure(settings)
+            generation = await connector.submit(request)
+            with pytest.raises(RefusedError):
+                await connector.submit(hello())
+            cached.append((await generation.result()).cached_tokens)
+    assert cached[0] == 0 < cached[1]
 
 
 async def test_a_request_that_fails_ends_in_failed(tiny):
