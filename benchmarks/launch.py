@@ -49,7 +49,7 @@ app.exec()
 """
 INGLENOOK = """
 from inglenook.cli.main import main
-from inglenook.ui.editor import Editor
+from inglenook.ui.widgets.editor import Editor
 
 announce_first_paint(Editor)
 main()

@@ -18,11 +18,11 @@ from qasync import QEventLoop
 
 from benchmarks.transcript import written
 from inglenook.services import open_services
-from inglenook.ui.app import application
-from inglenook.ui.collector import collecting_between_events
-from inglenook.ui.frame import Frame
-from inglenook.ui.theme import Theme
-from inglenook.ui.window import Window
+from inglenook.ui.startup.app import application
+from inglenook.ui.startup.frame import Frame
+from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.window.main_view import Window
 from inglenook_engine.options import LiveSettings
 from tests.scripted_app import ScriptedMachine, add_scripted_models
 

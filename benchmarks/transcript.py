@@ -17,8 +17,8 @@ from PySide6.QtCore import QAbstractEventDispatcher, QEvent, QEventLoop, Qt, QTi
 from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.records import Activity, Message
-from inglenook.ui.collector import collecting_between_events
-from inglenook.ui.theme import Theme
+from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.view import Transcript
 
 TOKENS_PER_SECOND = 200

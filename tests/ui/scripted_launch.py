@@ -10,9 +10,9 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from inglenook import services
-from inglenook.ui import app
-from inglenook.ui.trouble import Trouble
-from inglenook.ui.window import Window
+from inglenook.ui.startup import app
+from inglenook.ui.startup.error_window import Trouble
+from inglenook.ui.window.main_view import Window
 from tests.scripted_app import ScriptedMachine
 from tests.ui.user import User
 from tests.waiting import until

@@ -1,7 +1,7 @@
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QPushButton, QWidget
 
-from inglenook.ui import about
+from inglenook.ui.window import about
 
 
 def test_the_licences_are_offered_only_where_they_are_bundled(qtbot, monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 from inglenook.chats.store.database import history_path, open_database
 from inglenook.folders import Folders
-from inglenook.ui.instance import Instance, Launch
+from inglenook.ui.startup.single_instance import Instance, Launch
 
 
 class App(subprocess.Popen):
@@ -44,7 +44,9 @@ def start(machine):
 def test_the_launch_loads_no_heavy_library_and_no_engine():
     heavy = {"chardet", "huggingface_hub", "httpx", "jinja2", "llama_cpp", "numpy", "psutil"}
     heavy |= {"pygments", "rich", "starlette", "structlog", "uvicorn", "inglenook_engine.worker"}
-    code = "import sys, inglenook.ui.app, inglenook.ui.window; print(*sys.modules)"
+    code = (
+        "import sys, inglenook.ui.startup.app, inglenook.ui.window.main_view; print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "inglenook.services" in loaded
     assert not heavy & set(loaded)

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.records import ChatSettings
-from inglenook.ui.actions import Command
+from inglenook.ui.window.actions import Command
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.requests import Sampling
 from tests.ui.user import launched

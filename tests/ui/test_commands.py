@@ -6,8 +6,8 @@ from PySide6.QtGui import QAccessible
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from inglenook import __version__
-from inglenook.ui.about import About
-from inglenook.ui.actions import Command
+from inglenook.ui.window.about import About
+from inglenook.ui.window.actions import Command
 from tests.waiting import until
 
 

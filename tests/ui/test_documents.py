@@ -4,7 +4,7 @@ from PySide6.QtCore import QMimeData, QUrl
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from inglenook.ui.documents.chips import Chip
-from inglenook.ui.panels.saw import control_tokens
+from inglenook.ui.panels.prompt_inspector import control_tokens
 from tests.document_files import LEASE, long_lease, pdf
 from tests.waiting import until
 

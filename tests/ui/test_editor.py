@@ -3,7 +3,7 @@ from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication
 
-from inglenook.ui.editor import MOST_CHARACTERS, Editor
+from inglenook.ui.widgets.editor import MOST_CHARACTERS, Editor
 
 NONE, SHIFT, CTRL = (
     Qt.KeyboardModifier.NoModifier,

@@ -1,7 +1,7 @@
 import pytest
 
 from inglenook.chats.records import ChatSettings
-from inglenook.ui.forms import Form, Row
+from inglenook.ui.widgets.forms import Form, Row
 from inglenook_engine.requests import Sampling
 
 

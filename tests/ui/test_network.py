@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from inglenook.settings import ServerSettings
-from inglenook.ui.network.remotes import RemotesSection
-from inglenook.ui.network.rpc import RpcSection
-from inglenook.ui.network.server import ServerSection
 from inglenook.ui.panels.json_answer import JsonAnswer
+from inglenook.ui.settings.remotes import RemotesSection
+from inglenook.ui.settings.rpc import RpcSection
+from inglenook.ui.settings.server import ServerSection
 from inglenook_engine.options import Device
 from tests.remote_standin import standing_in
 from tests.scripted import Script

@@ -4,8 +4,8 @@ import pytest
 from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.records import ChatSettings
-from inglenook.ui.exporting import ExportDialog
-from inglenook.ui.panels.saw import control_tokens
+from inglenook.ui.panels.prompt_inspector import control_tokens
+from inglenook.ui.transfer.export_dialog import ExportDialog
 from tests.waiting import until
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from inglenook.ui.actions import Command
+from inglenook.ui.window.actions import Command
 from tests.scripted_app import add_scripted_models
 from tests.waiting import until
 

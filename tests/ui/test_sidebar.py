@@ -5,8 +5,8 @@ from PySide6.QtCore import QModelIndex, QObject
 from PySide6.QtGui import QTextDocumentFragment
 
 from inglenook.chats.records import Summary
-from inglenook.ui.rows import Role
 from inglenook.ui.sidebar.chat_list import ChatRows
+from inglenook.ui.widgets.row_delegate import Role
 from tests.waiting import until
 
 

@@ -3,8 +3,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPalette, QTextDocument
 from PySide6.QtWidgets import QLabel
 
-from inglenook.ui.controls import IconButton, Label
-from inglenook.ui.theme import DARK, LIGHT, Theme
+from inglenook.ui.style.theme import DARK, LIGHT, Theme
+from inglenook.ui.widgets.controls import IconButton, Label
 
 
 @pytest.fixture

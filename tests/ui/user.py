@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 from shiboken6 import isValid
 
 from inglenook.services import open_services
-from inglenook.ui.collector import collecting_between_events
-from inglenook.ui.frame import Frame
-from inglenook.ui.theme import Theme
-from inglenook.ui.window import Window
+from inglenook.ui.startup.frame import Frame
+from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.window.main_view import Window
 from tests.waiting import until
 
 

@@ -39,7 +39,7 @@ def inglenook(context: click.Context, model: str | None, debug: bool) -> None:
     """Chat with language models on your own computer. With no command, open the window."""
     context.with_resource(logging_to_file(Folders.create()))
     if not context.invoked_subcommand:
-        from inglenook.ui.app import run
+        from inglenook.ui.startup.app import run
 
         context.exit(run(model))
     elif model:

@@ -5,7 +5,7 @@ import pytest
 from inglenook.models import receipts
 from inglenook.models.library import STARTER
 from inglenook.services import open_services
-from inglenook.ui.actions import Command
+from inglenook.ui.window.actions import Command
 from tests.model_files import gguf_bytes, put
 from tests.waiting import until
 

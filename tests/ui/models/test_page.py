@@ -10,8 +10,8 @@ from inglenook.models.hardware import Hardware
 from inglenook.services import open_services
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.ui.models.page import COMPUTER, ModelsPage
-from inglenook.ui.models.starter import StarterOffer
-from inglenook.ui.theme import Theme
+from inglenook.ui.models.starter_offer import StarterOffer
+from inglenook.ui.style.theme import Theme
 from inglenook_engine.options import Device, LoadOptions
 from tests.hub_standin import TOKEN
 from tests.model_files import gguf_bytes, put, safetensors_repository

@@ -2,8 +2,8 @@ import pytest
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
-from inglenook.ui.collector import collecting_between_events
-from inglenook.ui.theme import Theme
+from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.view import Transcript
 
 

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QIcon, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from inglenook.ui.controls import Button, set_tooltip
+from inglenook.ui.widgets.controls import Button, set_tooltip
 
 GAP = 6
 MOST_CHIPS = 8

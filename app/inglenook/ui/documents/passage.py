@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QVBoxLayout, 
 from inglenook.chats.conversation import Conversation
 from inglenook.documents.passages import quoted
 from inglenook.documents.records import Source
-from inglenook.ui.asking import show_on_screen
-from inglenook.ui.controls import ElidedLabel, Label
-from inglenook.ui.documents import words
+from inglenook.ui.documents import wording
+from inglenook.ui.widgets.controls import ElidedLabel, Label
+from inglenook.ui.widgets.line_prompt import show_on_screen
 
 MOST_SHOWN = 30_000
 """Characters. Qt takes too long to lay out a whole book."""
@@ -33,11 +33,11 @@ class PassagePopup(QFrame):
         end = min(source.end, source.start + MOST_SHOWN)
         text = quoted(replace(source, end=end), document)
         self.text = QPlainTextEdit(text, readOnly=True)
-        self.text.setAccessibleName(f"{source.name} {words.where(source)}")
+        self.text.setAccessibleName(f"{source.name} {wording.where(source)}")
         heading = QHBoxLayout()
         heading.setContentsMargins(4, 0, 8, 0)
         heading.addWidget(ElidedLabel(source.name, "heading"), 1)
-        heading.addWidget(Label(words.where(source), "dim"))
+        heading.addWidget(Label(wording.where(source), "dim"))
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 12, 8, 8)
         column.addLayout(heading)

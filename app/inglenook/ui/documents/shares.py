@@ -7,9 +7,9 @@ from inglenook.chats.conversation import Conversation
 from inglenook.documents.passages import quoted
 from inglenook.documents.reading import summary
 from inglenook.documents.records import Coverage
-from inglenook.ui.controls import Button, ElidedLabel, Label, set_tooltip
-from inglenook.ui.documents import words
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.documents import wording
+from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
+from inglenook.ui.window.shell import Shell, follow
 
 MOST_FILES = 12
 
@@ -38,7 +38,7 @@ class Shares(QWidget):
             name, row = ElidedLabel(share.file.name, "dim"), QHBoxLayout()
             set_tooltip(name, share.file.name)
             row.addWidget(name, 1)
-            row.addWidget(Label(words.share(share)))
+            row.addWidget(Label(wording.share(share)))
             column.addLayout(row)
         if rest := shares[MOST_FILES:]:
             read = sum(bool(share.characters) for share in rest)

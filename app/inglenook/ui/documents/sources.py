@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from inglenook.documents.reading import summary
 from inglenook.documents.records import Attachment, Coverage, Source
-from inglenook.ui.controls import Label
-from inglenook.ui.documents import words
+from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, Chips
+from inglenook.ui.widgets.controls import Label
 
 
 class _Opening(QWidget):
@@ -49,7 +49,7 @@ class Attached(_Opening):
 
     def _for_file(self, file: Attachment) -> Chip:
         source = Source(file.name, file.document, 0, file.characters)
-        return self._chip(source, file.name, f" · {words.size([file])}")
+        return self._chip(source, file.name, f" · {wording.size([file])}")
 
 
 class Sources(_Opening):
@@ -74,5 +74,5 @@ class Sources(_Opening):
             )
 
     def _for_source(self, source: Source, number: str) -> Chip:
-        where = words.where(source)
+        where = wording.where(source)
         return self._chip(source, source.name, where and f", {where}", number)

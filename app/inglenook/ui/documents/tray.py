@@ -20,12 +20,12 @@ from inglenook.chats.attaching import Extracting
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, Usage
 from inglenook.documents.records import Attachment, Skipped
-from inglenook.ui.actions import Command, pop_up
-from inglenook.ui.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
-from inglenook.ui.documents import words
+from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, Chips
-from inglenook.ui.documents.meaning import MeaningOffer
-from inglenook.ui.shell import Shell
+from inglenook.ui.documents.embedder_offer import MeaningOffer
+from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
+from inglenook.ui.window.actions import Command, pop_up
+from inglenook.ui.window.shell import Shell
 
 MOST_REFUSALS = 3
 NARROW = 420
@@ -122,11 +122,11 @@ class Tray(QWidget):
 
     def _show_files(self, files: tuple[Attachment, ...]) -> None:
         self._files = files
-        self._chips.show_chips([partial(self._chip, *group) for group in words.grouped(files)])
+        self._chips.show_chips([partial(self._chip, *group) for group in wording.grouped(files)])
         self._show_part(self._chips, bool(files))
 
     def _chip(self, name: str, files: list[Attachment]) -> Chip:
-        chip = Chip(name, f" · {words.size(files)} ", icon=self._shell.theme.icon("x"))
+        chip = Chip(name, f" · {wording.size(files)} ", icon=self._shell.theme.icon("x"))
         chip.setAccessibleName(self.tr("Remove {}").format(name))
         set_tooltip(chip, chip.accessibleName())
         chip.setProperty("names", [file.name for file in files])

@@ -8,7 +8,14 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
 
-from inglenook.ui.controls import Button, ButtonKind, ElidedLabel, Label, ThinProgress, set_kind
+from inglenook.ui.widgets.controls import (
+    Button,
+    ButtonKind,
+    ElidedLabel,
+    Label,
+    ThinProgress,
+    set_kind,
+)
 
 W = TypeVar("W", bound=QWidget)
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from inglenook.models.wording import size_text
 from inglenook.settings import Settings
-from inglenook.ui.columns import ScrollingColumn
-from inglenook.ui.controls import Label
 from inglenook.ui.models.cards import Card, Cards
-from inglenook.ui.models.desk import Desk
-from inglenook.ui.shell import follow
+from inglenook.ui.models.page_state import Desk
+from inglenook.ui.widgets.columns import ScrollingColumn
+from inglenook.ui.widgets.controls import Label
+from inglenook.ui.window.shell import follow
 
 
 class Computer(ScrollingColumn):

@@ -9,13 +9,13 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.models.library import Model
 from inglenook.settings import ModelSettings, Settings
-from inglenook.ui.columns import ScrollingColumn
-from inglenook.ui.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
-from inglenook.ui.forms import Field, Form, Row
-from inglenook.ui.models import words
+from inglenook.ui.models import wording
 from inglenook.ui.models.cards import Card, tab_in_reading_order
-from inglenook.ui.models.desk import Desk
-from inglenook.ui.shell import follow, open_folder
+from inglenook.ui.models.page_state import Desk
+from inglenook.ui.widgets.columns import ScrollingColumn
+from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
+from inglenook.ui.widgets.forms import Field, Form, Row
+from inglenook.ui.window.shell import follow, open_folder
 
 CONTROL_WIDTH = 9
 TYPING_MS = 600
@@ -68,7 +68,7 @@ class Details(ScrollingColumn):
         where.addWidget(self.remove)
         facts = QVBoxLayout()
         facts.setSpacing(0)
-        facts.addWidget(Label(words.facts(model), "small", wrap=True))
+        facts.addWidget(Label(wording.facts(model), "small", wrap=True))
         facts.addLayout(where)
         self.summary.column.addLayout(facts)
         self.column.addWidget(self.summary)
@@ -146,8 +146,8 @@ class Details(ScrollingColumn):
         elif not model.can_chat:
             self.summary.set_verdict(self.tr("Not for chat"), "dim")
         elif fit := self._desk.fits.get(self.name):
-            self.summary.set_verdict(words.fit_words(fit), words.FIT_COLOURS[fit.verdict])
-            self.summary.detail.setText(words.fit_details(fit))
+            self.summary.set_verdict(wording.fit_words(fit), wording.FIT_COLOURS[fit.verdict])
+            self.summary.detail.setText(wording.fit_details(fit))
         self._list_gpus()
 
     def _list_gpus(self) -> None:

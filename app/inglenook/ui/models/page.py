@@ -8,15 +8,15 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from inglenook.models.downloads import Download
 from inglenook.services import Services
-from inglenook.ui.columns import PAGE_WIDTH, centred
-from inglenook.ui.controls import Label
 from inglenook.ui.models.computer import Computer
-from inglenook.ui.models.desk import Desk
 from inglenook.ui.models.details import Details
-from inglenook.ui.models.more import GetModels
-from inglenook.ui.models.yours import YourModels
-from inglenook.ui.shell import follow
-from inglenook.ui.theme import Theme
+from inglenook.ui.models.get_models import GetModels
+from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.your_models import YourModels
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
+from inglenook.ui.widgets.controls import Label
+from inglenook.ui.window.shell import follow
 
 YOURS, MORE, COMPUTER = range(3)
 

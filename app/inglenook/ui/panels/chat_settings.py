@@ -5,13 +5,13 @@ from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import ChatSettings
-from inglenook.ui.asking import LinePrompt
-from inglenook.ui.columns import ScrollingColumn
-from inglenook.ui.controls import IconButton
-from inglenook.ui.forms import DropDown, Form, Row, value_at
 from inglenook.ui.panels.json_answer import JsonAnswer
 from inglenook.ui.panels.panel import Panel
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.widgets.columns import ScrollingColumn
+from inglenook.ui.widgets.controls import IconButton
+from inglenook.ui.widgets.forms import DropDown, Form, Row, value_at
+from inglenook.ui.widgets.line_prompt import LinePrompt
+from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.requests import Sampling
 from inglenook_engine.weights.sampling import default_sampling
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
-from inglenook.ui.controls import Label
-from inglenook.ui.forms import Form, Row
-from inglenook.ui.shell import Latest, Shell, follow
+from inglenook.ui.widgets.controls import Label
+from inglenook.ui.widgets.forms import Form, Row
+from inglenook.ui.window.shell import Latest, Shell, follow
 from inglenook_engine.errors import RequestError
 from inglenook_engine.llama.grammar import check_schema
 from inglenook_engine.requests import ANY_OBJECT

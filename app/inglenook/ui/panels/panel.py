@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
-from inglenook.ui.controls import IconButton, Label
-from inglenook.ui.shell import Shell
+from inglenook.ui.widgets.controls import IconButton, Label
+from inglenook.ui.window.shell import Shell
 
 WIDTH = 320
 

@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLineEdit
 
-from inglenook.ui.controls import IconButton, Label
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.view import Transcript
+from inglenook.ui.widgets.controls import IconButton, Label
 
 
 class FindBar(QFrame):

@@ -5,10 +5,10 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QMenu, QSizePolicy
 
-from inglenook.ui.actions import Command, pop_up
-from inglenook.ui.controls import ElidedLabel, IconButton, set_tooltip
 from inglenook.ui.panes.model_picker import ModelPicker
-from inglenook.ui.shell import Shell
+from inglenook.ui.widgets.controls import ElidedLabel, IconButton, set_tooltip
+from inglenook.ui.window.actions import Command, pop_up
+from inglenook.ui.window.shell import Shell
 
 ICONS = {
     Command.SPLIT: "columns",

@@ -5,9 +5,9 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFontInfo, QMouseEvent, Q
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Usage
-from inglenook.ui.controls import Button, Label, ThinProgress, set_kind, set_tooltip
-from inglenook.ui.editor import Editor, files_in
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import Button, Label, ThinProgress, set_kind, set_tooltip
+from inglenook.ui.widgets.editor import Editor, files_in
 
 WIDEST_EMS = 48
 ROOMY = 400

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
 from inglenook.models.library import Model
 from inglenook.models.wording import size_text
-from inglenook.ui.actions import Command
-from inglenook.ui.chooser import Choice, Chooser
-from inglenook.ui.controls import Button, ElidedLabel, Label, set_tooltip
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.widgets.chooser import Choice, Chooser
+from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
+from inglenook.ui.window.actions import Command
+from inglenook.ui.window.shell import Shell, follow
 
 WIDTH = 440
 

@@ -12,18 +12,18 @@ from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import Source
 from inglenook.settings import Settings
-from inglenook.ui.actions import Command
-from inglenook.ui.columns import centred
 from inglenook.ui.documents.passage import show_source
 from inglenook.ui.documents.tray import Tray
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import Header
+from inglenook.ui.panes.message_actions import Requests
 from inglenook.ui.panes.message_box import MessageBox
 from inglenook.ui.panes.preparation import Preparation
-from inglenook.ui.panes.requests import Requests
 from inglenook.ui.panes.welcome import Welcome
-from inglenook.ui.shell import Latest, Shell, follow
 from inglenook.ui.transcript.view import Action, Transcript
+from inglenook.ui.widgets.columns import centred
+from inglenook.ui.window.actions import Command
+from inglenook.ui.window.shell import Latest, Shell, follow
 from inglenook_engine.errors import InglenookError
 
 

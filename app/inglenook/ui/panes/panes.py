@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import ChatSettings
 from inglenook.ui.panes.pane import Pane
-from inglenook.ui.shell import Shell
+from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
 MOST_PANES = 4

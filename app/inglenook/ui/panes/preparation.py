@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Usage
-from inglenook.ui.shell import Latest, Shell
+from inglenook.ui.window.shell import Latest, Shell
 from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 350

@@ -4,10 +4,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from inglenook.ui.columns import ScrollingColumn, centred
-from inglenook.ui.controls import Label
-from inglenook.ui.models.hint import BetterModelsHint
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.models.better_models_hint import BetterModelsHint
+from inglenook.ui.widgets.columns import ScrollingColumn, centred
+from inglenook.ui.widgets.controls import Label
+from inglenook.ui.window.shell import Shell, follow
 
 ICON = 48
 CARD_WIDTH = 460
@@ -68,7 +68,7 @@ class Welcome(ScrollingColumn):
             trimming.setVisible(self.height() >= ROOMY_LINES * self.fontMetrics().height())
 
     def _make_offer(self) -> None:
-        from inglenook.ui.models.starter import StarterOffer
+        from inglenook.ui.models.starter_offer import StarterOffer
 
         self.offer = StarterOffer(self._shell.services, self._shell.theme, self)
         self._shell.chores.start(self._shell.services.downloads.restore())

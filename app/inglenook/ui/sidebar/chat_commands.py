@@ -6,11 +6,11 @@ from PySide6.QtCore import QObject, QPoint, Signal
 from PySide6.QtWidgets import QMenu
 
 from inglenook.chats.records import Chat, Hit, Summary
-from inglenook.ui.actions import Command, pop_up
-from inglenook.ui.asking import LinePrompt
 from inglenook.ui.panes.panes import MOST_PANES, Panes
-from inglenook.ui.shell import Latest, Shell
 from inglenook.ui.sidebar.sidebar import Sidebar
+from inglenook.ui.widgets.line_prompt import LinePrompt
+from inglenook.ui.window.actions import Command, pop_up
+from inglenook.ui.window.shell import Latest, Shell
 
 
 class ChatCommands(QObject):

@@ -20,8 +20,8 @@ from PySide6.QtGui import QContextMenuEvent, QEnterEvent, QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import QListView
 
 from inglenook.chats.records import Summary
-from inglenook.ui.rows import Index, Role, RowDelegate
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.widgets.row_delegate import Index, Role, RowDelegate
+from inglenook.ui.window.shell import Shell, follow
 
 PAGE = 200
 MENU_WIDTH = 36

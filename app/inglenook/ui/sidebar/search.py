@@ -7,8 +7,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import Hit
-from inglenook.ui.rows import Role, RowDelegate
-from inglenook.ui.shell import Latest, Shell
+from inglenook.ui.widgets.row_delegate import Role, RowDelegate
+from inglenook.ui.window.shell import Latest, Shell
 from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 120

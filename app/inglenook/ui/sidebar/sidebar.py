@@ -11,13 +11,13 @@ from PySide6.QtWidgets import (
 )
 
 from inglenook.chats.conversation import Conversation
-from inglenook.ui.actions import Command
-from inglenook.ui.columns import sidebar_width
-from inglenook.ui.controls import Button, ButtonKind, IconButton, Label
-from inglenook.ui.shell import Shell, follow
 from inglenook.ui.sidebar.chat_list import ChatList
 from inglenook.ui.sidebar.search import Search
 from inglenook.ui.sidebar.status_line import StatusLine
+from inglenook.ui.widgets.columns import sidebar_width
+from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label
+from inglenook.ui.window.actions import Command
+from inglenook.ui.window.shell import Shell, follow
 
 ICONS = {
     Command.SIDEBAR: "caret-double-left",

@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from inglenook.models.loaded import Loaded
 from inglenook.models.wording import size_text
-from inglenook.ui.controls import ElidedLabel, Label, set_kind, set_tooltip
-from inglenook.ui.shell import Shell, follow
+from inglenook.ui.widgets.controls import ElidedLabel, Label, set_kind, set_tooltip
+from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.options import ModelInfo
 
 

@@ -20,9 +20,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QTextBrowser, QTextEdit, QToolTip, QWidget
 
 from inglenook.chats.markdown import is_safe_link
-from inglenook.ui.controls import set_tooltip
-from inglenook.ui.rows import utf16_length
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.buttons import CopyButton
 from inglenook.ui.transcript.formats import TEX, Formats
 from inglenook.ui.transcript.formulas import formulas
@@ -31,6 +29,8 @@ from inglenook.ui.transcript.ornaments import box_of, paint_ornaments
 from inglenook.ui.transcript.page import Page
 from inglenook.ui.transcript.parsing import Parser
 from inglenook.ui.transcript.rows import code_after, plain_rows
+from inglenook.ui.widgets.controls import set_tooltip
+from inglenook.ui.widgets.row_delegate import utf16_length
 
 SLICE = 12_000
 """A longer text is drawn in several turns of the event loop."""

@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from inglenook.ui.controls import IconButton, Label
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import IconButton, Label
 
 
 class CopyButton(IconButton):

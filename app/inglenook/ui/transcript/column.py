@@ -7,10 +7,10 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QFontInfo, QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
-from inglenook.ui.controls import IconButton, set_kind
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.dragging import Dragging
 from inglenook.ui.transcript.message import EDGE, MessageView
+from inglenook.ui.widgets.controls import IconButton, set_kind
 
 COLUMN_EMS = 46
 GUESSED_HEIGHT = 160

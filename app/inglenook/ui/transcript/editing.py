@@ -4,8 +4,8 @@ from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
-from inglenook.ui.controls import Button, ElidedLabel, set_tooltip
-from inglenook.ui.editor import Editor
+from inglenook.ui.widgets.controls import Button, ElidedLabel, set_tooltip
+from inglenook.ui.widgets.editor import Editor
 
 
 class Editing(QFrame):

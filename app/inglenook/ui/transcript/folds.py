@@ -6,11 +6,11 @@ from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QWidget
 
-from inglenook.ui.controls import Button, ElidedLabel
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.body import Body
 from inglenook.ui.transcript.buttons import Stepper
 from inglenook.ui.transcript.matching import fold, positions
+from inglenook.ui.widgets.controls import Button, ElidedLabel
 
 FOLD_CHARACTERS, FOLD_LINES = 1600, 20
 PREVIEW_CHARACTERS, PREVIEW_LINES = 600, 8

@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.chats.records import Message, Place, Report
-from inglenook.ui.controls import ElidedLabel, IconButton, set_tooltip
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.buttons import CopyButton, Stepper
+from inglenook.ui.widgets.controls import ElidedLabel, IconButton, set_tooltip
 
 
 class Footer(QWidget):

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
     QTextTableFormat,
 )
 
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.rows import Row, Span
 
 INLINE_CODE = QTextFormat.Property.UserProperty.value + 1

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
 from inglenook.chats.records import Activity, Message, Place
 from inglenook.ui.documents.sources import Attached, Sources
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.body import Body
 from inglenook.ui.transcript.editing import Editing
 from inglenook.ui.transcript.folds import Bubble, Reasoning

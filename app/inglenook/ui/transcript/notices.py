@@ -7,8 +7,8 @@ from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Activity, Message, Problem
-from inglenook.ui.controls import Button, ElidedLabel, Label, ThinProgress
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, ThinProgress
 
 
 class Dot(QWidget):

@@ -15,7 +15,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.chats.records import Activity, Message, Place
-from inglenook.ui.theme import Theme
+from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.column import Column
 from inglenook.ui.transcript.matching import Search, fold
 from inglenook.ui.transcript.message import MessageView, Shown

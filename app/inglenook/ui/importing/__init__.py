@@ -1,1 +1,0 @@
-"""Importing chats in the window."""

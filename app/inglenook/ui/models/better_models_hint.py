@@ -1,0 +1,28 @@
+"""The line in an empty chat that leads from the starter to better models."""
+
+from PySide6.QtWidgets import QWidget
+
+from inglenook.ui.widgets.controls import Button
+from inglenook.ui.window.actions import Command
+from inglenook.ui.window.shell import Shell, follow
+
+
+class BetterModelsHint(Button):
+    def __init__(self, shell: Shell, parent: QWidget) -> None:
+        super().__init__("", "link", parent)
+        self._shell = shell
+        self.setText(self.tr("This model is tiny. See better ones"))
+        self.clicked.connect(self._lead_on)
+        follow(self, shell.services.library.models, self._review)
+        follow(self, shell.services.settings, self._review)
+
+    def _review(self, _: object) -> None:
+        services = self._shell.services
+        self.setVisible(services.library.has_only_starter and not services.models.remote.all)
+
+    def _lead_on(self) -> None:
+        from inglenook.ui.models.page import ModelsPage
+
+        self._shell.actions[Command.MODELS].trigger()
+        if page := self.window().findChild(ModelsPage):
+            page.show_more()

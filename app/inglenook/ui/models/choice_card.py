@@ -1,0 +1,79 @@
+"""Something that can be downloaded. Its card gives way to the download's, and ends with Chat."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
+
+from inglenook.models.browse import Choice
+from inglenook.models.downloads import id_of
+from inglenook.models.library import Model
+from inglenook.models.specs import Spec
+from inglenook.models.wording import size_text
+from inglenook.services import Services
+from inglenook.ui.models import wording
+from inglenook.ui.models.cards import Card
+from inglenook.ui.models.download_card import DownloadCard
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import Label, set_kind
+from inglenook.ui.window.shell import follow
+
+
+class ChoiceCard(QWidget):
+    chosen = Signal(str)
+
+    def __init__(self, services: Services, theme: Theme, spec: Spec, title: str, tag: str) -> None:
+        super().__init__()
+        self._services, self._spec = services, spec
+        self.key = id_of(spec)
+        self.offer = Card(title, tag)
+        self.amount = Label(kind="dim")
+        self.offer.row.addWidget(self.amount)
+        self.offer.row.addSpacing(4)
+        self.button = self.offer.add_button("", self._press)
+        self.progress = DownloadCard(services.downloads, theme, self.key)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self.offer)
+        column.addWidget(self.progress)
+        self.progress.hide()
+        follow(self, services.downloads.all, self._show_state)
+        follow(self, services.library.models, self._show_state)
+
+    def show_choice(self, choice: Choice) -> None:
+        offer, fit = choice.offer, choice.fit
+        converted = self.tr("converted to about {}").format(size_text(offer.size))
+        self.amount.setText(size_text(offer.download_size))
+        self.offer.set_verdict(wording.fit_words(fit), wording.FIT_COLOURS[fit.verdict])
+        self.offer.detail.setText(
+            wording.joined(wording.fit_numbers(fit), offer.converted and converted)
+        )
+        self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
+        set_kind(self.button, "primary" if choice.recommended else "")
+
+    def _here(self) -> Model | None:
+        return next((m for m in self._services.library.models.value if m.is_from(self._spec)), None)
+
+    def _show_state(self, _: object) -> None:
+        if model := self._here():
+            self.button.setText(self.tr("Chat") if model.can_chat else self.tr("Downloaded"))
+        else:
+            self.button.setText(self.tr("Download"))
+        self.button.setEnabled(not model or model.can_chat)
+        download = self._services.downloads.get(self.key)
+        if download and not download.model:
+            self.progress.show_download(download)
+            self._swap(self.offer, self.progress, self.progress.button)
+        else:
+            self._swap(self.progress, self.offer, self.button)
+
+    def _swap(self, old: QWidget, new: QWidget, button: QWidget) -> None:
+        if not old.isHidden():
+            new.show()
+            if (focus := QApplication.focusWidget()) and old.isAncestorOf(focus):
+                button.setFocus()
+            old.hide()
+
+    def _press(self) -> None:
+        if model := self._here():
+            self.chosen.emit(model.name)
+        else:
+            self._services.downloads.start(self._spec)

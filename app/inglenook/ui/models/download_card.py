@@ -1,0 +1,70 @@
+"""One download, with its progress and the buttons that its state calls for."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
+
+from inglenook.models import naming
+from inglenook.models.downloads import Download, Downloads
+from inglenook.ui.models import wording
+from inglenook.ui.models.cards import Card
+from inglenook.ui.models.token_card import open_page
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import IconButton, set_kind
+
+
+class DownloadCard(Card):
+    chosen = Signal(str)
+
+    def __init__(self, downloads: Downloads, theme: Theme, key: str) -> None:
+        super().__init__()
+        self._downloads, self._key = downloads, key
+        self._phase = ""
+        self.terms = self.add_button(self.tr("Open its page"), self._open_page, "link")
+        self.button = self.add_button(self.tr("Pause"), self._press)
+        self.cancel = IconButton(theme, "x", self.tr("Cancel download"))
+        self.cancel.clicked.connect(lambda: downloads.cancel(key))
+        self.row.addWidget(self.cancel)
+
+    def show_download(self, download: Download) -> None:
+        phase = download.phase
+        self.title.setText(naming.title(download.spec.repo.partition("/")[2]))
+        self.tag.setText(download.quantisation)
+        self.detail.setText(wording.progress(download))
+        self.set_note(download.error or "", "error")
+        self.terms.setVisible(download.needs_token)
+        unknown = phase == "starting" and not download.total
+        shown = download.running or (phase == "paused")
+        self.set_progress(shown, None if unknown else download.fraction)
+        if phase == self._phase:
+            return
+        actions = {
+            "paused": self.tr("Resume"),
+            "failed": self.tr("Try again"),
+            "done": self.tr("Chat"),
+        }
+        self.button.setText(actions.get(phase, self.tr("Pause")))
+        self.button.setVisible(not download.model or download.model.can_chat)
+        self.button.setAccessibleDescription(self.title.text())
+        set_kind(self.button, "primary" if phase == "done" else "")
+        self.cancel.change(
+            "x", self.tr("Dismiss") if download.model else self.tr("Cancel download")
+        )
+        if self._phase and phase in ("done", "failed"):
+            news = wording.joined(self.title.text(), download.error or self.detail.text())
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, news))
+        self._phase = phase
+
+    def _open_page(self) -> None:
+        if download := self._downloads.get(self._key):
+            open_page(download.spec.repo)
+
+    def _press(self) -> None:
+        if not (download := self._downloads.get(self._key)):
+            return
+        if download.model:
+            self._downloads.cancel(self._key)
+            self.chosen.emit(download.model.name)
+        elif download.running:
+            self._downloads.pause(self._key)
+        else:
+            self._downloads.resume(self._key)

@@ -1,0 +1,214 @@
+"""Getting models: suggestions, search, a repository's quantisations, and the downloads."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from PySide6.QtCore import QLocale, Qt, QTimer, Signal
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit
+
+from inglenook.models import browse, specs
+from inglenook.models.browse import Choice
+from inglenook.models.downloads import Download
+from inglenook.models.hub import NeedsTokenError
+from inglenook.models.specs import Spec
+from inglenook.ui.models import wording
+from inglenook.ui.models.cards import Card, Cards
+from inglenook.ui.models.choice_card import ChoiceCard
+from inglenook.ui.models.download_card import DownloadCard
+from inglenook.ui.models.model_list import Line, Listing
+from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.token_card import TokenCard, open_page
+from inglenook.ui.widgets.columns import ScrollingColumn
+from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton
+from inglenook.ui.window.shell import follow
+from inglenook_engine.errors import InglenookError
+
+TYPING_MS = 500
+
+
+class GetModels(ScrollingColumn):
+    chosen = Signal(str)
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(side=24, top=16)
+        self._desk = desk
+        self._looking: asyncio.Task[None] | None = None
+        self._again: Callable[[], None] = self._search
+        self._repo = ""
+        self._needing_token: set[str] = set()
+        self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
+        self._build()
+        self.search.textEdited.connect(lambda: self._typing.start())
+        self.search.returnPressed.connect(self._search)
+        self._typing.timeout.connect(self._search)
+        self.back.clicked.connect(self._go_back)
+        self.page.clicked.connect(lambda: open_page(self._repo))
+        self.hits.opened.connect(lambda repo: self._open(Spec(repo)))
+        self.token_link.clicked.connect(self._ask_for_token)
+        self.token.saved.connect(self._use_token)
+        follow(self, desk.services.downloads.all, self._show_downloads)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """The network is first used here, when the user comes to browse."""
+        if not self._looking:
+            self._search()
+
+    def _build(self) -> None:
+        theme = self._desk.theme
+        self.search = QLineEdit(clearButtonEnabled=True, maxLength=500)
+        self.search.setPlaceholderText(self.tr("Search Hugging Face, or paste a name or link"))
+        self.search.setAccessibleName(self.search.placeholderText())
+        self.search.addAction(
+            theme.icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition
+        )
+        self.downloads = Cards[DownloadCard]()
+        self.back = IconButton(theme, "arrow-left", self.tr("Back"))
+        self.heading = ElidedLabel(kind="dim")
+        self.page = Button(self.tr("About this model"), "link")
+        self.trouble = Card(self.tr("That did not work"))
+        self.retry = self.trouble.add_button(self.tr("Try again"), lambda: self._again())
+        self.hits = Listing(theme, self, self.tr("Search results"))
+        self.choices = Cards[ChoiceCard]()
+        self.token = TokenCard(self._desk)
+        self.token_link = Button(self.tr("Use a Hugging Face token"), "quiet")
+        line = QHBoxLayout()
+        line.setSpacing(4)
+        line.addWidget(self.back)
+        line.addWidget(self.heading, 1)
+        line.addWidget(self.page)
+        for part in (self.search, self.downloads, self.token):
+            self.column.addWidget(part)
+        self.column.addLayout(line)
+        for result in (self.trouble, self.hits, self.choices):
+            self.column.addWidget(result)
+        self.column.addWidget(self.token_link, 0, Qt.AlignmentFlag.AlignCenter)
+        self.column.addStretch()
+        self.token.hide()
+        self.setFocusProxy(self.search)
+
+    def _search(self) -> None:
+        self._typing.stop()
+        if not self._needing_token and not self.token.field.text():
+            # A name that is half typed looks private, and must not leave the card behind.
+            self.token.hide()
+            self.token_link.show()
+        text = self.search.text().strip()
+        if spec := specs.try_parse(text):
+            self._open(spec)
+        elif text:
+            self._look(self.tr("Searching…"), lambda: self._show_hits(text))
+        else:
+            self._look(self.tr("Finding models for this computer…"), self._show_suggestions)
+
+    def _open(self, spec: Spec) -> None:
+        self._look(spec.repo, lambda: self._show_choices(spec), spec.repo)
+
+    def _go_back(self) -> None:
+        if specs.try_parse(self.search.text()):
+            self.search.clear()
+        self.search.setFocus()
+        self._search()
+
+    def _look(self, heading: str, show: Callable[[], Awaitable[None]], repo: str = "") -> None:
+        async def work() -> None:
+            try:
+                await show()
+            except InglenookError as error:
+                self.heading.setText(repo)
+                self.trouble.detail.setText(str(error))
+                self.trouble.show()
+                if isinstance(error, NeedsTokenError):
+                    self._reveal_token()
+
+        if self._looking:
+            self._looking.cancel()
+        self._repo, self._again = repo, lambda: self._look(heading, show, repo)
+        self.heading.setText(self.tr("Looking up {}…").format(repo) if repo else heading)
+        for part in (self.back, self.page):
+            part.setVisible(bool(repo))
+        if repo and self.hits.hasFocus():
+            self.back.setFocus()
+        self.trouble.hide()
+        self.hits.show_lines([])
+        self._show_cards({})
+        self._looking = self._desk.tasks.start(work())
+
+    async def _show_suggestions(self) -> None:
+        found = await browse.suggestions(await self._desk.devices())
+        self._show_cards(
+            {str(one.choice.spec): (one.entry.title, one.entry.maker, one.choice) for one in found}
+        )
+        if found:
+            self.heading.setText(self.tr("Suggested for this computer"))
+        else:
+            self.heading.setText(self.tr("There is nothing to suggest. Search for a model."))
+
+    async def _show_hits(self, text: str) -> None:
+        lines = []
+        for hit in await browse.search(text):
+            owner, _, name = hit.id.partition("/")
+            count = self.tr("{} downloads").format(QLocale().toString(hit.downloads))
+            gated = self.tr("Needs a token") if hit.gated else ""
+            lines.append(Line(hit.id, name, "", wording.joined(owner, count), gated))
+        self.hits.show_lines(lines)
+        nothing = self.tr("Nothing was found. Try fewer words.")
+        self.heading.setText(self.tr("Most downloaded first") if lines else nothing)
+
+    async def _show_choices(self, spec: Spec) -> None:
+        """The sizes come at once, and the exact fits when a header has been read."""
+        devices = await self._desk.devices()
+        for exact in (False, True):
+            found = await browse.choices(spec, devices, exact=exact)
+            found.sort(key=lambda choice: not choice.recommended)
+            self.heading.setText(spec.repo)
+            self._show_cards(
+                {
+                    str(c.spec): (c.offer.quantisation, wording.quality(c.offer.quantisation), c)
+                    for c in found
+                }
+            )
+
+    def _show_cards(self, wanted: dict[str, tuple[str, str, Choice]]) -> None:
+        def make(key: str) -> ChoiceCard:
+            title, tag, choice = wanted[key]
+            card = ChoiceCard(self._desk.services, self._desk.theme, choice.spec, title, tag)
+            card.chosen.connect(self.chosen)
+            return card
+
+        self.choices.keep(wanted, make)
+        for key, (*_, choice) in wanted.items():
+            self.choices.cards[key].show_choice(choice)
+        self._show_downloads(self._desk.services.downloads.all.value)
+
+    def _show_downloads(self, downloads: Sequence[Download]) -> None:
+        def make(key: str) -> DownloadCard:
+            card = DownloadCard(self._desk.services.downloads, self._desk.theme, key)
+            card.chosen.connect(self.chosen)
+            return card
+
+        in_place = {card.key for card in self.choices.cards.values()}
+        others = [download for download in downloads if download.id not in in_place]
+        self.downloads.keep((download.id for download in others), make)
+        for download in others:
+            self.downloads.cards[download.id].show_download(download)
+        needing = {download.id for download in downloads if download.needs_token}
+        if needing - self._needing_token:
+            self._reveal_token()
+            self.verticalScrollBar().setValue(0)
+        self._needing_token = needing
+
+    def _reveal_token(self) -> None:
+        self.token.show()
+        self.token_link.hide()
+
+    def _ask_for_token(self) -> None:
+        self._reveal_token()
+        self.token.field.setFocus()
+        self.verticalScrollBar().setValue(0)
+
+    def _use_token(self) -> None:
+        for key in self._needing_token:
+            self._desk.services.downloads.resume(key)
+        if not self.trouble.isHidden():
+            self._again()

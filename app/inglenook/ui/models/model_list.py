@@ -1,0 +1,178 @@
+"""A list of models that is painted, not built of widgets, so that its length costs nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QPainter, QWheelEvent
+from PySide6.QtWidgets import (
+    QListView,
+    QScrollArea,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+)
+
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.row_delegate import LEFT, RIGHT, Index
+
+INSET = 16
+_ROOT = QModelIndex()
+
+
+class Line(Struct, frozen=True):
+    key: str
+    title: str
+    tag: str = ""
+    detail: str = ""
+    verdict: str = ""
+    colour: str = "dim"
+    numbers: str = ""
+
+
+class _Lines(QAbstractListModel):
+    lines: Sequence[Line] = ()
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.lines)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        line = self.lines[index.row()]
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            pieces = line.title, line.tag, line.verdict, line.numbers, line.detail
+            return ", ".join(piece for piece in pieces if piece)
+        return line.title if role == Qt.ItemDataRole.DisplayRole else None
+
+
+class _Painter(QStyledItemDelegate):
+    def __init__(self, theme: Theme, lines: _Lines) -> None:
+        super().__init__(lines)
+        self._theme, self._lines = theme, lines
+
+    def height(self) -> int:
+        return sum(QFontMetrics(f).height() for f in (self._theme.font, self._theme.small)) + 24
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(0, self.height())
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        theme, line, flag = self._theme, self._lines.lines[index.row()], QStyle.StateFlag
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        ringed = (
+            option.state & flag.State_HasFocus and option.state & flag.State_KeyboardFocusChange
+        )
+        painter.setPen(theme.colour("accent") if ringed else Qt.GlobalColor.transparent)
+        if option.state & flag.State_MouseOver or ringed:
+            painter.setBrush(theme.colour("soft"))
+        painter.drawRoundedRect(option.rect.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), 10, 10)
+        box = option.rect.adjusted(INSET, 11, -36, -11)
+        arrow = QRect(box.right() + 12, box.center().y() - 6, 14, 14)
+        theme.icon("caret-right").paint(painter, arrow)
+        upper, lower = QRect(box), QRect(box)
+        upper.setHeight(QFontMetrics(theme.font).height())
+        lower.setTop(upper.bottom() + 3)
+        strong = QFont(theme.font)
+        strong.setWeight(QFont.Weight.DemiBold)
+        self._take(painter, upper, line.verdict, theme.small, line.colour, RIGHT)
+        tag = QFontMetrics(theme.font).horizontalAdvance(line.tag)
+        self._take(painter, upper, line.title, strong, "text", LEFT, spare=tag and tag + 10)
+        self._take(painter, upper, line.tag, theme.font, "dim", LEFT)
+        self._take(painter, lower, line.numbers, theme.small, "dim", RIGHT)
+        self._take(painter, lower, line.detail, theme.small, "dim", LEFT)
+        painter.restore()
+
+    def _take(
+        self,
+        painter: QPainter,
+        room: QRect,
+        text: str,
+        font: QFont,
+        colour: str,
+        side: Qt.AlignmentFlag,
+        spare: int = 0,
+    ) -> None:
+        """Draw `text` at one side of `room`, which is left with the rest."""
+        metrics = QFontMetrics(font)
+        fitted = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room.width() - spare)
+        painter.setFont(font)
+        painter.setPen(self._theme.colour(colour))
+        painter.drawText(room, side, fitted)
+        used = metrics.horizontalAdvance(fitted) + 8
+        room.adjust(*((used, 0, 0, 0) if side == LEFT else (0, 0, -used, 0)))
+
+
+class Listing(QListView):
+    """As tall as its lines: `around`, the page that it lies in, does the scrolling."""
+
+    opened = Signal(str)
+    delete_pressed = Signal(str)
+
+    def __init__(self, theme: Theme, around: QScrollArea, name: str) -> None:
+        super().__init__()
+        self._around = around
+        self._lines = _Lines(self)
+        self._painter = _Painter(theme, self._lines)
+        self.setAccessibleName(name)
+        self.setModel(self._lines)
+        self.setItemDelegate(self._painter)
+        self.setUniformItemSizes(True)
+        self.setMouseTracking(True)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.clicked.connect(self._open)
+        theme.changed.connect(self._fit)
+        self._fit()
+
+    @property
+    def lines(self) -> Sequence[Line]:
+        return self._lines.lines
+
+    def show_lines(self, lines: Sequence[Line]) -> None:
+        keys = [line.key for line in lines]
+        if keys == [line.key for line in self.lines]:
+            self._lines.lines = lines
+            self.viewport().update()
+            return
+        current = self._current_key()
+        self._lines.beginResetModel()
+        self._lines.lines = lines
+        self._lines.endResetModel()
+        if current in keys:
+            self.setCurrentIndex(self._lines.index(keys.index(current)))
+        self._fit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = self._current_key()
+        if key and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            self.opened.emit(key)
+        elif key and event.key() == Qt.Key.Key_Delete:
+            self.delete_pressed.emit(key)
+        else:
+            super().keyPressEvent(event)
+            if sheet := self._around.widget():
+                middle = self.mapTo(sheet, self.visualRect(self.currentIndex()).center())
+                self._around.ensureVisible(middle.x(), middle.y(), 0, self._painter.height())
+
+    def inputMethodQuery(self, query: Qt.InputMethodQuery) -> Any:
+        """On Tab, the page scrolls to this rectangle. Without it, it jumps to the list's middle."""
+        if query == Qt.InputMethodQuery.ImCursorRectangle:
+            return self.visualRect(self._lines.index(max(self.currentIndex().row(), 0)))
+        return super().inputMethodQuery(query)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+    def _current_key(self) -> str:
+        index = self.currentIndex()
+        return self.lines[index.row()].key if index.isValid() else ""
+
+    def _open(self, index: QModelIndex) -> None:
+        self.opened.emit(self.lines[index.row()].key)
+
+    def _fit(self) -> None:
+        self.setFixedHeight(len(self.lines) * self._painter.height())
+        self.setVisible(bool(self.lines) and self.parentWidget() is not None)
+        self.doItemsLayout()

@@ -1,0 +1,64 @@
+"""Where the user gives a Hugging Face token, for gated and private repositories."""
+
+import asyncio
+
+from PySide6.QtCore import QUrl, Signal
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit
+
+from inglenook import keys
+from inglenook.models import hub
+from inglenook.ui.models.cards import Card
+from inglenook.ui.models.page_state import Desk
+from inglenook.ui.widgets.controls import Button
+
+
+class TokenCard(Card):
+    saved = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk = desk
+        self.title.setText(self.tr("Hugging Face token"))
+        self.detail.setText(
+            self.tr("Gated and private models need one. A token that can only read is enough.")
+        )
+        self.add_button(self.tr("Make one"), lambda: open_page("settings/tokens"), "link")
+        self.field = QLineEdit(placeholderText="hf_…", echoMode=QLineEdit.EchoMode.Password)
+        self.field.setAccessibleName(self.title.text())
+        self.save, self.forget = Button(self.tr("Save")), Button(self.tr("Forget"), "quiet")
+        entry = QHBoxLayout()
+        entry.setSpacing(8)
+        for part in (self.field, self.save, self.forget):
+            entry.addWidget(part)
+        self.column.insertLayout(1, entry)
+        self.field.returnPressed.connect(self._save)
+        self.save.clicked.connect(self._save)
+        self.forget.clicked.connect(lambda: desk.start(self._keep("")))
+
+    def _save(self) -> None:
+        if token := self.field.text().strip():
+            self._desk.start(self._keep(token))
+        else:
+            self.set_note(self.tr("Paste a token first."))
+
+    async def _keep(self, token: str) -> None:
+        lasting = await asyncio.to_thread(keys.keep, hub.TOKEN, token)
+        self.field.clear()
+        if not token:
+            self.set_note(self.tr("Inglenook now keeps no token."), "good")
+            return
+        if lasting:
+            self.set_note(self.tr("Kept in your system’s keyring."), "good")
+        else:
+            self.set_note(
+                self.tr(
+                    "There is no keyring to keep it in, so it lasts until you quit. "
+                    "Set HF_TOKEN to make it stay."
+                )
+            )
+        self.saved.emit()
+
+
+def open_page(path: str) -> None:
+    QDesktopServices.openUrl(QUrl(hub.page_of(path)))

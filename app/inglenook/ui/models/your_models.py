@@ -1,0 +1,138 @@
+"""The models on this computer, and those that are loaded."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit
+
+from inglenook.models.library import Model
+from inglenook.models.loaded import Loaded
+from inglenook.ui.models import wording
+from inglenook.ui.models.cards import Card, Cards
+from inglenook.ui.models.model_list import Line, Listing
+from inglenook.ui.models.page_state import Desk
+from inglenook.ui.widgets.columns import ScrollingColumn
+from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.window.shell import follow
+
+
+class LoadedCard(Card):
+    def __init__(self, desk: Desk, name: str) -> None:
+        model = desk.model(name)
+        super().__init__(model.title if model else name, model.quantisation if model else "")
+        self.button = self.add_button("", lambda: desk.start(desk.services.models.eject(name)))
+
+    def show_state(self, loaded: Loaded) -> None:
+        state = loaded.state
+        loading = state.phase == "loading"
+        self.button.setText(self.tr("Cancel") if loading else self.tr("Eject"))
+        self.button.setEnabled(state.phase != "stopping")
+        self.set_progress(loading, state.progress)
+        if state.phase == "ready" and state.info:
+            self.detail.setText(
+                f"{wording.placement(state.info)}\n{wording.memory(state.info)}".strip()
+            )
+            self.set_note("\n".join(state.info.notes))
+        else:
+            self.detail.setText(self.tr("Loading…") if loading else self.tr("Unloading…"))
+
+
+class YourModels(ScrollingColumn):
+    opened = Signal(str)
+    more_wanted = Signal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(side=24, top=16)
+        self._desk = desk
+        self.idle_gpu = Card(self.tr("Your GPU is not being used"))
+        self.advice = Card()
+        self.advice.add_button(self.tr("See suggestions"), self.more_wanted.emit, "primary")
+        self.loaded = Cards[LoadedCard](self.tr("Loaded"))
+        self.filter = QLineEdit(placeholderText=self.tr("Filter"), clearButtonEnabled=True)
+        self.filter.setAccessibleName(self.tr("Filter your models"))
+        self.add_file, self.add_folder = (
+            Button(self.tr("Add file…")),
+            Button(self.tr("Add folder…")),
+        )
+        self.list = Listing(desk.theme, self, self.tr("Your models"))
+        self.footnote = Label(kind="small", wrap=True)
+        self.footnote.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        tools = QHBoxLayout()
+        tools.setSpacing(8)
+        for tool in (self.filter, self.add_file, self.add_folder):
+            tools.addWidget(tool)
+        for part in (self.idle_gpu, self.advice, self.loaded):
+            self.column.addWidget(part)
+        self.column.addLayout(tools)
+        self.column.addWidget(self.list)
+        self.column.addWidget(self.footnote)
+        self.column.addStretch()
+        self.setFocusProxy(self.filter)
+        self.filter.textChanged.connect(self._show_models)
+        self.add_file.clicked.connect(lambda: desk.add(folder=False))
+        self.add_folder.clicked.connect(lambda: desk.add(folder=True))
+        self.list.opened.connect(self.opened)
+        self.list.delete_pressed.connect(self._delete)
+        desk.changed.connect(self._show_models)
+        follow(self, desk.services.library.models, self._show_models)
+        follow(self, desk.services.models.status, self._show_loaded)
+
+    def _show_models(self, _: object = None) -> None:
+        every = self._desk.services.library.models.value
+        # Our other downloads are listed too, or they could not be deleted.
+        models = [model for model in every if model.kind == "chat" or model.ours]
+        models.sort(key=lambda model: not model.can_chat)
+        wanted = self.filter.text().casefold().split()
+        shown = [model for model in models if all(word in _searched(model) for word in wanted)]
+        self.list.show_lines([self._line(model) for model in shown])
+        self._advise([model for model in models if model.can_chat])
+        if models and not shown:
+            footnote = self.tr("None of your models matches.")
+        elif others := len(every) - len(models):
+            footnote = self.tr("Files left out because they cannot chat, such as projectors: {}")
+            footnote = footnote.format(others)
+        elif len(models) < 2:
+            footnote = self.tr(
+                "Models from LM Studio, Ollama, Jan, GPT4All and the Hugging Face cache "
+                "appear here by themselves."
+            )
+        else:
+            footnote = ""
+        self.footnote.setText(footnote)
+
+    def _advise(self, usable: Sequence[Model]) -> None:
+        reason = self._desk.hardware and self._desk.hardware.idle_gpu
+        self.idle_gpu.setVisible(bool(reason))
+        self.idle_gpu.detail.setText(reason or "")
+        self.advice.setVisible(not usable or self._desk.services.library.has_only_starter)
+        if usable:
+            self.advice.title.setText(self.tr("Ready for a better model?"))
+            self.advice.detail.setText(self.tr("The starter is quick, but tiny and often wrong."))
+        else:
+            self.advice.title.setText(self.tr("No models yet"))
+            self.advice.detail.setText(self.tr("Get one that suits this computer."))
+
+    def _line(self, model: Model) -> Line:
+        # Namesakes are told apart by the number at the end of a name, which a title keeps.
+        start = model.name, model.title, model.quantisation, wording.facts(model)
+        if model.problem:
+            return Line(*start, self.tr("Cannot be loaded"), "error", self.tr("see why"))
+        if not model.can_chat:
+            return Line(*start, self.tr("Not for chat"))
+        if fit := self._desk.fits.get(model.name):
+            colour = wording.FIT_COLOURS[fit.verdict]
+            return Line(*start, wording.fit_words(fit), colour, wording.fit_numbers(fit))
+        return Line(*start)
+
+    def _show_loaded(self, loaded: Sequence[Loaded]) -> None:
+        self.loaded.keep(sorted(one.name for one in loaded), lambda n: LoadedCard(self._desk, n))
+        for one in loaded:
+            self.loaded.cards[one.name].show_state(one)
+
+    def _delete(self, name: str) -> None:
+        if (model := self._desk.model(name)) and self._desk.can_remove(model):
+            self._desk.remove(model)
+
+
+def _searched(model: Model) -> str:
+    return f"{model.name} {model.title} {model.quantisation} {model.source}".casefold()

@@ -1,1 +1,0 @@
-"""The sections of Settings that reach other programs and other computers."""

@@ -1,0 +1,59 @@
+"""The place beside the panes that holds one panel, for the active pane's chat."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from inglenook.ui.panels.panel import Panel
+from inglenook.ui.panes.panes import Panes
+from inglenook.ui.window.actions import Command
+from inglenook.ui.window.shell import Shell
+
+
+class PanelPlace(QWidget):
+    changed = Signal()
+
+    def __init__(self, shell: Shell, panes: Panes) -> None:
+        super().__init__()
+        self._shell, self._panes = shell, panes
+        self.panel: Panel | None = None
+        self._kind: Command | None = None
+        self._chat = ""
+        self._row = QHBoxLayout(self)
+        self._row.setContentsMargins(0, 0, 0, 0)
+        panes.changed.connect(self._follow_chat)
+
+    def toggle(self, kind: Command) -> None:
+        if kind is self._kind:
+            self.dismiss()
+        elif panel := self._show(kind):
+            panel.first.setFocus()
+
+    def inspect(self, message: str) -> None:
+        self._show(Command.INSPECT, message)
+
+    def dismiss(self) -> None:
+        self._panes.active.box.setFocus()
+        self._show(None)
+
+    def _follow_chat(self) -> None:
+        if self._kind and self._chat != self._panes.active.conversation.id:
+            self._show(self._kind)
+
+    def _show(self, kind: Command | None, message: str | None = None) -> Panel | None:
+        from inglenook.ui.panels.chat_settings import ChatSettingsPanel
+        from inglenook.ui.panels.prompt_inspector import SawPanel
+
+        conversation = self._panes.active.conversation
+        if self.panel:
+            self.panel.hide()
+            self.panel.deleteLater()
+        self._kind, self._chat, self.panel = kind, conversation.id, None
+        if kind is Command.INSPECT:
+            self.panel = SawPanel(self._shell, conversation, message)
+        elif kind:
+            self.panel = ChatSettingsPanel(self._shell, conversation)
+        if self.panel:
+            self.panel.close_requested.connect(self.dismiss)
+            self._row.addWidget(self.panel)
+        self.changed.emit()
+        return self.panel

@@ -1,0 +1,58 @@
+"""Carries out what the transcript asks for: retry, edit, fork, a problem's remedy and the rest."""
+
+from functools import partial
+from typing import assert_never
+
+from PySide6.QtCore import QObject, Signal
+
+from inglenook.chats.conversation import Conversation
+from inglenook.ui.panes.model_picker import ModelPicker
+from inglenook.ui.transcript.view import Action
+from inglenook.ui.window.shell import Latest, Shell
+
+
+class Requests(QObject):
+    inspect = Signal(str)
+    show_model = Signal(str)
+    forked = Signal(Conversation)
+
+    def __init__(self, shell: Shell, picker: ModelPicker, parent: QObject) -> None:
+        super().__init__(parent)
+        self._shell, self._picker = shell, picker
+        self._forking = Latest(self, shell)
+
+    def carry_out(self, conversation: Conversation, action: Action, message: str) -> None:
+        start = self._shell.errands.start
+        match action:
+            case "previous" | "next":
+                start(conversation.switch(message, 1 if action == "next" else -1))
+            case "retry":
+                start(conversation.retry(message))
+            case "retry_with" | "choose_model":
+                self._picker.choose(partial(self._retry_with, conversation, message))
+            case "continue":
+                start(conversation.continue_reply())
+            case "fork":
+                self._forking.start(self._fork(conversation, message))
+            case "pin":
+                pinned = any(each.pinned for each in conversation.branch if each.id == message)
+                start(conversation.pin(message, not pinned))
+            case "inspect":
+                self.inspect.emit(message)
+            case "raise_context":
+                self.show_model.emit(conversation.model or "")
+            case "use_cpu":
+                start(self._retry_on_cpu(conversation, message))
+            case _:
+                assert_never(action)
+
+    def _retry_with(self, conversation: Conversation, message: str, model: str) -> None:
+        self._shell.errands.start(conversation.retry(message, model))
+
+    async def _fork(self, conversation: Conversation, message: str) -> None:
+        self.forked.emit(await self._shell.services.chats.fork(conversation, message))
+
+    async def _retry_on_cpu(self, conversation: Conversation, message: str) -> None:
+        if model := (await conversation.path(message))[-1].model:
+            await self._shell.services.models.use_cpu(model)
+        await conversation.retry(message, model)

@@ -1,0 +1,63 @@
+"""The servers whose models appear in the picker."""
+
+from PySide6.QtWidgets import QHBoxLayout
+
+from inglenook.models.remote import base_address, key_variable
+from inglenook.settings import Settings
+from inglenook.ui.settings.section import Section, ServerList, line_edit
+from inglenook.ui.widgets.controls import Button
+from inglenook.ui.window.shell import Shell, follow
+
+
+class RemotesSection(Section):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(shell)
+        self._remote = shell.services.models.remote
+        self.introduce(
+            self.tr("Remote models"),
+            self.tr(
+                "Add an OpenAI-compatible server, such as llama-server, vLLM or another Inglenook. "
+                "What you send to its models leaves this computer, and only https encrypts it."
+            ),
+        )
+        self.servers = ServerList(
+            {self.tr("Refresh"): self._ask, self.tr("Remove"): self._remove_soon}
+        )
+        self.address = line_edit(self.tr("Address of a remote server"), "http://host:8080/v1")
+        self.key = line_edit(self.tr("Its key, if it has one"), secret=True)
+        add = Button(self.tr("Add"))
+        add.setAccessibleName(self.tr("Add the remote server"))
+        row = QHBoxLayout()
+        row.addWidget(self.address, 3)
+        row.addWidget(self.key, 2)
+        row.addWidget(add)
+        self.column.addWidget(self.servers)
+        self.column.addLayout(row)
+        self.column.addWidget(self.note)
+        for signal in (add.clicked, self.address.returnPressed, self.key.returnPressed):
+            signal.connect(lambda: self._ask(self.address.text(), self.key.text()))
+        follow(self, shell.services.settings, self._show)
+
+    def _show(self, settings: Settings) -> None:
+        def count(number: int) -> str:
+            return self.tr("1 model") if number == 1 else self.tr("{:,} models").format(number)
+
+        self.servers.show_servers({r.address: count(len(r.models)) for r in settings.remotes})
+
+    def _ask(self, typed: str, key: str = "") -> None:
+        async def add() -> str:
+            kept = await self._remote.add(typed, key)
+            if self.address.text() == typed:
+                self.address.clear()
+                self.key.clear()
+            if kept:
+                return self.tr("Its models are in the picker.")
+            passing = self.tr("There is no keyring, so the key lasts until you quit. {} keeps one.")
+            return passing.format(key_variable(base_address(typed)))
+
+        self.say(self.tr("Asking for its models…"))
+        self.attempt(add)
+
+    def _remove_soon(self, address: str) -> None:
+        self.say("")
+        self.shell.errands.start(self._remote.remove(address))

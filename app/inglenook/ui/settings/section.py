@@ -1,0 +1,90 @@
+"""What the sections share: a heading, fields, a list of servers, and a line for what went wrong."""
+
+from collections.abc import Awaitable, Callable, Mapping
+
+from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
+from shiboken6 import isValid
+
+from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, LabelKind, set_kind
+from inglenook.ui.window.shell import Shell
+from inglenook_engine.errors import InglenookError
+
+
+def line_edit(name: str, example: str = "", secret: bool = False) -> QLineEdit:
+    line = QLineEdit(placeholderText=example or name)
+    line.setAccessibleName(name)
+    if secret:
+        line.setEchoMode(QLineEdit.EchoMode.Password)
+    return line
+
+
+class Section(QWidget):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self.shell = shell
+        self.note = Label(wrap=True)
+        self.note.hide()
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(0, 12, 0, 0)
+        self.column.setSpacing(8)
+
+    def introduce(self, title: str, about: str) -> None:
+        self.column.addWidget(Label(title, "heading"))
+        self.column.addWidget(Label(about, "small", wrap=True))
+
+    def say(self, text: str, kind: LabelKind = "small") -> None:
+        set_kind(self.note, kind)
+        self.note.setText(text)
+        self.note.setVisible(bool(text))
+
+    def attempt(self, work: Callable[[], Awaitable[str]]) -> None:
+        """Do it in the background, and show what it returns or why it failed."""
+
+        async def run() -> None:
+            kind: LabelKind = "small"
+            try:
+                text = await work()
+            except InglenookError as error:
+                text, kind = str(error), "error"
+            if isValid(self):
+                self.say(text, kind)
+
+        self.shell.chores.start(run())
+
+
+class ServerList(QWidget):
+    """A row for each address, with its state and the same buttons."""
+
+    def __init__(self, actions: Mapping[str, Callable[[str], object]]) -> None:
+        super().__init__()
+        self._actions = actions
+        self._rows: dict[str, tuple[QWidget, Label]] = {}
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(0)
+
+    def show_servers(self, states: Mapping[str, str]) -> None:
+        for address in self._rows.keys() - states.keys():
+            row, _ = self._rows.pop(address)
+            row.hide()
+            row.deleteLater()
+        for address, state in states.items():
+            if address not in self._rows:
+                self._rows[address] = self._row(address)
+            self._rows[address][1].setText(state)
+        self.setHidden(not states)
+
+    def _row(self, address: str) -> tuple[QWidget, Label]:
+        row, state = QWidget(), Label(kind="small")
+        line = QHBoxLayout(row)
+        line.setContentsMargins(0, 0, 0, 0)
+        line.setSpacing(8)
+        line.addWidget(ElidedLabel(address))
+        line.addWidget(state, 1)
+        for title, act in self._actions.items():
+            button = Button(title, "quiet")
+            button.setAccessibleName(f"{title} {address}")
+            button.clicked.connect(lambda _=False, act=act: act(address))
+            line.addWidget(button)
+        self._column.addWidget(row)
+        return row, state

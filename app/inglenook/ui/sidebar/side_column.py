@@ -1,0 +1,54 @@
+"""The window's left side: the sidebar where there is room for it, and the rail where not."""
+
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from inglenook.ui.sidebar.sidebar import Rail, Sidebar
+from inglenook.ui.widgets.columns import LEAST_BESIDE_SIDEBAR
+from inglenook.ui.window.shell import Shell
+
+
+class Side(QWidget):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self._chats = shell.services.chats
+        self._wanted = self._chats.recall("sidebar") is not False
+        self._roomy = True
+        self._called = False
+        """Asked for, for now, where it would otherwise be collapsed."""
+        self.sidebar, self._rail = Sidebar(shell), Rail(shell)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.sidebar)
+        row.addWidget(self._rail)
+        self._apply()
+
+    @property
+    def menu_button(self) -> QWidget:
+        return (self._rail if self.sidebar.isHidden() else self.sidebar).menu_button
+
+    def fit(self, width: int) -> None:
+        self._roomy = width - self.sidebar.minimumWidth() >= LEAST_BESIDE_SIDEBAR
+        self._apply()
+
+    def toggle(self) -> None:
+        showing = self.sidebar.isHidden()
+        self._called = showing and not self._roomy
+        if self._roomy:
+            self._wanted = showing
+            self._chats.remember("sidebar", showing)
+        self._apply()
+
+    def search(self) -> None:
+        self._called = True
+        self._apply()
+        self.sidebar.search.setFocus()
+        self.sidebar.search.selectAll()
+
+    def give_way(self) -> None:
+        self._called = False
+        self._apply()
+
+    def _apply(self) -> None:
+        showing = self._called or (self._wanted and self._roomy)
+        self._rail.setVisible(not showing)
+        self.sidebar.setVisible(showing)

@@ -1,0 +1,1 @@
+"""From launch to the first window, and shutting down."""

@@ -1,0 +1,43 @@
+"""Starting the app: one instance, on an event loop that Qt and asyncio share."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
+
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+from qasync import QEventLoop
+
+from inglenook import __version__
+from inglenook.folders import Folders
+from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.startup.lifetime import Lifetime
+from inglenook.ui.startup.single_instance import Instance, Launch
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.caret import RestingCaret
+
+
+def run(model: str | None = None) -> int:
+    app, folders, launch = application(), Folders.create(), Launch(model)
+    instance = Instance(folders.data)
+    if not instance.claim(launch):
+        return 0
+    try:
+        with collecting_between_events(), asyncio.Runner(loop_factory=QEventLoop) as runner:
+            # qasync's own pool starts ten threads at once.
+            runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix="files"))
+            return runner.run(Lifetime(Theme(app), folders, instance, launch).live())
+    finally:
+        instance.release()
+
+
+def application() -> QApplication:
+    app = QApplication(["inglenook"])
+    app.setApplicationName("Inglenook")
+    app.setApplicationVersion(__version__)
+    app.setDesktopFileName("inglenook")
+    app.setWindowIcon(QIcon(str(files("inglenook_resources") / "icon.svg")))
+    # The loop must outlive the window, to stop the replies and store them.
+    app.setQuitOnLastWindowClosed(False)
+    RestingCaret(app)
+    return app

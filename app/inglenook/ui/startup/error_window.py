@@ -1,0 +1,49 @@
+"""The window that explains why the app cannot start, such as a damaged database."""
+
+import asyncio
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout
+
+from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.window.shell import open_folder
+
+
+class Trouble(QDialog):
+    def __init__(self, reason: str, folder: Path) -> None:
+        super().__init__()
+        self.setWindowTitle(self.tr("Inglenook cannot start"))
+        self.setMinimumWidth(520)
+        self.reason = Label(reason, wrap=True)
+        self.reason.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        show = Button(self.tr("Open the data folder"))
+        leave = Button(self.tr("Quit"))
+        self.again = Button(self.tr("Try again"), "primary")
+        self.again.setDefault(True)
+        buttons = QHBoxLayout()
+        buttons.setSpacing(8)
+        buttons.addWidget(show)
+        buttons.addStretch()
+        buttons.addWidget(leave)
+        buttons.addWidget(self.again)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(24, 24, 24, 24)
+        column.setSpacing(16)
+        column.addWidget(Label(self.windowTitle(), "title"))
+        column.addWidget(self.reason)
+        column.addLayout(buttons)
+        show.clicked.connect(lambda: open_folder(folder))
+        leave.clicked.connect(self.reject)
+        self.again.clicked.connect(self.accept)
+        self.again.setFocus()
+
+    async def wait(self, ending: asyncio.Event) -> None:
+        """Show it until the user tries again or the app is to end. Quit sets `ending`."""
+        waiting = asyncio.ensure_future(ending.wait())
+        self.rejected.connect(ending.set)
+        self.accepted.connect(lambda: waiting.cancel())
+        self.show()
+        await asyncio.wait([waiting])
+        self.hide()
+        self.deleteLater()

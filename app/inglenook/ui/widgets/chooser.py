@@ -1,0 +1,93 @@
+"""A pop-up list that narrows as you type: the command palette and the model picker."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.row_delegate import Role, RowDelegate
+
+MOST_ROWS = 10
+MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
+
+
+class Choice(Struct, frozen=True):
+    title: str
+    take: Callable[[], object]
+    detail: str = ""
+    current: bool = False
+    always: bool = False
+    """Stays in the list whatever is typed."""
+
+
+class Chooser(QFrame):
+    def __init__(self, prompt: str, choices: Sequence[Choice], theme: Theme, parent: QWidget):
+        super().__init__(parent, Qt.WindowType.Popup)
+        self.setObjectName("chooser")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setAttribute(Qt.WidgetAttribute.WA_NoMouseReplay)
+        self.setAccessibleName(prompt)
+        self._choices = choices
+        self.showing: list[Choice] = []
+        self.field = QLineEdit(placeholderText=prompt)
+        self.field.setAccessibleName(prompt)
+        self.list = QListWidget()
+        self.list.setAccessibleName(prompt)
+        self.list.setItemDelegate(RowDelegate(theme, self.list))
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setMouseTracking(True)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(8, 8, 8, 8)
+        column.setSpacing(4)
+        column.setSizeConstraint(QVBoxLayout.SizeConstraint.SetNoConstraint)
+        column.addWidget(self.field)
+        column.addWidget(self.list)
+        self.field.textChanged.connect(self._narrow)
+        self.list.clicked.connect(self._take)
+
+    def open(self, corner: QPoint, width: int) -> None:
+        """Show it below `corner`, a point on the screen."""
+        self.resize(width, 0)
+        self._narrow()
+        show_on_screen(self, corner)
+        self.field.setFocus()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in MOVES:
+            self.list.keyPressEvent(event)
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._take()
+        else:
+            super().keyPressEvent(event)
+
+    def _narrow(self) -> None:
+        words = self.field.text().casefold().split()
+        self.showing = [
+            choice
+            for choice in self._choices
+            if choice.always
+            or all(word in f"{choice.title} {choice.detail}".casefold() for word in words)
+        ]
+        self.list.clear()
+        for choice in self.showing:
+            item = QListWidgetItem(choice.title, self.list)
+            item.setData(Role.DETAIL, choice.detail)
+            item.setData(Role.DOT, choice.current)
+        if not self.showing:
+            nothing = QListWidgetItem(self.tr("Nothing matches"), self.list)
+            nothing.setFlags(Qt.ItemFlag.NoItemFlags)
+        self.list.setCurrentRow(next((n for n, c in enumerate(self.showing) if c.current), 0))
+        self.ensurePolished()
+        rows = min(self.list.count(), MOST_ROWS) * self.list.sizeHintForRow(0)
+        self.list.setFixedHeight(rows + 2 * self.list.frameWidth())
+        self.resize(self.width(), self.sizeHint().height())
+
+    def _take(self) -> None:
+        if self.showing:
+            self.close()
+            self.showing[max(0, self.list.currentRow())].take()

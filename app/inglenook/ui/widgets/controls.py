@@ -1,0 +1,113 @@
+"""Small controls that the whole window shares. None of them reads its text as HTML."""
+
+import html
+from typing import Literal
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QWidget,
+)
+
+from inglenook.ui.style.theme import Theme
+
+ButtonKind = Literal["", "primary", "quiet", "link"]
+LabelKind = Literal["", "title", "heading", "dim", "small", "error"]
+
+
+def set_tooltip(widget: QWidget, text: str) -> None:
+    """Qt guesses whether a tooltip is HTML, so it is given HTML that spells out `text`."""
+    spacing = "pre-wrap" if len(text) > 60 else "pre"
+    widget.setToolTip(text and f'<p style="white-space:{spacing}">{html.escape(text)}</p>')
+
+
+def set_kind(widget: QWidget, kind: str) -> None:
+    """Change the `kind` that style sheets select on, also after the widget is shown."""
+    if widget.property("kind") != kind:
+        widget.setProperty("kind", kind)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+        widget.update()
+
+
+class Label(QLabel):
+    def __init__(
+        self,
+        text: str = "",
+        kind: LabelKind = "",
+        parent: QWidget | None = None,
+        *,
+        wrap: bool = False,
+    ) -> None:
+        super().__init__(parent)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("kind", kind)
+        self.setWordWrap(wrap)
+        self.setText(text)
+
+
+class ElidedLabel(Label):
+    """One line that gives way, ending in an ellipsis, when there is too little room."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        box = self.contentsRect()
+        text = self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, box.width() + 1
+        )
+        with QPainter(self) as painter:
+            painter.drawText(box, self.alignment().value | Qt.TextFlag.TextSingleLine.value, text)
+
+
+class Button(QPushButton):
+    def __init__(self, text: str, kind: ButtonKind = "", parent: QWidget | None = None) -> None:
+        super().__init__(text, parent)
+        self.setProperty("kind", kind)
+        # A click leaves the cursor where it was, and only the keyboard draws the focus ring.
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+
+class IconButton(QToolButton):
+    """`icon` is a Phosphor name. `label` is the tooltip, and what a screen reader says."""
+
+    def __init__(self, theme: Theme, icon: str, label: str, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self._theme = theme
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAutoRaise(True)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.change(icon, label)
+        self._fit_text_size()
+        theme.changed.connect(self._fit_text_size)
+
+    def change(self, icon: str, label: str, colour: str = "dim") -> None:
+        self.setIcon(self._theme.icon(icon, colour))
+        self.setAccessibleName(label)
+        set_tooltip(self, label)
+
+    def _fit_text_size(self) -> None:
+        side = round(self._theme.font.pointSizeF() * self.logicalDpiY() / 72 * 1.32)
+        self.setIconSize(QSize(side, side))
+
+
+class ThinProgress(QProgressBar):
+    STEPS = 1000
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setTextVisible(False)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.set_fraction(0)
+
+    def set_fraction(self, fraction: float | None) -> None:
+        """None means that the end is unknown. That animates, so hide the bar afterwards."""
+        self.setRange(0, 0 if fraction is None else self.STEPS)
+        self.setValue(round(min(max(fraction or 0, 0), 1) * self.STEPS))

@@ -1,0 +1,44 @@
+"""A small pop-up that asks for one line, such as a chat's name."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QFrame, QLineEdit, QVBoxLayout, QWidget
+
+from inglenook.ui.widgets.controls import Label
+
+
+class LinePrompt(QFrame):
+    def __init__(self, title: str, text: str, take: Callable[[str], object], parent: QWidget):
+        super().__init__(parent, Qt.WindowType.Popup)
+        self.setObjectName("linePrompt")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._take = take
+        self.field = QLineEdit(text)
+        self.field.setAccessibleName(title)
+        self.field.setMinimumWidth(260)
+        self.field.selectAll()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(12, 8, 12, 12)
+        column.addWidget(Label(title, "small"))
+        column.addWidget(self.field)
+        self.field.returnPressed.connect(self._accept)
+
+    def open(self, corner: QPoint) -> None:
+        self.adjustSize()
+        show_on_screen(self, corner)
+        self.field.setFocus()
+
+    def _accept(self) -> None:
+        if self.field.text().strip():
+            self.close()
+            self._take(self.field.text())
+
+
+def show_on_screen(popup: QWidget, corner: QPoint) -> None:
+    screen = popup.screen().availableGeometry()
+    popup.move(
+        max(screen.left(), min(corner.x(), screen.right() - popup.width())),
+        max(screen.top(), min(corner.y(), screen.bottom() - popup.height())),
+    )
+    popup.show()

@@ -1,0 +1,131 @@
+"""How a row is drawn in the window's lists: chats, search hits, commands and models."""
+
+from enum import IntEnum
+
+from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QPointF, QRect, QSize, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QTextLayout, QTextOption
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from inglenook.ui.style.theme import Theme
+
+Index = QModelIndex | QPersistentModelIndex
+INSET = 10
+SNIPPET_LINES = 2
+LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
+RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
+
+
+class Role(IntEnum):
+    DETAIL = Qt.ItemDataRole.UserRole
+    """Dim text at the row's end."""
+    DOT = DETAIL + 1
+    HEADING = DETAIL + 2
+    SNIPPET = DETAIL + 3
+    """Text under the title, in pieces of which every second is a match."""
+    MENU = DETAIL + 4
+    """Whether the row shows a menu button under the pointer."""
+
+
+def utf16_length(text: str) -> int:
+    """Qt counts positions in these units."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+class RowDelegate(QStyledItemDelegate):
+    def __init__(self, theme: Theme, parent: QObject) -> None:
+        super().__init__(parent)
+        self._theme = theme
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        if not (pieces := index.data(Role.SNIPPET)):
+            return QSize(0, self._title_height())
+        small = QFontMetrics(self._theme.small)
+        short = small.horizontalAdvance("".join(pieces)) < option.widget.width() - 4 * INSET
+        return QSize(
+            0, self._title_height() + (1 if short else SNIPPET_LINES) * small.lineSpacing()
+        )
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        box = option.rect.adjusted(INSET, 0, -INSET, 0)
+        box.setHeight(self._title_height())
+        if index.data(Role.HEADING):
+            self._text(painter, box.adjusted(0, 10, 0, 0), index.data(), self._theme.small, "dim")
+        else:
+            self._ground(painter, option)
+            room = QRect(box)
+            if index.data(Role.MENU) and option.state & QStyle.StateFlag.State_MouseOver:
+                button = QRect(box.right() - 16, box.center().y() - 8, 18, 18)
+                self._theme.icon("dots-three-bold").paint(painter, button)
+                room.setRight(button.left() - 6)
+            self._title(painter, room, index)
+            if pieces := index.data(Role.SNIPPET):
+                self._snippet(painter, box.translated(0, box.height() - 6), pieces)
+        painter.restore()
+
+    def _title_height(self) -> int:
+        return QFontMetrics(self._theme.font).height() + 16
+
+    def _ground(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
+        state, flag = option.state, QStyle.StateFlag
+        ringed = state & flag.State_HasFocus and state & flag.State_KeyboardFocusChange
+        painter.setPen(self._theme.colour("accent") if ringed else Qt.GlobalColor.transparent)
+        if state & (flag.State_Selected | flag.State_MouseOver):
+            painter.setBrush(
+                self._theme.colour("selected" if state & flag.State_Selected else "soft")
+            )
+        painter.drawRoundedRect(option.rect.toRectF().adjusted(0.5, 1.5, -0.5, -1.5), 8, 8)
+
+    def _title(self, painter: QPainter, box: QRect, index: Index) -> None:
+        if index.data(Role.DOT):
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(self._theme.colour("accent"))
+            painter.drawEllipse(QPointF(box.right() - 3, box.toRectF().center().y()), 3.5, 3.5)
+            box.adjust(0, 0, -16, 0)
+        if detail := index.data(Role.DETAIL):
+            width = QFontMetrics(self._theme.small).horizontalAdvance(detail) + 2
+            room = box.adjusted(box.width() - min(width, box.width() // 2), 0, 0, 0)
+            self._text(painter, room, detail, self._theme.small, "dim", RIGHT)
+            box.setRight(room.left() - 12)
+        usable = index.flags() & Qt.ItemFlag.ItemIsEnabled
+        self._text(painter, box, index.data(), self._theme.font, "text" if usable else "dim")
+
+    def _text(
+        self,
+        painter: QPainter,
+        box: QRect,
+        text: str,
+        font: QFont,
+        colour: str,
+        side: Qt.AlignmentFlag = LEFT,
+    ) -> None:
+        painter.setFont(font)
+        painter.setPen(self._theme.colour(colour))
+        line = " ".join(text[:400].split())
+        fitted = QFontMetrics(font).elidedText(line, Qt.TextElideMode.ElideRight, box.width())
+        painter.drawText(box, side, fitted)
+
+    def _snippet(self, painter: QPainter, box: QRect, pieces: list[str]) -> None:
+        layout = QTextLayout("".join(pieces), self._theme.small)
+        wrapping = QTextOption()
+        wrapping.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        layout.setTextOption(wrapping)
+        marks, start = [], 0
+        for number, piece in enumerate(pieces):
+            mark = QTextLayout.FormatRange()
+            mark.start, mark.length = start, utf16_length(piece)
+            mark.format.setBackground(self._theme.colour("found"))
+            mark.format.setForeground(self._theme.colour("text"))
+            start += mark.length
+            if number % 2:
+                marks.append(mark)
+        layout.setFormats(marks)
+        layout.beginLayout()
+        for number in range(SNIPPET_LINES):
+            if (line := layout.createLine()).isValid():
+                line.setLineWidth(box.width())
+                line.setPosition(QPointF(0, number * QFontMetrics(layout.font()).lineSpacing()))
+        layout.endLayout()
+        painter.setPen(self._theme.colour("dim"))
+        layout.draw(painter, box.topLeft())

@@ -1,0 +1,1 @@
+"""The window's shell, its pages and its commands."""

@@ -1,0 +1,179 @@
+"""What fills the window: it lays its parts side by side and joins them."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from inglenook.server.switch import Serving
+from inglenook.services import Services
+from inglenook.settings import Settings
+from inglenook.tasks import Tasks
+from inglenook.ui.panels.panel_host import PanelPlace
+from inglenook.ui.panes.pane import Pane
+from inglenook.ui.panes.panes import Panes
+from inglenook.ui.sidebar.chat_commands import ChatCommands
+from inglenook.ui.sidebar.side_column import Side
+from inglenook.ui.startup.frame import Frame
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.transfer.import_presenter import ImportPlace
+from inglenook.ui.transfer.importer import Importer
+from inglenook.ui.widgets.editor import files_in
+from inglenook.ui.widgets.notice import Notice
+from inglenook.ui.window.actions import Actions, Command
+from inglenook.ui.window.commands import Commands
+from inglenook.ui.window.default_model import DefaultModel
+from inglenook.ui.window.file_drops import Drops
+from inglenook.ui.window.pages import Pages
+from inglenook.ui.window.shell import Shell, follow
+from inglenook_engine.errors import InglenookError
+
+
+class Window(QWidget):
+    closing = Signal()
+
+    def __init__(self, services: Services, theme: Theme, frame: Frame) -> None:
+        super().__init__(frame)
+        self.frame = frame
+        self.resize(frame.size())
+        self.setAcceptDrops(True)
+        notice = Notice(theme, self)
+        errands, chores = Tasks(notice.report), Tasks(notice.report)
+        shell = self.shell = Shell(services, theme, Actions(self), notice, errands, chores)
+        follow(self, services.settings, self._dress)
+        self.side = Side(shell)
+        self.panes = Panes(shell)
+        self.importer = Importer(shell, self)
+        self.pages = Pages(shell, self.panes, self.importer)
+        ImportPlace(shell, self.importer, self.side.sidebar, self.pages)
+        self.panels = PanelPlace(shell, self.panes)
+        self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
+        self._commands = Commands(shell, self.side, self.pages, self.panels, self.chats)
+        self._drops = Drops(shell, self._pick, self._attach, self.importer, self)
+        self._disk_problem = ""
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(0)
+        row.addWidget(self.side)
+        row.addWidget(self.pages, 1)
+        row.addWidget(self.panels)
+        self.panes.added.connect(self._connect_pane)
+        self.panes.changed.connect(self._show_place)
+        self.pages.currentChanged.connect(self._show_place)
+        self.pages.model_chosen.connect(self.chats.new)
+        self.panels.changed.connect(self._share_width)
+        self.chats.opened.connect(self._show_chat)
+        self.side.sidebar.search.left.connect(self._show_chat)
+
+    async def start(self, model: str | None = None) -> None:
+        """Bring back the last layout, and fill the frame, with the cursor in the message box."""
+        await self.panes.restore()
+        if model:
+            await self._start_chat_with(model)
+        DefaultModel(self.shell, self.panes)
+        self._share_width()
+        self.frame.fill(self, self.panes.active.box, self.shell.actions)
+        self.frame.close_requested.connect(self._close)
+        self.importer.start()
+        follow(self, self.shell.services.chats.problem, self._show_disk_problem)
+        follow(self, self.shell.services.server.state, self._show_server_problem)
+        self.shell.services.server.start()
+
+    def start_chat_with(self, model: str) -> None:
+        self.shell.chores.start(self._start_chat_with(model))
+
+    async def shut_down(self) -> None:
+        self.frame.hide()
+        await self.shell.errands.wait()
+        for pane in self.panes.all:
+            pane.leave()
+        await self.shell.chores.close()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() != Qt.Key.Key_Escape:
+            super().keyPressEvent(event)
+        elif self.pages.current:
+            self._show_chat()
+        else:
+            self.panes.active.stop()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._share_width()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if files_in(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # A move would have the file manager delete the file.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self._drops.take(files_in(event.mimeData()))
+
+    async def _start_chat_with(self, wanted: str) -> None:
+        library = self.shell.services.library
+        try:
+            model = await library.find(wanted)
+            self.chats.new(model.name)
+            await library.adopt(model)  # The chat keeps only its name.
+        except InglenookError as error:
+            self.shell.notice.report(error)
+
+    def _close(self) -> None:
+        if self._disk_problem:
+            words = self.tr("{} If you quit now, the latest changes are lost.")
+            warning = words.format(self._disk_problem)
+            self.shell.notice.warn(warning, self.tr("Quit anyway"), self.closing.emit)
+        else:
+            self.closing.emit()
+
+    def _pick(self, model: str) -> None:
+        self.panes.active.choose_model(model)
+        self._show_chat()
+
+    def _attach(self, paths: list[Path]) -> None:
+        if self.pages.current is Command.IMPORT:
+            self.importer.bring_in(paths)  # Which says what formats it reads.
+            return
+        self.panes.active.tray.attach(paths)
+        self._show_chat()
+
+    def _connect_pane(self, pane: Pane) -> None:
+        pane.requests.inspect.connect(self.panels.inspect)
+        pane.requests.show_model.connect(self.pages.show_model)
+
+    def _show_server_problem(self, serving: Serving) -> None:
+        if serving.problem and not self.pages.current:
+            self.shell.notice.warn(self.tr("The server is not running. {}").format(serving.problem))
+
+    def _dress(self, settings: Settings) -> None:
+        self.shell.theme.choose(settings.theme, settings.text_size)
+
+    def _show_chat(self) -> None:
+        self.side.give_way()
+        self.pages.go(None)
+
+    def _show_place(self) -> None:
+        page, conversation = self.pages.current, self.panes.active.conversation
+        name = page.title if page else conversation.chat.value.title or self.tr("New chat")
+        # Qt takes a lone "[*]" for the place of its mark for unsaved changes.
+        self.frame.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
+        self.side.sidebar.mark(page, conversation)
+        # Only with several panes are there buttons in the middle of the window's top.
+        crowded = not page and len(self.panes.all) > 1
+        self.shell.notice.keep_clear(self.panes.active.header.sizeHint().height() * crowded)
+        self._share_width()
+
+    def _share_width(self) -> None:
+        panel = None if self.pages.current else self.panels.panel
+        self.panels.setVisible(panel is not None)
+        self.side.fit(self.width() - (panel.minimumWidth() if panel else 0))
+
+    def _show_disk_problem(self, problem: str | None) -> None:
+        if problem:
+            self.shell.notice.warn(problem)
+        elif self._disk_problem:
+            self.shell.notice.tell(self.tr("Everything is saved again."))
+        self._disk_problem = problem or ""

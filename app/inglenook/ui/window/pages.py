@@ -1,0 +1,64 @@
+"""The panes and the pages that take their place. A page is built when it is first asked for."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from inglenook.ui.panes.panes import Panes
+from inglenook.ui.transfer.importer import Importer
+from inglenook.ui.window.actions import Command
+from inglenook.ui.window.shell import Shell
+
+if TYPE_CHECKING:
+    from inglenook.ui.models.page import ModelsPage
+
+
+class Pages(QStackedWidget):
+    model_chosen = Signal(str)
+
+    def __init__(self, shell: Shell, panes: Panes, importer: Importer) -> None:
+        super().__init__()
+        self._importer = importer
+        self._shell, self.panes = shell, panes
+        self.current: Command | None = None
+        """The command that opened the page, or None while the panes show."""
+        self._built: dict[Command | None, QWidget] = {None: panes}
+        self._models: ModelsPage | None = None
+        self.addWidget(panes)
+
+    def go(self, page: Command | None) -> None:
+        if page and page not in self._built:
+            self._built[page] = self._build(page)
+            self.addWidget(self._built[page])
+        self.current = page
+        self.setCurrentWidget(self._built[page])
+        if self.isVisible():
+            (self._built[page] if page else self.panes.active.box).setFocus()
+
+    def toggle(self, page: Command) -> None:
+        self.go(None if self.current is page else page)
+
+    def show_model(self, name: str) -> None:
+        self.go(Command.MODELS)
+        if self._models:
+            self._models.show_model(name)
+
+    def _build(self, page: Command) -> QWidget:
+        if page is Command.SETTINGS:
+            from inglenook.ui.settings.page import SettingsPage
+
+            return SettingsPage(self._shell)
+        if page is Command.IMPORT:
+            from inglenook.ui.transfer.import_page import ImportPage
+
+            return ImportPage(self._shell, self._importer)
+        if page is Command.TRASH:
+            from inglenook.ui.window.trash_page import TrashPage
+
+            return TrashPage(self._shell)
+        from inglenook.ui.models.page import ModelsPage
+
+        self._models = ModelsPage(self._shell.services, self._shell.theme, self)
+        self._models.chosen.connect(self.model_chosen)
+        return self._models
