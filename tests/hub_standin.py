@@ -151,7 +151,7 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no token"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(keys, "_until_exit", {})
-    monkeypatch.setattr("inglenook.models.hub.WAITS", (0.01,) * 3)
+    monkeypatch.setattr("inglenook.models.hub.client.WAITS", (0.01,) * 3)
     yield server
     server.released.set()
     server.shutdown()

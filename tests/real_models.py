@@ -25,9 +25,9 @@ def converter_version():
 
 def pull(repository, quantisation, out):
     """As `inglenook models pull` does it."""
-    from inglenook.models import specs
-    from inglenook.models.pull import Pull
-    from inglenook.models.transfer import Meter
+    from inglenook.models.hub import specs
+    from inglenook.models.hub.fetch import Meter
+    from inglenook.models.hub.pull import Pull
 
     # The pull has a thread of its own, since the caller's may be running a loop.
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, ThreadPoolExecutor(1) as thread:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inglenook.chats.chats import Chats
 from inglenook.folders import Folders
-from inglenook.models.downloads import Downloads
+from inglenook.models.hub.downloads import Downloads
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.models.machine import Machine

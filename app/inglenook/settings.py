@@ -7,7 +7,7 @@ import msgspec
 from filelock import FileLock
 from msgspec import Meta, Struct
 
-from inglenook.files import write_atomically
+from inglenook.atomic_write import write_atomically
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings, LoadOptions
 from inglenook_engine.status import Watched

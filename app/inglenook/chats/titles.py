@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
-from inglenook.terms import split
+from inglenook.search_terms import split
 from inglenook_engine.requests import Priority, Request, Sampling, Turn
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ from inglenook.settings import SettingsFile
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from inglenook.models.downloads import Download
+    from inglenook.models.hub.downloads import Download
     from inglenook.services import Services
 
 FITS = {

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from inglenook.terms import LETTER, split
+from inglenook.search_terms import LETTER, split
 
 if TYPE_CHECKING:
     import numpy as np

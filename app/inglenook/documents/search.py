@@ -11,7 +11,7 @@ from inglenook.documents.index import Index, Passages
 from inglenook.documents.passages import located, spans
 from inglenook.documents.records import Document, Source, Way
 from inglenook.folders import Folders
-from inglenook.models import specs
+from inglenook.models.hub import specs
 from inglenook.models.library import Library, Model
 from inglenook_engine.embedding import CHARACTERS_AT_ONCE, lots
 from inglenook_engine.errors import InglenookError

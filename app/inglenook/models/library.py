@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from inglenook.folders import Folders
-from inglenook.models import naming, receipts, specs
+from inglenook.models import naming, receipts
 from inglenook.models.headers import Headers, Kind, Reading, kind_of, only_ollama_loads
+from inglenook.models.hub import specs
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, Found, in_path
 from inglenook.models.survey import identity, survey
 from inglenook.settings import Settings, SettingsFile

@@ -14,8 +14,8 @@ from inglenook.models.hardware import Hardware
 from inglenook.models.headers import Kind
 from inglenook.models.library import Library, Model
 from inglenook.models.machine import Machine, Recipe, live_settings_for, recipe_for, states_folder
+from inglenook.models.memory_budget import fits_beside
 from inglenook.models.remote import RemoteModels
-from inglenook.models.room import fits_beside
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.batching.saved import delete_saved_states

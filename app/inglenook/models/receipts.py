@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from inglenook.files import write_atomically
+from inglenook.atomic_write import write_atomically
 from inglenook_engine.weights.header import parts_of
 
 

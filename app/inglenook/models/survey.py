@@ -14,7 +14,7 @@ from filelock import FileLock
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inglenook.files import write_atomically
+from inglenook.atomic_write import write_atomically
 from inglenook.models import receipts, sources
 from inglenook.models.sources import OURS, Found
 from inglenook_engine.weights.header import parts_of

@@ -6,8 +6,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Literal
 
+from inglenook.atomic_write import write_atomically
 from inglenook.chats.store.archive import Archive
-from inglenook.files import write_atomically
 from inglenook.transfer.as_html import as_html
 from inglenook.transfer.as_json import as_json
 from inglenook.transfer.as_markdown import as_markdown

@@ -1,7 +1,7 @@
 import pytest
 
 from inglenook.folders import Folders
-from inglenook.models.downloads import Downloads
+from inglenook.models.hub.downloads import Downloads
 from inglenook.models.library import Library
 from inglenook.settings import SettingsFile
 

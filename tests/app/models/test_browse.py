@@ -1,7 +1,7 @@
 import pytest
 
-from inglenook.models import browse
-from inglenook.models.specs import Spec
+from inglenook.models.hub import browse
+from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device
 from tests.model_files import gguf_bytes, safetensors_repository

@@ -8,8 +8,9 @@ import psutil
 import pytest
 
 from inglenook import keys
-from inglenook.models import converting, survey
-from inglenook.models.hub import TOKEN as TOKEN_NAME
+from inglenook.models import survey
+from inglenook.models.hub import converting
+from inglenook.models.hub.client import TOKEN as TOKEN_NAME
 from inglenook_engine.errors import InglenookError
 from tests.hub_standin import TOKEN
 from tests.model_files import gguf_bytes, put, safetensors_repository

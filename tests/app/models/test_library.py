@@ -223,7 +223,7 @@ async def test_the_first_default_is_the_smallest_model_that_is_not_a_toy(library
 
 
 def test_launching_imports_no_heavy_library():
-    code = "import sys, inglenook.models.downloads, inglenook.models.browse; print(*sys.modules)"
+    code = "import sys; from inglenook.models.hub import browse, downloads; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"huggingface_hub", "httpx2", "gguf", "numpy", "keyring", "yaml"} & set(imported)
 

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from keyring.backend import KeyringBackend
 
 from inglenook import keys
-from inglenook.models import naming, specs
-from inglenook.models.offers import local_name
-from inglenook.models.specs import Spec
+from inglenook.models import naming
+from inglenook.models.hub import specs
+from inglenook.models.hub.offers import local_name
+from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 
 

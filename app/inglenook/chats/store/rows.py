@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from inglenook import terms
+from inglenook import search_terms
 from inglenook.chats.records import Chat, ChatSettings, Message, Problem, Report, Summary
 from inglenook.documents.records import Attachment
 
@@ -99,7 +99,7 @@ def save_summary(db: Connection, chat: Summary) -> None:
     if title != chat.title:
         db.execute(
             "REPLACE INTO title_terms (rowid, terms) VALUES (?, ?)",
-            (key, terms.indexed(chat.title)),
+            (key, search_terms.indexed(chat.title)),
         )
 
 
@@ -162,7 +162,7 @@ def keep(db: Connection, name: str, value: object) -> None:
 def _index(db: Connection, key: int, text: str, reasoning: str) -> None:
     db.execute(
         "REPLACE INTO message_terms (rowid, terms) VALUES (?, ?)",
-        (key, terms.indexed(f"{text}\n{reasoning}")),
+        (key, search_terms.indexed(f"{text}\n{reasoning}")),
     )
 
 

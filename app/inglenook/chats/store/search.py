@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from itertools import accumulate
 from sqlite3 import Connection
 
-from inglenook import terms
+from inglenook import search_terms
 from inglenook.chats.records import Hit
 from inglenook_engine.errors import InglenookError
 
@@ -15,18 +15,20 @@ SHORTEST_PREFIX = 3
 BEFORE, AFTER = 40, 120
 
 # A character with the marks that combine with it.
-_CLUSTER = re.compile(f".[{terms.MARKS}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
+_CLUSTER = re.compile(f".[{search_terms.MARKS}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
 
 
 def search(db: Connection, text: str, limit: int | None) -> list[Hit]:
     """Titles, then messages, that hold every word of `text`: newest first, and not the trash."""
     if len(text) > LONGEST_SEARCH:
         raise InglenookError("The search is longer than the limit of 1,000 characters. Shorten it.")
-    words = (terms.split(word.strip("\"'“”‘’,;") or word) for word in text.split())
+    words = (search_terms.split(word.strip("\"'“”‘’,;") or word) for word in text.split())
     phrases = [list(phrase) for phrase in dict.fromkeys(map(tuple, words)) if phrase]
     if not phrases:
         return []
-    query = " ".join(f'"{terms.join(phrase)}"' + "*" * _is_prefix(phrase) for phrase in phrases)
+    query = " ".join(
+        f'"{search_terms.join(phrase)}"' + "*" * _is_prefix(phrase) for phrase in phrases
+    )
     pattern = re.compile("|".join(map(_pattern, sorted(phrases, key=len, reverse=True))))
     titles = db.execute(
         """SELECT id, title, updated FROM title_terms CROSS JOIN chats ON key = title_terms.rowid
@@ -58,15 +60,15 @@ def _is_prefix(phrase: list[str]) -> bool:
 def _pattern(phrase: list[str]) -> str:
     """What the index matches, as an expression over folded text."""
     pattern = r"\s*".join(map(re.escape, phrase))
-    if re.match(terms.LETTER, phrase[0]):
-        pattern = f"(?<!{terms.LETTER}){pattern}"
-    if re.match(terms.LETTER, phrase[-1]) and not _is_prefix(phrase):
-        pattern += f"(?!{terms.LETTER})"
+    if re.match(search_terms.LETTER, phrase[0]):
+        pattern = f"(?<!{search_terms.LETTER}){pattern}"
+    if re.match(search_terms.LETTER, phrase[-1]) and not _is_prefix(phrase):
+        pattern += f"(?!{search_terms.LETTER})"
     return pattern
 
 
 def _snippet(text: str, pattern: re.Pattern[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
-    found = pattern.search(terms.fold(text))
+    found = pattern.search(search_terms.fold(text))
     at = _unfolded(text, found.start()) if found else 0
     start, end = max(0, at - BEFORE), at + AFTER
     if start and (space := text.find(" ", start, at)) >= 0:
@@ -79,7 +81,7 @@ def _unfolded(text: str, offset: int) -> int:
     """About where an offset into the folded text lies in the text."""
     at = 0
     for step in (4096, 64, 1):
-        while at < len(text) and (size := len(terms.fold(text[at : at + step]))) <= offset:
+        while at < len(text) and (size := len(search_terms.fold(text[at : at + step]))) <= offset:
             at, offset = at + step, offset - size
     return at
 
@@ -88,7 +90,7 @@ def _matches(text: str, pattern: re.Pattern[str]) -> tuple[tuple[int, int], ...]
     if text.isascii():
         return tuple(match.span() for match in pattern.finditer(text.lower()))
     clusters = _CLUSTER.findall(text)
-    folded = [terms.fold(cluster) for cluster in clusters]
+    folded = [search_terms.fold(cluster) for cluster in clusters]
     starts = [0, *accumulate(map(len, clusters))]
     folded_starts = [0, *accumulate(map(len, folded))]
     return tuple(

@@ -1,8 +1,8 @@
 """The link that fetches the embedding model in one click, and then shows its progress."""
 
 from inglenook.documents.search import EMBEDDER, embedder_in
-from inglenook.models import specs
-from inglenook.models.downloads import id_of
+from inglenook.models.hub import specs
+from inglenook.models.hub.downloads import id_of
 from inglenook.services import Services
 from inglenook.ui.widgets.controls import Button, set_tooltip
 from inglenook.ui.window.shell import follow

@@ -3,10 +3,10 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
-from inglenook.models.browse import Choice
-from inglenook.models.downloads import id_of
+from inglenook.models.hub.browse import Choice
+from inglenook.models.hub.downloads import id_of
+from inglenook.models.hub.specs import Spec
 from inglenook.models.library import Model
-from inglenook.models.specs import Spec
 from inglenook.models.wording import size_text
 from inglenook.services import Services
 from inglenook.ui.models import wording

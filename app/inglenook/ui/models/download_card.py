@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 
 from inglenook.models import naming
-from inglenook.models.downloads import Download, Downloads
+from inglenook.models.hub.downloads import Download, Downloads
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import Card
 from inglenook.ui.models.token_card import open_page

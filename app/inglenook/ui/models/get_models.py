@@ -7,11 +7,11 @@ from PySide6.QtCore import QLocale, Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
-from inglenook.models import browse, specs
-from inglenook.models.browse import Choice
-from inglenook.models.downloads import Download
-from inglenook.models.hub import NeedsTokenError
-from inglenook.models.specs import Spec
+from inglenook.models.hub import browse, specs
+from inglenook.models.hub.browse import Choice
+from inglenook.models.hub.client import NeedsTokenError
+from inglenook.models.hub.downloads import Download
+from inglenook.models.hub.specs import Spec
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import Card, Cards
 from inglenook.ui.models.choice_card import ChoiceCard

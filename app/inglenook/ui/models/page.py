@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
-from inglenook.models.downloads import Download
+from inglenook.models.hub.downloads import Download
 from inglenook.services import Services
 from inglenook.ui.models.computer import Computer
 from inglenook.ui.models.details import Details

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from inglenook.models import specs
+from inglenook.models.hub import specs
 from inglenook.models.library import STARTER
 from inglenook.services import Services
 from inglenook.ui.models.choice_card import ChoiceCard

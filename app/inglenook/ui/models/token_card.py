@@ -7,7 +7,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
 from inglenook import keys
-from inglenook.models import hub
+from inglenook.models.hub import client
 from inglenook.ui.models.cards import Card
 from inglenook.ui.models.page_state import Desk
 from inglenook.ui.widgets.controls import Button
@@ -43,7 +43,7 @@ class TokenCard(Card):
             self.set_note(self.tr("Paste a token first."))
 
     async def _keep(self, token: str) -> None:
-        lasting = await asyncio.to_thread(keys.keep, hub.TOKEN, token)
+        lasting = await asyncio.to_thread(keys.keep, client.TOKEN, token)
         self.field.clear()
         if not token:
             self.set_note(self.tr("Inglenook now keeps no token."), "good")
@@ -61,4 +61,4 @@ class TokenCard(Card):
 
 
 def open_page(path: str) -> None:
-    QDesktopServices.openUrl(QUrl(hub.page_of(path)))
+    QDesktopServices.openUrl(QUrl(client.page_of(path)))

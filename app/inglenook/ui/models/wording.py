@@ -5,8 +5,8 @@ import re
 from PySide6.QtCore import QCoreApplication
 
 from inglenook.models import naming, sources
-from inglenook.models.downloads import Download
 from inglenook.models.fits import Fit
+from inglenook.models.hub.downloads import Download
 from inglenook.models.library import Model
 from inglenook.models.wording import context_text, size_text
 from inglenook_engine.options import ModelInfo

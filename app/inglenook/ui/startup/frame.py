@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inglenook.files import write_atomically
+from inglenook.atomic_write import write_atomically
 from inglenook.settings import Settings
 from inglenook.ui.panes.message_box import MessageBox
 from inglenook.ui.style.theme import Theme

@@ -13,7 +13,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def aside(work: Callable[[], Awaitable[T]]) -> T:
+async def on_network_thread(work: Callable[[], Awaitable[T]]) -> T:
     """When cancelled, this returns only after `work` has let go of its files."""
     cancelled: Future[None] = Future()
 

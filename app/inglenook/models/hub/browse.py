@@ -8,12 +8,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inglenook.models import hub, offers
-from inglenook.models.aside import aside
 from inglenook.models.fits import Fit, fit_by_size, fit_of
-from inglenook.models.hub import GoneError, Hit, Hub, NeedsTokenError, PassingError
-from inglenook.models.offers import Offer
-from inglenook.models.specs import Spec
+from inglenook.models.hub import client, offers
+from inglenook.models.hub.client import GoneError, Hit, Hub, NeedsTokenError, PassingError
+from inglenook.models.hub.network_thread import on_network_thread
+from inglenook.models.hub.offers import Offer
+from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions
 from inglenook_engine.weights.header import Header, check_architecture
@@ -47,17 +47,17 @@ class Suggestion(Struct, frozen=True):
 
 async def search(text: str) -> list[Hit]:
     async def work() -> list[Hit]:
-        async with hub.connect() as server:
+        async with client.connect() as server:
             return await server.search(text)
 
-    return [hit for hit in await aside(work) if _may_chat(hit.pipeline_tag or "")]
+    return [hit for hit in await on_network_thread(work) if _may_chat(hit.pipeline_tag or "")]
 
 
 async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list[Choice]:
     """Smallest first. An `exact` fit costs the download of one header, a few megabytes."""
 
     async def work() -> list[Choice]:
-        async with hub.connect() as server:
+        async with client.connect() as server:
             listed = await server.files(spec)
             found = offers.offers(spec, listed)
             named = offers.choose(spec, listed) if spec.quantisation or spec.file else None
@@ -70,7 +70,7 @@ async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list
         best = named or (one.offer if (one := _best(made)).fit.verdict != "too_big" else None)
         return [replace(choice, recommended=choice.offer == best) for choice in made]
 
-    return await aside(work)
+    return await on_network_thread(work)
 
 
 async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
@@ -85,10 +85,10 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
         return Suggestion(entry, _choice(spec, offer, None, devices))
 
     async def work() -> list[Suggestion | InglenookError]:
-        async with hub.connect() as server:
+        async with client.connect() as server:
             return await asyncio.gather(*(look(server, entry) for entry in catalogue()))
 
-    answers = await aside(work)
+    answers = await on_network_thread(work)
     found = [answer for answer in answers if isinstance(answer, Suggestion)]
     troubles = [a for a in answers if not isinstance(a, Suggestion | GoneError | NeedsTokenError)]
     if troubles and not found:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from inglenook import keys
-from inglenook.models.specs import REPO, Spec
+from inglenook.models.hub.specs import REPO, Spec
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.weights.header import MOST_BYTES, Header, IncompleteHeader, parse_header
 

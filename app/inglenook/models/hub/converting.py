@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from inglenook.models.transfer import Meter
+from inglenook.models.hub.fetch import Meter
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.transports.process import stream_from_helper
 from inglenook_engine.weights.convert import convert

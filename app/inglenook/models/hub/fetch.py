@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from inglenook.models import hub
-from inglenook.models.hub import Hub, PassingError, RemoteFile
-from inglenook.models.specs import Spec
+from inglenook.models.hub import client
+from inglenook.models.hub.client import Hub, PassingError, RemoteFile
+from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 
 Activity = Literal["starting", "waiting", "checking", "downloading", "retrying", "converting"]
@@ -80,10 +80,10 @@ class _Transfer:
             except PassingError as error:
                 if self._have > furthest:
                     tries, furthest = 0, self._have
-                if tries == len(hub.WAITS) or error.wait > hub.LONGEST_WAIT:
+                if tries == len(client.WAITS) or error.wait > client.LONGEST_WAIT:
                     raise
                 self._meter.activity = "retrying"
-                await asyncio.sleep(max(hub.WAITS[tries], error.wait))
+                await asyncio.sleep(max(client.WAITS[tries], error.wait))
                 tries += 1
 
     async def _receive(self, server: Hub, spec: Spec) -> None:

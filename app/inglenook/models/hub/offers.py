@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from inglenook.models import naming
-from inglenook.models.hub import RemoteFile
-from inglenook.models.specs import Spec
+from inglenook.models.hub.client import RemoteFile
+from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.weights.convert import DEFAULT_QUANTISATION, QUANTISATIONS
 from inglenook_engine.weights.header import parts_of

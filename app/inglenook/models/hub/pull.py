@@ -9,11 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from inglenook.models import converting, hub, offers, receipts, transfer
-from inglenook.models.hub import Hub, RemoteFile
-from inglenook.models.offers import Offer, local_name
-from inglenook.models.specs import Spec
-from inglenook.models.transfer import Meter
+from inglenook.models import receipts
+from inglenook.models.hub import client, converting, fetch, offers
+from inglenook.models.hub.client import Hub, RemoteFile
+from inglenook.models.hub.fetch import Meter
+from inglenook.models.hub.offers import Offer, local_name
+from inglenook.models.hub.specs import Spec
 from inglenook.models.wording import size_text
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.weights.convert import SMALL_FILES, check_convertible
@@ -43,7 +44,7 @@ class Pull:
     async def run(self, on_begun: Callable[[str, int], object]) -> Path:
         """`on_begun` gets the unfinished folder's name and the size, before any weights arrive."""
         try:
-            async with hub.connect() as server:
+            async with client.connect() as server:
                 files = await server.files(self._spec)
                 offer = offers.choose(self._spec, files)
                 self._meter.quantisation = offer.quantisation
@@ -94,7 +95,7 @@ class Pull:
         for file, place in places.items():
             if not place.exists():
                 missing.append(file)
-            elif not await transfer.matches(file, place, self._meter):
+            elif not await fetch.matches(file, place, self._meter):
                 if not ours:
                     raise _in_the_way(place)
                 missing.append(file)
@@ -113,7 +114,7 @@ class Pull:
         for file in files:
             if file.path in SMALL_FILES and file.size < _LARGEST_SMALL_FILE:
                 (work / file.path).parent.mkdir(exist_ok=True)
-                await transfer.fetch(server, self._spec, file, work / file.path, Meter())
+                await fetch.fetch(server, self._spec, file, work / file.path, Meter())
         listed = {file.path: file for file in files if file.path == local_name(file.path)}
         needed = check_convertible(work, self._spec.repo)
         if absent := [name for name in needed if name not in listed]:
@@ -150,7 +151,7 @@ class Pull:
                 f"{size_text(free)} free. Make room, or choose another download folder."
             )
         for file, path in paths.items():
-            await transfer.fetch(server, self._spec, file, path, self._meter)
+            await fetch.fetch(server, self._spec, file, path, self._meter)
 
 
 def _is_sound(model: Path) -> bool:

@@ -12,15 +12,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from inglenook.files import write_atomically
+from inglenook.atomic_write import write_atomically
 from inglenook.folders import Folders
-from inglenook.models import specs
-from inglenook.models.aside import aside
-from inglenook.models.hub import NeedsTokenError
+from inglenook.models.hub import specs
+from inglenook.models.hub.client import NeedsTokenError
+from inglenook.models.hub.fetch import Activity, Meter
+from inglenook.models.hub.network_thread import on_network_thread
+from inglenook.models.hub.pull import Pull, discard, unfinished
+from inglenook.models.hub.specs import Spec
 from inglenook.models.library import Library, Model, download_folder
-from inglenook.models.pull import Pull, discard, unfinished
-from inglenook.models.specs import Spec
-from inglenook.models.transfer import Activity, Meter
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
@@ -165,7 +165,9 @@ class Downloads:
 
         watching = self._tasks.start(self._watch(key, meter, self._fetching[key]))
         try:
-            return await aside(lambda: Pull(spec, folder, self._records, meter).run(keep))
+            return await on_network_thread(
+                lambda: Pull(spec, folder, self._records, meter).run(keep)
+            )
         finally:
             watching.cancel()
             if meter.total:

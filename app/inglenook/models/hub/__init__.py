@@ -1,0 +1,1 @@
+"""Hugging Face: browsing repositories, choosing a file, and downloading it."""
