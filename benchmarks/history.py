@@ -18,7 +18,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from inglenook.chats.chats import Chats
-from inglenook.chats.records import Chat, Message, Report
+from inglenook.chats.records import Chat, Message, ReplyReport
 from inglenook.chats.store.archive import Archive, save_archive
 from inglenook.chats.store.database import history_path, open_database, transaction
 from inglenook.folders import Folders
@@ -65,7 +65,9 @@ def fill(home, chats, messages, seed=0):
             when, written, parent = now - age * 3600, [], None
             for number in range(messages):
                 role = "assistant" if number % 2 else "user"
-                report = Report(prompt_tokens=500, completion_tokens=120, tokens_per_second=40.0)
+                report = ReplyReport(
+                    prompt_tokens=500, completion_tokens=120, tokens_per_second=40.0
+                )
                 message = Message(
                     id=uuid.uuid4().hex,
                     parent=parent,

@@ -24,7 +24,7 @@ import psutil
 
 from benchmarks.history import Prose
 from inglenook.services import open_services
-from inglenook.transfer.importing.background import Job
+from inglenook.transfer.importing.background import ImportJob
 
 MOST_TIME, MOST_MEMORY = 12, 1.5
 
@@ -112,7 +112,7 @@ async def beside(export):
             )
 
         print("Idle:     ", await type_until(asyncio.create_task(asyncio.sleep(2)).done))
-        job = asyncio.create_task(Job(services.chats, [export]).run())
+        job = asyncio.create_task(ImportJob(services.chats, [export]).run())
         print("Importing:", await type_until(job.done))
         await job
 

@@ -19,7 +19,7 @@ from pydoc_data.topics import topics
 from benchmarks.retrieval_questions import TESTED, TUNING
 from inglenook.documents.extraction import extract
 from inglenook.documents.formats import from_text
-from inglenook.documents.search import EMBEDDER, Search, embedder_in, rank
+from inglenook.documents.search import EMBEDDER, PassageSearch, embedder_in, rank
 from inglenook.services import open_services
 from inglenook_engine.weights.convert import DEFAULT_QUANTISATION
 from tests.document_files import pdf
@@ -44,7 +44,7 @@ async def searching(model):
         async with open_services() as services:
             if model:
                 await services.library.add(model)
-            search = Search(services.folders, services.models)
+            search = PassageSearch(services.folders, services.models)
             yield search, services
             await search.index.close()
 

@@ -22,7 +22,7 @@ from inglenook.ui.startup.app import application
 from inglenook.ui.startup.frame import Frame
 from inglenook.ui.startup.garbage_collection import collecting_between_events
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.window.main_view import Window
+from inglenook.ui.window.main_view import MainView
 from inglenook_engine.options import LiveSettings
 from tests.scripted_app import ScriptedMachine, add_scripted_models
 
@@ -38,7 +38,7 @@ async def opened_window(app, model, machine=None):
         theme = Theme(app)
         frame = Frame(theme, services.settings.value, services.folders.data)
         await frame.appear()
-        window = Window(services, theme, frame)
+        window = MainView(services, theme, frame)
         await window.start(model)
         yield window
         await window.shut_down()

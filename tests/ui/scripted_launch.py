@@ -11,8 +11,8 @@ from PySide6.QtWidgets import QApplication
 
 from inglenook import services
 from inglenook.ui.startup import app
-from inglenook.ui.startup.error_window import Trouble
-from inglenook.ui.window.main_view import Window
+from inglenook.ui.startup.error_window import StartupErrorWindow
+from inglenook.ui.window.main_view import MainView
 from tests.scripted_app import ScriptedMachine
 from tests.ui.user import User
 from tests.waiting import until
@@ -28,21 +28,25 @@ def showing(kind):
 
 
 async def obey(line):
-    await until(lambda: showing(Trouble if line in ("reason", "again") else Window | Trouble))
-    user = showing(Window) and User(showing(Window))
+    await until(
+        lambda: showing(
+            StartupErrorWindow if line in ("reason", "again") else MainView | StartupErrorWindow
+        )
+    )
+    user = showing(MainView) and User(showing(MainView))
     match line.split():
         case ["reason"]:
-            return showing(Trouble).reason.text()
+            return showing(StartupErrorWindow).reason.text()
         case ["again"]:
-            showing(Trouble).again.click()
-            await until(lambda: showing(Window))
+            showing(StartupErrorWindow).again.click()
+            await until(lambda: showing(MainView))
         case ["send", text]:
             await user.send(text)
             await until(lambda: user.texts[-1])
         case ["model", name]:
             await until(lambda: user.chat.model == name)
         case ["close"]:
-            showing(Window | Trouble).window().close()
+            showing(MainView | StartupErrorWindow).window().close()
         case ["quit"]:
             QApplication.quit()
         case ["raise"]:

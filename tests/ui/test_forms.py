@@ -1,7 +1,7 @@
 import pytest
 
 from inglenook.chats.records import ChatSettings
-from inglenook.ui.widgets.forms import Form, Row
+from inglenook.ui.widgets.forms import Form, FormRow
 from inglenook_engine.requests import Sampling
 
 
@@ -9,7 +9,7 @@ from inglenook_engine.requests import Sampling
 def form(qtbot):
     names = ["system_prompt", "thinking"]
     names += [f"sampling.{name}" for name in ("temperature", "seed", "stop")]
-    form = Form(ChatSettings(), [Row(name, name) for name in names], 6)
+    form = Form(ChatSettings(), [FormRow(name, name) for name in names], 6)
     qtbot.addWidget(form)
     form.records = []
     form.changed.connect(form.records.append)

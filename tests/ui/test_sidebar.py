@@ -4,14 +4,14 @@ from msgspec.structs import replace
 from PySide6.QtCore import QModelIndex, QObject
 from PySide6.QtGui import QTextDocumentFragment
 
-from inglenook.chats.records import Summary
+from inglenook.chats.records import ChatSummary
 from inglenook.ui.sidebar.chat_list import ChatRows
 from inglenook.ui.widgets.row_delegate import Role
 from tests.waiting import until
 
 
 def summary(title, when, pinned=False):
-    return Summary(title, title, 0, when.timestamp(), pinned, None, None, False)
+    return ChatSummary(title, title, 0, when.timestamp(), pinned, None, None, False)
 
 
 def test_chats_are_grouped_by_date_and_made_a_page_at_a_time(qapp):

@@ -13,7 +13,7 @@ from inglenook.services import open_services
 from inglenook.ui.startup.frame import Frame
 from inglenook.ui.startup.garbage_collection import collecting_between_events
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.window.main_view import Window
+from inglenook.ui.window.main_view import MainView
 from tests.waiting import until
 
 
@@ -34,7 +34,7 @@ async def launched(machine, model=None, early="", early_keys=None):
                 keys = QKeySequence(early_keys)[0]
                 QTest.keyClick(frame.box.editor, keys.key(), keys.keyboardModifiers())
             QTest.keyClicks(frame.box.editor, early)
-            window = Window(services, theme, frame)
+            window = MainView(services, theme, frame)
             await window.start(model)
             user = User(window)
             window.activateWindow()

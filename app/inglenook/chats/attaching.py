@@ -23,7 +23,7 @@ class Extracting(Struct, frozen=True):
     progress: float
 
 
-class Files:
+class ChatFiles:
     def __init__(self, workspace: Workspace, chat: OpenChat) -> None:
         self.extracting: Watched[Extracting | None] = Watched(None)
         self.skipped: Watched[tuple[Skipped, ...]] = Watched(())

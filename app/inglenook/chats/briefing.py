@@ -13,7 +13,7 @@ from inglenook.documents import reading
 from inglenook.documents.parts import Notes, PartReader
 from inglenook.documents.ranking import keywords
 from inglenook.documents.records import Attachment, Coverage, Document
-from inglenook.documents.search import Search
+from inglenook.documents.search import PassageSearch
 from inglenook_engine.requests import MESSAGE_LIMIT, Request, Turn
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Briefing:
     async def compose(
         self,
         connector: "Connector",
-        search: Search,
+        search: PassageSearch,
         chat: str | None,
         active: Callable[[Activity], object],
     ) -> tuple[Selection, Coverage | None]:
@@ -89,7 +89,7 @@ class Briefing:
         return await self._select(_asking(branch, asking.text)), asking.coverage
 
     async def _in_passages(
-        self, arranged: Arrangement, search: Search, active: Callable[[Activity], object]
+        self, arranged: Arrangement, search: PassageSearch, active: Callable[[Activity], object]
     ) -> reading.Asking:
         async def fits(text: str) -> bool:
             return (await self._select(_asking(arranged.branch, text))).tokens <= self._budget

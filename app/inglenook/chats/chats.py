@@ -14,13 +14,13 @@ from msgspec.structs import asdict, replace
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.open_chat import well_formed
-from inglenook.chats.records import Chat, ChatSettings, Hit, Message, Summary
+from inglenook.chats.records import Chat, ChatSettings, ChatSummary, Message, SearchHit
 from inglenook.chats.store import imports, prompts, rows
 from inglenook.chats.store.archive import Archive, documents_of, read_archive, save_archive
 from inglenook.chats.store.database import HistoryError, history_path
 from inglenook.chats.store.store import UNSCRUBBED, Store
 from inglenook.chats.workspace import Workspace
-from inglenook.documents.search import Search
+from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.settings import Settings
 from inglenook_engine.errors import InglenookError
@@ -40,7 +40,7 @@ class Chats:
         self, folders: Folders, settings: Watched[Settings], models: "LoadedModels"
     ) -> None:
         self._store = Store(history_path(folders))
-        self._workspace = Workspace(self._store, settings, models, Search(folders, models))
+        self._workspace = Workspace(self._store, settings, models, PassageSearch(folders, models))
         self._listing = self._workspace.listing
         # A chat stays in memory while a pane, a reply or an unsaved change refers to it.
         self._open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
@@ -105,7 +105,7 @@ class Chats:
         stored = replace(stored, **asdict(summary))
         return self._open.get(chat) or self._share(stored, messages, more)
 
-    async def search(self, text: str, limit: int = 100) -> list[Hit]:
+    async def search(self, text: str, limit: int = 100) -> list[SearchHit]:
         await self._store.save()
         return await self._store.search(text, limit)
 
@@ -292,7 +292,7 @@ def _read_first(db: Connection, chat: str) -> tuple[Chat | None, list[Message], 
 
 def _read_again(
     db: Connection, chats: Collection[str] | None, whole: Iterable[str]
-) -> tuple[dict[str, Summary], dict[str, tuple[Chat | None, list[Message]]]]:
+) -> tuple[dict[str, ChatSummary], dict[str, tuple[Chat | None, list[Message]]]]:
     if chats is None:
         summaries = rows.list_chats(db)
     else:

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from inglenook.chats import context, titles
-from inglenook.chats.attaching import Files
+from inglenook.chats.attaching import ChatFiles
 from inglenook.chats.briefing import Arrangement, Briefing
 from inglenook.chats.open_chat import OpenChat, well_formed
 from inglenook.chats.records import Activity, Chat, Message, Usage
@@ -39,7 +39,7 @@ class Conversation(OpenChat):
         super().__init__(workspace, chat, messages, more)
         self.activity: Watched[Activity | None] = Watched(None)
         """None unless a reply is being written."""
-        self.files = Files(workspace, self)
+        self.files = ChatFiles(workspace, self)
         self.read_all = Watched(False)
         """The next reply is to go through every part of the files that do not fit."""
         self._indexed: object = None

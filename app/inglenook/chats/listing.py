@@ -3,30 +3,30 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from inglenook.chats.records import Summary
+from inglenook.chats.records import ChatSummary
 from inglenook_engine.status import Watched
 
 
-class Listing:
+class ChatListing:
     def __init__(self) -> None:
-        self.all: Watched[tuple[Summary, ...]] = Watched(())
-        self.trashed: Watched[tuple[Summary, ...]] = Watched(())
-        self._known: dict[str, Summary | None] = {}
+        self.all: Watched[tuple[ChatSummary, ...]] = Watched(())
+        self.trashed: Watched[tuple[ChatSummary, ...]] = Watched(())
+        self._known: dict[str, ChatSummary | None] = {}
         """None for a deleted chat, which a read that began earlier must not bring back."""
 
-    def get(self, chat: str) -> Summary | None:
+    def get(self, chat: str) -> ChatSummary | None:
         return self._known.get(chat)
 
-    def add_stored(self, chats: Iterable[Summary]) -> None:
+    def add_stored(self, chats: Iterable[ChatSummary]) -> None:
         """Take chats from the disk, where those already known may be out of date."""
         if new := {chat.id: chat for chat in chats if chat.id not in self._known}:
             self._known |= new
             self._publish()
 
-    def put(self, chat: Summary) -> None:
+    def put(self, chat: ChatSummary) -> None:
         self.put_all([chat])
 
-    def put_all(self, chats: Iterable[Summary]) -> None:
+    def put_all(self, chats: Iterable[ChatSummary]) -> None:
         if changed := {chat.id: chat for chat in chats if self.get(chat.id) != chat}:
             self._known |= changed
             self._publish()

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from inglenook.chats.records import Chat, ChatSettings, Message, Place
+from inglenook.chats.records import Chat, ChatSettings, Message, SiblingPosition
 from inglenook.chats.store import prompts, rows
 from inglenook.chats.tree import Tree
 from inglenook.chats.workspace import Workspace
@@ -49,7 +49,7 @@ class OpenChat:
     def visible(self) -> bool:
         return bool(self._watchers)
 
-    def place(self, message: str) -> Place:
+    def place(self, message: str) -> SiblingPosition:
         return self._tree.place(message)
 
     def watch(

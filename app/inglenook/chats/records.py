@@ -37,7 +37,7 @@ class Chat(Struct, frozen=True, kw_only=True):
     """The user chose the title, so no model replaces it."""
 
 
-class Summary(Struct, frozen=True):
+class ChatSummary(Struct, frozen=True):
     """A chat as lists show it. The title is empty until there is a message."""
 
     id: str
@@ -50,7 +50,7 @@ class Summary(Struct, frozen=True):
     named: bool
 
 
-class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a reply was written. Its exact prompt is stored apart."""
 
     prompt_tokens: int = 0
@@ -88,7 +88,7 @@ class Message(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     """Never left out when the chat outgrows the context."""
     model: str | None = None
-    report: Report | None = None
+    report: ReplyReport | None = None
     problem: Problem | None = None
     chosen: bool = True
     """Among its siblings, it is the one that was showing last."""
@@ -104,7 +104,7 @@ class Activity(Struct, frozen=True):
     progress: float | None = None
 
 
-class Place(Struct, frozen=True):
+class SiblingPosition(Struct, frozen=True):
     """A message's place among its siblings, counted from 1: ‹ number / count ›."""
 
     number: int
@@ -123,7 +123,7 @@ class Usage(Struct, frozen=True):
     """How many files do not fit, and will be searched."""
 
 
-class Hit(Struct, frozen=True):
+class SearchHit(Struct, frozen=True):
     """One result of a search."""
 
     chat: str

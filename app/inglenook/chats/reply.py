@@ -10,7 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.briefing import Briefing, Load
-from inglenook.chats.records import Activity, ChatSettings, Message, MessageState, Problem, Report
+from inglenook.chats.records import (
+    Activity,
+    ChatSettings,
+    Message,
+    MessageState,
+    Problem,
+    ReplyReport,
+)
 from inglenook.chats.workspace import Workspace
 from inglenook.models.library import MissingModelError
 from inglenook_engine.cores import usable_cores
@@ -63,8 +70,8 @@ class Reply:
         self._branch = branch
         self._model = branch[-1].model
         self._text, self._reasoning = branch[-1].text, branch[-1].reasoning
-        self._earlier = branch[-1].report or Report()
-        self._report = Report()
+        self._earlier = branch[-1].report or ReplyReport()
+        self._report = ReplyReport()
         self._thinking_since: float | None = None
         self._generation: Generation | None = None
         self._loaded = False
@@ -107,7 +114,7 @@ class Reply:
             connector, search, self._request.chat, self._active
         )
         self._active(Activity("queued"))
-        self._report = Report(
+        self._report = ReplyReport(
             context=size,
             messages_sent=chosen.sent,
             messages_left_out=chosen.left_out,

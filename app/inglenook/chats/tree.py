@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from inglenook.chats.records import Message, Place
+from inglenook.chats.records import Message, SiblingPosition
 
 
 class Tree:
@@ -23,9 +23,9 @@ class Tree:
         """Oldest first, and with the message itself."""
         return self._children[self.messages[message].parent]
 
-    def place(self, message: str) -> Place:
+    def place(self, message: str) -> SiblingPosition:
         siblings = self.siblings(message)
-        return Place(siblings.index(message) + 1, len(siblings))
+        return SiblingPosition(siblings.index(message) + 1, len(siblings))
 
     def is_showing(self, message: str) -> bool:
         return message in self._positions

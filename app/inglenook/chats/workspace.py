@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from inglenook.chats.listing import Listing
+from inglenook.chats.listing import ChatListing
 from inglenook.chats.store import documents
 from inglenook.chats.store.store import Store
-from inglenook.documents.search import Search
+from inglenook.documents.search import PassageSearch
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
 from inglenook_engine.status import Watched
@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 
 class Workspace:
     def __init__(
-        self, store: Store, settings: Watched[Settings], models: "LoadedModels", search: Search
+        self,
+        store: Store,
+        settings: Watched[Settings],
+        models: "LoadedModels",
+        search: PassageSearch,
     ) -> None:
         self.store = store
         self.settings = settings
         self.models = models
         self.search = search
-        self.listing = Listing()
+        self.listing = ChatListing()
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
         self.tasks = Tasks()
 

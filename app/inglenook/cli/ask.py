@@ -12,7 +12,7 @@ from rich.console import Console
 
 from inglenook.folders import Folders
 from inglenook.models.library import STARTER, Library
-from inglenook.models.machine import Machine, live_settings_for, recipe_for
+from inglenook.models.machine import Machine, live_settings_for, load_config_for
 from inglenook.settings import SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
@@ -105,7 +105,7 @@ async def _ask(
     library = Library(folders, settings)
     if not (model := await (library.default() if name is None else library.find(name))):
         raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
-    recipe = recipe_for(model, settings.value, folders)
+    recipe = load_config_for(model, settings.value, folders)
     recipe = replace(recipe, options=replace(recipe.options, **overrides), disk_cache=None)
     connector = Machine().connect(recipe)
     connector.configure(live_settings_for(model, settings.value))

@@ -8,7 +8,7 @@ from typing import get_args
 import click
 import msgspec
 
-from inglenook.chats.records import Hit, Summary
+from inglenook.chats.records import ChatSummary, SearchHit
 from inglenook.chats.store import rows
 from inglenook.chats.store.archive import read_archive
 from inglenook.chats.store.database import snapshot
@@ -82,7 +82,7 @@ def export_chats(folder: Path, kind: export.Format) -> None:
     click.echo(f"Exported {len(found)} chat{'s' * (len(found) != 1)} to {folder}")
 
 
-def _live_chats(db: Connection) -> list[Summary]:
+def _live_chats(db: Connection) -> list[ChatSummary]:
     return [chat for chat in rows.list_chats(db) if chat.trashed is None]
 
 
@@ -94,7 +94,7 @@ def _line(chat: str, when: float, title: str) -> str:
     return harmless(f"{chat}  {datetime.fromtimestamp(when):%Y-%m-%d %H:%M}  {title or 'New chat'}")
 
 
-def _hit(hit: Hit) -> str:
+def _hit(hit: SearchHit) -> str:
     line = _line(hit.chat, hit.created, hit.title)
     if hit.message is None:
         return line

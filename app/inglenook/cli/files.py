@@ -12,7 +12,7 @@ from inglenook.chats.records import Activity, ChatSettings, Message
 from inglenook.documents import reading
 from inglenook.documents.extraction import extract
 from inglenook.documents.records import Attachment, Coverage, Document, Skipped
-from inglenook.documents.search import EMBEDDER, Search
+from inglenook.documents.search import EMBEDDER, PassageSearch
 from inglenook.folders import Folders
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
@@ -50,7 +50,7 @@ class AskedFiles:
             size = (await starting).context
             await library.scan()
             models = LoadedModels(folders, settings, library, Machine())
-            search = Search(folders, models)
+            search = PassageSearch(folders, models)
             try:
                 chosen, coverage = await self._briefing(request, size, connector).compose(
                     connector, search, None, lambda activity: status.update(_doing(activity))

@@ -12,7 +12,7 @@ import click
 
 from inglenook.folders import Folders
 from inglenook.models.fits import Fit, fits_of
-from inglenook.models.library import STARTER, Library, Model
+from inglenook.models.library import STARTER, Library, LibraryModel
 from inglenook.models.wording import context_text, size_text
 from inglenook.settings import SettingsFile
 
@@ -128,7 +128,7 @@ def _run(work: Callable[[Services], Awaitable[object]]) -> None:
     asyncio.run(run())
 
 
-async def _pull(services: Services, spec: str) -> Model:
+async def _pull(services: Services, spec: str) -> LibraryModel:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     console = _console(errors=True)
@@ -170,7 +170,7 @@ def _figures(download: Download) -> str:
     return text
 
 
-def _record(model: Model, fit: Fit | None) -> dict[str, object]:
+def _record(model: LibraryModel, fit: Fit | None) -> dict[str, object]:
     return {
         "name": model.name,
         "path": str(model.path),
@@ -183,7 +183,7 @@ def _record(model: Model, fit: Fit | None) -> dict[str, object]:
     }
 
 
-def _print_table(listed: Sequence[Model], fits: dict[str, Fit]) -> None:
+def _print_table(listed: Sequence[LibraryModel], fits: dict[str, Fit]) -> None:
     from rich.table import Column, Table
 
     right = [Column(title, justify="right", no_wrap=True) for title in ("Size", "Context")]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from inglenook.documents.records import PAGE_BREAK, Document, Source
+from inglenook.documents.records import PAGE_BREAK, Document, SourcePassage
 
 PASSAGE = 800
 """Bytes of UTF-8, which is about 200 tokens in any script."""
@@ -31,27 +31,29 @@ def spans(text: str, size: int = PASSAGE, start: int = 0, by_page: bool = True) 
         start += len(window)
 
 
-def whole(document: Document) -> Source:
-    return Source(document.attachment.name, document.attachment.document, 0, len(document.text))
+def whole(document: Document) -> SourcePassage:
+    return SourcePassage(
+        document.attachment.name, document.attachment.document, 0, len(document.text)
+    )
 
 
-def located(document: Document, spans: list[Span]) -> Iterator[Source]:
+def located(document: Document, spans: list[Span]) -> Iterator[SourcePassage]:
     """With their page or line. `spans` are in order."""
     file, at, number = document.attachment, 0, 1
     for start, end in spans:
         number += document.text.count(PAGE_BREAK if file.pages else "\n", at, start)
         at = start
         page, line = number * bool(file.pages), number * file.lines
-        yield Source(file.name, file.document, start, end, page, line)
+        yield SourcePassage(file.name, file.document, start, end, page, line)
 
 
-def place(source: Source) -> str:
+def place(source: SourcePassage) -> str:
     if source.page:
         return f"{source.name}, page {source.page}"
     return f"{source.name}, line {source.line}" if source.line else source.name
 
 
-def quoted(source: Source, text: str) -> str:
+def quoted(source: SourcePassage, text: str) -> str:
     """A source's text, with its pages numbered, and a table's rows under their heading."""
     first, *others = text[source.start : source.end].split(PAGE_BREAK)
     if source.start and source.name.lower().endswith((".csv", ".tsv")):

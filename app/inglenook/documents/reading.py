@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from inglenook.documents.parts import Notes
 from inglenook.documents.passages import PASSAGE, place, quoted, whole
-from inglenook.documents.records import Coverage, Document, Share, Source
-from inglenook.documents.search import Search
+from inglenook.documents.records import Coverage, Document, Share, SourcePassage
+from inglenook.documents.search import PassageSearch
 from inglenook_engine.errors import PromptTooLongError
 
 MOST_PASSAGES = 6
@@ -40,7 +40,7 @@ async def with_passages(
     question: str,
     query: str,
     documents: Sequence[Document],
-    search: Search,
+    search: PassageSearch,
     fits: Fits,
     on_progress: Callable[[float], object],
 ) -> Asking:
@@ -124,7 +124,7 @@ def _scanned(coverage: Coverage) -> int:
     return sum(share.file.scanned_pages for share in coverage.shares)
 
 
-def _quoting(question: str, sources: list[Source], texts: dict[str, str]) -> str:
+def _quoting(question: str, sources: list[SourcePassage], texts: dict[str, str]) -> str:
     passages = (
         f"[{number}] {place(source)}:\n{quoted(source, texts[source.document])}"
         for number, source in enumerate(sources, 1)

@@ -59,7 +59,7 @@ class Skipped(Struct, frozen=True):
     """One line, with the name, the cause and the remedy."""
 
 
-class Source(Struct, frozen=True, omit_defaults=True):
+class SourcePassage(Struct, frozen=True, omit_defaults=True):
     """A stretch of a document's text that a model was given."""
 
     name: str
@@ -91,7 +91,7 @@ class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     way: Way
     shares: tuple[Share, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[SourcePassage, ...]
     parts: _Count = 0
     cut_notes: _Count = 0
     """How many of the notes on the parts reached their limit, and so may lack something."""

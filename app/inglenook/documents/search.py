@@ -9,10 +9,10 @@ from msgspec import Struct
 from inglenook.documents import ranking
 from inglenook.documents.index import Index, Passages
 from inglenook.documents.passages import located, spans
-from inglenook.documents.records import Document, Source, Way
+from inglenook.documents.records import Document, SourcePassage, Way
 from inglenook.folders import Folders
 from inglenook.models.hub import specs
-from inglenook.models.library import Library, Model
+from inglenook.models.library import Library, LibraryModel
 from inglenook_engine.embedding import CHARACTERS_AT_ONCE, lots
 from inglenook_engine.errors import InglenookError
 
@@ -29,8 +29,8 @@ WINDOW = 320
 OnProgress = Callable[[float], object]
 
 
-class Found(Struct, frozen=True):
-    sources: list[Source]
+class SearchResult(Struct, frozen=True):
+    sources: list[SourcePassage]
     """Best first."""
     passages: dict[str, int]
     """How many each document has."""
@@ -38,14 +38,14 @@ class Found(Struct, frozen=True):
     warning: str = ""
 
 
-def embedder_in(library: Library) -> Model | None:
+def embedder_in(library: Library) -> LibraryModel | None:
     """The one that is offered, or else the smallest. Rerankers look the same but for the name."""
     usable = (m for m in library.models.value if m.can_embed and "rerank" not in m.name.lower())
     offered = specs.parse(EMBEDDER)
     return min(usable, key=lambda model: (not model.is_from(offered), model.size), default=None)
 
 
-class Search:
+class PassageSearch:
     def __init__(self, folders: Folders, models: "LoadedModels") -> None:
         self.index = Index(folders.cache)
         self._models = models
@@ -57,7 +57,7 @@ class Search:
         documents: Sequence[Document],
         count: int,
         on_progress: OnProgress = lambda _: None,
-    ) -> Found:
+    ) -> SearchResult:
         """With nothing to go by, as for "Sum this up", it gives the documents' first passages."""
         passages = [await self.index.passages(document, on_progress) for document in documents]
         matched = await self.index.match(question, passages)
@@ -80,11 +80,11 @@ class Search:
             for key, source in zip(keys, located(document, [each[k] for k in keys]), strict=True)
         }
         totals = {d.attachment.document: len(p) for d, p in zip(documents, passages, strict=True)}
-        return Found([sources[key] for key in chosen], totals, way, warning)
+        return SearchResult([sources[key] for key in chosen], totals, way, warning)
 
     async def vectors(
         self,
-        model: Model,
+        model: LibraryModel,
         documents: Sequence[Document],
         passages: Sequence[Passages],
         on_progress: OnProgress,
@@ -108,7 +108,7 @@ class Search:
                 found |= made
         return found
 
-    async def _embed(self, model: Model, texts: list[str]) -> list[bytes]:
+    async def _embed(self, model: LibraryModel, texts: list[str]) -> list[bytes]:
         async with self._models.use(model.name, kind="embedding") as connector:
             return [embedding.vector.tobytes() for embedding in await connector.embed(texts)]
 

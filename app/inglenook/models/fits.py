@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inglenook.models.library import Library, Model
+from inglenook.models.library import Library, LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
@@ -47,7 +47,7 @@ def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> lis
 
 
 def fits_of(
-    models: Iterable[Model], library: Library, settings: Settings, devices: Sequence[Device]
+    models: Iterable[LibraryModel], library: Library, settings: Settings, devices: Sequence[Device]
 ) -> dict[str, Fit]:
     """By name, with the user's overrides. Call it on a thread: 200 plans take a while."""
     fits = {}

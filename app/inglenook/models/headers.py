@@ -27,7 +27,7 @@ _SMALL_FILE = 2**20
 _REPORT_EVERY = 0.25
 
 
-class Reading(Struct, frozen=True):
+class HeaderResult(Struct, frozen=True):
     stamp: str
     """Changes when any part of the model does, or the app."""
     size: int
@@ -40,38 +40,38 @@ class Headers:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self.readings: dict[Path, Reading] = {}
+        self.readings: dict[Path, HeaderResult] = {}
 
-    def read(self, path: Path) -> Reading:
+    def read(self, path: Path) -> HeaderResult:
         stamp, size = _stamp(path)
         return self._recall(path, stamp) or self._read_afresh(path, stamp, size)
 
-    def at_hand(self, path: Path) -> Reading | None:
+    def at_hand(self, path: Path) -> HeaderResult | None:
         """`read`, unless a large header would have to be parsed."""
         stamp, size = _stamp(path)
         reading = self._recall(path, stamp)
         return reading or (self._read_afresh(path, stamp, size) if size < _SMALL_FILE else None)
 
     async def read_apart(
-        self, paths: Sequence[Path], on_read: Callable[[dict[Path, Reading]], object]
+        self, paths: Sequence[Path], on_read: Callable[[dict[Path, HeaderResult]], object]
     ) -> None:
         """In a helper process, since parsing holds the GIL, for which the window would wait."""
 
-        def take(lot: dict[Path, Reading]) -> None:
+        def take(lot: dict[Path, HeaderResult]) -> None:
             self.readings |= lot
             on_read(lot)
 
         work = functools.partial(_read_in_lots, self._folder, paths)
         await stream_from_helper(work, take, "The search for models")
 
-    def _recall(self, path: Path, stamp: str) -> Reading | None:
+    def _recall(self, path: Path, stamp: str) -> HeaderResult | None:
         reading = self.readings.get(path) or _load(self._kept(path))
         if not reading or reading.stamp != stamp:
             return None
         self.readings[path] = reading
         return reading
 
-    def _read_afresh(self, path: Path, stamp: str, size: int) -> Reading:
+    def _read_afresh(self, path: Path, stamp: str, size: int) -> HeaderResult:
         self.readings[path] = reading = _inspect(path, stamp, size)
         # A cache that cannot be written, or is cut short, costs only time.
         with contextlib.suppress(OSError, UnicodeError):
@@ -84,7 +84,7 @@ class Headers:
 
 
 def _read_in_lots(
-    folder: Path, paths: Sequence[Path], write: Callable[[dict[Path, Reading]], object]
+    folder: Path, paths: Sequence[Path], write: Callable[[dict[Path, HeaderResult]], object]
 ) -> None:
     headers, lot, due = Headers(folder), {}, 0.0
     for path in paths:
@@ -121,16 +121,16 @@ def only_ollama_loads(header: Header) -> str | None:
     return None
 
 
-def _inspect(path: Path, stamp: str, size: int) -> Reading:
+def _inspect(path: Path, stamp: str, size: int) -> HeaderResult:
     try:
-        return Reading(stamp, size, read_model(path), None)
+        return HeaderResult(stamp, size, read_model(path), None)
     except ModelFileError as error:
         header = None
         with contextlib.suppress(ModelFileError):
             header = read_header(path)
         # A drive that failed may work again, with no change to the file.
         passing = isinstance(error.__context__, OSError)
-        return Reading("" if passing else stamp, size, header, str(error))
+        return HeaderResult("" if passing else stamp, size, header, str(error))
 
 
 def _stamp(path: Path) -> tuple[str, int]:
@@ -142,8 +142,8 @@ def _stamp(path: Path) -> tuple[str, int]:
     return f"{inglenook.__version__} {marks}", sum(part.st_size for part in present)
 
 
-def _load(kept: Path) -> Reading | None:
+def _load(kept: Path) -> HeaderResult | None:
     try:
-        return msgspec.msgpack.decode(kept.read_bytes(), type=Reading)
+        return msgspec.msgpack.decode(kept.read_bytes(), type=HeaderResult)
     except (OSError, ValueError):
         return None

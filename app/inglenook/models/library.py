@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from inglenook.folders import Folders
 from inglenook.models import naming, receipts
-from inglenook.models.headers import Headers, Kind, Reading, kind_of, only_ollama_loads
+from inglenook.models.headers import HeaderResult, Headers, Kind, kind_of, only_ollama_loads
 from inglenook.models.hub import specs
-from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, Found, in_path
+from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, FoundFile, in_path
 from inglenook.models.survey import identity, survey
 from inglenook.settings import Settings, SettingsFile
 from inglenook_engine.errors import InglenookError, ModelFileError
@@ -40,7 +40,7 @@ class MissingModelError(InglenookError):
     """Its message is for the command line."""
 
 
-class Model(Struct, frozen=True):
+class LibraryModel(Struct, frozen=True):
     name: str
     """Unique in any letter case, and the same from one run to the next."""
     title: str
@@ -80,7 +80,7 @@ def download_folder(folders: Folders, settings: Settings) -> Path:
 
 class Library:
     def __init__(self, folders: Folders, settings: SettingsFile) -> None:
-        self.models = Watched[tuple[Model, ...]](())
+        self.models = Watched[tuple[LibraryModel, ...]](())
         """Of every kind, and with those that have a problem. See `Model.can_chat`."""
         self._folders = folders
         self._settings = settings
@@ -99,7 +99,7 @@ class Library:
         repos = {model.repo.casefold() for model in self.models.value if model.can_chat}
         return repos == {specs.parse(STARTER).repo.casefold()}
 
-    def header(self, model: Model) -> Header:
+    def header(self, model: LibraryModel) -> Header:
         """From memory, so it is safe on the loop."""
         reading = self._headers.readings.get(model.path)
         if not reading or not reading.header:
@@ -118,7 +118,7 @@ class Library:
                     unread, lambda lot: self._show(_model(files[p], lot[p]) for p in lot)
                 )
 
-    async def find(self, wanted: str | Path, kind: Kind = "chat") -> Model:
+    async def find(self, wanted: str | Path, kind: Kind = "chat") -> LibraryModel:
         """The model with this name, or pulled from this repository, or at this path."""
         model = self._named(str(wanted))
         if not model or model.kind != kind or model.problem:
@@ -129,7 +129,7 @@ class Library:
             raise ModelFileError(model.problem)
         return model
 
-    async def pulled(self, spec: specs.Spec) -> Model | None:
+    async def pulled(self, spec: specs.Spec) -> LibraryModel | None:
         """A sound copy that is here already, whichever app fetched it."""
         async with self._turn:
             files = [f for f in await self._survey() if f.repo.casefold() == spec.repo.casefold()]
@@ -138,12 +138,12 @@ class Library:
         sound = (model for model in models if model.is_from(spec))
         return max(sound, key=lambda model: model.ours, default=None)
 
-    async def take_in(self, download: Path) -> Model:
+    async def take_in(self, download: Path) -> LibraryModel:
         """List a finished download, also if the download folder has changed since it began."""
         self._fetched.append(download)
         return await self._look_up(str(download))
 
-    async def default(self) -> Model | None:
+    async def default(self) -> LibraryModel | None:
         """The model used last. Else a small one, since it loads anywhere, but not a toy."""
         await self.scan()
         last = self._named(self._settings.value.last_model or "")
@@ -152,7 +152,7 @@ class Library:
         usable = (model for model in self.models.value if model.can_chat)
         return min(usable, key=lambda m: (m.size < _TOY, abs(m.size - _TOY)), default=None)
 
-    async def add(self, path: str | Path) -> tuple[Model, ...]:
+    async def add(self, path: str | Path) -> tuple[LibraryModel, ...]:
         """List a file or a folder from now on, where it is. Gives the models that it holds."""
         place = await asyncio.to_thread(_absolute, path)
         if not _is_text(place):
@@ -163,7 +163,7 @@ class Library:
         await self.scan()
         return await asyncio.to_thread(_within, place, self.models.value)
 
-    async def adopt(self, model: Model) -> None:
+    async def adopt(self, model: LibraryModel) -> None:
         """List from now on a model that `find` knows only because it was given its path."""
         if model.path in self._given and _is_text(model.path):
             await self._keep_path(model.path)
@@ -195,32 +195,34 @@ class Library:
             return f"Deleted {model.name}."
         return f"{places[0]} is no longer listed. Nothing was deleted."
 
-    async def hide(self, model: Model) -> None:
+    async def hide(self, model: LibraryModel) -> None:
         """The first half of deleting one of our downloads. `restore` or `delete` follows."""
         await self._change(model, receipts.write, receipts.Receipt(model.repo, time.time()))
 
-    async def restore(self, model: Model) -> None:
+    async def restore(self, model: LibraryModel) -> None:
         await self._change(model, receipts.write, receipts.Receipt(model.repo))
 
-    async def delete(self, model: Model, *, if_hidden: bool = False) -> None:
+    async def delete(self, model: LibraryModel, *, if_hidden: bool = False) -> None:
         receipt = await asyncio.to_thread(receipts.read, model.path)
         if not if_hidden or (receipt and receipt.deleted_at):
             await self._change(model, receipts.delete_download)
 
-    def _refuse_if_several(self, wanted: str, model: Model) -> None:
+    def _refuse_if_several(self, wanted: str, model: LibraryModel) -> None:
         """Any quantisation of a repository will do for a chat, but not for a deletion."""
         if (spec := specs.try_parse(wanted)) and model.is_from(spec):
             names = [one.name for one in self.models.value if one.ours and one.is_from(spec)]
             if names[1:]:
                 raise InglenookError(f"{wanted} is here as {' and '.join(names)}. Name one.")
 
-    async def _change(self, model: Model, change: Callable[..., None], *values: object) -> None:
+    async def _change(
+        self, model: LibraryModel, change: Callable[..., None], *values: object
+    ) -> None:
         if not model.ours or not await asyncio.to_thread(receipts.read, model.path):
             raise _not_ours(model)
         await _on_disk(change, model.path, *values)
         await self.scan()
 
-    async def _look_up(self, wanted: str) -> Model:
+    async def _look_up(self, wanted: str) -> LibraryModel:
         """Reads no header but the one asked for, so that a large library does not delay it."""
         path = await asyncio.to_thread(_absolute, wanted)
         key = await asyncio.to_thread(identity, path)
@@ -248,10 +250,10 @@ class Library:
         remedy = f"Did you mean {close[0]}?" if close else "`inglenook models list` shows them."
         raise MissingModelError(f"No model is called {wanted[:200]!r}. {remedy}")
 
-    def _named(self, name: str) -> Model | None:
+    def _named(self, name: str) -> LibraryModel | None:
         return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)
 
-    async def _survey(self) -> list[Found]:
+    async def _survey(self) -> list[FoundFile]:
         downloads = [self.download_folder, self._folders.data / "models", *self._fetched]
         own = [*map(Path, await self._own_paths()), *self._given]
         files = await _on_disk(survey, self._folders.data / "model-names.json", downloads, own)
@@ -259,12 +261,14 @@ class Library:
         self._show(())
         return files
 
-    def _show(self, models: Iterable[Model]) -> None:
+    def _show(self, models: Iterable[LibraryModel]) -> None:
         every = (*self.models.value, *models)
         merged = {m.name: m for m in every if (m.name, m.path) in self._present}
         self.models.set(tuple(sorted(merged.values(), key=_order)))
 
-    def _describe_quickly(self, files: dict[Path, Found]) -> tuple[list[Model], list[Path]]:
+    def _describe_quickly(
+        self, files: dict[Path, FoundFile]
+    ) -> tuple[list[LibraryModel], list[Path]]:
         """The models that need little or no parsing, and the paths of the rest."""
         readings = {path: self._headers.at_hand(path) for path in files}
         unread = [path for path, reading in readings.items() if not reading]
@@ -273,7 +277,7 @@ class Library:
             unread = []
         return [_model(files[path], read) for path, read in readings.items() if read], unread
 
-    def _describe(self, file: Found) -> Model:
+    def _describe(self, file: FoundFile) -> LibraryModel:
         return _model(file, self._headers.read(file.path))
 
     async def _own_paths(self) -> tuple[str, ...]:
@@ -292,18 +296,18 @@ class Library:
         await _on_disk(self._settings.save, *values)
 
 
-def _order(model: Model) -> tuple[str, str]:
+def _order(model: LibraryModel) -> tuple[str, str]:
     return model.title.casefold(), model.name.casefold()
 
 
-def _model(file: Found, reading: Reading) -> Model:
+def _model(file: FoundFile, reading: HeaderResult) -> LibraryModel:
     header, problem = reading.header, reading.problem
     if header and file.source == OLLAMA and (cause := only_ollama_loads(header)):
         problem = (
             f"Only Ollama can load its copy of {file.name}: {cause}. "
             "Download the same model from Hugging Face."
         )
-    return Model(
+    return LibraryModel(
         name=file.name,
         title=naming.title(file.name, header.metadata.get("general.name") if header else None),
         quantisation=naming.quantisation_in(file.name) or (header.quantisation if header else ""),
@@ -328,7 +332,7 @@ async def _on_disk(work: Callable[..., T], *values: object) -> T:
         ) from None
 
 
-def _not_ours(model: Model) -> InglenookError:
+def _not_ours(model: LibraryModel) -> InglenookError:
     if model.source == OWN_FILES:
         remedy = f"Delete {model.path} yourself, or remove its folder from the library."
     else:
@@ -345,15 +349,15 @@ def _is_text(path: Path) -> bool:
     return not re.search("[\\ud800-\\udfff]", str(path))
 
 
-def _called(name: str, files: list[Found]) -> Found | None:
+def _called(name: str, files: list[FoundFile]) -> FoundFile | None:
     aliases = {alias.casefold(): file for file in files for alias in file.aliases}
     return (aliases | {file.name.casefold(): file for file in files}).get(name.casefold())
 
 
-def _at(key: tuple[int, int], files: list[Found]) -> Found | None:
+def _at(key: tuple[int, int], files: list[FoundFile]) -> FoundFile | None:
     return next((file for file in files if identity(file.path) == key), None)
 
 
-def _within(place: Path, models: Iterable[Model]) -> tuple[Model, ...]:
+def _within(place: Path, models: Iterable[LibraryModel]) -> tuple[LibraryModel, ...]:
     keys = {identity(file.path) for file in in_path(place)}
     return tuple(model for model in models if identity(model.path) in keys)

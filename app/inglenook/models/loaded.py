@@ -12,8 +12,14 @@ from msgspec.structs import replace
 from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware
 from inglenook.models.headers import Kind
-from inglenook.models.library import Library, Model
-from inglenook.models.machine import Machine, Recipe, live_settings_for, recipe_for, states_folder
+from inglenook.models.library import Library, LibraryModel
+from inglenook.models.machine import (
+    LoadConfig,
+    Machine,
+    live_settings_for,
+    load_config_for,
+    states_folder,
+)
 from inglenook.models.memory_budget import fits_beside
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import ModelSettings, SettingsFile
@@ -25,7 +31,7 @@ from inglenook_engine.options import Device, ModelInfo
 from inglenook_engine.status import ModelState, Watched
 
 
-class Loaded(Struct, frozen=True):
+class LoadedModel(Struct, frozen=True):
     name: str
     state: ModelState
     busy: bool
@@ -33,8 +39,8 @@ class Loaded(Struct, frozen=True):
 
 @dataclass(eq=False)
 class _Entry:
-    model: Model
-    recipe: Recipe
+    model: LibraryModel
+    recipe: LoadConfig
     connector: Connector
     info: ModelInfo | None = None
     users: int = 0
@@ -49,7 +55,7 @@ class LoadedModels:
     def __init__(
         self, folders: Folders, settings: SettingsFile, library: Library, machine: Machine
     ) -> None:
-        self.status = Watched[tuple[Loaded, ...]](())
+        self.status = Watched[tuple[LoadedModel, ...]](())
         self.remote = RemoteModels(settings)
         """These take no memory here, so they are not in `status`."""
         self._folders, self._settings = folders, settings
@@ -161,15 +167,15 @@ class LoadedModels:
         here = await self._machine.survey(replace(settings, rpc_servers=()))
         return replace(here, devices=(*here.devices, *far))
 
-    def _current(self, model: Model) -> _Entry | None:
+    def _current(self, model: LibraryModel) -> _Entry | None:
         entry = self._entries.get(model.name)
         alive = entry and entry.state.phase in ("loading", "ready")
         return entry if entry and alive and entry.recipe == self._recipe(model) else None
 
-    def _recipe(self, model: Model) -> Recipe:
-        return recipe_for(model, self._settings.value, self._folders)
+    def _recipe(self, model: LibraryModel) -> LoadConfig:
+        return load_config_for(model, self._settings.value, self._folders)
 
-    async def _outlast_old_settings(self, model: Model) -> _Entry | None:
+    async def _outlast_old_settings(self, model: LibraryModel) -> _Entry | None:
         """Wait, without holding up other loads, for replies that began under other settings."""
         while not (entry := self._current(model)):
             if not (old := self._entries.get(model.name)) or not old.users:
@@ -177,7 +183,7 @@ class LoadedModels:
             await self.status.after(self.status.snapshot.version)
         return entry
 
-    async def _make_room(self, model: Model) -> _Entry:
+    async def _make_room(self, model: LibraryModel) -> _Entry:
         while not (entry := self._current(model)):
             seen = self.status.snapshot.version
             if outdated := self._entries.get(model.name):
@@ -196,7 +202,7 @@ class LoadedModels:
                     self._leaving = None
         return entry
 
-    async def _fits(self, model: Model) -> bool:
+    async def _fits(self, model: LibraryModel) -> bool:
         if model.kind == "embedding":
             return True  # A reply asks for it while holding its own model, which cannot leave.
         if self.rpc_servers_in_use().intersection(self._recipe(model).options.rpc_servers):
@@ -206,7 +212,7 @@ class LoadedModels:
         header, options = self.library.header(model), self._recipe(model).options
         return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
 
-    def _add(self, model: Model) -> _Entry:
+    def _add(self, model: LibraryModel) -> _Entry:
         if self._closed:
             raise UnavailableError("Inglenook is closing.")
         recipe = self._recipe(model)
@@ -291,5 +297,5 @@ class LoadedModels:
     def _publish(self) -> None:
         entries = self._entries.items()
         self.status.set(
-            tuple(Loaded(name, entry.state, entry.users > 0) for name, entry in entries)
+            tuple(LoadedModel(name, entry.state, entry.users > 0) for name, entry in entries)
         )

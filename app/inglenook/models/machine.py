@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware, survey_hardware
-from inglenook.models.library import Model
+from inglenook.models.library import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.connector import Connector
 from inglenook_engine.cores import usable_cores
@@ -17,7 +17,7 @@ from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
 from inglenook_engine.transports.process import call_in_helper
 
 
-class Recipe(Struct, frozen=True):
+class LoadConfig(Struct, frozen=True):
     """All that a load depends on. When it changes, the model is loaded again."""
 
     path: Path
@@ -26,12 +26,12 @@ class Recipe(Struct, frozen=True):
     disk_cache: DiskCache | None
 
 
-def recipe_for(model: Model, settings: Settings, folders: Folders) -> Recipe:
+def load_config_for(model: LibraryModel, settings: Settings, folders: Folders) -> LoadConfig:
     options = settings.models.get(model.name, ModelSettings()).load
     limit = settings.disk_cache_gb * 10**9
     # An RPC server takes one process at a time, and the chat model needs it more.
     spread = options.devices != () and not model.can_embed
-    return Recipe(
+    return LoadConfig(
         model.path,
         replace(options, rpc_servers=settings.rpc_servers if spread else ()),
         settings.helper_process,
@@ -39,7 +39,7 @@ def recipe_for(model: Model, settings: Settings, folders: Folders) -> Recipe:
     )
 
 
-def live_settings_for(model: Model, settings: Settings, working: int = 1) -> LiveSettings:
+def live_settings_for(model: LibraryModel, settings: Settings, working: int = 1) -> LiveSettings:
     """With its share of the threads, when this many models are at work."""
     own = settings.models.get(model.name, ModelSettings()).threads
     budget = own or settings.engine.threads or usable_cores()
@@ -51,7 +51,7 @@ def states_folder(folders: Folders) -> Path:
 
 
 class Machine:
-    def connect(self, recipe: Recipe) -> Connector:
+    def connect(self, recipe: LoadConfig) -> Connector:
         return Connector.for_file(
             recipe.path,
             recipe.options,

@@ -23,10 +23,10 @@ OWN_FILES = "Your files"
 OLLAMA = "Ollama"
 DEEPEST = 8
 _NAMELESS = re.compile(r"(?i)(ggml-)?model")
-_Files: TypeAlias = Iterator["Found"]
+_Files: TypeAlias = Iterator["FoundFile"]
 
 
-class Found(Struct, frozen=True):
+class FoundFile(Struct, frozen=True):
     path: Path
     """The first part. Links are not resolved, since the other parts lie beside the link."""
     name: str
@@ -35,12 +35,12 @@ class Found(Struct, frozen=True):
     aliases: tuple[str, ...] = ()
 
 
-def found_at(path: Path, source: str = OWN_FILES, repo: str = "") -> Found:
+def found_at(path: Path, source: str = OWN_FILES, repo: str = "") -> FoundFile:
     first = parts_of(path)[0]
     name = naming.stem(first.name)
     if _NAMELESS.fullmatch(naming.title(name)):
         name = (repo.rpartition("/")[2] or first.parent.name) + _NAMELESS.sub("", name)
-    return Found(first, naming.readable(name) or "model", source, repo)
+    return FoundFile(first, naming.readable(name) or "model", source, repo)
 
 
 def in_path(path: Path) -> _Files:
@@ -96,7 +96,7 @@ def _ollama() -> _Files:
                     name = f"{owner}/{model}:{tag}".removeprefix("library/")
                     blob = root / "blobs" / f"sha256-{digest[1]}"
                     repo = f"{owner}/{model}" if host in ("hf.co", "huggingface.co") else ""
-                    yield Found(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
+                    yield FoundFile(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
 
 
 def _ollama_app_folder() -> object:

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from inglenook.atomic_write import write_atomically
 from inglenook.models import receipts, sources
-from inglenook.models.sources import OURS, Found
+from inglenook.models.sources import OURS, FoundFile
 from inglenook_engine.weights.header import parts_of
 
 UNDO_SECONDS = 600
@@ -30,7 +30,7 @@ class _Known(Struct, frozen=True):
     ours: bool = False
 
 
-def survey(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -> list[Found]:
+def survey(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -> list[FoundFile]:
     """`register` keeps the names given, because chats and settings refer to models by name."""
     found = [*sources.in_other_apps()]
     for path in (*downloads, *own):
@@ -56,8 +56,8 @@ def identity(path: Path) -> tuple[int, int] | None:
     return None
 
 
-def _once_each(found: Iterable[Found]) -> dict[str, Found]:
-    files: dict[tuple[int, int], Found] = {}
+def _once_each(found: Iterable[FoundFile]) -> dict[str, FoundFile]:
+    files: dict[tuple[int, int], FoundFile] = {}
     for file in found:
         if key := identity(file.path):
             first = files.setdefault(key, file)
@@ -66,7 +66,7 @@ def _once_each(found: Iterable[Found]) -> dict[str, Found]:
     return {str(_real(file.path)): file for file in files.values()}
 
 
-def _with_receipts(files: dict[str, Found], our_places: Sequence[Path]) -> dict[str, Found]:
+def _with_receipts(files: dict[str, FoundFile], our_places: Sequence[Path]) -> dict[str, FoundFile]:
     kept = {}
     for real, file in files.items():
         path = Path(real)
@@ -81,7 +81,7 @@ def _with_receipts(files: dict[str, Found], our_places: Sequence[Path]) -> dict[
     return kept
 
 
-def _name(files: dict[str, Found], before: dict[str, _Known]) -> dict[str, _Known]:
+def _name(files: dict[str, FoundFile], before: dict[str, _Known]) -> dict[str, _Known]:
     """A file keeps its name. The name of one that is gone may pass to a new file that wants it."""
     named = {
         path: replace(known, ours=file.source == OURS)

@@ -3,7 +3,7 @@
 import time
 
 from inglenook.models.headers import Kind
-from inglenook.models.library import Library, Model
+from inglenook.models.library import Library, LibraryModel
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.errors import ApiError
 from inglenook.server.shapes import Json
@@ -44,7 +44,7 @@ class Offered:
         await self._library.scan()
         return [self._card(model) for model in self._matching(wanted)]
 
-    def _matching(self, wanted: str | None, kind: Kind | None = None) -> list[Model]:
+    def _matching(self, wanted: str | None, kind: Kind | None = None) -> list[LibraryModel]:
         first = self._first or self._settings.value.last_model
         models = [
             model
@@ -55,7 +55,7 @@ class Offered:
         ]
         return sorted(models, key=lambda model: (not model.can_chat, model.name != first))
 
-    def _card(self, model: Model) -> Json:
+    def _card(self, model: LibraryModel) -> Json:
         connector = self.models.ready(model.name)
         info = connector.status.model.value.info if connector else None
         chosen = self._settings.value.models.get(model.name, ModelSettings()).load.context

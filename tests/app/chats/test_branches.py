@@ -1,4 +1,4 @@
-from inglenook.chats.records import Place
+from inglenook.chats.records import SiblingPosition
 from inglenook.chats.tree import Tree
 from inglenook.services import open_services
 from inglenook_engine.errors import ModelFileError
@@ -23,12 +23,15 @@ async def test_retry_with_another_model_makes_a_branch(machine, chats):
     await retry(conversation, 1, "second")
     second = conversation.branch[1]
     assert (second.text, second.model, conversation.model) == ("Other.", "second", "second")
-    assert conversation.place(second.id) == Place(2, 2)
+    assert conversation.place(second.id) == SiblingPosition(2, 2)
 
     await conversation.switch(second.id, 1)
     assert conversation.branch[1] == second
     await conversation.switch(second.id, -1)
-    assert (conversation.branch[1].id, conversation.place(first.id)) == (first.id, Place(1, 2))
+    assert (conversation.branch[1].id, conversation.place(first.id)) == (
+        first.id,
+        SiblingPosition(1, 2),
+    )
 
 
 async def test_retrying_a_reply_that_never_began_replaces_it(chats, script):
@@ -39,7 +42,7 @@ async def test_retrying_a_reply_that_never_began_replaces_it(chats, script):
     await retry(conversation, 1)
     reply = conversation.branch[1]
     assert (reply.state, reply.problem) == ("complete", None)
-    assert conversation.place(reply.id) == Place(1, 1)
+    assert conversation.place(reply.id) == SiblingPosition(1, 1)
 
 
 async def test_an_edited_reply_is_what_the_model_sees_next(chats, script):
@@ -67,7 +70,7 @@ async def test_each_fork_remembers_its_branch_across_a_restart(machine, chats):
         assert texts(conversation) == ["say:z", "z"]
         await conversation.switch(conversation.branch[0].id, -1)
         assert texts(conversation) == ["say:a", "a", "say:b2", "b2"]
-        assert conversation.place(conversation.branch[2].id) == Place(2, 3)
+        assert conversation.place(conversation.branch[2].id) == SiblingPosition(2, 3)
 
 
 async def test_a_search_hit_on_another_branch_can_be_shown(chats):
@@ -130,7 +133,7 @@ async def test_a_long_chat_shows_its_newest_messages_first(chats):
     assert not conversation.whole
     assert 10 < len(conversation.branch) < 100
     assert conversation.branch == messages[-len(conversation.branch) :]
-    assert conversation.place("m4999") == Place(1, 2)
+    assert conversation.place("m4999") == SiblingPosition(1, 2)
 
     reply = await say(conversation, "Sent before the rest had come")
 

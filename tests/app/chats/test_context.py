@@ -3,7 +3,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from inglenook.chats.context import select
-from inglenook.chats.records import ChatSettings, Report
+from inglenook.chats.records import ChatSettings, ReplyReport
 from inglenook_engine.requests import Sampling, Turn
 from tests.app.chats.samples import thread
 
@@ -33,7 +33,7 @@ async def test_a_growing_chat_is_cut_in_large_rare_steps_that_leave_room_for_the
         assert chosen.turns[1].role == "user"
         assert chosen.turns[-1].content == messages[reply - 1].text
         assert chosen.sent + chosen.left_out == reply
-        report = Report(context=1000, first_sent=chosen.first_sent)
+        report = ReplyReport(context=1000, first_sent=chosen.first_sent)
         messages[reply] = replace(messages[reply], report=report)
         cuts.append(chosen.left_out)
     steps = [after - before for before, after in pairwise(cuts) if after != before]
@@ -53,7 +53,7 @@ async def test_a_pinned_message_stays_with_its_other_half():
 
 async def test_raising_the_context_brings_old_messages_back():
     messages = numbered(21)
-    messages[19] = replace(messages[19], report=Report(context=200, first_sent="m16"))
+    messages[19] = replace(messages[19], report=ReplyReport(context=200, first_sent="m16"))
     assert (await select(messages, SYSTEM, 200, characters)).left_out == 16
     assert (await select(messages, SYSTEM, 2000, characters)).left_out == 0
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from inglenook.documents import index
 from inglenook.documents.formats import from_text, read_file
 from inglenook.documents.passages import quoted, spans
-from inglenook.documents.search import Search
+from inglenook.documents.search import PassageSearch
 from inglenook.models import loaded
 from inglenook.models.machine import Machine
 from inglenook.services import open_services
@@ -34,7 +34,7 @@ async def services():
 
 @pytest.fixture
 async def search(services):
-    search = Search(services.folders, services.models)
+    search = PassageSearch(services.folders, services.models)
     yield search
     await search.index.close()
 
@@ -95,7 +95,7 @@ async def test_meaning_finds_other_words_and_a_file_is_indexed_once(
     embedded, embed = [], Connector.embed
     monkeypatch.setattr(Connector, "embed", lambda c, t: embedded.extend(t) or embed(c, t))
     monkeypatch.setattr(index.ranking, "words", lambda text: embedded.append(text) or [])
-    later = Search(services.folders, services.models)
+    later = PassageSearch(services.folders, services.models)
     assert (await later.find("How do I move out?", [lease], 5)).sources[0].page == 12
     await later.index.close()
     assert set(embedded) == {"How do I move out?"}

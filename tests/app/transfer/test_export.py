@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from inglenook.chats.records import ChatSettings, Problem, Report
+from inglenook.chats.records import ChatSettings, Problem, ReplyReport
 from inglenook.chats.store import prompts
 from inglenook.chats.store.archive import Archive, read_archive, save_archive
 from inglenook.transfer.as_json import Export
@@ -94,7 +94,7 @@ def test_html_renders_replies_and_shows_the_users_text_as_typed():
 
 
 def test_json_holds_all_that_is_needed_to_bring_a_chat_back(tmp_path, monkeypatch):
-    report = Report(prompt_tokens=3, sampling=Sampling(seed=7, stop=("x",)))
+    report = ReplyReport(prompt_tokens=3, sampling=Sampling(seed=7, stop=("x",)))
     messages = [
         message("q", None, "é\0😀", pinned=True),
         message("a", "q", "one", "assistant", report=report, chosen=False, reasoning="r"),

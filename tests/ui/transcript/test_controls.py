@@ -3,11 +3,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QMenu, QProgressBar
 
-from inglenook.chats.records import Activity, Place, Problem, Report
+from inglenook.chats.records import Activity, Problem, ReplyReport, SiblingPosition
 from inglenook.ui.transcript.body import Body
 from tests.ui.transcript.looking import button, chat, labels, mine, on_screen, reply, views
 
-REPORT = Report(tokens_per_second=61.7, first_token_seconds=0.081, thinking_seconds=3.2)
+REPORT = ReplyReport(tokens_per_second=61.7, first_token_seconds=0.081, thinking_seconds=3.2)
 
 
 @pytest.fixture
@@ -43,7 +43,9 @@ def asked(transcript):
     ],
 )
 def test_each_button_asks_for_its_action(transcript, asked, fields, name, action):
-    transcript.show_messages([reply("Text", report=REPORT, **fields)], lambda _: Place(2, 3))
+    transcript.show_messages(
+        [reply("Text", report=REPORT, **fields)], lambda _: SiblingPosition(2, 3)
+    )
     assert {"2 / 3", "62 tok/s · 0.08 s to first token"} <= set(labels(transcript))
     button(transcript, name).click()
     assert asked == [(action, "reply")]
@@ -61,7 +63,7 @@ def test_the_menu_has_the_rarer_actions(transcript, asked):
 
 
 def test_nothing_starts_a_second_reply_while_busy(transcript):
-    transcript.show_messages([reply("Text", state="stopped")], lambda _: Place(2, 3))
+    transcript.show_messages([reply("Text", state="stopped")], lambda _: SiblingPosition(2, 3))
     transcript.set_busy(True)
     assert button(transcript, "Continue") is None
     assert not any(button(transcript, n).isEnabled() for n in ("Retry", "Edit", "Next version"))
@@ -95,7 +97,7 @@ def test_reasoning_is_folded_and_opens_downwards(transcript):
 
 
 def test_the_cut_is_marked_above_the_first_message_that_was_sent(transcript, asked):
-    report = Report(first_sent="mine", messages_left_out=2)
+    report = ReplyReport(first_sent="mine", messages_left_out=2)
     transcript.show_messages([*chat(2), mine("Hi"), reply("Yes", report=report)])
     words = "2 earlier messages no longer fit and were not sent"
     assert [name for name, view in views(transcript).items() if words in labels(view)] == ["mine"]

@@ -2,7 +2,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from inglenook.chats.records import Activity, Place, Report
+from inglenook.chats.records import Activity, ReplyReport, SiblingPosition
 from inglenook.ui.transcript.body import Body
 from tests.ui.transcript.looking import (
     button,
@@ -52,7 +52,7 @@ def test_the_view_follows_a_reply_at_the_bottom(transcript, qtbot):
     write(transcript, qtbot, LONG + "End")
     assert 0 < views(transcript)["reply"].geometry().bottom() <= transcript.height()
     before = on_screen(transcript)
-    transcript.update_message(reply(LONG + "End", report=Report(tokens_per_second=9)))
+    transcript.update_message(reply(LONG + "End", report=ReplyReport(tokens_per_second=9)))
     assert on_screen(transcript) == before
 
 
@@ -95,7 +95,7 @@ def test_older_messages_arriving_in_front_move_nothing(transcript):
 
 def test_switching_a_branch_stays_at_the_fork(transcript):
     def place(name):
-        return Place(1, 2)
+        return SiblingPosition(1, 2)
 
     transcript.show_messages([mine("a"), reply("b")], place)
     button(views(transcript)["mine"], "Next version").click()

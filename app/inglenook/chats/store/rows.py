@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from inglenook import search_terms
-from inglenook.chats.records import Chat, ChatSettings, Message, Problem, Report, Summary
+from inglenook.chats.records import Chat, ChatSettings, ChatSummary, Message, Problem, ReplyReport
 from inglenook.documents.records import Attachment
 
 CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
@@ -17,16 +17,16 @@ _MESSAGE = (
     "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning, "
     "attachments, read_all"
 )
-_read_report = msgspec.json.Decoder(Report).decode
+_read_report = msgspec.json.Decoder(ReplyReport).decode
 _read_problem = msgspec.json.Decoder(Problem).decode
 _read_files = msgspec.json.Decoder(tuple[Attachment, ...]).decode
 
 
-def summarise(chat: Chat) -> Summary:
-    return msgspec.convert(chat, Summary, from_attributes=True)
+def summarise(chat: Chat) -> ChatSummary:
+    return msgspec.convert(chat, ChatSummary, from_attributes=True)
 
 
-def list_chats(db: Connection, limit: int = -1) -> list[Summary]:
+def list_chats(db: Connection, limit: int = -1) -> list[ChatSummary]:
     """Pinned chats, then the newest. The trash is included."""
     found = db.execute(
         f"SELECT {_SUMMARY} FROM chats ORDER BY pinned DESC, updated DESC LIMIT ?", (limit,)
@@ -87,7 +87,7 @@ def save_chat(db: Connection, chat: Chat) -> None:
     save_summary(db, summarise(chat))
 
 
-def save_summary(db: Connection, chat: Summary) -> None:
+def save_summary(db: Connection, chat: ChatSummary) -> None:
     if not (row := db.execute("SELECT key, title FROM chats WHERE id = ?", (chat.id,)).fetchone()):
         return
     db.execute(
@@ -170,9 +170,9 @@ def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def _summary(*row: Any) -> Summary:
+def _summary(*row: Any) -> ChatSummary:
     chat, title, created, updated, pinned, trashed, model, named = row
-    return Summary(chat, title, created, updated, bool(pinned), trashed, model, bool(named))
+    return ChatSummary(chat, title, created, updated, bool(pinned), trashed, model, bool(named))
 
 
 def _message(row: tuple[Any, ...]) -> Message:

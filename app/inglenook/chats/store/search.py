@@ -6,7 +6,7 @@ from itertools import accumulate
 from sqlite3 import Connection
 
 from inglenook import search_terms
-from inglenook.chats.records import Hit
+from inglenook.chats.records import SearchHit
 from inglenook_engine.errors import InglenookError
 
 LONGEST_SEARCH = 1000
@@ -18,7 +18,7 @@ BEFORE, AFTER = 40, 120
 _CLUSTER = re.compile(f".[{search_terms.MARKS}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
 
 
-def search(db: Connection, text: str, limit: int | None) -> list[Hit]:
+def search(db: Connection, text: str, limit: int | None) -> list[SearchHit]:
     """Titles, then messages, that hold every word of `text`: newest first, and not the trash."""
     if len(text) > LONGEST_SEARCH:
         raise InglenookError("The search is longer than the limit of 1,000 characters. Shorten it.")
@@ -35,7 +35,10 @@ def search(db: Connection, text: str, limit: int | None) -> list[Hit]:
         WHERE title_terms MATCH ? AND trashed IS NULL ORDER BY updated DESC LIMIT ?""",
         (query, (limit + 1) // 2 if limit else -1),
     )
-    hits = [Hit(chat, title, None, when, *_snippet(title, pattern)) for chat, title, when in titles]
+    hits = [
+        SearchHit(chat, title, None, when, *_snippet(title, pattern))
+        for chat, title, when in titles
+    ]
     messages = db.execute(
         """SELECT chats.id, title, messages.id, messages.created, text, reasoning
         FROM message_terms
@@ -49,7 +52,7 @@ def search(db: Connection, text: str, limit: int | None) -> list[Hit]:
         snippet = _snippet(answer, pattern)
         if not snippet[1] and reasoning:
             snippet = _snippet(reasoning, pattern)
-        hits.append(Hit(chat, title, message, when, *snippet))
+        hits.append(SearchHit(chat, title, message, when, *snippet))
     return hits
 
 

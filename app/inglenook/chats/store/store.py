@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
-from inglenook.chats.records import Hit
+from inglenook.chats.records import SearchHit
 from inglenook.chats.store import recovery, rows, search
 from inglenook.chats.store.database import (
     HistoryError,
@@ -88,7 +88,7 @@ class Store:
 
         return await self._reading.run(at_one_moment)
 
-    async def search(self, text: str, limit: int) -> list[Hit]:
+    async def search(self, text: str, limit: int) -> list[SearchHit]:
         return await self._searching.run(lambda db: search.search(db, text, limit))
 
     def put(self, key: tuple[str, ...], write: Write, owner: object = None) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from inglenook.models.fits import Fit, fit_by_size, fit_of
 from inglenook.models.hub import client, offers
-from inglenook.models.hub.client import GoneError, Hit, Hub, NeedsTokenError, PassingError
+from inglenook.models.hub.client import GoneError, Hub, NeedsTokenError, PassingError, RepositoryHit
 from inglenook.models.hub.network_thread import on_network_thread
 from inglenook.models.hub.offers import Offer
 from inglenook.models.hub.specs import Spec
@@ -24,14 +24,14 @@ FIRST_DOWNLOAD_WITHOUT_GPU = 6e9
 _NOT_CHAT = ("image", "video", "speech", "audio", "feature-extraction", "similarity", "ranking")
 
 
-class Choice(Struct, frozen=True):
+class DownloadChoice(Struct, frozen=True):
     spec: Spec
     offer: Offer
     fit: Fit
     recommended: bool = False
 
 
-class Entry(Struct, frozen=True):
+class CatalogueEntry(Struct, frozen=True):
     """A line of the catalogue, which runs from the least capable model to the most."""
 
     repo: str
@@ -41,22 +41,22 @@ class Entry(Struct, frozen=True):
 
 
 class Suggestion(Struct, frozen=True):
-    entry: Entry
-    choice: Choice
+    entry: CatalogueEntry
+    choice: DownloadChoice
 
 
-async def search(text: str) -> list[Hit]:
-    async def work() -> list[Hit]:
+async def search(text: str) -> list[RepositoryHit]:
+    async def work() -> list[RepositoryHit]:
         async with client.connect() as server:
             return await server.search(text)
 
     return [hit for hit in await on_network_thread(work) if _may_chat(hit.pipeline_tag or "")]
 
 
-async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list[Choice]:
+async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list[DownloadChoice]:
     """Smallest first. An `exact` fit costs the download of one header, a few megabytes."""
 
-    async def work() -> list[Choice]:
+    async def work() -> list[DownloadChoice]:
         async with client.connect() as server:
             listed = await server.files(spec)
             found = offers.offers(spec, listed)
@@ -76,7 +76,7 @@ async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list
 async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
     """The catalogue's best for this machine, then a more capable one and a quicker one."""
 
-    async def look(server: Hub, entry: Entry) -> Suggestion | InglenookError:
+    async def look(server: Hub, entry: CatalogueEntry) -> Suggestion | InglenookError:
         spec = Spec(entry.repo)
         try:
             offer = offers.choose(spec, await server.files(spec))
@@ -103,9 +103,9 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
     return [first, *usable[place + 1 :][-1:], *reversed(usable[:place])][:3]
 
 
-def catalogue() -> list[Entry]:
+def catalogue() -> list[CatalogueEntry]:
     listed = files("inglenook_resources") / "catalogue.json"
-    return msgspec.json.decode(listed.read_bytes(), type=list[Entry])
+    return msgspec.json.decode(listed.read_bytes(), type=list[CatalogueEntry])
 
 
 def _may_chat(task: str) -> bool:
@@ -118,7 +118,7 @@ def _runs_well(suggestion: Suggestion) -> bool:
     return verdict == "gpu" or (brisk and verdict != "too_big")
 
 
-def _best(made: list[Choice]) -> Choice:
+def _best(made: list[DownloadChoice]) -> DownloadChoice:
     """The usual one, unless a smaller one of three bits or more fits where it does not."""
     usual = offers.usual([choice.offer for choice in made])
     near = [c for c in reversed(made) if 0.75 * usual.size <= c.offer.size <= usual.size]
@@ -133,7 +133,9 @@ async def _header(server: Hub, spec: Spec, offer: Offer) -> Header:
     return Header(parts[0].metadata, tensors, offer.size)
 
 
-def _choice(spec: Spec, offer: Offer, header: Header | None, devices: Sequence[Device]) -> Choice:
+def _choice(
+    spec: Spec, offer: Offer, header: Header | None, devices: Sequence[Device]
+) -> DownloadChoice:
     if header:
         # Quantisations of one model differ only in the sizes of their tensors.
         scale = offer.size / max(header.size, 1)
@@ -141,4 +143,6 @@ def _choice(spec: Spec, offer: Offer, header: Header | None, devices: Sequence[D
         fit = fit_of(Header(header.metadata, tensors, offer.size), LoadOptions(), devices)
     else:
         fit = fit_by_size(offer.size, devices)
-    return Choice(Spec(spec.repo, offer.quantisation.upper(), revision=spec.revision), offer, fit)
+    return DownloadChoice(
+        Spec(spec.repo, offer.quantisation.upper(), revision=spec.revision), offer, fit
+    )

@@ -49,7 +49,7 @@ class RemoteFile(Struct, frozen=True):
     """SHA-256, or Git's SHA-1 for a small file. Empty where a gated repository hides it."""
 
 
-class Hit(Struct, frozen=True):
+class RepositoryHit(Struct, frozen=True):
     id: str
     downloads: int = 0
     likes: int = 0
@@ -92,9 +92,11 @@ class Hub:
                 return files
         raise InglenookError(f"{spec.repo} has too many files to list. Choose another repository.")
 
-    async def search(self, text: str) -> list[Hit]:
+    async def search(self, text: str) -> list[RepositoryHit]:
         query = {"search": text, "filter": "gguf", "sort": "downloads", "limit": 40}
-        hits, _ = await self._page(f"{_endpoint()}/api/models?{urlencode(query)}", "", Hit)
+        hits, _ = await self._page(
+            f"{_endpoint()}/api/models?{urlencode(query)}", "", RepositoryHit
+        )
         return [hit for hit in hits if REPO.fullmatch(hit.id)]
 
     async def header(self, spec: Spec, file: RemoteFile) -> Header:

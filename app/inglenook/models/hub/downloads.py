@@ -20,7 +20,7 @@ from inglenook.models.hub.fetch import Activity, Meter
 from inglenook.models.hub.network_thread import on_network_thread
 from inglenook.models.hub.pull import Pull, discard, unfinished
 from inglenook.models.hub.specs import Spec
-from inglenook.models.library import Library, Model, download_folder
+from inglenook.models.library import Library, LibraryModel, download_folder
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
@@ -41,7 +41,7 @@ class Download(Struct, frozen=True):
     """Bytes a second."""
     error: str | None = None
     needs_token: bool = False
-    model: Model | None = None
+    model: LibraryModel | None = None
 
     @property
     def running(self) -> bool:
@@ -88,7 +88,7 @@ class Downloads:
         self.resume(key)
         return key
 
-    async def pull(self, spec: str | Spec) -> Model:
+    async def pull(self, spec: str | Spec) -> LibraryModel:
         """`start`, and wait for the model."""
         wanted = specs.parse(spec) if isinstance(spec, str) else spec
         key = self.start(wanted)
@@ -190,7 +190,7 @@ class Downloads:
                 key, phase=meter.activity, quantisation=meter.quantisation, speed=speed, **figures
             )
 
-    def _drop_deleted(self, models: tuple[Model, ...]) -> None:
+    def _drop_deleted(self, models: tuple[LibraryModel, ...]) -> None:
         names = {model.name for model in models}
         self.all.set(tuple(d for d in self.all.value if not d.model or d.model.name in names))
 

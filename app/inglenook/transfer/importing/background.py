@@ -25,7 +25,7 @@ _Write = Callable[[Step | str], object]
 """Sends the window a step, or the words of an error."""
 
 
-class Job:
+class ImportJob:
     """The import of some paths, or the undoing of the import with some number."""
 
     def __init__(self, chats: Chats, task: Sequence[Path] | int) -> None:

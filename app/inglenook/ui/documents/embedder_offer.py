@@ -8,7 +8,7 @@ from inglenook.ui.widgets.controls import Button, set_tooltip
 from inglenook.ui.window.shell import follow
 
 
-class MeaningOffer(Button):
+class EmbedderOffer(Button):
     def __init__(self, services: Services) -> None:
         super().__init__("", "link")
         self.setObjectName("smallLink")

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QVBoxLayout, 
 
 from inglenook.chats.conversation import Conversation
 from inglenook.documents.passages import quoted
-from inglenook.documents.records import Source
+from inglenook.documents.records import SourcePassage
 from inglenook.ui.documents import wording
 from inglenook.ui.widgets.controls import ElidedLabel, Label
 from inglenook.ui.widgets.line_prompt import show_on_screen
@@ -17,7 +17,7 @@ WIDTH, WIDEST, MARGINS = 560, 820, 60
 
 
 async def show_source(
-    conversation: Conversation, source: Source, corner: QPoint, parent: QWidget
+    conversation: Conversation, source: SourcePassage, corner: QPoint, parent: QWidget
 ) -> None:
     text = (await conversation.files.texts([source.document]))[source.document]
     popup = PassagePopup(source, text, parent)
@@ -26,7 +26,7 @@ async def show_source(
 
 
 class PassagePopup(QFrame):
-    def __init__(self, source: Source, document: str, parent: QWidget) -> None:
+    def __init__(self, source: SourcePassage, document: str, parent: QWidget) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("passage")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from inglenook.documents.reading import summary
-from inglenook.documents.records import Attachment, Coverage, Source
+from inglenook.documents.records import Attachment, Coverage, SourcePassage
 from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, Chips
 from inglenook.ui.widgets.controls import Label
@@ -26,7 +26,7 @@ class _Opening(QWidget):
         self._column.setSpacing(6)
         self._column.addWidget(self._chips)
 
-    def _chip(self, source: Source, name: str, after: str, before: str = "") -> Chip:
+    def _chip(self, source: SourcePassage, name: str, after: str, before: str = "") -> Chip:
         chip = Chip(name, after, before)
         chip.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # The transcript leads Tab itself.
         chip.setProperty("source", source)
@@ -48,7 +48,7 @@ class Attached(_Opening):
             self._chips.show_chips([partial(self._for_file, file) for file in files], most=3)
 
     def _for_file(self, file: Attachment) -> Chip:
-        source = Source(file.name, file.document, 0, file.characters)
+        source = SourcePassage(file.name, file.document, 0, file.characters)
         return self._chip(source, file.name, f" · {wording.size([file])}")
 
 
@@ -73,6 +73,6 @@ class Sources(_Opening):
                 ]
             )
 
-    def _for_source(self, source: Source, number: str) -> Chip:
+    def _for_source(self, source: SourcePassage, number: str) -> Chip:
         where = wording.where(source)
         return self._chip(source, source.name, where and f", {where}", number)

@@ -22,7 +22,7 @@ from inglenook.chats.records import Chat, Usage
 from inglenook.documents.records import Attachment, Skipped
 from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, Chips
-from inglenook.ui.documents.embedder_offer import MeaningOffer
+from inglenook.ui.documents.embedder_offer import EmbedderOffer
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
@@ -51,7 +51,7 @@ class Tray(QWidget):
         self._refusals.setMinimumWidth(1)
         dismiss = IconButton(shell.theme, "x", self.tr("Dismiss"))
         self._read_all = QCheckBox(self.tr("Read the whole file"))
-        self._offer, self._how = MeaningOffer(shell.services), Label("", "small", wrap=True)
+        self._offer, self._how = EmbedderOffer(shell.services), Label("", "small", wrap=True)
         self._how.setMinimumWidth(1)
         self._how.setIndent(2)
         self._column = QVBoxLayout(self)

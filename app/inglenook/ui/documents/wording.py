@@ -5,7 +5,7 @@ from itertools import groupby
 
 from PySide6.QtCore import QCoreApplication
 
-from inglenook.documents.records import Attachment, Share, Source
+from inglenook.documents.records import Attachment, Share, SourcePassage
 
 
 def _tr(text: str) -> str:
@@ -30,7 +30,7 @@ def size(files: Sequence[Attachment]) -> str:
     return " · ".join(facts)
 
 
-def where(source: Source) -> str:
+def where(source: SourcePassage) -> str:
     if source.page:
         return _tr("page {:,}").format(source.page)
     return _tr("line {:,}").format(source.line) if source.line else ""

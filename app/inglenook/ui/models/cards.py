@@ -20,7 +20,7 @@ from inglenook.ui.widgets.controls import (
 W = TypeVar("W", bound=QWidget)
 
 
-class Card(QFrame):
+class ItemCard(QFrame):
     """A title with a tag, a line of detail, and under them a bar and a note when they are used."""
 
     def __init__(self, title: str = "", tag: str = "", parent: QWidget | None = None) -> None:

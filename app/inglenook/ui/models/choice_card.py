@@ -3,14 +3,14 @@
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
-from inglenook.models.hub.browse import Choice
+from inglenook.models.hub.browse import DownloadChoice
 from inglenook.models.hub.downloads import id_of
 from inglenook.models.hub.specs import Spec
-from inglenook.models.library import Model
+from inglenook.models.library import LibraryModel
 from inglenook.models.wording import size_text
 from inglenook.services import Services
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Card
+from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.controls import Label, set_kind
@@ -24,7 +24,7 @@ class ChoiceCard(QWidget):
         super().__init__()
         self._services, self._spec = services, spec
         self.key = id_of(spec)
-        self.offer = Card(title, tag)
+        self.offer = ItemCard(title, tag)
         self.amount = Label(kind="dim")
         self.offer.row.addWidget(self.amount)
         self.offer.row.addSpacing(4)
@@ -38,7 +38,7 @@ class ChoiceCard(QWidget):
         follow(self, services.downloads.all, self._show_state)
         follow(self, services.library.models, self._show_state)
 
-    def show_choice(self, choice: Choice) -> None:
+    def show_choice(self, choice: DownloadChoice) -> None:
         offer, fit = choice.offer, choice.fit
         converted = self.tr("converted to about {}").format(size_text(offer.size))
         self.amount.setText(size_text(offer.download_size))
@@ -49,7 +49,7 @@ class ChoiceCard(QWidget):
         self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
         set_kind(self.button, "primary" if choice.recommended else "")
 
-    def _here(self) -> Model | None:
+    def _here(self) -> LibraryModel | None:
         return next((m for m in self._services.library.models.value if m.is_from(self._spec)), None)
 
     def _show_state(self, _: object) -> None:

@@ -4,22 +4,22 @@ from pathlib import Path
 
 from inglenook.models.wording import size_text
 from inglenook.settings import Settings
-from inglenook.ui.models.cards import Card, Cards
-from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.cards import Cards, ItemCard
+from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import follow
 
 
 class Computer(ScrollingColumn):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ModelsPageState) -> None:
         super().__init__(side=24, top=16)
         self._desk = desk
-        self.devices = Cards[Card](self.tr("Memory"))
-        self.idle_gpu = Card(self.tr("Your GPU is not being used"))
-        self.folder = Card(self.tr("Download folder"))
+        self.devices = Cards[ItemCard](self.tr("Memory"))
+        self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
+        self.folder = ItemCard(self.tr("Download folder"))
         self.change = self.folder.add_button(self.tr("Change…"), self._choose_folder)
-        self.added = Cards[Card](self.tr("Files and folders that you added"))
+        self.added = Cards[ItemCard](self.tr("Files and folders that you added"))
         self.column.addWidget(self.devices)
         self.column.addWidget(self.idle_gpu)
         self.column.addSpacing(8)
@@ -40,7 +40,7 @@ class Computer(ScrollingColumn):
             "gpu": self.tr("GPU"),
             "integrated": self.tr("Built-in GPU"),
         }
-        self.devices.keep((device.name for device in hardware.devices), lambda _: Card())
+        self.devices.keep((device.name for device in hardware.devices), lambda _: ItemCard())
         for device in hardware.devices:
             card = self.devices.cards[device.name]
             card.title.setText(device.description.strip())
@@ -56,8 +56,8 @@ class Computer(ScrollingColumn):
         self.folder.set_path(str(self._desk.services.library.download_folder))
         self.added.keep(settings.model_paths, self._added_card)
 
-    def _added_card(self, path: str) -> Card:
-        card = Card(Path(path).name or path)
+    def _added_card(self, path: str) -> ItemCard:
+        card = ItemCard(Path(path).name or path)
         card.set_path(path)
         card.add_button(self.tr("Stop listing"), lambda: self._desk.forget(path))
         return card

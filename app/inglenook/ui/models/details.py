@@ -7,14 +7,14 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
-from inglenook.models.library import Model
+from inglenook.models.library import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Card, tab_in_reading_order
-from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
+from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
-from inglenook.ui.widgets.forms import Field, Form, Row
+from inglenook.ui.widgets.forms import Field, Form, FormRow
 from inglenook.ui.window.shell import follow, open_folder
 
 CONTROL_WIDTH = 9
@@ -26,7 +26,7 @@ class Details(ScrollingColumn):
     closed = Signal()
     chosen = Signal(str)
 
-    def __init__(self, desk: Desk, model: Model) -> None:
+    def __init__(self, desk: ModelsPageState, model: LibraryModel) -> None:
         super().__init__(side=24, top=12)
         self._desk, self.name = desk, model.name
         self._edited = self._stored()
@@ -49,8 +49,8 @@ class Details(ScrollingColumn):
         if self._typing.isActive():
             self._save()
 
-    def _add_summary(self, model: Model) -> None:
-        self.summary = Card(model.title, model.quantisation)
+    def _add_summary(self, model: LibraryModel) -> None:
+        self.summary = ItemCard(model.title, model.quantisation)
         self.chat = self.summary.add_button(self.tr("Chat"), self._chat, "primary")
         place = ElidedLabel(str(model.path), "small")
         set_tooltip(place, str(model.path))
@@ -80,33 +80,33 @@ class Details(ScrollingColumn):
         caches = {"f16": self.tr("Full (f16)"), "q8_0": self.tr("Half (q8_0)")}
         caches["q4_0"] = self.tr("Quarter (q4_0)")
         rows = [
-            Row(
+            FormRow(
                 "load.context",
                 self.tr("Context"),
                 self.tr("How much of a chat it can see, in tokens."),
                 blank=automatic,
             ),
-            Row(
+            FormRow(
                 "load.gpu_layers",
                 self.tr("Layers on the GPU"),
                 self.tr("Fewer need less of its memory, and are slower."),
                 blank=automatic,
             ),
-            Row(
+            FormRow(
                 "load.cache_type",
                 self.tr("Cache type"),
                 self.tr("A smaller one makes room for more context."),
                 caches,
             ),
-            Row("load.flash_attention", self.tr("Flash attention"), choices=switch),
-            Row(
+            FormRow("load.flash_attention", self.tr("Flash attention"), choices=switch),
+            FormRow(
                 "load.experts_on_cpu",
                 self.tr("Experts on the CPU"),
                 self.tr("For large mixture-of-experts models."),
                 switch,
             ),
-            Row("threads", self.tr("Threads"), blank=automatic),
-            Row(
+            FormRow("threads", self.tr("Threads"), blank=automatic),
+            FormRow(
                 "load.chat_template",
                 self.tr("Chat template"),
                 self.tr("In Jinja."),
@@ -116,7 +116,7 @@ class Details(ScrollingColumn):
         self.form = Form(self._edited, rows, CONTROL_WIDTH)
         self.form.changed.connect(self._edit)
         places = {AUTOMATIC: automatic, CPU_ONLY: self.tr("The CPU only")}
-        self.devices = Field(Row("", self.tr("Run on"), choices=places), str, CONTROL_WIDTH)
+        self.devices = Field(FormRow("", self.tr("Run on"), choices=places), str, CONTROL_WIDTH)
         self.devices.edited.connect(self._edit_devices)
         self.reset = Button(self.tr("Reset"), "link")
         self.reset.clicked.connect(self._reset)

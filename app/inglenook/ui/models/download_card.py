@@ -6,13 +6,13 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from inglenook.models import naming
 from inglenook.models.hub.downloads import Download, Downloads
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Card
+from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.token_card import open_page
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
 
-class DownloadCard(Card):
+class DownloadCard(ItemCard):
     chosen = Signal(str)
 
     def __init__(self, downloads: Downloads, theme: Theme, key: str) -> None:

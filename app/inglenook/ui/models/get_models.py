@@ -8,16 +8,16 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
 from inglenook.models.hub import browse, specs
-from inglenook.models.hub.browse import Choice
+from inglenook.models.hub.browse import DownloadChoice
 from inglenook.models.hub.client import NeedsTokenError
 from inglenook.models.hub.downloads import Download
 from inglenook.models.hub.specs import Spec
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Card, Cards
+from inglenook.ui.models.cards import Cards, ItemCard
 from inglenook.ui.models.choice_card import ChoiceCard
 from inglenook.ui.models.download_card import DownloadCard
-from inglenook.ui.models.model_list import Line, Listing
-from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.model_list import Line, ModelList
+from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.models.token_card import TokenCard, open_page
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton
@@ -30,7 +30,7 @@ TYPING_MS = 500
 class GetModels(ScrollingColumn):
     chosen = Signal(str)
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ModelsPageState) -> None:
         super().__init__(side=24, top=16)
         self._desk = desk
         self._looking: asyncio.Task[None] | None = None
@@ -66,9 +66,9 @@ class GetModels(ScrollingColumn):
         self.back = IconButton(theme, "arrow-left", self.tr("Back"))
         self.heading = ElidedLabel(kind="dim")
         self.page = Button(self.tr("About this model"), "link")
-        self.trouble = Card(self.tr("That did not work"))
+        self.trouble = ItemCard(self.tr("That did not work"))
         self.retry = self.trouble.add_button(self.tr("Try again"), lambda: self._again())
-        self.hits = Listing(theme, self, self.tr("Search results"))
+        self.hits = ModelList(theme, self, self.tr("Search results"))
         self.choices = Cards[ChoiceCard]()
         self.token = TokenCard(self._desk)
         self.token_link = Button(self.tr("Use a Hugging Face token"), "quiet")
@@ -169,7 +169,7 @@ class GetModels(ScrollingColumn):
                 }
             )
 
-    def _show_cards(self, wanted: dict[str, tuple[str, str, Choice]]) -> None:
+    def _show_cards(self, wanted: dict[str, tuple[str, str, DownloadChoice]]) -> None:
         def make(key: str) -> ChoiceCard:
             title, tag, choice = wanted[key]
             card = ChoiceCard(self._desk.services, self._desk.theme, choice.spec, title, tag)

@@ -103,7 +103,7 @@ class _Painter(QStyledItemDelegate):
         room.adjust(*((used, 0, 0, 0) if side == LEFT else (0, 0, -used, 0)))
 
 
-class Listing(QListView):
+class ModelList(QListView):
     """As tall as its lines: `around`, the page that it lies in, does the scrolling."""
 
     opened = Signal(str)

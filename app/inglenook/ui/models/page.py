@@ -11,7 +11,7 @@ from inglenook.services import Services
 from inglenook.ui.models.computer import Computer
 from inglenook.ui.models.details import Details
 from inglenook.ui.models.get_models import GetModels
-from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.models.your_models import YourModels
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
@@ -47,7 +47,7 @@ class ModelsPage(QWidget):
         column.setSpacing(0)
         column.addLayout(centred(top, 24))
         column.addWidget(self._stack, 1)
-        self.desk = desk = Desk(services, theme, self)
+        self.desk = desk = ModelsPageState(services, theme, self)
         self.yours, self.more, self.computer = YourModels(desk), GetModels(desk), Computer(desk)
         for side in (self.yours, self.more, self.computer):
             self._stack.addWidget(side)

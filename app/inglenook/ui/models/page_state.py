@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inglenook.models.fits import Fit, fits_of, when_unloaded
 from inglenook.models.hardware import Hardware
-from inglenook.models.library import Model
+from inglenook.models.library import LibraryModel
 from inglenook.services import Services
 from inglenook.tasks import Tasks
 from inglenook.ui.style.theme import Theme
@@ -22,7 +22,7 @@ LOT = 10
 """Fits are worked out so many at a time, so that the top of a long list does not wait."""
 
 
-class Desk(QObject):
+class ModelsPageState(QObject):
     changed = Signal()
     """`hardware` or `fits` has."""
 
@@ -35,11 +35,11 @@ class Desk(QObject):
         self.tasks = tasks = Tasks(self.notice.report)
         self._page = page
         self._devices: list[Device] = []
-        self._fitted: dict[Model, object] = {}
+        self._fitted: dict[LibraryModel, object] = {}
         """What each fit was worked out from."""
         self._ready: object = None
         self._working = False
-        self._hidden: set[Model] = set()
+        self._hidden: set[LibraryModel] = set()
         self._undo_ends = QTimer(self, singleShot=True, interval=SHOWN_MS + 1000)
         self._undo_ends.timeout.connect(self.finish_deleting)
         self.destroyed.connect(lambda: tasks.cancel())
@@ -63,13 +63,13 @@ class Desk(QObject):
             await self._measure()
         return self._devices
 
-    def model(self, name: str) -> Model | None:
+    def model(self, name: str) -> LibraryModel | None:
         return next((m for m in self.services.library.models.value if m.name == name), None)
 
-    def can_remove(self, model: Model) -> bool:
+    def can_remove(self, model: LibraryModel) -> bool:
         return model.ours or str(model.path) in self.services.settings.value.model_paths
 
-    def remove(self, model: Model) -> None:
+    def remove(self, model: LibraryModel) -> None:
         if model.ours:
             self.start(self._delete(model))
         else:
@@ -115,7 +115,7 @@ class Desk(QObject):
         else:
             self.notice.tell(self.tr("No model for chatting was found in {}.").format(path))
 
-    async def _delete(self, model: Model) -> None:
+    async def _delete(self, model: LibraryModel) -> None:
         library = self.services.library
         await self.services.models.eject(model.name)
         await library.hide(model)
@@ -151,7 +151,7 @@ class Desk(QObject):
         finally:
             self._working = False
 
-    def _unfitted(self) -> Iterator[tuple[Model, object]]:
+    def _unfitted(self) -> Iterator[tuple[LibraryModel, object]]:
         for model in self.services.library.models.value:
             basis = self.services.settings.value.models.get(model.name), self._devices
             if self._fitted.get(model) != basis:

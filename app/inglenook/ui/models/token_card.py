@@ -8,15 +8,15 @@ from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
 from inglenook import keys
 from inglenook.models.hub import client
-from inglenook.ui.models.cards import Card
-from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.cards import ItemCard
+from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.controls import Button
 
 
-class TokenCard(Card):
+class TokenCard(ItemCard):
     saved = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ModelsPageState) -> None:
         super().__init__()
         self._desk = desk
         self.title.setText(self.tr("Hugging Face token"))

@@ -7,7 +7,7 @@ from PySide6.QtCore import QCoreApplication
 from inglenook.models import naming, sources
 from inglenook.models.fits import Fit
 from inglenook.models.hub.downloads import Download
-from inglenook.models.library import Model
+from inglenook.models.library import LibraryModel
 from inglenook.models.wording import context_text, size_text
 from inglenook_engine.options import ModelInfo
 
@@ -57,7 +57,7 @@ def quality(quantisation: str) -> str:
     return ""
 
 
-def facts(model: Model) -> str:
+def facts(model: LibraryModel) -> str:
     ours = {sources.OURS: tr("Downloaded"), sources.OWN_FILES: tr("Your files")}
     context = model.context and tr("{} context").format(context_text(model.context))
     # Two files that are titled by their headers may differ in nothing but their names.

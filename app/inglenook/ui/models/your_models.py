@@ -5,24 +5,24 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
-from inglenook.models.library import Model
-from inglenook.models.loaded import Loaded
+from inglenook.models.library import LibraryModel
+from inglenook.models.loaded import LoadedModel
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Card, Cards
-from inglenook.ui.models.model_list import Line, Listing
-from inglenook.ui.models.page_state import Desk
+from inglenook.ui.models.cards import Cards, ItemCard
+from inglenook.ui.models.model_list import Line, ModelList
+from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.window.shell import follow
 
 
-class LoadedCard(Card):
-    def __init__(self, desk: Desk, name: str) -> None:
+class LoadedCard(ItemCard):
+    def __init__(self, desk: ModelsPageState, name: str) -> None:
         model = desk.model(name)
         super().__init__(model.title if model else name, model.quantisation if model else "")
         self.button = self.add_button("", lambda: desk.start(desk.services.models.eject(name)))
 
-    def show_state(self, loaded: Loaded) -> None:
+    def show_state(self, loaded: LoadedModel) -> None:
         state = loaded.state
         loading = state.phase == "loading"
         self.button.setText(self.tr("Cancel") if loading else self.tr("Eject"))
@@ -41,11 +41,11 @@ class YourModels(ScrollingColumn):
     opened = Signal(str)
     more_wanted = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: ModelsPageState) -> None:
         super().__init__(side=24, top=16)
         self._desk = desk
-        self.idle_gpu = Card(self.tr("Your GPU is not being used"))
-        self.advice = Card()
+        self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
+        self.advice = ItemCard()
         self.advice.add_button(self.tr("See suggestions"), self.more_wanted.emit, "primary")
         self.loaded = Cards[LoadedCard](self.tr("Loaded"))
         self.filter = QLineEdit(placeholderText=self.tr("Filter"), clearButtonEnabled=True)
@@ -54,7 +54,7 @@ class YourModels(ScrollingColumn):
             Button(self.tr("Add file…")),
             Button(self.tr("Add folder…")),
         )
-        self.list = Listing(desk.theme, self, self.tr("Your models"))
+        self.list = ModelList(desk.theme, self, self.tr("Your models"))
         self.footnote = Label(kind="small", wrap=True)
         self.footnote.setAlignment(Qt.AlignmentFlag.AlignCenter)
         tools = QHBoxLayout()
@@ -100,7 +100,7 @@ class YourModels(ScrollingColumn):
             footnote = ""
         self.footnote.setText(footnote)
 
-    def _advise(self, usable: Sequence[Model]) -> None:
+    def _advise(self, usable: Sequence[LibraryModel]) -> None:
         reason = self._desk.hardware and self._desk.hardware.idle_gpu
         self.idle_gpu.setVisible(bool(reason))
         self.idle_gpu.detail.setText(reason or "")
@@ -112,7 +112,7 @@ class YourModels(ScrollingColumn):
             self.advice.title.setText(self.tr("No models yet"))
             self.advice.detail.setText(self.tr("Get one that suits this computer."))
 
-    def _line(self, model: Model) -> Line:
+    def _line(self, model: LibraryModel) -> Line:
         # Namesakes are told apart by the number at the end of a name, which a title keeps.
         start = model.name, model.title, model.quantisation, wording.facts(model)
         if model.problem:
@@ -124,7 +124,7 @@ class YourModels(ScrollingColumn):
             return Line(*start, wording.fit_words(fit), colour, wording.fit_numbers(fit))
         return Line(*start)
 
-    def _show_loaded(self, loaded: Sequence[Loaded]) -> None:
+    def _show_loaded(self, loaded: Sequence[LoadedModel]) -> None:
         self.loaded.keep(sorted(one.name for one in loaded), lambda n: LoadedCard(self._desk, n))
         for one in loaded:
             self.loaded.cards[one.name].show_state(one)
@@ -134,5 +134,5 @@ class YourModels(ScrollingColumn):
             self._desk.remove(model)
 
 
-def _searched(model: Model) -> str:
+def _searched(model: LibraryModel) -> str:
     return f"{model.name} {model.title} {model.quantisation} {model.source}".casefold()

@@ -9,29 +9,29 @@ from inglenook.ui.panels.json_answer import JsonAnswer
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton
-from inglenook.ui.widgets.forms import DropDown, Form, Row, value_at
+from inglenook.ui.widgets.forms import DropDown, Form, FormRow, value_at
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.requests import Sampling
 from inglenook_engine.weights.sampling import default_sampling
 
 
-def sampling_rows() -> list[Row]:
+def sampling_rows() -> list[FormRow]:
     def tr(text: str) -> str:
         return QCoreApplication.translate("", text)
 
     return [
-        Row("sampling.temperature", tr("Temperature"), tr("Higher is more varied.")),
-        Row("sampling.max_tokens", tr("Longest reply"), tr("In tokens."), blank=tr("No limit")),
-        Row("sampling.seed", tr("Seed"), blank=tr("Random")),
-        Row("sampling.top_k", tr("Top-k")),
-        Row("sampling.top_p", tr("Top-p")),
-        Row("sampling.min_p", tr("Min-p")),
-        Row("sampling.repeat_penalty", tr("Repeat penalty")),
-        Row("sampling.presence_penalty", tr("Presence penalty")),
-        Row("sampling.frequency_penalty", tr("Frequency penalty")),
-        Row("sampling.penalty_window", tr("Penalty window")),
-        Row("sampling.stop", tr("Stop at"), blank=tr("One to a line; \\n is a line break")),
+        FormRow("sampling.temperature", tr("Temperature"), tr("Higher is more varied.")),
+        FormRow("sampling.max_tokens", tr("Longest reply"), tr("In tokens."), blank=tr("No limit")),
+        FormRow("sampling.seed", tr("Seed"), blank=tr("Random")),
+        FormRow("sampling.top_k", tr("Top-k")),
+        FormRow("sampling.top_p", tr("Top-p")),
+        FormRow("sampling.min_p", tr("Min-p")),
+        FormRow("sampling.repeat_penalty", tr("Repeat penalty")),
+        FormRow("sampling.presence_penalty", tr("Presence penalty")),
+        FormRow("sampling.frequency_penalty", tr("Frequency penalty")),
+        FormRow("sampling.penalty_window", tr("Penalty window")),
+        FormRow("sampling.stop", tr("Stop at"), blank=tr("One to a line; \\n is a line break")),
     ]
 
 
@@ -52,9 +52,11 @@ class ChatSettingsPanel(Panel):
         top.addWidget(self.presets, 1)
         top.addWidget(self.save)
         top.addWidget(self.delete)
-        rows: list[Row | str] = [
-            Row("system_prompt", self.tr("System prompt"), blank=self.tr("How it should answer")),
-            Row("thinking", self.tr("Think before answering")),
+        rows: list[FormRow | str] = [
+            FormRow(
+                "system_prompt", self.tr("System prompt"), blank=self.tr("How it should answer")
+            ),
+            FormRow("thinking", self.tr("Think before answering")),
             self.tr("Sampling"),
             *sampling_rows(),
         ]

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.widgets.controls import Label
-from inglenook.ui.widgets.forms import Form, Row
+from inglenook.ui.widgets.forms import Form, FormRow
 from inglenook.ui.window.shell import Latest, Shell, follow
 from inglenook_engine.errors import RequestError
 from inglenook_engine.llama.grammar import check_schema
@@ -33,8 +33,8 @@ class JsonAnswer(QWidget):
         self._typed = _Typed()
         self._checking = Latest(self, shell)
         rows = [
-            Row("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
-            Row("schema", self.tr("JSON schema"), blank=self.tr("Any object")),
+            FormRow("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
+            FormRow("schema", self.tr("JSON schema"), blank=self.tr("Any object")),
         ]
         self.form = Form(self._typed, rows, control_width=6)
         self.problem = Label(kind="error", wrap=True)

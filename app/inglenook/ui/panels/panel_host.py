@@ -9,7 +9,7 @@ from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
 
 
-class PanelPlace(QWidget):
+class PanelHost(QWidget):
     changed = Signal()
 
     def __init__(self, shell: Shell, panes: Panes) -> None:
@@ -41,7 +41,7 @@ class PanelPlace(QWidget):
 
     def _show(self, kind: Command | None, message: str | None = None) -> Panel | None:
         from inglenook.ui.panels.chat_settings import ChatSettingsPanel
-        from inglenook.ui.panels.prompt_inspector import SawPanel
+        from inglenook.ui.panels.prompt_inspector import PromptInspector
 
         conversation = self._panes.active.conversation
         if self.panel:
@@ -49,7 +49,7 @@ class PanelPlace(QWidget):
             self.panel.deleteLater()
         self._kind, self._chat, self.panel = kind, conversation.id, None
         if kind is Command.INSPECT:
-            self.panel = SawPanel(self._shell, conversation, message)
+            self.panel = PromptInspector(self._shell, conversation, message)
         elif kind:
             self.panel = ChatSettingsPanel(self._shell, conversation)
         if self.panel:

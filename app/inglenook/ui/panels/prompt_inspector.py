@@ -8,7 +8,7 @@ from PySide6.QtGui import QFont, QGuiApplication, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QPlainTextEdit
 
 from inglenook.chats.conversation import Conversation
-from inglenook.chats.records import Message, Report
+from inglenook.chats.records import Message, ReplyReport
 from inglenook.ui.documents.shares import Shares, quotations
 from inglenook.ui.panels.chat_settings import sampling_rows
 from inglenook.ui.panels.panel import Panel
@@ -40,7 +40,7 @@ def control_tokens(
             yield token.span()
 
 
-class SawPanel(Panel):
+class PromptInspector(Panel):
     """Without a `message`, it follows the chat's last reply."""
 
     def __init__(self, shell: Shell, conversation: Conversation, message: str | None) -> None:
@@ -115,7 +115,7 @@ class SawPanel(Panel):
         if coverage := reply.report.coverage:
             self.facts.addRow(Shares(self._shell, self._conversation, reply.id, coverage))
 
-    def _facts(self, report: Report) -> Iterator[tuple[str, str]]:
+    def _facts(self, report: ReplyReport) -> Iterator[tuple[str, str]]:
         tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out
         yield self.tr("Messages sent"), self.tr("{:,} of {:,}").format(report.messages_sent, total)
         if report.messages_left_out:
@@ -136,7 +136,7 @@ class SawPanel(Panel):
         if report.sampling.seed is not None:
             yield self.tr("Seed"), str(report.sampling.seed)
 
-    def _other_sampling(self, report: Report) -> str:
+    def _other_sampling(self, report: ReplyReport) -> str:
         values = (
             (row.title, value_at(report, row.path))
             for row in sampling_rows()

@@ -23,7 +23,7 @@ IN_MENU = (
 )
 
 
-class Header(QFrame):
+class PaneHeader(QFrame):
     pressed = Signal()
     """Comes before a command, so that the command finds this pane the active one."""
 

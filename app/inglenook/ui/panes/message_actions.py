@@ -11,7 +11,7 @@ from inglenook.ui.transcript.view import Action
 from inglenook.ui.window.shell import Latest, Shell
 
 
-class Requests(QObject):
+class MessageActions(QObject):
     inspect = Signal(str)
     show_model = Signal(str)
     forked = Signal(Conversation)

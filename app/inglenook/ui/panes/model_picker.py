@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
-from inglenook.models.library import Model
+from inglenook.models.library import LibraryModel
 from inglenook.models.wording import size_text
 from inglenook.ui.widgets.chooser import Choice, Chooser
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
@@ -87,7 +87,7 @@ class ModelPicker(Button):
         self._caret.setPixmap(caret.pixmap(QSize(11, 11), self.devicePixelRatioF()))
 
 
-def _titles(models: Sequence[Model]) -> dict[str, str]:
+def _titles(models: Sequence[LibraryModel]) -> dict[str, str]:
     """What to show for each name. Models that would look alike go by their names, which differ."""
     alike = Counter((model.title, model.quantisation) for model in models if model.can_chat)
     return {m.name: m.name if alike[m.title, m.quantisation] > 1 else m.title for m in models}

@@ -10,13 +10,13 @@ from shiboken6 import isValid
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
-from inglenook.documents.records import Source
+from inglenook.documents.records import SourcePassage
 from inglenook.settings import Settings
 from inglenook.ui.documents.passage import show_source
 from inglenook.ui.documents.tray import Tray
 from inglenook.ui.panes.find_bar import FindBar
-from inglenook.ui.panes.header import Header
-from inglenook.ui.panes.message_actions import Requests
+from inglenook.ui.panes.header import PaneHeader
+from inglenook.ui.panes.message_actions import MessageActions
 from inglenook.ui.panes.message_box import MessageBox
 from inglenook.ui.panes.preparation import Preparation
 from inglenook.ui.panes.welcome import Welcome
@@ -43,14 +43,14 @@ class Pane(QWidget):
         self._watching = ExitStack()
         self._filling = self._accompanied = False
         self._opening = Latest(self, shell)
-        self.header = Header(shell)
+        self.header = PaneHeader(shell)
         self.transcript = Transcript(shell.theme)
         self.welcome = Welcome(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
         self.box = MessageBox(shell.theme)
         self.tray = Tray(shell)
         self.box.take_files(self.tray, self.tray.button)
-        self.requests = Requests(shell, self.header.picker, self)
+        self.requests = MessageActions(shell, self.header.picker, self)
         self._preparation = Preparation(shell, conversation, self)
         self._arrange()
         self.header.pressed.connect(self._touch)
@@ -191,7 +191,7 @@ class Pane(QWidget):
             self._touch()
         self.requests.carry_out(self.conversation, action, message)
 
-    def _show_source(self, source: Source, corner: QPoint) -> None:
+    def _show_source(self, source: SourcePassage, corner: QPoint) -> None:
         self._opening.start(show_source(self.conversation, source, corner, self))
 
     def _edit(self, message: str, text: str) -> None:

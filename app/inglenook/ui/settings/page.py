@@ -9,7 +9,7 @@ from inglenook.ui.settings.rpc import RpcSection
 from inglenook.ui.settings.server import ServerSection
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
-from inglenook.ui.widgets.forms import Form, Row
+from inglenook.ui.widgets.forms import Form, FormRow
 from inglenook.ui.window.shell import Shell, follow, open_folder
 
 TEXT_SIZES = (70, 80, 90, 100, 110, 125, 150, 175, 200)
@@ -44,7 +44,7 @@ class SettingsPage(ScrollingColumn):
             **{name: value for name, value in asdict(settings).items() if value != before[name]}
         )
 
-    def _rows(self) -> list[Row | str]:
+    def _rows(self) -> list[FormRow | str]:
         themes = {
             "system": self.tr("As the system"),
             "light": self.tr("Light"),
@@ -52,58 +52,58 @@ class SettingsPage(ScrollingColumn):
         }
         return [
             self.tr("Appearance"),
-            Row("theme", self.tr("Theme"), choices=themes),
-            Row("text_size", self.tr("Text size"), choices={n: f"{n}%" for n in TEXT_SIZES}),
+            FormRow("theme", self.tr("Theme"), choices=themes),
+            FormRow("text_size", self.tr("Text size"), choices={n: f"{n}%" for n in TEXT_SIZES}),
             self.tr("Chats"),
-            Row(
+            FormRow(
                 "send_key",
                 self.tr("Send with"),
                 self.tr("Shift+Enter always starts a new line."),
                 {"enter": self.tr("Enter"), "ctrl+enter": self.tr("Ctrl+Enter")},
             ),
-            Row(
+            FormRow(
                 "write_titles",
                 self.tr("Let the model write titles"),
                 self.tr("Otherwise a chat is named after its first words."),
             ),
-            Row(
+            FormRow(
                 "read_ahead",
                 self.tr("Read ahead"),
                 self.tr("The model loads and reads while you type, so replies start sooner."),
             ),
             self.tr("Engine"),
-            Row(
+            FormRow(
                 "engine.replies_at_once",
                 self.tr("Replies at once"),
                 self.tr("For each model. More wait their turn."),
             ),
-            Row(
+            FormRow(
                 "engine.queue_limit",
                 self.tr("Replies that may wait"),
                 self.tr("Past this, a new one is refused."),
             ),
-            Row(
+            FormRow(
                 "engine.threads",
                 self.tr("Threads"),
                 self.tr("Shared by the loaded models."),
                 blank=self.tr("One for each core"),
             ),
-            Row(
+            FormRow(
                 "engine.speculate",
                 self.tr("Guess ahead"),
                 self.tr("Faster when a reply repeats earlier text. The model checks every guess."),
             ),
-            Row(
+            FormRow(
                 "unload_after_minutes",
                 self.tr("Minutes before an idle model unloads"),
                 self.tr("0 keeps models loaded."),
             ),
-            Row(
+            FormRow(
                 "disk_cache_gb",
                 self.tr("Disk for what models have read, in GB"),
                 self.tr("A long chat then resumes at once. 0 keeps nothing."),
             ),
-            Row(
+            FormRow(
                 "helper_process",
                 self.tr("Run each model in a helper process"),
                 self.tr("If a model crashes, the window lives on. It applies from the next load."),

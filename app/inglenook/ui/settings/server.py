@@ -8,7 +8,7 @@ from inglenook.server.switch import KEY_VARIABLE, Serving
 from inglenook.settings import Settings
 from inglenook.ui.settings.section import Section, line_edit
 from inglenook.ui.widgets.controls import Button, Label, set_kind
-from inglenook.ui.widgets.forms import Form, Row
+from inglenook.ui.widgets.forms import Form, FormRow
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -21,7 +21,7 @@ class ServerSection(Section):
             self.tr("Server"),
             self.tr("Editors and scripts can use your models as they would OpenAI’s."),
         )
-        self.form = Form(where, [Row("on", self.tr("Serve other programs"))], control_width=9)
+        self.form = Form(where, [FormRow("on", self.tr("Serve other programs"))], control_width=9)
         self.state = Label(wrap=True)
         self.state.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.host = line_edit(self.tr("Listen on"), "127.0.0.1")

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QPoint, Signal
 from PySide6.QtWidgets import QMenu
 
-from inglenook.chats.records import Chat, Hit, Summary
+from inglenook.chats.records import Chat, ChatSummary, SearchHit
 from inglenook.ui.panes.panes import MOST_PANES, Panes
 from inglenook.ui.sidebar.sidebar import Sidebar
 from inglenook.ui.widgets.line_prompt import LinePrompt
@@ -28,7 +28,7 @@ class ChatCommands(QObject):
         sidebar.search.chosen.connect(self._open_hit)
 
     @property
-    def target(self) -> Chat | Summary:
+    def target(self) -> Chat | ChatSummary:
         """The chat under the sidebar's cursor while that has the keyboard, else the open one."""
         pointed = self._list.chats.chat_at(self._list.currentIndex())
         return (self._list.hasFocus() and pointed) or self._panes.active.conversation.chat.value
@@ -54,7 +54,7 @@ class ChatCommands(QObject):
         if ids:
             self.open(ids[(ids.index(here) + step) % len(ids) if here in ids else 0])
 
-    def rename(self, chat: Chat | Summary) -> None:
+    def rename(self, chat: Chat | ChatSummary) -> None:
         header = self._panes.active.header
         corner = header.mapToGlobal(header.rect().bottomLeft() + QPoint(8, 4))
         row = self._list.visualRect(self._list.chats.index_of(chat.id))
@@ -63,7 +63,7 @@ class ChatCommands(QObject):
         rename = partial(self._chats.rename, chat.id)
         LinePrompt(Command.RENAME.title, chat.title, rename, self._panes).open(corner)
 
-    def pin(self, chat: Chat | Summary) -> None:
+    def pin(self, chat: Chat | ChatSummary) -> None:
         self._chats.pin(chat.id, not chat.pinned)
 
     def delete(self, chat: str) -> None:
@@ -92,10 +92,10 @@ class ChatCommands(QObject):
         self._panes.split(await self._chats.open_chat(chat))
         self.opened.emit()
 
-    def _open_hit(self, hit: Hit, words: str) -> None:
+    def _open_hit(self, hit: SearchHit, words: str) -> None:
         self._opening.start(self._jump(hit, words))
 
-    async def _jump(self, hit: Hit, words: str) -> None:
+    async def _jump(self, hit: SearchHit, words: str) -> None:
         conversation = await self._chats.open_chat(hit.chat)
         if hit.message:
             await conversation.show(hit.message)
@@ -104,7 +104,7 @@ class ChatCommands(QObject):
         if hit.message:
             pane.transcript.reveal(hit.message, words)
 
-    def _offer_menu(self, chat: Summary, at: QPoint) -> None:
+    def _offer_menu(self, chat: ChatSummary, at: QPoint) -> None:
         menu = QMenu(self._list)
         beside = menu.addAction(
             self.tr("Open in a new pane"), lambda: self._opening.start(self._open_beside(chat.id))

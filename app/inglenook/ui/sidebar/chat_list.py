@@ -19,7 +19,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QContextMenuEvent, QEnterEvent, QFocusEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QListView
 
-from inglenook.chats.records import Summary
+from inglenook.chats.records import ChatSummary
 from inglenook.ui.widgets.row_delegate import Index, Role, RowDelegate
 from inglenook.ui.window.shell import Shell, follow
 
@@ -33,12 +33,12 @@ class ChatRows(QAbstractListModel):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.rows: list[Summary | str] = []
-        self._chats: Sequence[Summary] = ()
+        self.rows: list[ChatSummary | str] = []
+        self._chats: Sequence[ChatSummary] = ()
         self._writing: frozenset[str] = frozenset()
         self._taken = PAGE
 
-    def show_chats(self, chats: Sequence[Summary]) -> None:
+    def show_chats(self, chats: Sequence[ChatSummary]) -> None:
         self._chats = chats
         self.regroup()
 
@@ -53,12 +53,12 @@ class ChatRows(QAbstractListModel):
         if self.rows:
             self.dataChanged.emit(self.index(0), self.index(len(self.rows) - 1), [Role.DOT])
 
-    def chat_at(self, index: Index) -> Summary | None:
+    def chat_at(self, index: Index) -> ChatSummary | None:
         row = self.rows[index.row()] if index.isValid() else None
-        return row if isinstance(row, Summary) else None
+        return row if isinstance(row, ChatSummary) else None
 
     def index_of(self, chat: str | None) -> QModelIndex:
-        ids = (row.id if isinstance(row, Summary) else "" for row in self.rows)
+        ids = (row.id if isinstance(row, ChatSummary) else "" for row in self.rows)
         return self.index(next((number for number, each in enumerate(ids) if each == chat), -1))
 
     def rowCount(self, parent: Index = TOP) -> int:
@@ -96,13 +96,13 @@ class ChatRows(QAbstractListModel):
                 return True
         return None
 
-    def _grouped(self) -> Iterator[Summary | str]:
+    def _grouped(self) -> Iterator[ChatSummary | str]:
         today = date.today()
         for heading, chats in groupby(self._chats[: self._taken], lambda c: self._when(c, today)):
             yield heading
             yield from chats
 
-    def _when(self, chat: Summary, today: date) -> str:
+    def _when(self, chat: ChatSummary, today: date) -> str:
         if chat.pinned:
             return self.tr("Pinned")
         day = date.fromtimestamp(chat.updated)
@@ -120,14 +120,14 @@ class ChatRows(QAbstractListModel):
 
 class ChatList(QListView):
     opened = Signal(str)
-    menu_requested = Signal(Summary, QPoint)
+    menu_requested = Signal(ChatSummary, QPoint)
     delete_requested = Signal(str)
     focus_changed = Signal()
 
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self._open: str | None = None
-        self._under_cursor: Summary | None = None
+        self._under_cursor: ChatSummary | None = None
         self.chats = ChatRows(self)
         self.setModel(self.chats)
         self.setItemDelegate(RowDelegate(shell.theme, self))

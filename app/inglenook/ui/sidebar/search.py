@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
 
-from inglenook.chats.records import Hit
+from inglenook.chats.records import SearchHit
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 from inglenook.ui.window.shell import Latest, Shell
 from inglenook_engine.errors import InglenookError
@@ -16,7 +16,7 @@ LEAD = 20
 """Characters before the match that a narrow row has room for."""
 
 
-def pieces(hit: Hit) -> list[str]:
+def pieces(hit: SearchHit) -> list[str]:
     """The snippet cut at its matches, which are every second piece."""
     cuts = pairwise([0, *chain.from_iterable(hit.matches), len(hit.snippet)])
     first, *rest = (hit.snippet[start:end] for start, end in cuts)
@@ -25,10 +25,10 @@ def pieces(hit: Hit) -> list[str]:
     return [first, *rest]
 
 
-class Search(QLineEdit):
+class ChatSearch(QLineEdit):
     """The field keeps the keyboard, and moves through `results` with the arrow keys."""
 
-    chosen = Signal(Hit, str)
+    chosen = Signal(SearchHit, str)
     """With the words that matched."""
     left = Signal()
 
@@ -36,7 +36,7 @@ class Search(QLineEdit):
         super().__init__()
         self.setObjectName("search")
         self._shell = shell
-        self.hits: list[Hit] = []
+        self.hits: list[SearchHit] = []
         self._searching = Latest(self, shell)
         self.setPlaceholderText(self.tr("Search all chats"))
         self.setAccessibleName(self.placeholderText())
@@ -96,7 +96,7 @@ class Search(QLineEdit):
         await self._find(text)
         self._choose()
 
-    def _show(self, hits: list[Hit], otherwise: str) -> None:
+    def _show(self, hits: list[SearchHit], otherwise: str) -> None:
         if hits and hits == self.hits:
             return
         self.hits = hits

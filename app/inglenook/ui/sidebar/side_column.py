@@ -7,7 +7,7 @@ from inglenook.ui.widgets.columns import LEAST_BESIDE_SIDEBAR
 from inglenook.ui.window.shell import Shell
 
 
-class Side(QWidget):
+class SideColumn(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self._chats = shell.services.chats

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
 
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.sidebar.chat_list import ChatList
-from inglenook.ui.sidebar.search import Search
+from inglenook.ui.sidebar.search import ChatSearch
 from inglenook.ui.sidebar.status_line import StatusLine
 from inglenook.ui.widgets.columns import sidebar_width
 from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label
@@ -55,7 +55,7 @@ class Sidebar(QFrame):
         new = self._row(Command.NEW_CHAT, "")
         new.setObjectName("newChat")
         _hint(new, Command.NEW_CHAT)
-        self.search = Search(shell)
+        self.search = ChatSearch(shell)
         self._search_hint = _hint(self.search, Command.SEARCH)
         self.chats = ChatList(shell)
         self._lists = QStackedLayout()

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
-from inglenook.models.loaded import Loaded
+from inglenook.models.loaded import LoadedModel
 from inglenook.models.wording import size_text
 from inglenook.ui.widgets.controls import ElidedLabel, Label, set_kind, set_tooltip
 from inglenook.ui.window.shell import Shell, follow
@@ -35,7 +35,7 @@ class StatusLine(QWidget):
         self._model = model
         self._show(self._shell.services.models.status.value)
 
-    def _show(self, models: tuple[Loaded, ...]) -> None:
+    def _show(self, models: tuple[LoadedModel, ...]) -> None:
         alive = [model for model in models if model.state.phase in ("loading", "ready")]
         alive.sort(key=lambda model: model.name != self._model)
         info = alive[0].state.info if alive else None
@@ -55,7 +55,7 @@ class StatusLine(QWidget):
             self._asked = True
             self._shell.chores.start(self._ask_why())
 
-    def _place(self, model: Loaded) -> str:
+    def _place(self, model: LoadedModel) -> str:
         info = model.state.info
         if not info:
             return self.tr("Loading the model · {:.0%}").format(model.state.progress)
@@ -73,7 +73,7 @@ class StatusLine(QWidget):
         idle = [self._idle_gpu] if self._idle_gpu and not info.gpu_layers else []
         return " ".join([*idle, *info.notes])
 
-    def _details(self, model: Loaded) -> str:
+    def _details(self, model: LoadedModel) -> str:
         devices = model.state.info.devices if model.state.info else ()
         return " · ".join([model.name, self._place(model), *(d.description for d in devices)])
 

@@ -10,7 +10,7 @@ from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.window.shell import open_folder
 
 
-class Trouble(QDialog):
+class StartupErrorWindow(QDialog):
     def __init__(self, reason: str, folder: Path) -> None:
         super().__init__()
         self.setWindowTitle(self.tr("Inglenook cannot start"))

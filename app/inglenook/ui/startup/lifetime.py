@@ -55,12 +55,12 @@ class Lifetime:
         # Most of a launch is this import, which has no Qt in it and so can leave the loop free.
         await asyncio.to_thread(import_module, "inglenook.services")
         from inglenook.services import open_services
-        from inglenook.ui.window.main_view import Window
+        from inglenook.ui.window.main_view import MainView
 
         services = await stack.enter_async_context(open_services())
         # What the imports made is never garbage, and need not be searched for it.
         gc.freeze()
-        window = Window(services, self._theme, frame)
+        window = MainView(services, self._theme, frame)
         stack.push_async_callback(window.shut_down)
         stack.enter_context(_reporting_errors(window.shell.notice.report))
         await window.start(self._model)
@@ -70,10 +70,10 @@ class Lifetime:
         window.shell.chores.start(_import_the_logger(services.models.status))
 
     async def _explain(self, error: Exception) -> None:
-        from inglenook.ui.startup.error_window import Trouble
+        from inglenook.ui.startup.error_window import StartupErrorWindow
 
         print(f"inglenook: {error}", file=sys.stderr)
-        trouble = Trouble(str(error), self._folders.data)
+        trouble = StartupErrorWindow(str(error), self._folders.data)
         self._instance.launched.connect(trouble.raise_)
         await trouble.wait(self._ending)
 

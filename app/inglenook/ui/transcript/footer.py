@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from inglenook.chats.records import Message, Place, Report
+from inglenook.chats.records import Message, ReplyReport, SiblingPosition
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.buttons import CopyButton, Stepper
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, set_tooltip
@@ -52,7 +52,7 @@ class Footer(QWidget):
             row.addWidget(self._speed, 1)
 
     def show_message(
-        self, message: Message, place: Place, *, last: bool, busy: bool, attended: bool
+        self, message: Message, place: SiblingPosition, *, last: bool, busy: bool, attended: bool
     ) -> None:
         """The user's own messages show their actions only while `attended`."""
         self._stepper.setVisible(place.count > 1)
@@ -84,7 +84,7 @@ class Footer(QWidget):
         self._speed.setText(next(fitting, ""))
         return height
 
-    def _describe(self, report: Report) -> list[str]:
+    def _describe(self, report: ReplyReport) -> list[str]:
         """The longest wording first."""
         speed, wait = report.tokens_per_second, report.first_token_seconds
         if speed is None:

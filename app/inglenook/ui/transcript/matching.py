@@ -35,7 +35,7 @@ def positions(text: str, wanted: str) -> list[int]:
     return found
 
 
-class Search:
+class TextFinder:
     """Steps through the matches in a list of messages."""
 
     def __init__(self) -> None:

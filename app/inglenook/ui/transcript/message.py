@@ -15,14 +15,14 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
-from inglenook.chats.records import Activity, Message, Place
+from inglenook.chats.records import Activity, Message, SiblingPosition
 from inglenook.ui.documents.sources import Attached, Sources
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.body import Body
 from inglenook.ui.transcript.editing import Editing
 from inglenook.ui.transcript.folds import Bubble, Reasoning
 from inglenook.ui.transcript.footer import Footer
-from inglenook.ui.transcript.notices import Cut, Ending, Failure, Waiting
+from inglenook.ui.transcript.notices import Cut, Ending, FailureNotice, Waiting
 
 EDGE = 8
 """Room at each side, for the focus ring and for icons to line up with the text."""
@@ -47,7 +47,7 @@ class Shown(Struct, frozen=True):
     """All that decides how a message looks."""
 
     message: Message
-    place: Place
+    place: SiblingPosition
     activity: Activity | None
     last: bool
     busy: bool
@@ -104,7 +104,7 @@ class MessageView(QWidget):
             self._parts["bubble"].show_text(message.text)
         else:
             self.body.show_text(message.text, writing=flowing)
-        if failure := self._part("failure", Failure, wanted=message.state == "failed"):
+        if failure := self._part("failure", FailureNotice, wanted=message.state == "failed"):
             failure.show_problem(message.problem, busy=shown.busy)
         silent = writing and not flowing and not thinking
         if waiting := self._part("waiting", Waiting, theme, wanted=silent):

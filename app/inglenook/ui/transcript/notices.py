@@ -93,7 +93,7 @@ class Ending(QWidget):
         self.chosen.emit("continue")
 
 
-class Failure(QFrame):
+class FailureNotice(QFrame):
     """What went wrong, and the button that mends it."""
 
     chosen = Signal(str)

@@ -14,10 +14,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
-from inglenook.chats.records import Activity, Message, Place
+from inglenook.chats.records import Activity, Message, SiblingPosition
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.column import Column
-from inglenook.ui.transcript.matching import Search, fold
+from inglenook.ui.transcript.matching import TextFinder, fold
 from inglenook.ui.transcript.message import MessageView, Shown
 
 Action = Literal[
@@ -41,8 +41,8 @@ MOST_OF_A_CORE = 0.15
 """When redrawing takes longer than this share of the time, it is done less often."""
 
 
-def _alone(message: str) -> Place:
-    return Place(1, 1)
+def _alone(message: str) -> SiblingPosition:
+    return SiblingPosition(1, 1)
 
 
 class Transcript(Column):
@@ -58,12 +58,12 @@ class Transcript(Column):
     def __init__(self, theme: Theme, parent: QWidget | None = None) -> None:
         super().__init__(theme, parent)
         self._messages: list[Message] = []
-        self._place_of: Callable[[str], Place] = _alone
+        self._place_of: Callable[[str], SiblingPosition] = _alone
         self._activity: Activity | None = None
         self._busy = False
         self._cut: tuple[str | None, int] = (None, 0)
         self._stepping = False
-        self._search = Search()
+        self._search = TextFinder()
         self._stale = False
         self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(self._redraw_if_stale)
@@ -78,7 +78,7 @@ class Transcript(Column):
     def show_messages(
         self,
         messages: Sequence[Message],
-        place: Callable[[str], Place] = _alone,
+        place: Callable[[str], SiblingPosition] = _alone,
         activity: Activity | None = None,
     ) -> None:
         """Show a branch. `place` gives a message's place among its siblings, from its id.

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
 
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transfer.importer import Importer, Status
+from inglenook.ui.transfer.importer import Importer, ImportStatus
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, ThinProgress
 from inglenook.ui.window.shell import follow
 
@@ -19,7 +19,7 @@ class ImportCard(QFrame):
         super().__init__()
         self.setObjectName("importCard")
         self._importer, self._beside_reasons = importer, beside_reasons
-        self._status: Status | None = None
+        self._status: ImportStatus | None = None
         self.title = ElidedLabel()
         self.title.setObjectName("importTitle")
         self.text = Label(kind="small", wrap=True)
@@ -55,7 +55,7 @@ class ImportCard(QFrame):
         self.reasons.clicked.connect(self.reasons_wanted)
         follow(self, importer.status, self._show)
 
-    def _show(self, status: Status | None) -> None:
+    def _show(self, status: ImportStatus | None) -> None:
         self._status = status
         if not status:
             return

@@ -11,7 +11,7 @@ from inglenook.chats.store.imports import Import
 from inglenook.transfer.importing.nearby import Nearby
 from inglenook.transfer.importing.outcome import count
 from inglenook.ui.transfer.import_card import ImportCard
-from inglenook.ui.transfer.importer import Importer, Status
+from inglenook.ui.transfer.importer import Importer, ImportStatus
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
 from inglenook.ui.window.shell import Shell, follow
@@ -102,7 +102,7 @@ class ImportPage(ScrollingColumn):
     def _bring_in(self, names: list[str]) -> None:
         self._importer.bring_in([Path(name) for name in names])
 
-    def _show_status(self, status: Status | None) -> None:
+    def _show_status(self, status: ImportStatus | None) -> None:
         skips = status.skips if status else ()
         self.card.setVisible(status is not None)
         self.reasons.setVisible(bool(skips))

@@ -11,7 +11,7 @@ from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow
 
 
-class ImportPlace(QObject):
+class ImportPresenter(QObject):
     def __init__(self, shell: Shell, importer: Importer, sidebar: Sidebar, pages: Pages) -> None:
         super().__init__(pages)
         self._shell, self._importer, self._pages = shell, importer, pages

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject
 
 from inglenook.chats.store.imports import Import
-from inglenook.transfer.importing.background import Job
+from inglenook.transfer.importing.background import ImportJob
 from inglenook.transfer.importing.nearby import Nearby, nearby_chats
 from inglenook.transfer.importing.outcome import Outcome, Step, count, import_summary, undo_summary
 from inglenook.transfer.importing.records import Skip
@@ -21,7 +21,7 @@ from inglenook_engine.status import Watched
 OFFER_ANSWERED = "import_offer_answered"
 
 
-class Status(Struct, frozen=True):
+class ImportStatus(Struct, frozen=True):
     phase: Literal["offer", "working", "done", "failed"]
     title: str
     text: str
@@ -35,8 +35,8 @@ class Importer(QObject):
         super().__init__(parent)
         self._chats, self._chores = shell.services.chats, shell.chores
         self._turn = asyncio.Lock()
-        self._job: Job | None = None
-        self.status: Watched[Status | None] = Watched(None)
+        self._job: ImportJob | None = None
+        self.status: Watched[ImportStatus | None] = Watched(None)
         self.nearby: Watched[list[Nearby]] = Watched([])
         self.past: Watched[list[Import]] = Watched([])
 
@@ -80,7 +80,7 @@ class Importer(QObject):
             apps = self.tr(" and ").join(dict.fromkeys(each.app for each in nearby))
             words = self.tr("Found {} in {}. The originals stay as they are.")
             text = words.format(count(sum(each.chats for each in nearby)), apps)
-            self.status.set(Status("offer", self.tr("Bring your chats"), text))
+            self.status.set(ImportStatus("offer", self.tr("Bring your chats"), text))
 
     async def _look_nearby(self) -> None:
         self.nearby.set(await asyncio.to_thread(nearby_chats))
@@ -93,7 +93,7 @@ class Importer(QObject):
 
     async def _bring_in(self, paths: Sequence[Path]) -> None:
         skips: list[Skip] = []
-        working = Status("working", self.tr("Importing chats"), self.tr("Reading…"))
+        working = ImportStatus("working", self.tr("Importing chats"), self.tr("Reading…"))
 
         def show(step: Step) -> None:
             skips.extend(step.skips)
@@ -103,30 +103,32 @@ class Importer(QObject):
 
         async with self._turn:
             self.status.set(working)
-            if outcome := await self._run(Job(self._chats, paths), show):
+            if outcome := await self._run(ImportJob(self._chats, paths), show):
                 title = self.tr("Import cancelled") if outcome.cancelled else self.tr("Import done")
                 self.status.set(
-                    Status("done", title, import_summary(outcome), 1, outcome.id, skips)
+                    ImportStatus("done", title, import_summary(outcome), 1, outcome.id, skips)
                 )
 
     async def _undo(self, import_: int) -> None:
-        working = Status("working", self.tr("Undoing the import"), self.tr("Removing its chats…"))
+        working = ImportStatus(
+            "working", self.tr("Undoing the import"), self.tr("Removing its chats…")
+        )
 
         def show(step: Step) -> None:
             self.status.set(replace(working, fraction=step.outcome.fraction))
 
         async with self._turn:
             self.status.set(working)
-            if outcome := await self._run(Job(self._chats, import_), show):
+            if outcome := await self._run(ImportJob(self._chats, import_), show):
                 title = self.tr("Undo cancelled") if outcome.cancelled else self.tr("Import undone")
-                self.status.set(Status("done", title, undo_summary(outcome)))
+                self.status.set(ImportStatus("done", title, undo_summary(outcome)))
 
-    async def _run(self, job: Job, show: Callable[[Step], None]) -> Outcome | None:
+    async def _run(self, job: ImportJob, show: Callable[[Step], None]) -> Outcome | None:
         self._job, outcome = job, None
         try:
             outcome = await job.run(show)
         except (InglenookError, OSError) as error:
-            self.status.set(Status("failed", self.tr("That did not work"), str(error)))
+            self.status.set(ImportStatus("failed", self.tr("That did not work"), str(error)))
         self._job = None
         self.past.set(await self._chats.list_imports())
         return outcome

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 from inglenook.ui.widgets.controls import Label
 
 
-class Row(Struct, frozen=True):
+class FormRow(Struct, frozen=True):
     path: str
     """The field's name, with dots through nested records."""
     title: str
@@ -64,7 +64,7 @@ class Field(QWidget):
 
     edited = Signal(str, object)
 
-    def __init__(self, row: Row, kind: Any, control_width: int) -> None:
+    def __init__(self, row: FormRow, kind: Any, control_width: int) -> None:
         super().__init__()
         self._row, self._kind, self._control_width = row, kind, control_width
         info = inspect.type_info(kind)
@@ -199,7 +199,7 @@ class Form(QWidget):
 
     changed = Signal(object)
 
-    def __init__(self, record: Struct, rows: Sequence[Row | str], control_width: int) -> None:
+    def __init__(self, record: Struct, rows: Sequence[FormRow | str], control_width: int) -> None:
         super().__init__()
         self._record = record
         self.fields: dict[str, Field] = {}

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QPoint
 from PySide6.QtWidgets import QMenu, QMenuBar
 
-from inglenook.ui.panels.panel_host import PanelPlace
+from inglenook.ui.panels.panel_host import PanelHost
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import MOST_PANES
 from inglenook.ui.sidebar.chat_commands import ChatCommands
-from inglenook.ui.sidebar.side_column import Side
+from inglenook.ui.sidebar.side_column import SideColumn
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow, open_folder
@@ -32,7 +32,7 @@ NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY, Comm
 
 class Commands(QObject):
     def __init__(
-        self, shell: Shell, side: Side, pages: Pages, panels: PanelPlace, chats: ChatCommands
+        self, shell: Shell, side: SideColumn, pages: Pages, panels: PanelHost, chats: ChatCommands
     ) -> None:
         super().__init__(pages)
         self._shell, self._side, self._pages, self._panes = shell, side, pages, pages.panes

@@ -30,7 +30,7 @@ def _contents(path: Path) -> tuple[bool, bool]:
     return models or any(path.rglob("*.[gG][gG][uU][fF]")), holds_chats(path)
 
 
-class Drops(QObject):
+class FileDrops(QObject):
     def __init__(
         self,
         shell: Shell,

@@ -10,27 +10,27 @@ from inglenook.server.switch import Serving
 from inglenook.services import Services
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
-from inglenook.ui.panels.panel_host import PanelPlace
+from inglenook.ui.panels.panel_host import PanelHost
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import Panes
 from inglenook.ui.sidebar.chat_commands import ChatCommands
-from inglenook.ui.sidebar.side_column import Side
+from inglenook.ui.sidebar.side_column import SideColumn
 from inglenook.ui.startup.frame import Frame
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transfer.import_presenter import ImportPlace
+from inglenook.ui.transfer.import_presenter import ImportPresenter
 from inglenook.ui.transfer.importer import Importer
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.window.actions import Actions, Command
 from inglenook.ui.window.commands import Commands
 from inglenook.ui.window.default_model import DefaultModel
-from inglenook.ui.window.file_drops import Drops
+from inglenook.ui.window.file_drops import FileDrops
 from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
 
-class Window(QWidget):
+class MainView(QWidget):
     closing = Signal()
 
     def __init__(self, services: Services, theme: Theme, frame: Frame) -> None:
@@ -42,15 +42,15 @@ class Window(QWidget):
         errands, chores = Tasks(notice.report), Tasks(notice.report)
         shell = self.shell = Shell(services, theme, Actions(self), notice, errands, chores)
         follow(self, services.settings, self._dress)
-        self.side = Side(shell)
+        self.side = SideColumn(shell)
         self.panes = Panes(shell)
         self.importer = Importer(shell, self)
         self.pages = Pages(shell, self.panes, self.importer)
-        ImportPlace(shell, self.importer, self.side.sidebar, self.pages)
-        self.panels = PanelPlace(shell, self.panes)
+        ImportPresenter(shell, self.importer, self.side.sidebar, self.pages)
+        self.panels = PanelHost(shell, self.panes)
         self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
         self._commands = Commands(shell, self.side, self.pages, self.panels, self.chats)
-        self._drops = Drops(shell, self._pick, self._attach, self.importer, self)
+        self._drops = FileDrops(shell, self._pick, self._attach, self.importer, self)
         self._disk_problem = ""
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)

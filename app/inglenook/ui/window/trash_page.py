@@ -4,7 +4,7 @@ from PySide6.QtCore import QDateTime, QLocale, Qt
 from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
-from inglenook.chats.records import Summary
+from inglenook.chats.records import ChatSummary
 from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
@@ -15,7 +15,7 @@ class TrashPage(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self._shell = shell
-        self._chats: tuple[Summary, ...] = ()
+        self._chats: tuple[ChatSummary, ...] = ()
         self._about = Label(kind="dim", wrap=True)
         self.list = QListWidget()
         self.list.setAccessibleName(self.tr("Deleted chats"))
@@ -53,7 +53,7 @@ class TrashPage(QWidget):
     def focusInEvent(self, event: QFocusEvent) -> None:
         self.list.setFocus()
 
-    def _show(self, chats: tuple[Summary, ...]) -> None:
+    def _show(self, chats: tuple[ChatSummary, ...]) -> None:
         row = self.list.currentRow() if self._chats else 0
         self.list.clear()
         self._chats = chats

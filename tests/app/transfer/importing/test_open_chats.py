@@ -2,7 +2,7 @@
 
 import pytest
 
-from inglenook.transfer.importing.background import Job
+from inglenook.transfer.importing.background import ImportJob
 from inglenook_engine.errors import InglenookError
 from tests.app.chats.samples import files_holding, say, texts
 from tests.app.transfer.importing.exports import bring_in, chatgpt, history, showing, undo, write
@@ -27,22 +27,22 @@ def move_in(app, tmp_path):
 async def test_a_job_lists_its_chats_and_another_takes_them_back_without_trace(app, tmp_path, home):
     path = write(tmp_path / "Secret.json", [chatgpt("Secret", "a"), chatgpt("Empty")])
     steps = []
-    outcome = await Job(app, [path]).run(steps.append)
+    outcome = await ImportJob(app, [path]).run(steps.append)
     assert [chat.title for chat in app.all.value] == ["Secret"]
     assert [skip.name for step in steps for skip in step.skips] == ["Empty"]
-    assert (await Job(app, outcome.id).run()).removed == 1
+    assert (await ImportJob(app, outcome.id).run()).removed == 1
     assert app.all.value == ()
     assert files_holding(home, "Secret") == []
 
 
 async def test_a_job_raises_the_importers_own_words(app, tmp_path):
     with pytest.raises(InglenookError, match=r"^No chats were found in x\.json"):
-        await Job(app, [write(tmp_path / "x.json", {})]).run()
+        await ImportJob(app, [write(tmp_path / "x.json", {})]).run()
 
 
 async def test_a_job_can_be_cancelled_before_it_has_started(app, tmp_path):
     export = [chatgpt(str(n), "a" * 200_000) for n in range(20)]
-    job = Job(app, [write(tmp_path / "x.json", export)])
+    job = ImportJob(app, [write(tmp_path / "x.json", export)])
     job.cancel()
     outcome = await job.run()
     assert outcome.cancelled
@@ -51,10 +51,10 @@ async def test_a_job_can_be_cancelled_before_it_has_started(app, tmp_path):
 
 async def test_a_job_that_is_cancelled_midway_counts_every_chat_that_it_stored(app, tmp_path):
     export = [chatgpt(str(n), "a " * 50_000) for n in range(300)]
-    job = Job(app, [write(tmp_path / "x.json", export)])
+    job = ImportJob(app, [write(tmp_path / "x.json", export)])
     outcome = await job.run(lambda step: step.changed and job.cancel())
     assert 0 < len(app.all.value) == len(history()) == outcome.imported
-    assert (await Job(app, outcome.id).run()).removed == outcome.imported
+    assert (await ImportJob(app, outcome.id).run()).removed == outcome.imported
 
 
 async def test_an_imported_chat_goes_on_with_the_local_model(move_in):

@@ -9,13 +9,13 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inglenook.chats.records import Chat, ChatSettings, Message, Problem, Report
+from inglenook.chats.records import Chat, ChatSettings, Message, Problem, ReplyReport
 from inglenook.chats.store import prompts
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.prompts import StoredPrompt
 from inglenook.chats.store.search import search
 from inglenook.cli.chats import chats as command
-from inglenook.documents.records import Attachment, Coverage, Share, Source, document_id
+from inglenook.documents.records import Attachment, Coverage, Share, SourcePassage, document_id
 from inglenook.transfer.as_json import as_json
 from inglenook.transfer.export import Folder
 from inglenook.transfer.importing import running
@@ -161,7 +161,9 @@ def archives(draw):
         Attachment, document=st.sampled_from(list(documents)), name=st.text(), **counted
     )
     files = st.lists(file, max_size=2).map(tuple)
-    source = st.builds(Source, st.text(), st.sampled_from(list(documents)), st.just(0), st.just(1))
+    source = st.builds(
+        SourcePassage, st.text(), st.sampled_from(list(documents)), st.just(0), st.just(1)
+    )
     coverage = st.builds(
         Coverage,
         way=st.sampled_from(["whole", "keywords", "meaning", "parts"]),
@@ -169,7 +171,7 @@ def archives(draw):
         sources=st.tuples(source),
     )
     report = st.builds(
-        Report, context=st.integers(0, 9), sampling=SAMPLING, coverage=st.none() | coverage
+        ReplyReport, context=st.integers(0, 9), sampling=SAMPLING, coverage=st.none() | coverage
     )
     for name in draw(st.lists(st.uuids().map(str), min_size=1, max_size=6, unique=True)):
         message = st.builds(
