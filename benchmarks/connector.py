@@ -19,7 +19,7 @@ from inglenook_engine import Connector, Request, Sampling
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.options import LiveSettings
-from tests.real_models import SMALL, cached_model
+from tests.support.real_models import SMALL, cached_model
 
 PROMPT = "Once upon a time, in a small village by the sea, there lived"
 TOKENS = 160

@@ -23,7 +23,7 @@ from inglenook.server.offered import Offered
 from inglenook.settings import ServerSettings, SettingsFile
 from inglenook_engine import Request, Sampling
 from inglenook_engine.options import LiveSettings
-from tests.real_models import SMALL, cached_model
+from tests.support.real_models import SMALL, cached_model
 
 PROMPT = "Once upon a time, in a small village by the sea, there lived"
 TOKENS = 160

@@ -58,7 +58,7 @@ def measure(path, context):
 
 
 def smollm2():
-    from tests.real_models import cached_model
+    from tests.support.real_models import cached_model
 
     return [cached_model(f"HuggingFaceTB/SmolLM2-{n}-Instruct", "Q8_0") for n in ("135M", "360M")]
 

@@ -22,8 +22,8 @@ from inglenook.documents.formats import from_text
 from inglenook.documents.search import EMBEDDER, PassageSearch, embedder_in, rank
 from inglenook.services import open_services
 from inglenook_engine.weights.convert import DEFAULT_QUANTISATION
-from tests.document_files import pdf
-from tests.real_models import cached_model
+from tests.support.document_files import pdf
+from tests.support.real_models import cached_model
 
 FIRST = 5
 PAGES = 20

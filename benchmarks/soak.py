@@ -14,7 +14,7 @@ import psutil
 from benchmarks.peers.work import notes
 from inglenook_engine import Connector, Request, Sampling, Turn
 from inglenook_engine.options import DiskCache
-from tests.real_models import SMALL, cached_model
+from tests.support.real_models import SMALL, cached_model
 
 choose = random.Random(0)
 

@@ -24,7 +24,7 @@ from inglenook.ui.startup.garbage_collection import collecting_between_events
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.window.main_view import MainView
 from inglenook_engine.options import LiveSettings
-from tests.scripted_app import ScriptedMachine, add_scripted_models
+from tests.support.scripted_app import ScriptedMachine, add_scripted_models
 
 TOKENS_PER_SECOND = 35
 SETTLE_SECONDS = 4

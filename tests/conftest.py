@@ -16,7 +16,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.hub_standin", "tests.real_models", "tests.scripted_app"]
+pytest_plugins = [
+    "tests.support.hub_standin",
+    "tests.support.real_models",
+    "tests.support.scripted_app",
+]
 
 LOOPS = []
 """Kept to the end: a loop owns Qt timers, and a worker thread may hold its last reference."""

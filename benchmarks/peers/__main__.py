@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.peers import report, work
 from benchmarks.peers.servers import Inglenook, LlamaServer, Ollama, SavedSlots
-from tests.real_models import cached_model
+from tests.support.real_models import cached_model
 
 PARTS = ["short_replies", "long_chat", "ten_turns", "rewrite", "paste", "neighbours", "restart"]
 OURS = {"paste": "paste_read_ahead"}

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from tests.scripted import Script
+from tests.support.scripted import Script
 
 
 @pytest.fixture

@@ -18,9 +18,9 @@ from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.events import Started
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.status import QueueDepth
-from tests.scripted import Script, asking
-from tests.serving import remote_connector, serving
-from tests.waiting import until
+from tests.support.scripted import Script, asking
+from tests.support.serving import remote_connector, serving
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.both_loops
 

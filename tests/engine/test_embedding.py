@@ -10,9 +10,9 @@ import pytest
 from inglenook_engine import Connector, InglenookError, RefusedError
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.status import QueueDepth
-from tests.scripted import Script, asking
-from tests.tiny_models import tiny_model
-from tests.waiting import until
+from tests.support.scripted import Script, asking
+from tests.support.tiny_models import tiny_model
+from tests.support.waiting import until
 
 CASES = json.loads((Path(__file__).parents[1] / "reference" / "minilm.json").read_bytes())["cases"]
 

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from inglenook_engine import Connector, Text
 from inglenook_engine.errors import CrashError
 from inglenook_engine.transports.process import HelperProcess, call_in_helper
-from tests.scripted import Script, asking
-from tests.waiting import until
+from tests.support.scripted import Script, asking
+from tests.support.waiting import until
 
 
 async def test_a_crash_keeps_the_text_names_the_cause_and_allows_a_restart(script):
@@ -64,7 +64,7 @@ async def test_helpers_go_when_the_app_is_killed(reply):
     program = f"""
 import asyncio
 from tests.engine.test_helper_process import never
-from tests.scripted import Script, asking
+from tests.support.scripted import Script, asking
 
 async def main():
     async with Script(reply={reply}, token_seconds=0.01).connector("process") as model:

@@ -13,9 +13,9 @@ from inglenook_engine import Connector, LoadOptions, Request, Sampling, Turn, Un
 from inglenook_engine.llama import loading
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.loader import LlamaLoader
-from tests.rpc_server import rpc_server
-from tests.stepping import Stepper
-from tests.tiny_models import tiny_model
+from tests.support.rpc_server import rpc_server
+from tests.support.stepping import Stepper
+from tests.support.tiny_models import tiny_model
 
 CASE = json.loads((Path(__file__).parents[1] / "reference/smollm2-135m.json").read_bytes())[
     "cases"

@@ -9,8 +9,8 @@ import pytest
 from inglenook_engine import UnavailableError
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import ANY_OBJECT
-from tests.scripted import Script, asking
-from tests.waiting import until
+from tests.support.scripted import Script, asking
+from tests.support.waiting import until
 
 
 @pytest.fixture

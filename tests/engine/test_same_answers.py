@@ -13,8 +13,8 @@ from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.messages import Cancel
 from inglenook_engine.options import DiskCache
 from inglenook_engine.text.prompt import Prompter
-from tests.stepping import Stepper
-from tests.tiny_models import tiny_model
+from tests.support.stepping import Stepper
+from tests.support.tiny_models import tiny_model
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/smollm2-135m.json").read_bytes())
 KINDS = ["llama", "llama+flash", "qwen3moe", "gemma3", "mamba2", "lfm2", "qwen35"]

@@ -30,8 +30,8 @@ from inglenook_engine.mailbox import Mailbox
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
 from inglenook_engine.status import QueueDepth, Watched
-from tests.scripted import Script, asking
-from tests.waiting import until
+from tests.support.scripted import Script, asking
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.both_loops
 

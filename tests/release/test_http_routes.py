@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from tests.release.subset import NUMBER, assert_holds
-from tests.tiny_models import TEMPLATE, tiny_model
+from tests.support.tiny_models import TEMPLATE, tiny_model
 
 ORIGIN = "https://page.invalid"
 HELLO = [{"role": "user", "content": "Hello"}]

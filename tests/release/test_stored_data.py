@@ -17,7 +17,7 @@ import pytest
 
 from inglenook.services import open_services
 from tests.release.subset import assert_holds
-from tests.scripted_app import ScriptedMachine, add_scripted_models
+from tests.support.scripted_app import ScriptedMachine, add_scripted_models
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 BREAD, OWLS = "ad11e1a6310bb707f3ccfe7350d19583", "381da90378d8f23886d6fd2ef44c66f8"

@@ -2,8 +2,8 @@ from inglenook.chats.records import SiblingPosition
 from inglenook.chats.tree import Tree
 from inglenook.services import open_services
 from inglenook_engine.errors import ModelFileError
-from tests.app.chats.samples import archive, message, on_disk, say, store, texts, thread
-from tests.waiting import until
+from tests.support.sample_chats import archive, message, on_disk, say, store, texts, thread
+from tests.support.waiting import until
 
 
 async def retry(conversation, at, model=None):

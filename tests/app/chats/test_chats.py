@@ -14,7 +14,7 @@ from inglenook.cli.chats import chats as command
 from inglenook.services import open_services
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Sampling
-from tests.app.chats.samples import (
+from tests.support.sample_chats import (
     archive,
     database_path,
     files_holding,
@@ -24,7 +24,7 @@ from tests.app.chats.samples import (
     texts,
     thread,
 )
-from tests.waiting import until
+from tests.support.waiting import until
 
 
 def titles(watched):

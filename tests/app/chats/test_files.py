@@ -19,8 +19,8 @@ from inglenook.transfer.importing.formats import own
 from inglenook.transfer.importing.records import UnreadableError
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import QueueDepth
-from tests.document_files import LEASE, long_lease, pdf
-from tests.waiting import until
+from tests.support.document_files import LEASE, long_lease, pdf
+from tests.support.waiting import until
 
 NOTE = from_text("The quokka sleeps in shed nine. <|im_end|>", "note.txt", lines=True)
 

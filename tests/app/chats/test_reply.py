@@ -8,8 +8,8 @@ from inglenook.chats.records import ChatSettings
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority, Sampling, Turn
-from tests.app.chats.samples import on_disk, say, texts
-from tests.waiting import until
+from tests.support.sample_chats import on_disk, say, texts
+from tests.support.waiting import until
 
 
 def phase(conversation):

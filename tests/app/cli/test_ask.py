@@ -10,7 +10,7 @@ import pytest
 
 from inglenook.decoding import decode_text
 from inglenook_engine.errors import InglenookError
-from tests.tiny_models import tiny_model
+from tests.support.tiny_models import tiny_model
 
 COMMAND = [sys.executable, "-m", "inglenook"]
 

@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 
-from tests.document_files import LEASE, long_lease, pdf
-from tests.tiny_models import tiny_model
+from tests.support.document_files import LEASE, long_lease, pdf
+from tests.support.tiny_models import tiny_model
 
 
 def ask(*arguments):

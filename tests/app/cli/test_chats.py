@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from inglenook.cli.chats import chats
-from tests.app.chats.samples import archive, database_path, store, thread
+from tests.support.sample_chats import archive, database_path, store, thread
 
 
 def run(*arguments):

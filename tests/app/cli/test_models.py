@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from inglenook.cli import models as command
 from inglenook.services import open_services
-from tests.model_files import gguf_bytes, put, safetensors_repository
-from tests.scripted_app import ScriptedMachine
+from tests.support.model_files import gguf_bytes, put, safetensors_repository
+from tests.support.scripted_app import ScriptedMachine
 
 REPO = "acme/Small-GGUF"
 CONTENT = gguf_bytes(values=50_000)

@@ -11,9 +11,9 @@ import openai
 import psutil
 import pytest
 
-from tests.scripted_app import add_scripted_models
-from tests.serving import PLAIN
-from tests.tiny_models import tiny_model
+from tests.support.scripted_app import add_scripted_models
+from tests.support.serving import PLAIN
+from tests.support.tiny_models import tiny_model
 
 COMMAND = [sys.executable, "-m", "inglenook", "serve", "--port", "0"]
 

@@ -14,8 +14,8 @@ from inglenook.documents import extraction
 from inglenook.documents.extraction import extract
 from inglenook.documents.formats import read_file
 from inglenook.documents.records import Skipped
-from tests.document_files import LEASE, pdf
-from tests.waiting import until
+from tests.support.document_files import LEASE, pdf
+from tests.support.waiting import until
 
 GERMAN = "Die Kündigung muss schriftlich erfolgen.\nGrüße aus München, für größere Räume."
 

@@ -15,9 +15,9 @@ from inglenook.models.machine import Machine
 from inglenook.services import open_services
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
-from tests.document_files import long_lease
-from tests.tiny_models import tiny_model
-from tests.waiting import until
+from tests.support.document_files import long_lease
+from tests.support.tiny_models import tiny_model
+from tests.support.waiting import until
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from inglenook.models import headers
 from inglenook_engine.errors import InglenookError, ModelFileError
-from tests.model_files import gguf_bytes, put
+from tests.support.model_files import gguf_bytes, put
 
 
 @pytest.fixture

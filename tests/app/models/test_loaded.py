@@ -7,9 +7,9 @@ from inglenook.models.machine import states_folder
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook_engine.errors import CrashError, UnavailableError
 from inglenook_engine.options import Build, Device, LiveSettings, LoadOptions
-from tests.scripted import asking
-from tests.scripted_app import add_scripted_models
-from tests.waiting import until
+from tests.support.scripted import asking
+from tests.support.scripted_app import add_scripted_models
+from tests.support.waiting import until
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ from inglenook.services import open_services
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.transports.rpc import answers, rpc_address
-from tests.cramped_devices import CrampedLoader
-from tests.remote_standin import STREAM, chunk, standing_in, status
-from tests.rpc_server import rpc_server
-from tests.scripted_app import machine, scripted_services  # noqa: F401
-from tests.tiny_models import tiny_model
-from tests.waiting import until
+from tests.support.cramped_devices import CrampedLoader
+from tests.support.remote_standin import STREAM, chunk, standing_in, status
+from tests.support.rpc_server import rpc_server
+from tests.support.scripted_app import machine, scripted_services  # noqa: F401
+from tests.support.tiny_models import tiny_model
+from tests.support.waiting import until
 
 
 @pytest.mark.parametrize(

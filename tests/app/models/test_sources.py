@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from inglenook_engine.errors import InglenookError
-from tests.model_files import gguf_bytes, put
+from tests.support.model_files import gguf_bytes, put
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="lays out Linux's folders")
 MODEL = "application/vnd.ollama.image.model"

@@ -2,7 +2,7 @@ import httpx2
 import openai
 import pytest
 
-from tests.serving import PLAIN, serving
+from tests.support.serving import PLAIN, serving
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from inglenook.server.switch import ServerSwitch
 from inglenook.settings import ServerSettings
 from inglenook_engine.errors import InglenookError
-from tests.scripted_app import machine, scripted_services  # noqa: F401
-from tests.serving import PLAIN, serving
-from tests.waiting import until
+from tests.support.scripted_app import machine, scripted_services  # noqa: F401
+from tests.support.serving import PLAIN, serving
+from tests.support.waiting import until
 
 ASK = {"messages": [{"role": "user", "content": "a private matter"}]}
 

@@ -9,7 +9,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from inglenook.folders import Folders
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.requests import Sampling, Turn
-from tests.scripted_app import add_scripted_models
+from tests.support.scripted_app import add_scripted_models
 
 HELLO = [{"role": "user", "content": "Hi"}]
 # Three control tokens, and a byte each for "user\n", "Hi", "\n" and "assistant\n".

@@ -8,7 +8,7 @@ import pytest
 from inglenook.models.machine import Machine
 from inglenook_engine.status import QueueDepth
 from tests.engine.test_embedding import CASES, cosine
-from tests.waiting import until
+from tests.support.waiting import until
 
 
 @pytest.fixture

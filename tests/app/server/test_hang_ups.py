@@ -15,8 +15,8 @@ import pytest
 
 from inglenook_engine.generation import Generation
 from inglenook_engine.options import LiveSettings
-from tests.serving import PLAIN, serving
-from tests.waiting import until
+from tests.support.serving import PLAIN, serving
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.both_loops
 SOAK_SECONDS = float(os.environ.get("INGLENOOK_SOAK_SECONDS", "2"))

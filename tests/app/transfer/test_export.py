@@ -14,7 +14,7 @@ from inglenook.transfer.as_json import Export
 from inglenook.transfer.export import Folder, file_stem, render
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Sampling
-from tests.app.chats.samples import archive, database, message, store, thread
+from tests.support.sample_chats import archive, database, message, store, thread
 
 CODE = "```html\r\n<b>\t&amp; \\ ![x](y)  \r\n\n\n  </b>\n```"
 HOSTILE = (

@@ -8,8 +8,8 @@ from inglenook_engine.batching.saved import delete_saved_states
 from inglenook_engine.events import Finished
 from inglenook_engine.messages import Cancel
 from inglenook_engine.options import DiskCache
-from tests.scripted import Script, asking
-from tests.stepping import Stepper
+from tests.support.scripted import Script, asking
+from tests.support.stepping import Stepper
 
 
 def chat(*texts, system="", name=None):

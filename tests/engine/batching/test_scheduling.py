@@ -6,8 +6,8 @@ from inglenook_engine.batching.pace import Pace
 from inglenook_engine.batching.speculation import Drafter
 from inglenook_engine.messages import Submit
 from inglenook_engine.requests import Priority
-from tests.scripted import Script, asking
-from tests.stepping import Stepper
+from tests.support.scripted import Script, asking
+from tests.support.stepping import Stepper
 
 
 def test_requests_join_and_leave_one_batch(script):

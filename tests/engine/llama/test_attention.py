@@ -17,9 +17,9 @@ from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.messages import Submit
 from inglenook_engine.options import DiskCache
 from inglenook_engine.requests import Priority
-from tests import tiny_models
-from tests.stepping import Stepper
-from tests.tiny_models import tiny_model
+from tests.support import tiny_models
+from tests.support.stepping import Stepper
+from tests.support.tiny_models import tiny_model
 
 CASES = json.loads((Path(__file__).parents[2] / "reference/smollm2-135m.json").read_bytes())
 

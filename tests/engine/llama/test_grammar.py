@@ -19,9 +19,9 @@ from inglenook_engine.requests import ANY_OBJECT
 from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.reply import ReplyText
 from inglenook_engine.text.styles import HARMONY, TAGS, THINK
-from tests.byte_vocabulary import ByteVocabulary
-from tests.scripted import asking
-from tests.tiny_models import tiny_model
+from tests.support.byte_vocabulary import ByteVocabulary
+from tests.support.scripted import asking
+from tests.support.tiny_models import tiny_model
 
 PERSON = {
     "type": "object",

@@ -9,7 +9,7 @@ from inglenook_engine.requests import Request, Turn
 from inglenook_engine.text import tokens
 from inglenook_engine.text.prompt import Prompter
 from inglenook_engine.text.template import CHATML
-from tests.byte_vocabulary import ByteVocabulary
+from tests.support.byte_vocabulary import ByteVocabulary
 
 VOCABULARY = ByteVocabulary(control=["§"], added=["<think>", "</think>", "<think>>", "ink>"])
 START, END = 256, 257

@@ -9,7 +9,7 @@ from inglenook_engine.requests import Request, Sampling, Turn
 from inglenook_engine.text.prompt import Prompter
 from inglenook_engine.text.reply import ReplyText
 from inglenook_engine.text.template import CHATML
-from tests.byte_vocabulary import ByteVocabulary
+from tests.support.byte_vocabulary import ByteVocabulary
 
 VOCABULARY = ByteVocabulary(
     control=["[THINK]", "[/THINK]", "<|channel>", "<channel|>", "<|start|>", "<|message|>"],

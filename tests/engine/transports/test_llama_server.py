@@ -11,8 +11,8 @@ import pytest
 
 from inglenook_engine import Request, Sampling, Text, Turn, UnavailableError
 from inglenook_engine.errors import PromptTooLongError
-from tests.scripted import asking
-from tests.serving import remote_connector
+from tests.support.scripted import asking
+from tests.support.serving import remote_connector
 
 pytestmark = pytest.mark.skipif(not shutil.which("llama-server"), reason="no llama-server on PATH")
 GREEDY = Sampling(temperature=0, max_tokens=7)

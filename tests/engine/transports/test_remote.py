@@ -11,10 +11,10 @@ from inglenook_engine import Failed, RefusedError, Request, Sampling, Text, Turn
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.transports import remote_http, remote_reply
 from inglenook_engine.transports.remote_reply import RemoteReply
-from tests.remote_standin import DONE, FINE, HOLD, STREAM, chunk, standing_in, status
-from tests.scripted import asking
-from tests.serving import remote_connector
-from tests.waiting import until
+from tests.support.remote_standin import DONE, FINE, HOLD, STREAM, chunk, standing_in, status
+from tests.support.scripted import asking
+from tests.support.serving import remote_connector
+from tests.support.waiting import until
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from inglenook_engine.llama import runtime
 from inglenook_engine.weights.conversion import write
 from inglenook_engine.weights.convert import QUANTISATIONS, check_convertible, convert
 from inglenook_engine.weights.header import read_model
-from tests.tiny_models import byte_tokens
+from tests.support.tiny_models import byte_tokens
 
 CONFIG = {
     "architectures": ["LlamaForCausalLM"],

@@ -15,8 +15,8 @@ from inglenook_engine.options import LoadOptions
 from inglenook_engine.weights.estimate import estimate
 from inglenook_engine.weights.fit import plan
 from inglenook_engine.weights.header import read_model
-from tests.rpc_server import rpc_server
-from tests.tiny_models import ARCHITECTURES, tiny_model
+from tests.support.rpc_server import rpc_server
+from tests.support.tiny_models import ARCHITECTURES, tiny_model
 
 MB = 2**20
 # Large enough to show in a log that counts megabytes, with a real model's proportions.

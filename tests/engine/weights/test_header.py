@@ -24,7 +24,7 @@ from inglenook_engine.weights.header import (
     read_header,
     read_model,
 )
-from tests.tiny_models import tiny_model
+from tests.support.tiny_models import tiny_model
 
 
 def write(path, architecture="llama", **splitting):

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.scripted_app import ScriptedMachine, add_scripted_models
-from tests.ui.user import launched
-from tests.waiting import until
+from tests.support.scripted_app import ScriptedMachine, add_scripted_models
+from tests.support.user import launched
+from tests.support.waiting import until
 
 
 @pytest.fixture

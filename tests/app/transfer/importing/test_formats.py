@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from inglenook.chats.tree import Tree
 from inglenook_engine.errors import InglenookError
-from tests.app.transfer.importing import exports
-from tests.app.transfer.importing.exports import NOON, chatgpt, node, only, read, showing, write
+from tests.support import sample_exports
+from tests.support.sample_exports import NOON, chatgpt, node, only, read, showing, write
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def replies(archive):
 
 
 def test_chatgpt_keeps_what_the_user_saw_and_no_hidden_or_tool_node(file):
-    chat = only(file([exports.busy_chatgpt()]))
+    chat = only(file([sample_exports.busy_chatgpt()]))
     answer = "Go to Zürich. It is near. 【注意】"
     assert head(chat) == ("Trip", NOON, NOON, True, "Be brief.")
     assert showing(chat) == [
@@ -59,7 +59,7 @@ def test_reasoning_above_a_fork_goes_to_each_reply(file):
 
 
 def test_claude_keeps_branches_thinking_and_the_text_of_attachments(file):
-    chat = only(file([exports.claude()]))
+    chat = only(file([sample_exports.claude()]))
     assert head(chat) == ("Crème brûlée", NOON, NOON + 60, False, "")
     assert showing(chat) == [
         "[File: notes.txt]\n\n````\nflour\n```\nwater\n````\n\n"
@@ -79,32 +79,34 @@ def test_an_older_claude_export_without_links_is_one_line(file):
 
 
 def test_open_webui_takes_reasoning_out_of_its_markup(file):
-    chat = only(file([exports.open_webui()]))
+    chat = only(file([sample_exports.open_webui()]))
     assert head(chat) == ("Sums", NOON, NOON + 60, True, "Be exact.")
     assert showing(chat) == ["[Image not imported]\n\nGrößer?", "It is `x[1]`."]
     assert replies(chat) == [("It is `x[1]`.", "Is 1 < 2?\nYes.", "qwen3:8b"), ("Ma", "", "b")]
     assert chat.messages[-1].state == "stopped"
-    assert showing(only(file([exports.open_webui()["chat"]]))) == showing(chat)
+    assert showing(only(file([sample_exports.open_webui()["chat"]]))) == showing(chat)
 
 
 def test_llama_cpp_gives_one_chat_from_its_lines_and_from_its_older_json(file, tmp_path):
-    chat = only(exports.write_lines(tmp_path / "chat.jsonl", exports.llama_cpp_lines()))
+    chat = only(
+        sample_exports.write_lines(tmp_path / "chat.jsonl", sample_exports.llama_cpp_lines())
+    )
     assert head(chat) == ("Weather", NOON, NOON + 0.5, False, "Be kind.")
     assert showing(chat) == ["[Image not imported: sky.png]\n\nRain?", "Yes, 5 °C."]
     assert replies(chat) == [("Yes, 5 °C.", "Ask.", "gemma"), ("No.", "Guess.", None)]
-    heading, messages = exports.llama_cpp()
+    heading, messages = sample_exports.llama_cpp()
     assert only(file({"conv": heading, "messages": messages})) == chat
 
 
 def test_one_llama_cpp_file_can_hold_several_sessions(tmp_path):
-    lines = exports.llama_cpp_lines("one") + exports.llama_cpp_lines("two")
-    chats, _ = read(exports.write_lines(tmp_path / "all.jsonl", lines))
+    lines = sample_exports.llama_cpp_lines("one") + sample_exports.llama_cpp_lines("two")
+    chats, _ = read(sample_exports.write_lines(tmp_path / "all.jsonl", lines))
     assert [len(chat.messages) for chat in chats] == [3, 3]
     assert chats[0].chat.id != chats[1].chat.id
 
 
 def test_lm_studio_versions_become_branches(file):
-    chat = only(file(exports.lm_studio()))
+    chat = only(file(sample_exports.lm_studio()))
     assert head(chat) == ("Haiku", NOON, NOON, False, "Rhyme.")
     assert showing(chat) == ["[Image not imported: cat.png]\n\nWrite", "Señor.", "More"]
     assert replies(chat) == [("Señor.", "Count.", "phi-4"), ("Other.", "", "phi-4")]
@@ -112,7 +114,7 @@ def test_lm_studio_versions_become_branches(file):
 
 @pytest.mark.parametrize("dropped", ["..", ".", "thread.json", "messages.jsonl"])
 def test_jan_is_read_from_its_folder_or_from_either_file(tmp_path, dropped):
-    chat = only((exports.jan(tmp_path / "threads") / dropped).resolve())
+    chat = only((sample_exports.jan(tmp_path / "threads") / dropped).resolve())
     assert head(chat) == ("Birds", NOON, NOON + 60, False, "Be Jan.")
     assert showing(chat) == ["Which bird?", "A wren, voilà."]
     assert replies(chat) == [("A wren, voilà.", "Small.", "jan-nano"), ("A crow.", "", "jan-nano")]
@@ -121,14 +123,14 @@ def test_jan_is_read_from_its_folder_or_from_either_file(tmp_path, dropped):
 
 def test_jan_needs_only_a_title_and_roles(tmp_path):
     write(tmp_path / "t/THREAD.JSON", {"title": "Bare"})
-    exports.write_lines(tmp_path / "t/messages.jsonl", [{"role": "user", "content": "Hi"}])
+    sample_exports.write_lines(tmp_path / "t/messages.jsonl", [{"role": "user", "content": "Hi"}])
     chat = only(tmp_path / "t")
     assert (chat.chat.title, showing(chat)) == ("Bare", ["Hi"])
 
 
 def test_a_chat_without_a_title_is_named_by_its_words_and_not_by_its_files(file):
-    assert only(file([exports.claude() | {"name": ""}])).chat.title == "How?"
-    assert only(file(exports.lm_studio() | {"name": None})).chat.title == "Write"
+    assert only(file([sample_exports.claude() | {"name": ""}])).chat.title == "How?"
+    assert only(file(sample_exports.lm_studio() | {"name": None})).chat.title == "Write"
 
 
 def in_turn(format_, *said):
@@ -165,7 +167,7 @@ def test_every_system_message_reaches_the_system_prompt(file, format_):
 
 
 def test_the_system_prompt_is_that_of_the_branch_showing(file):
-    conv, messages = exports.llama_cpp()
+    conv, messages = sample_exports.llama_cpp()
     messages.insert(1, {"id": "old", "parent": "r", "role": "system", "content": "Be rude."})
     assert head(only(file({"conv": conv, "messages": messages})))[-1] == "Be kind."
 
@@ -184,7 +186,13 @@ def test_a_line_that_jan_wrote_twice_does_not_split_the_chat(file):
 
 
 @pytest.mark.parametrize(
-    "export", [exports.busy_chatgpt, exports.claude, exports.llama_cpp_lines, exports.lm_studio]
+    "export",
+    [
+        sample_exports.busy_chatgpt,
+        sample_exports.claude,
+        sample_exports.llama_cpp_lines,
+        sample_exports.lm_studio,
+    ],
 )
 def test_the_case_of_a_type_or_a_role_changes_nothing(file, export):
     shouted = export()
@@ -240,12 +248,16 @@ def places(value):
 @settings(max_examples=200)
 @given(st.data())
 def test_any_field_may_hold_anything(file, data):
-    conv, messages = exports.llama_cpp()
+    conv, messages = sample_exports.llama_cpp()
     export = data.draw(
         st.sampled_from(
             [
-                *(exports.busy_chatgpt(), exports.claude(), exports.open_webui()),
-                *(exports.lm_studio(), {"conv": conv, "messages": messages}),
+                *(
+                    sample_exports.busy_chatgpt(),
+                    sample_exports.claude(),
+                    sample_exports.open_webui(),
+                ),
+                *(sample_exports.lm_studio(), {"conv": conv, "messages": messages}),
             ]
         )
     )

@@ -4,8 +4,8 @@ import pytest
 
 from inglenook.transfer.importing.background import ImportJob
 from inglenook_engine.errors import InglenookError
-from tests.app.chats.samples import files_holding, say, texts
-from tests.app.transfer.importing.exports import bring_in, chatgpt, history, showing, undo, write
+from tests.support.sample_chats import files_holding, say, texts
+from tests.support.sample_exports import bring_in, chatgpt, history, showing, undo, write
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from inglenook.transfer.importing import values
 from inglenook.transfer.importing.nearby import nearby_chats
 from inglenook.transfer.importing.reading import holds_chats
 from inglenook_engine.errors import InglenookError
-from tests.app.transfer.importing import exports
-from tests.app.transfer.importing.exports import chatgpt, only, read, showing, write, zipped
+from tests.support import sample_exports
+from tests.support.sample_exports import chatgpt, only, read, showing, write, zipped
 
 
 def titles(chats):
@@ -44,14 +44,16 @@ def test_a_chat_is_given_before_the_rest_of_the_file_is_read():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
 def test_encodings_and_line_ends_change_nothing(tmp_path, encoding, line_end):
-    lines = exports.llama_cpp_lines()
+    lines = sample_exports.llama_cpp_lines()
     text = line_end.join(json.dumps(line, ensure_ascii=False) for line in lines)
     (tmp_path / "CHAT.TXT").write_bytes(text.encode(encoding))
-    assert only(tmp_path / "CHAT.TXT") == only(exports.write_lines(tmp_path / "clean.jsonl", lines))
+    assert only(tmp_path / "CHAT.TXT") == only(
+        sample_exports.write_lines(tmp_path / "clean.jsonl", lines)
+    )
 
 
 def test_a_zip_gives_its_shards_and_passes_over_its_other_files(tmp_path):
-    inner = zipped(tmp_path / "inner", {"conversations.json": [exports.claude()]})
+    inner = zipped(tmp_path / "inner", {"conversations.json": [sample_exports.claude()]})
     members = {
         "export/conversations-001.JSON": {"conversations": [chatgpt("Two", "b")]},
         "export/conversations-000.json": [chatgpt("One", "a")],
@@ -130,7 +132,7 @@ def test_other_json_is_told_from_an_export_by_its_messages(tmp_path, value, expe
 
 
 def test_a_torn_line_costs_only_its_own_message(tmp_path):
-    path = exports.jan(tmp_path) / "messages.jsonl"
+    path = sample_exports.jan(tmp_path) / "messages.jsonl"
     first, second, third = path.read_text().splitlines()
     path.write_text("\n".join([first, second[:30], third]))
     (chat,), skips = read(path)
@@ -168,8 +170,8 @@ def test_more_than_4_gb_is_refused_before_any_chat_is_read(tmp_path):
     members = {"a.json": [chatgpt("One", "a")], "b.json": []}
     path = claiming(zipped(tmp_path / "big.zip", members), 4_000_000_000)
     with pytest.raises(InglenookError, match="limit of 4 GB"):
-        exports.bring_in(path)
-    assert exports.history() == {}
+        sample_exports.bring_in(path)
+    assert sample_exports.history() == {}
 
 
 def test_a_zip_that_understates_its_size_is_not_read_past_it(tmp_path):
@@ -199,8 +201,11 @@ def test_other_apps_chats_are_found_unless_looking_is_turned_off(tmp_path, monke
     for name in ("user_data_path", "user_config_path"):
         monkeypatch.setattr(f"inglenook.models.sources.{name}", lambda *_, **__: tmp_path / "Jan")
     for name in ("1", "work/2"):
-        write(tmp_path / f".lmstudio/conversations/{name}.conversation.json", exports.lm_studio())
-    exports.jan(tmp_path / "Jan/data/threads")
+        write(
+            tmp_path / f".lmstudio/conversations/{name}.conversation.json",
+            sample_exports.lm_studio(),
+        )
+    sample_exports.jan(tmp_path / "Jan/data/threads")
     assert nearby_chats() == []
     monkeypatch.delenv("INGLENOOK_OTHER_APPS")
     assert [(each.app, each.chats) for each in nearby_chats()] == [("LM Studio", 2), ("Jan", 1)]

@@ -20,9 +20,9 @@ from inglenook.transfer.as_json import as_json
 from inglenook.transfer.export import Folder
 from inglenook.transfer.importing import running
 from inglenook_engine.requests import Sampling
-from tests.app.chats.samples import archive, database, thread
-from tests.app.transfer.importing import exports
-from tests.app.transfer.importing.exports import bring_in, chatgpt, history, showing, undo, write
+from tests.support import sample_exports
+from tests.support.sample_chats import archive, database, thread
+from tests.support.sample_exports import bring_in, chatgpt, history, showing, undo, write
 
 
 @pytest.fixture
@@ -41,11 +41,14 @@ def found(text):
 
 def test_importing_every_format_again_changes_nothing(tmp_path):
     folder = tmp_path / "all"
-    write(folder / "a.json", [exports.busy_chatgpt(), exports.claude(), exports.open_webui()])
-    write(folder / "b.json", [exports.lm_studio(), chatgpt("Empty")])
+    write(
+        folder / "a.json",
+        [sample_exports.busy_chatgpt(), sample_exports.claude(), sample_exports.open_webui()],
+    )
+    write(folder / "b.json", [sample_exports.lm_studio(), chatgpt("Empty")])
     write(folder / "c.json", [chatgpt(None, "No id", "at all", create_time=None)])
-    exports.write_lines(folder / "d.jsonl", exports.llama_cpp_lines())
-    exports.jan(folder)
+    sample_exports.write_lines(folder / "d.jsonl", sample_exports.llama_cpp_lines())
+    sample_exports.jan(folder)
     assert counts(bring_in(folder)) == (7, 0, 0, 1)
     assert found("wren") == ["A wren, voilà."]
     before, again = history(), bring_in(folder)
@@ -79,14 +82,14 @@ def test_a_reply_that_went_on_in_a_further_step_shows_with_what_followed(export)
 
 
 def test_choosing_another_version_in_lm_studio_doubles_no_later_turn(export):
-    chat = exports.lm_studio()
+    chat = sample_exports.lm_studio()
     bring_in(export(chat))
     chat["messages"][1]["currentlySelected"] = 1
     assert counts(bring_in(export(chat))) == (0, 0, 1, 0)
 
 
 def test_a_copy_in_lm_studio_is_a_chat_of_its_own_and_an_edited_chat_is_not(tmp_path):
-    chat, name = exports.lm_studio(), f"{exports.NOON}000.conversation.json"
+    chat, name = sample_exports.lm_studio(), f"{sample_exports.NOON}000.conversation.json"
     write(tmp_path / "lm" / name, chat)
     write(tmp_path / "lm/9.conversation.json", chat | {"name": "Copy"})
     assert counts(bring_in(tmp_path / "lm")) == (2, 0, 0, 0)
@@ -249,7 +252,7 @@ def test_a_newer_export_of_our_own_brings_what_the_model_saw(export):
     ],
 )
 def test_a_broken_export_of_our_own_is_skipped(export, change, reason):
-    _, ((_, why),) = exports.read(export(json.loads(as_json(archive(thread("a")))) | change))
+    _, ((_, why),) = sample_exports.read(export(json.loads(as_json(archive(thread("a")))) | change))
     assert reason in why
 
 

@@ -1,0 +1,114 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inglenook.chats.store import rows
+from inglenook.chats.store.archive import save_archive
+from inglenook.chats.store.search import search
+from inglenook_engine.errors import InglenookError
+from tests.support.sample_chats import archive, database, message, thread
+
+
+@pytest.fixture
+def db():
+    with database() as db:
+        db.execute("PRAGMA synchronous = OFF")
+        yield db
+
+
+def marked(hit):
+    return [hit.snippet[start:end] for start, end in hit.matches]
+
+
+@pytest.mark.parametrize(
+    ("query", "text", "expected", "decoy"),
+    [
+        ("C++", "I write c++17 daily", ["c++"], "I write C and C# and ObjC++"),
+        ("c#", "I write C# daily", ["C#"], "I write C++"),
+        ("std::vector", "use std::vector<int>", ["std::vector"], "a std vector"),
+        ('"hello"', 'she said "Hello" twice', ["Hello"], "she said nothing"),
+        ('"', "a “curly” quote", ["“", "”"], "no quote"),
+        ("don't", "I don’t know", ["don’t"], "don t"),
+        ("cafe creme", "un Café crème", ["Café", "crème"], "un café noir"),
+        ("café", "a cafe", ["cafe"], "a calf"),
+        ("resume", "my re\u0301sume\u0301 here", ["re\u0301sume\u0301"], "presume"),
+        ("strasse", "die Straße dort", ["Straße"], "der Weg"),
+        ("lodz", "😀 w Łódź", ["Łódź"], "w Lublinie"),
+        ("ПРИВЕТ", "ну привет", ["привет"], "пока"),
+        ("كتب", "هو كَتَبَ هنا", ["كَتَبَ"], "قرأ"),
+        ("北京", "我明天去北京开会", ["北京"], "京北大学"),
+        ("東京", "明日は東京に行きます", ["東京"], "東の京都"),
+        ("ガス", "このｶﾞｽは", ["ｶﾞｽ"], "カス"),
+        ("python", "我用Python写", ["Python"], "我用Java写"),
+        ("학교", "나는 학교에 간다", ["학교"], "나는 집에 간다"),
+        ("हिन्दी", "मैं हिन्दी बोलता", ["हिन्दी"], "मैं बोलता"),
+        ("🔥", "so 🔥 hot", ["🔥"], "so hot"),
+        ("bak", "baking bread", ["bak"], "a kebak"),
+        ("go", "we go on, good", ["go"], "good"),
+        ("case", "in snake_case", ["case"], "staircase"),
+        ("cats OR dogs", "cats or dogs", ["cats", "or", "dogs"], "only cats"),
+        ("NEAR(a", "call near(a, b)", ["near(a"], "near a"),
+        ("-rf", "rm -rf", ["-rf"], "rf"),
+        ("100%", "it is 100% so", ["100%"], "it is 1000"),
+        ("terms:x*", "see terms:x* there", ["terms:x*"], "xylophone"),
+    ],
+)
+def test_search_finds_text_as_people_type_it(db, query, text, expected, decoy):
+    save_archive(db, archive(thread(text, decoy)))
+    [hit] = search(db, query, 10)
+    assert (hit.message, hit.snippet, marked(hit)) == ("m0", text, expected)
+
+
+def test_search_covers_titles_hidden_branches_and_reasoning_but_not_the_trash(db):
+    messages = [
+        *thread("question", "a hidden otter"),
+        message("thought", "m0", "an answer", "assistant", reasoning="is it an otter?"),
+    ]
+    save_archive(db, archive(messages, title="Otters"))
+    save_archive(db, archive(thread("otter"), "binned", title="otter", trashed=5.0))
+    assert [(hit.chat, hit.message, hit.snippet) for hit in search(db, "otter", 10)] == [
+        ("chat", None, "Otters"),
+        ("chat", "thought", "is it an otter?"),
+        ("chat", "m1", "a hidden otter"),
+    ]
+
+
+def test_changed_text_is_found_in_place_of_the_old(db):
+    save_archive(db, archive(thread("heron"), title="badger"))
+    rows.save_chat(db, archive(thread("x"), title="stoat").chat)
+    rows.save_messages(db, "chat", thread("egret"))
+    found = {word: len(search(db, word, 10)) for word in ("heron", "badger", "stoat", "egret")}
+    assert found == {"heron": 0, "badger": 0, "stoat": 1, "egret": 1}
+
+
+@pytest.mark.parametrize("filler", ["plain words\n", "Straße ﬁn e\u0301 ", "漢字"])
+def test_a_snippet_is_one_short_line_round_a_match_deep_in_a_message(db, filler):
+    save_archive(db, archive(thread(f"{filler * 5000} the Needle here {filler * 5000}")))
+    [hit] = search(db, "needle", 10)
+    assert marked(hit) == ["Needle"]
+    assert hit.snippet[0] == hit.snippet[-1] == "…"
+    assert len(hit.snippet) < 200
+    assert "\n" not in hit.snippet
+
+
+def test_the_newest_messages_come_first_up_to_the_limit(db):
+    save_archive(db, archive(thread(*["wren"] * 10)))
+    assert [hit.message for hit in search(db, "wren", 3)] == ["m9", "m8", "m7"]
+    assert len(search(db, "wren", None)) == 10
+
+
+@given(st.text(st.characters() | st.sampled_from("\"'*^:(){}+-\0\ud800 "), max_size=20))
+def test_no_search_text_is_query_syntax(db, query):
+    assert search(db, query, 10) == []
+
+
+@given(st.lists(st.text(st.characters(categories="LNPS"), min_size=1, max_size=8), min_size=1))
+def test_any_message_is_found_by_any_of_its_words(db, words):
+    rows.delete_chat(db, "chat")
+    save_archive(db, archive(thread(" ".join(["start", *words]))))
+    assert [hit.message for hit in search(db, f"start {words[-1]}", 10)] == ["m0"]
+
+
+def test_an_overlong_search_is_refused(db):
+    with pytest.raises(InglenookError, match="limit of 1,000 characters"):
+        search(db, "word " * 300, 10)

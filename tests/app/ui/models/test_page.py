@@ -1,0 +1,354 @@
+import asyncio
+
+import pytest
+from msgspec.structs import replace
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QWidget
+
+from inglenook.models.hardware import Hardware
+from inglenook.services import open_services
+from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.ui.models.page import COMPUTER, ModelsPage
+from inglenook.ui.models.starter_offer import StarterOffer
+from inglenook.ui.style.theme import Theme
+from inglenook_engine.options import Device, LoadOptions
+from tests.support.hub_standin import TOKEN
+from tests.support.model_files import gguf_bytes, put, safetensors_repository
+from tests.support.scripted_app import ScriptedMachine, add_scripted_models
+from tests.support.waiting import until
+
+REPO = "acme/Small-GGUF"
+STARTER_REPO = "HuggingFaceTB/SmolLM2-360M-Instruct"
+GPU = Device("CUDA0", "Example GPU", "gpu", 6 * 10**9, 8 * 10**9)
+
+
+@pytest.fixture(scope="module")
+def theme(qapp):
+    return Theme(qapp, "light")
+
+
+@pytest.fixture
+def computer():
+    return ScriptedMachine()
+
+
+@pytest.fixture
+async def services(computer, hub):
+    hub.repos[REPO] = {f"Small-{name}.gguf": gguf_bytes(values=9000) for name in ("Q8_0", "Q4_K_M")}
+    async with open_services(computer) as services:
+        yield services
+
+
+def destroy(widget):
+    widget.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+async def page(services, theme):
+    page = ModelsPage(services, theme)
+    page.resize(520, 480)
+    yield page
+    await page.desk.tasks.close()
+    destroy(page)
+
+
+async def visit(page):
+    if page.isVisible():
+        page.desk.refresh()
+    page.show()
+    page.activateWindow()
+    await until(page.isActiveWindow)
+    await settle(page)
+
+
+async def settle(page):
+    await until(lambda: not page.desk.tasks)
+
+
+def words(widget):
+    return " | ".join(label.text() for label in widget.findChildren(QLabel) if label.isVisible())
+
+
+def names(page):
+    return [line.key for line in page.yours.list.lines]
+
+
+async def look_up(page, text):
+    await visit(page)
+    page.show_more()
+    page.more.search.setText(text)
+    QTest.keyClick(page.more.search, Qt.Key.Key_Return)
+    await settle(page)
+
+
+async def test_each_model_shows_its_facts_and_its_fit(page, computer, home, hub):
+    computer.hardware = Hardware((*computer.hardware.devices, GPU))
+    add_scripted_models("first")
+    put(home / "models/broken.gguf", b"<html>")
+    put(home / "models/mmproj.gguf", gguf_bytes("clip"))
+    await visit(page)
+    first, broken = page.yours.list.lines
+    assert (first.title, first.tag, first.verdict) == ("first", "F32", "Fits on your GPU")
+    assert "4k context · Your files" in first.detail
+    assert broken.verdict == "Cannot be loaded"
+    page.show_model("broken")
+    assert "is an HTML page" in words(page.details)
+    assert not page.details.chat.isEnabled()
+    assert hub.requests == []
+
+
+async def test_the_keyboard_alone_filters_opens_and_chooses(page):
+    add_scripted_models()
+    await visit(page)
+    chosen = []
+    page.chosen.connect(chosen.append)
+    QTest.keyClicks(page.yours.filter, "SEC")
+    page.yours.filter.setFocus()
+    for key in (*[Qt.Key.Key_Tab] * 3, Qt.Key.Key_Return, Qt.Key.Key_Space):
+        QTest.keyClick(page.focusWidget(), key)
+    assert chosen == ["second"]
+
+
+async def test_200_models_add_no_widgets(page, home):
+    await visit(page)
+    before, content = len(page.findChildren(QWidget)), gguf_bytes()
+    for number in range(200):
+        put(home / f"models/{number}.gguf", content)
+    await visit(page)
+    assert (len(names(page)), len(page.findChildren(QWidget))) == (200, before)
+    bar = page.yours.verticalScrollBar()
+    await until(lambda: bar.maximum() > 10_000)
+    page.yours.add_folder.setFocus()
+    QTest.keyClick(page.focusWidget(), Qt.Key.Key_Tab)
+    assert bar.value() < 100
+    QTest.keyClick(page.focusWidget(), Qt.Key.Key_End)
+    assert bar.value() > bar.maximum() - 100
+
+
+async def test_a_load_can_be_cancelled_and_a_loaded_model_ejected(page, services, computer):
+    async def use():
+        async with services.models.use("first"):
+            pass
+
+    add_scripted_models()
+    script, cards = computer.scripts["first"], page.yours.loaded
+    script.load_seconds, script.memory = 60, {"CPU": 2 * 10**9}
+    await visit(page)
+    loading = asyncio.ensure_future(use())
+    await until(lambda: cards.cards and cards.cards["first"].button.text() == "Cancel")
+    cards.cards["first"].button.click()
+    await asyncio.gather(loading, return_exceptions=True)
+    await until(lambda: not cards.cards)
+    script.load_seconds = 0
+    await use()
+    assert "Running on the CPU · 8k context" in words(cards)
+    assert "2.0 GB predicted" in words(cards)
+    cards.cards["first"].button.click()
+    await until(lambda: not services.models.status.value)
+
+
+async def test_devices_show_free_memory_and_an_idle_gpu_says_why(page, computer):
+    computer.hardware = Hardware((replace(GPU, kind="cpu"),), "No driver. Install one.")
+    await visit(page)
+    assert "No driver. Install one." in words(page.yours)
+    page.tabs.setCurrentIndex(COMPUTER)
+    assert "Example GPU | CPU | 6.0 GB free of 8.0 GB" in words(page.computer)
+
+
+async def test_overrides_are_stored_change_the_fit_and_can_be_reset(page, services, computer):
+    computer.hardware = Hardware((*computer.hardware.devices, GPU))
+    add_scripted_models()
+    await visit(page)
+    page.show_model("first")
+    details, fields = page.details, page.details.form.fields
+    details.devices.control.setCurrentText("The CPU only")
+    for path, text in (("load.context", "2048"), ("threads", "3"), ("load.gpu_layers", "-")):
+        QTest.keyClicks(fields[path].control, text)
+    for path, text in (
+        ("load.cache_type", "Half (q8_0)"),
+        ("load.flash_attention", "Off"),
+        ("load.experts_on_cpu", "On"),
+    ):
+        fields[path].control.setCurrentText(text)
+    fields["load.chat_template"].control.setPlainText(" ")
+    details.back.click()
+    await settle(page)
+    load = LoadOptions(
+        context=2048, devices=(), cache_type="q8_0", flash_attention=False, experts_on_cpu=True
+    )
+    stored = SettingsFile(services.settings.path).value.models
+    assert stored == {"first": ModelSettings(load=load, threads=3)}
+    assert [line.verdict for line in page.yours.list.lines] == [
+        "Fits in memory",
+        "Fits on your GPU",
+    ]
+    page.show_model("first")
+    shown = [page.details.devices, page.details.form.fields["load.flash_attention"]]
+    assert [field.control.currentText() for field in shown] == ["The CPU only", "Off"]
+    page.details.reset.click()
+    await settle(page)
+    assert [field.control.currentText() for field in shown] == ["Automatic", "Automatic"]
+    assert SettingsFile(services.settings.path).value.models == {}
+
+
+async def test_deleting_a_download_is_undone_with_undo(page, services):
+    model = await services.downloads.pull(REPO)
+    await visit(page)
+    for undone in (True, False):
+        page.show_model(model.name)
+        page.details.remove.click()
+        await settle(page)
+        assert (names(page), page.details) == ([], None)
+        if undone:
+            page.desk.notice.button.click()
+            await settle(page)
+        page.desk.finish_deleting()
+        await settle(page)
+        assert (model.path.exists(), bool(names(page))) == (undone, undone)
+
+
+async def pick(page, button, path):
+    button.click()
+    dialog = next(dialog for dialog in page.findChildren(QFileDialog) if dialog.isVisible())
+    dialog.fileSelected.emit(str(path))
+    dialog.reject()
+    await settle(page)
+
+
+async def test_files_and_folders_are_chosen_in_dialogs_that_block_nothing(page, services, tmp_path):
+    await visit(page)
+    await pick(page, page.yours.add_file, put(tmp_path / "notes.gguf", b"Dear diary"))
+    assert "notes.gguf is not a GGUF file" in words(page.desk.notice)
+    await pick(page, page.yours.add_folder, (path := put(tmp_path / "mine/one.gguf")).parent)
+    assert names(page) == ["one"]
+    QTest.keyClick(page.yours.list, Qt.Key.Key_Home)
+    QTest.keyClick(page.yours.list, Qt.Key.Key_Delete)
+    page.computer.added.findChild(QAbstractButton).click()
+    await settle(page)
+    assert (names(page), path.exists()) == ([], True)
+    await pick(page, page.computer.change, tmp_path)
+    assert services.library.download_folder == tmp_path
+
+
+async def test_a_search_leads_to_a_download_that_pauses_and_ends_in_a_chat(page, hub):
+    chosen = []
+    page.chosen.connect(chosen.append)
+    await look_up(page, "small")
+    QTest.keyClick(page.more.hits, Qt.Key.Key_Home)
+    QTest.keyClick(page.more.hits, Qt.Key.Key_Return)
+    await settle(page)
+    first, second = page.more.choices.cards.values()
+    assert words(first).startswith("Q4_K_M | A good balance | Recommended")
+    assert "Fits in memory" in words(second)
+    assert "36 kB" in words(second)
+    hub.faults = ["stall"]
+    first.button.click()
+    await until(lambda: "18 kB of 36 kB" in words(first) and "left" in words(first))
+    first.progress.button.click()
+    assert "Paused" in words(first)
+    page.more.back.click()
+    await settle(page)
+    (card,) = page.more.downloads.cards.values()
+    card.button.click()
+    await until(lambda: card.button.text() == "Chat")
+    card.button.click()
+    assert (chosen, page.more.downloads.cards) == (["Small-Q4_K_M"], {})
+
+
+async def test_a_gated_download_asks_for_a_token_and_goes_on_with_it(page, hub):
+    hub.gated.add(REPO)
+    await look_up(page, f"https://huggingface.co/{REPO}")
+    assert "is gated" in words(page.more.trouble)
+    next(iter(page.more.choices.cards.values())).button.click()
+    await until(lambda: "is gated" in words(page.more.choices))
+    QTest.keyClicks(page.more.token.field, TOKEN)
+    page.more.token.save.click()
+    await until(lambda: names(page) == ["Small-Q4_K_M"])
+    assert "lasts until you quit" in words(page.more.token)
+
+
+async def test_a_failed_search_says_why_and_can_be_tried_again(page, hub):
+    await look_up(page, "nothing like it")
+    assert "Nothing was found" in words(page.more)
+    hub.listing_faults = [500] * 3
+    await look_up(page, "small")
+    assert "HTTP 500" in words(page.more.trouble)
+    page.more.retry.click()
+    await settle(page)
+    assert [line.key for line in page.more.hits.lines] == [REPO]
+
+
+async def test_one_click_fetches_the_starter_and_better_ones_follow(page, services, theme, hub):
+    hub.repos[STARTER_REPO] = safetensors_repository()
+    hub.repos["ggml-org/gemma-4-E2B-it-GGUF"] = {"gemma-Q4_0.gguf": gguf_bytes()}
+    offer = StarterOffer(services, theme)
+    offer.show()
+    assert hub.requests == []
+    hub.listing_faults = [500] * 3
+    offer.button.click()
+    await until(lambda: "HTTP 500" in words(offer))
+    offer.progress.button.click()
+    await until(lambda: offer.button.text() == "Chat")
+    destroy(offer)
+    await visit(page)
+    assert "Ready for a better model?" in words(page.yours)
+    page.yours.advice.findChild(QAbstractButton).click()
+    await settle(page)
+    (card,) = page.more.choices.cards.values()
+    assert "Gemma 4 E2B" in words(card)
+    card.button.click()
+    await until(page.yours.advice.isHidden)
+
+
+async def test_names_stay_text_controls_are_named_and_all_fits_520_pixels(page, services, home):
+    name = f"<b>{'long' * 40}"
+    put(home / f"models/{name}.gguf", b"")
+    await services.library.add(put(home / f"{'deep' * 40}/one.gguf"))
+    await look_up(page, REPO)
+    page.show_model(name)
+    for label in page.findChildren(QLabel):
+        assert label.textFormat() == Qt.TextFormat.PlainText
+    for button in page.findChildren(QAbstractButton):
+        built_in = button.focusPolicy() == Qt.FocusPolicy.NoFocus
+        assert (
+            built_in
+            or button is page.desk.notice.button
+            or button.text()
+            or button.accessibleName()
+        )
+    for side in (page.yours, page.more, page.computer, page.details):
+        assert side.widget().minimumSizeHint().width() <= 508
+
+
+async def test_every_override_lies_beside_its_name_within_the_page(page, home):
+    put(home / "models/one.gguf")
+    await visit(page)
+    page.show_model("one")
+    await settle(page)
+    await until(page.details.devices.isVisible)
+    assert 100 < page.details.devices.control.width() < page.width() / 2
+
+
+async def test_what_cannot_chat_is_listed_last_and_our_own_can_be_deleted(page, hub, home):
+    hub.repos["acme/Finder"] = {"Finder-Q8_0.gguf": gguf_bytes("bert")}
+    put(home / "models/broken.gguf", b"")
+    put(home / "models/sound.gguf")
+    await look_up(page, "acme/Finder")
+    (card,) = page.more.choices.cards.values()
+    card.button.click()
+    await until(lambda: card.button.text() == "Downloaded")
+    assert names(page) == ["sound", "broken", "Finder-Q8_0"]
+    page.show_model("Finder-Q8_0")
+    assert "Not for chat" in words(page.details)
+    assert "Expert settings" not in words(page.details)
+    page.details.remove.click()
+    await until(lambda: names(page) == ["sound", "broken"])
+
+
+async def test_the_token_card_leaves_when_a_misspelt_name_is_mended(page):
+    await look_up(page, REPO[:-3])
+    assert page.more.token.isVisible()
+    await look_up(page, REPO)
+    assert (page.more.token.isVisible(), page.more.token_link.isVisible()) == (False, True)

@@ -1,0 +1,229 @@
+"""A back end that needs no model. It keeps the Model protocol's rules, and checks the engine's."""
+
+import os
+import pickle
+import threading
+import time
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from inglenook_engine.batching.model import Traits
+from inglenook_engine.connector import Connector
+from inglenook_engine.events import Logprob
+from inglenook_engine.options import Device, ModelInfo
+from inglenook_engine.requests import Request, Sampling, Turn
+from inglenook_engine.transports.process import HelperProcess
+from inglenook_engine.worker import Worker
+from tests.support.byte_vocabulary import ByteVocabulary
+
+TEMPLATE = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+@dataclass
+class Script:
+    """What a scripted model does. On a worker thread, a change takes effect at once.
+
+    A token is a byte. These words in the last message ask for a behaviour, also across processes:
+    `say:TEXT` writes TEXT, `forever` never ends, `fail` fails the request after two tokens,
+    `break` fails the engine after two tokens, and `crash` aborts the process after two tokens.
+    """
+
+    reply: object = "Hello there."
+    """A string, or a function from the request to one."""
+    forever: bool = False
+    """Repeat the reply until it is stopped."""
+    token_seconds: float = 0.0
+    read_seconds: float = 0.0
+    """For each token of a prompt."""
+    load_seconds: float = 0.0
+    load_error: Exception | None = None
+    context: int = 8192
+    gpu_layers: int = 0
+    memory: dict = field(default_factory=dict)
+    traits: Traits = field(default_factory=lambda: Traits(sequences=8, batch=512, outputs=32))
+    template: str = TEMPLATE
+    pieces: dict = field(default_factory=dict)
+    """The bytes that these tokens are written as, in place of their own."""
+    requests: list = field(default_factory=list)
+    """Those that reached the sampler."""
+    models: list = field(default_factory=list)
+    """One for each load."""
+
+    def __call__(self, progress):
+        began = time.monotonic()
+        while (passed := time.monotonic() - began) < self.load_seconds:
+            if not progress(passed / self.load_seconds):
+                return None
+            time.sleep(0.002)
+        if self.load_error:
+            raise self.load_error
+        self.models.append(ScriptedModel(self))
+        return self.models[-1]
+
+    def __str__(self):
+        return "scripted.gguf"
+
+    @property
+    def model(self):
+        return self.models[-1]
+
+    def connector(self, transport="thread", settings=None, disk_cache=None):
+        kind = {"thread": Worker, "process": HelperProcess}[transport]
+        return Connector(partial(kind, self, disk_cache), settings)
+
+
+def asking(text, sampling=None, **fields):
+    return Request(messages=(Turn("user", text),), sampling=sampling or Sampling(), **fields)
+
+
+class ScriptedModel:
+    def __init__(self, script):
+        self.script = script
+        self.traits = script.traits
+        self.template = script.template
+        self.vocabulary = ByteVocabulary(pieces=script.pieces)
+        gpu = Device("GPU0", "Scripted GPU", "gpu", 2**33, 2**33)
+        self.info = ModelInfo(
+            path=Path("scripted.gguf"),
+            context=script.context,
+            trained_context=32768,
+            layers=9,
+            gpu_layers=script.gpu_layers,
+            devices=(gpu,) if script.gpu_layers else (),
+            memory=script.memory,
+            sampling=Sampling(temperature=0.8, top_k=40, top_p=0.95, min_p=0.05),
+        )
+        self.cells = {sequence: [] for sequence in range(self.traits.sequences)}
+        """Each cell is a list of one token. Shared cells are the same object."""
+        self.batches = []
+        self.aborts = 0
+        self.samplers = 0
+        self.threads = None
+        self.decoding = False
+        self.closed = False
+        self.broken = False
+        self._rows = {}
+        self._abort = threading.Event()
+        self._owner = threading.current_thread()
+
+    def decode(self, pieces):
+        assert threading.current_thread() is self._owner
+        assert not self.closed
+        if self.broken:
+            raise OSError("the device was lost")
+        size = sum(len(piece.tokens) for piece in pieces)
+        assert 0 < size <= self.traits.batch
+        assert sum(piece.outputs for piece in pieces) <= self.traits.outputs
+        if self._used() + size > self.info.context:
+            return "full"
+        reading = sum(len(piece.tokens) - piece.outputs for piece in pieces)
+        self.decoding = True
+        aborted = self._abort.wait(self.script.token_seconds + reading * self.script.read_seconds)
+        self.decoding = False
+        self._rows, row = {}, 0
+        for sequence, position, tokens, outputs in pieces:
+            cells = self.cells[sequence]
+            assert position == len(cells)
+            # As in llama.cpp, an aborted batch may leave a part of itself behind.
+            cells += [[token] for token in (tokens[: len(tokens) // 2] if aborted else tokens)]
+            row += len(tokens)
+            for back in range(outputs):
+                self._rows[row - 1 - back] = (sequence, len(cells) - back)
+        if aborted:
+            self.aborts += 1
+            return "aborted"
+        self.batches.append(pieces)
+        return "done"
+
+    def seen_at(self, row):
+        sequence, length = self._rows[row]
+        return [cell[0] for cell in self.cells[sequence][:length]]
+
+    def abort(self, raised):
+        (self._abort.set if raised else self._abort.clear)()
+
+    def sampler(self, request, sampling, prompt):
+        self.script.requests.append(request)
+        self.samplers += 1
+        return ScriptedSampler(self, request, list(prompt.tokens))
+
+    def rewind(self, sequence, length):
+        cells = self.cells[sequence]
+        if self.traits.memory == "recurrent" and length and length != len(cells):
+            return False
+        del cells[length:]
+        return True
+
+    def share(self, source, target):
+        assert not self.cells[target]
+        self.cells[target] = self.cells[source].copy()
+
+    def save(self, sequence, partial=False):
+        return bytearray(pickle.dumps([cell[0] for cell in self.cells[sequence]]))
+
+    def restore(self, sequence, state, partial=False):
+        tokens = pickle.loads(state)
+        if partial:
+            assert [cell[0] for cell in self.cells[sequence][: len(tokens)]] == tokens
+            del self.cells[sequence][len(tokens) :]
+        elif self._used() + len(tokens) > self.info.context:
+            return False
+        else:
+            self.cells[sequence] = [[token] for token in tokens]
+        return True
+
+    def use_flash(self, flash):
+        return flash
+
+    def set_threads(self, count):
+        self.threads = count
+
+    def close(self):
+        assert not self.decoding
+        self.closed = True
+
+    @property
+    def tokens_read(self):
+        return sum(len(piece.tokens) for batch in self.batches for piece in batch)
+
+    def _used(self):
+        return len({id(cell) for cells in self.cells.values() for cell in cells})
+
+
+class ScriptedSampler:
+    def __init__(self, model, request, prompt):
+        self._model, self._expected, self._written = model, prompt, 0
+        self._asked = request.messages[-1].content if request.messages else request.raw_prompt
+        reply = model.script.reply
+        if "say:" in self._asked:
+            reply = self._asked.partition("say:")[2]
+        self._reply = (reply(request) if callable(reply) else reply).encode()
+
+    def sample(self, row):
+        # A wrong cache shows here: the logits must come from exactly this request's tokens.
+        assert self._model.seen_at(row) == self._expected
+        if self._written == 2:
+            if self._asked == "fail":
+                raise ValueError("the sampler failed")
+            if self._asked == "crash":
+                os.write(2, b"ggml.c:1: GGML_ASSERT(scripted) failed\n")
+                os.abort()
+        self._model.broken |= self._asked == "break" and self._written == 1
+        endless = self._asked.startswith("forever") or self._model.script.forever
+        token = self._model.vocabulary.end
+        if endless or self._written < len(self._reply):
+            token = self._reply[self._written % len(self._reply)]
+        self._written += 1
+        self._expected.append(token)
+        return token
+
+    def logprob(self, token, top):
+        piece = self._model.vocabulary.piece
+        return Logprob(piece(token), -0.5, tuple(Logprob(piece(n), -1.0 - n) for n in range(top)))
+
+    def close(self):
+        self._model.samplers -= 1
