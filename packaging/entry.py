@@ -32,9 +32,9 @@ if __name__ == "__main__":
     restore_environment()
     supply_streams()
     if sys.argv[1:] == ["--engine-helper"]:
-        from inglenook_engine.transports import helper
+        from inglenook_engine.helper import child
 
-        helper.main()
+        child.main()
     else:
         import multiprocessing
 

@@ -37,6 +37,7 @@ class PromptTooLongError(RequestError):
 _KINDS = {
     kind.__name__: kind
     for kind in (
+        InglenookError,
         ModelFileError,
         RefusedError,
         UnavailableError,
@@ -59,9 +60,10 @@ class Failure(Struct, frozen=True):
         """Record `error`. One that is not ours is given the kind `otherwise`."""
         name = type(error).__name__
         trace = "".join(traceback.format_exception(error))
-        if name in _KINDS:
-            return cls(name, str(error), trace)
-        return cls(otherwise.__name__, f"The engine met an error: {name}: {error}", trace)
+        if not isinstance(error, InglenookError):
+            return cls(otherwise.__name__, f"The engine met an error: {name}: {error}", trace)
+        specific = name in _KINDS and type(error) is not InglenookError
+        return cls(name if specific else otherwise.__name__, str(error), trace)
 
     def exception(self) -> InglenookError:
         error = _KINDS[self.kind](self.message)

@@ -1,5 +1,4 @@
 import functools
-import os
 import subprocess
 import sys
 import time
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 
 from inglenook_engine import Connector, Text
 from inglenook_engine.errors import CrashError
-from inglenook_engine.transports.process import HelperProcess, call_in_helper
+from inglenook_engine.transports.process import HelperProcess
 from tests.support.scripted import Script, asking
 from tests.support.waiting import until
 
@@ -87,9 +86,3 @@ asyncio.run(main())
             return True
 
     await until(gone, timeout=5)
-
-
-def test_a_call_in_a_helper_returns_or_names_the_crash():
-    assert call_in_helper(os.getppid) == os.getpid()
-    with pytest.raises(CrashError, match="exit status 3"):
-        call_in_helper(functools.partial(os._exit, 3))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from inglenook.documents.records import Document, Skipped
 from inglenook_engine.errors import CrashError, InglenookError
-from inglenook_engine.transports.process import stream_from_helper
+from inglenook_engine.helper.call import run_in_helper
 
 MOST_FILES = 500
 """In one folder."""
@@ -48,7 +48,7 @@ async def extract(
     while waiting:
         receive(0.0)
         try:
-            await stream_from_helper(functools.partial(_read, [*waiting]), receive, "Its reader")
+            await run_in_helper("Its reader", functools.partial(_read, [*waiting]), receive)
         except CrashError as crash:
             if waiting:
                 name = waiting[0][1]

@@ -15,7 +15,7 @@ from msgspec import Struct
 import inglenook
 from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
-from inglenook_engine.transports.process import stream_from_helper
+from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
@@ -62,7 +62,7 @@ class Headers:
             on_read(lot)
 
         work = functools.partial(_read_in_lots, self._folder, paths)
-        await stream_from_helper(work, take, "The search for models")
+        await run_in_helper("The search for models", work, take)
 
     def _recall(self, path: Path, stamp: str) -> HeaderResult | None:
         reading = self.readings.get(path) or _load(self._kept(path))

@@ -13,8 +13,9 @@ from inglenook.models.library import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.connector import Connector
 from inglenook_engine.cores import usable_cores
+from inglenook_engine.helper.call import run_in_helper
+from inglenook_engine.helper.process import STUCK_SECONDS
 from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
-from inglenook_engine.transports.process import call_in_helper
 
 
 class LoadConfig(Struct, frozen=True):
@@ -62,5 +63,5 @@ class Machine:
     async def survey(self, settings: Settings) -> Hardware:
         survey = functools.partial(survey_hardware, settings.rpc_servers)
         if settings.helper_process or settings.rpc_servers:
-            return await asyncio.to_thread(call_in_helper, survey)
+            return await run_in_helper("The engine", survey, timeout=STUCK_SECONDS)
         return await asyncio.to_thread(survey)

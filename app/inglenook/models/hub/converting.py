@@ -2,12 +2,11 @@
 
 import functools
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from inglenook.models.hub.fetch import Meter
 from inglenook_engine.errors import CrashError, InglenookError
-from inglenook_engine.transports.process import stream_from_helper
+from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.weights.convert import convert
 
 
@@ -18,20 +17,15 @@ def clear(work: Path) -> None:
 
 async def converted(work: Path, quantisation: str, repo: str, meter: Meter) -> Path:
     """The GGUF made from the weights in `work`. Cancelling ends the process at once."""
-    out, problems = _scratch(work) / "model", list[str]()
+    out = _scratch(work) / "model"
 
-    def take(news: float | str) -> None:
-        if isinstance(news, str):
-            problems.append(news)
-        else:
-            meter.done = int(news * meter.total)
+    def show_progress(fraction: float) -> None:
+        meter.done = int(fraction * meter.total)
 
     meter.activity, meter.done = "converting", 0
-    job = functools.partial(_convert, work, out, quantisation, repo)
+    job = functools.partial(convert, work, out, quantisation, name=repo)
     try:
-        await stream_from_helper(job, take, f"The conversion of {repo}")
-        if problems:
-            raise InglenookError(problems[0])
+        await run_in_helper(f"The conversion of {repo}", job, show_progress)
         return out.replace(work / "converted")
     except CrashError as crash:
         raise InglenookError(f"{crash} Try again, or choose a GGUF version.") from crash
@@ -42,12 +36,3 @@ async def converted(work: Path, quantisation: str, repo: str, meter: Meter) -> P
 
 def _scratch(work: Path) -> Path:
     return work / "converting"
-
-
-def _convert(
-    work: Path, out: Path, quantisation: str, repo: str, write: Callable[[float | str], object]
-) -> None:
-    try:
-        convert(work, out, quantisation, write, repo)
-    except InglenookError as error:
-        write(str(error))

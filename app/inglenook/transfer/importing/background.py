@@ -16,13 +16,12 @@ from inglenook.chats.store.database import explained, history_path, open_databas
 from inglenook.folders import Folders
 from inglenook.transfer.importing.outcome import Outcome, Step
 from inglenook_engine.errors import CrashError, InglenookError
-from inglenook_engine.transports.process import stream_from_helper
+from inglenook_engine.helper.call import run_in_helper
 
 REFRESH_SECONDS = 1.0
 """Each refresh sorts the whole list of chats again."""
 
-_Write = Callable[[Step | str], object]
-"""Sends the window a step, or the words of an error."""
+_Write = Callable[[Step], object]
 
 
 class ImportJob:
@@ -58,21 +57,17 @@ class ImportJob:
         self, work: Callable[[_Write], None], on_step: Callable[[Step], object]
     ) -> Outcome:
         changed: set[str] = set()
-        problems: list[str] = []
         outcome = Outcome()
 
-        def take(news: Step | str) -> None:
+        def take(step: Step) -> None:
             nonlocal outcome
-            if isinstance(news, str):
-                problems.append(news)
-            else:
-                outcome = news.outcome
-                changed.update(news.changed)
-                on_step(news)
+            outcome = step.outcome
+            changed.update(step.changed)
+            on_step(step)
 
         # An undo refreshes only at its end, since each time rewrites the search index.
         pause = None if isinstance(self._task, int) else REFRESH_SECONDS
-        working = asyncio.create_task(stream_from_helper(work, take, "The import"))
+        working = asyncio.create_task(run_in_helper("The import", work, take))
         try:
             while not working.done() or changed:
                 await asyncio.wait([working], timeout=pause)
@@ -83,8 +78,6 @@ class ImportJob:
         finally:
             working.cancel()
             await asyncio.wait([working])
-        if problems:
-            raise InglenookError(problems[0])
         return outcome
 
 
@@ -97,12 +90,9 @@ def _work(task: Sequence[Path] | int, ticket: Path, write: _Write) -> None:
     with suppress(psutil.Error):  # A model that is replying goes first.
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
     path = history_path(Folders.create())
-    try:
-        with closing(open_database(path)) as db, explained(path):
-            run = Run(db, write, lambda: not ticket.exists())
-            if isinstance(task, int):
-                run.undo(task)
-            else:
-                run.bring_in(task)
-    except InglenookError as error:
-        write(str(error))
+    with closing(open_database(path)) as db, explained(path):
+        run = Run(db, write, lambda: not ticket.exists())
+        if isinstance(task, int):
+            run.undo(task)
+        else:
+            run.bring_in(task)

@@ -1,7 +1,6 @@
 """A chat as a PDF. A helper process prints it, since Qt holds the GIL while it lays pages out."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QBuffer, QIODevice, QLocale, QMarginsF
@@ -9,15 +8,13 @@ from PySide6.QtGui import QFont, QGuiApplication, QPageLayout, QPageSize, QPdfWr
 
 from inglenook.chats.store.archive import Archive
 from inglenook.transfer.as_html import as_html
-from inglenook_engine.transports.process import stream_from_helper
+from inglenook_engine.helper.call import run_in_helper
 
 
 async def as_pdf(archive: Archive) -> bytes:
-    printed: list[bytes] = []
     # The window's own platform, since the offscreen one has no fonts on Windows.
     work = partial(_print, archive, QGuiApplication.platformName())
-    await stream_from_helper(work, printed.append, "The PDF export")
-    return printed[0]
+    return await run_in_helper("The PDF export", work)
 
 
 def _padded(page: str) -> str:
@@ -31,7 +28,7 @@ def _padded(page: str) -> str:
     return page.replace("\n</code></pre>", "</code></pre>")
 
 
-def _print(archive: Archive, platform: str, write: Callable[[bytes], object]) -> None:
+def _print(archive: Archive, platform: str) -> bytes:
     app = QGuiApplication(["inglenook", "-platform", platform])
     pdf = QBuffer(app)
     pdf.open(QIODevice.OpenModeFlag.WriteOnly)
@@ -47,4 +44,4 @@ def _print(archive: Archive, platform: str, write: Callable[[bytes], object]) ->
     document.setDefaultFont(font)
     document.setHtml(_padded(as_html(archive)))
     document.print_(writer)
-    write(bytes(pdf.data().data()))
+    return bytes(pdf.data().data())

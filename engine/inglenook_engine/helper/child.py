@@ -10,17 +10,21 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any
 
-from inglenook_engine.batching.model import Loader
-from inglenook_engine.errors import Failure, UnavailableError
-from inglenook_engine.messages import Stop
-from inglenook_engine.options import DiskCache
+from msgspec import Struct
+
+from inglenook_engine.errors import CrashError, Failure, InglenookError
 
 Task = Callable[[Iterator[Any], Callable[[object], None]], None]
 
 ROUTINE = "· "
 """Marks the lines of standard error that cannot be the cause of a crash."""
-ORPHAN_SECONDS = 3.5
-"""How long a helper may take to save its cache once its parent is gone."""
+
+
+class Returned(Struct, frozen=True):
+    """The last thing that `call` sends: the function's result, or its error."""
+
+    value: object = None
+    failure: Failure | None = None
 
 
 def main() -> None:
@@ -48,42 +52,29 @@ def main() -> None:
     os._exit(0)
 
 
-def host(
-    loader: Loader,
-    disk_cache: DiskCache | None,
+def call(
+    name: str,
+    function: Callable[..., object],
+    sends_updates: bool,
     incoming: Iterator[Any],
     write: Callable[[object], None],
 ) -> None:
-    from inglenook_engine.worker import Worker
+    """The task behind `run_in_helper`."""
 
-    worker = Worker(loader, disk_cache)
-    worker.start(write)
-    for command in incoming:
-        worker.send(command)
-    worker.send(Stop())
-    threading.Timer(ORPHAN_SECONDS, os._exit, [1]).start()
-    worker.join()
-
-
-def call(function: Callable[[], object], _: Iterator[Any], write: Callable[[object], None]) -> None:
-    try:
-        write(function())
-    except Exception as error:
-        write(Failure.of(error, UnavailableError))
-
-
-def stream(
-    work: Callable[[Callable[[object], None]], object],
-    incoming: Iterator[Any],
-    write: Callable[[object], None],
-) -> None:
-    def leave_with_the_parent() -> None:
+    def exit_with_the_parent() -> None:
         next(incoming, None)
         os._exit(1)
 
-    threading.Thread(target=leave_with_the_parent, daemon=True).start()
-    work(write)
-    write(Stop())
+    threading.Thread(target=exit_with_the_parent, daemon=True).start()
+    try:
+        write(Returned(function(write) if sends_updates else function()))
+    except InglenookError as error:
+        write(Returned(failure=Failure.of(error, InglenookError)))
+    except Exception as error:
+        crash = CrashError(f"{name} crashed: {type(error).__name__}: {str(error).rstrip('.')}.")
+        crash.__cause__ = error
+        logging.error("%s", crash, exc_info=error)
+        write(Returned(failure=Failure.of(crash)))
 
 
 def unpickle(pipe: IO[bytes]) -> Iterator[Any]:
