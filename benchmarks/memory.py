@@ -22,24 +22,11 @@ from inglenook_engine.options import LoadOptions
 MB = 2**20
 
 
-def read(model, sequence, count):
+def read(model, count):
     for start in range(0, count, model.traits.batch):
         tokens = [32 + n % 95 for n in range(start, min(start + model.traits.batch, count))]
-        if (outcome := model.decode([Piece(sequence, start, tokens, 1)])) != "done":
+        if (outcome := model.decode([Piece(0, start, tokens, 1)])) != "done":
             raise RuntimeError(f"reading token {start} of {count} gave {outcome!r}")
-
-
-def fill(model, context):
-    """Where attention runs over the whole cache, copies fill it as well as reading, and sooner."""
-    copies = model.traits.sequences - 1
-    if not model.traits.crowds or (each := (context - model.traits.batch) // copies) < 1:
-        return read(model, 0, context)
-    read(model, 0, each)
-    state = model.save(0)
-    for sequence in range(1, copies):
-        assert model.restore(sequence, state)
-    del state
-    return read(model, copies, context - each * copies)
 
 
 def measure(path, context):
@@ -47,12 +34,10 @@ def measure(path, context):
     process = psutil.Process()
     before = process.memory_info().rss
     with closing(
-        LlamaLoader(path, LoadOptions(context=context, devices=()), saves_states=True)(
-            lambda _: True
-        )
+        LlamaLoader(path, LoadOptions(context=context, devices=()))(lambda _: True)
     ) as model:
         model.set_threads(psutil.cpu_count(logical=False) or 1)
-        fill(model, context)
+        read(model, context)
         gained = process.memory_info().rss - before
         return model.info.predicted_bytes, model.info.measured_bytes, gained
 

@@ -64,7 +64,7 @@ class Connector:
     ) -> Self:
         """A connector to a GGUF file, on a thread of this process or in a process of its own."""
         options = checked(options or LoadOptions(), "A load option")
-        loader = LlamaLoader(Path(path), options, saves_states=bool(disk_cache))
+        loader = LlamaLoader(Path(path), options)
         if loader.options.rpc_servers:  # Losing one aborts the process, so it cannot be this one.
             from inglenook_engine.transports.rpc import RpcHelper
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from inglenook_engine.batching.attention import Attention
 from inglenook_engine.batching.cache import PromptCache
 from inglenook_engine.batching.interrupts import Interrupts
 from inglenook_engine.batching.job import Aside, Job
@@ -18,7 +17,7 @@ from inglenook_engine.errors import Failure
 from inglenook_engine.events import Failed, Final, Reading
 from inglenook_engine.messages import Happened, Submit
 from inglenook_engine.options import DiskCache, LiveSettings
-from inglenook_engine.requests import Priority, Request
+from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompter
 
 _LONG_PIECE = 64
@@ -34,7 +33,6 @@ class Engine:
         saved = SavedStates(disk_cache, model.traits.state_key) if disk_cache else None
         self._cache = PromptCache(model, saved)
         self._scheduler = Scheduler(self._cache, model.traits, model.info.context)
-        self._attention = Attention(model, self._cache)
         self._jobs: dict[int, Job] = {}
         self._reports: list[Happened] = []
 
@@ -81,8 +79,6 @@ class Engine:
     def admit(self) -> None:
         """Start the waiting requests that there is room for."""
         while job := self._scheduler.next_to_start():
-            if [job] == [one for one in self._jobs.values() if one.priority != Priority.BACKGROUND]:
-                self._attention.expect(job)
             with self._alone(job):
                 self._scheduler.start(job)
 
@@ -90,9 +86,7 @@ class Engine:
         """Decode one batch, made from every running request."""
         if not (batch := self._scheduler.batch()):
             return
-        with self.interrupts.during(batch) as wanted:
-            if wanted:  # A change of attention cannot be interrupted.
-                self._attention.suit(self._scheduler.running)
+        with self.interrupts.during(batch):
             began = time.perf_counter()
             outcome = self._model.decode([work.piece for work in batch])
         if outcome == "full":

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import llama_cpp
 import pytest
+from msgspec.structs import replace
 
 from inglenook_engine import LoadOptions, Request, Sampling, Turn
 from inglenook_engine.batching.speculation import Drafter
@@ -17,7 +18,8 @@ from tests.support.stepping import Stepper
 from tests.support.tiny_models import tiny_model
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference/smollm2-135m.json").read_bytes())
-KINDS = ["llama", "llama+flash", "qwen3moe", "gemma3", "mamba2", "lfm2", "qwen35"]
+KINDS = ["llama", "llama+flash off", "qwen3moe", "gemma3", "mamba2", "lfm2", "qwen35"]
+"""Each runs with the default attention, unless it says otherwise."""
 STORY = "The keeper lit the lamp at dusk, and wrote the weather in her book. " * 2
 
 
@@ -29,11 +31,12 @@ def greedy(*texts, tokens=24, chat=None):
 
 @pytest.fixture(scope="module", params=KINDS)
 def loader(request, tmp_path_factory):
-    architecture, _, flash = request.param.partition("+")
+    architecture, _, flash_off = request.param.partition("+")
     path = tmp_path_factory.mktemp("tiny") / "módel one.gguf"
     tiny_model(path, architecture)
     # Rounding to a 16-bit cache could tip the near ties of random weights.
-    options = LoadOptions(context=1024, devices=(), flash_attention=bool(flash), cache_type="f32")
+    flash = False if flash_off else None
+    options = LoadOptions(context=1024, devices=(), flash_attention=flash, cache_type="f32")
     return LlamaLoader(path, options)
 
 
@@ -91,8 +94,8 @@ def test_read_ahead_is_the_same_as_cold(loader):
 
 @pytest.mark.parametrize("temperature", [0, 0.9])
 def test_drafts_right_or_wrong_change_nothing(loader, temperature, monkeypatch):
-    if temperature and loader.options.flash_attention:
-        pytest.skip("flash attention always rounds to 16 bits, which can tip a random draw")
+    if temperature:  # Flash attention always rounds to 16 bits, which can tip a random draw.
+        loader = replace(loader, options=replace(loader.options, flash_attention=False))
     sampling = Sampling(temperature=temperature, seed=6, max_tokens=60, repeat_penalty=1.1)
     request = Request(messages=(Turn("user", STORY),), sampling=sampling)
     with stepper(loader, speculate=False) as engine:
@@ -142,7 +145,7 @@ def test_aborts_deep_in_the_graph_change_no_reply(loader):
         return nodes_left == 0
 
     with stepper(loader) as engine:
-        llama_cpp.llama_set_abort_callback(engine.model._context.pointer, count_down, None)
+        llama_cpp.llama_set_abort_callback(engine.model._context, count_down, None)
         tickets = [engine.add(request) for request in requests]
         for step in range(18):
             nodes_left = choose.randint(1, 60) if step % 3 == 1 else 10**9

@@ -176,9 +176,6 @@ class ScriptedModel:
             self.cells[sequence] = [[token] for token in tokens]
         return True
 
-    def use_flash(self, flash):
-        return flash
-
     def set_threads(self, count):
         self.threads = count
 

@@ -243,7 +243,8 @@ def tiny_model(path, architecture="llama", *, seed=0, metadata=None, hollow=Fals
         "token_embd": (s.vocabulary, s.width),
         **{f"blk.{n}.{name}": shape for n, one in enumerate(layers) for name, shape in one.items()},
         "token_embd_norm" if architecture == "lfm2" else "output_norm": (s.width,),
-    } | ({} if architecture == "gemma2" else {"output": (s.vocabulary, s.width)})
+        "output": (s.vocabulary, s.width),
+    }
     shapes = {
         name if name.endswith((".bias", ".ssm_a", ".ssm_d")) else f"{name}.weight": shape
         for name, shape in shapes.items()

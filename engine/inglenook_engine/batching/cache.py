@@ -58,11 +58,6 @@ class PromptCache:
     def longest_shared(self, tokens: list[int]) -> int:
         return max(common_prefix(slot.tokens, tokens) for slot in self._slots)
 
-    def known(self, tokens: list[int]) -> int:
-        """How many of the first tokens are in the pool or on disk."""
-        saved = self._saved.best(tokens, whole=False)[1] if self._saved else 0
-        return max(saved, self.longest_shared(tokens))
-
     def release(self, slot: Slot) -> None:
         slot.busy = False
         self._slots.remove(slot)

@@ -43,14 +43,13 @@ class Interrupts:
             self._cancelled.discard(ticket)
 
     @contextmanager
-    def during(self, batch: list[Work]) -> Iterator[bool]:
-        """Gives whether the batch is still wanted as it begins."""
+    def during(self, batch: list[Work]) -> Iterator[None]:
+        """Wrap the decode of `batch`, so that a command can abort it."""
         with self._lock:
             self._batch = batch
-            unwanted = self._pointless() or self._in_the_way()
-            self._abort_if(unwanted)
+            self._abort_if(self._pointless() or self._in_the_way())
         try:
-            yield not unwanted
+            yield
         finally:
             with self._lock:
                 self._batch = []

@@ -39,7 +39,6 @@ class Job:
         """Not yet reported."""
         self.reason: FinishReason | None = None
         self.written = 0
-        self.resumed = False
 
         self._model = model
         self._prompt = prompt
@@ -82,10 +81,10 @@ class Job:
 
     def start(self, slot: Slot) -> None:
         """Called again if the job had to give its slot up for a while."""
-        self.slot, self.resumed = slot, self._started is not None
+        self.slot = slot
         slot.anchor, slot.ahead = self.anchor, self.ahead
         slot.settled = min(slot.settled, len(slot.tokens)) if self.ahead else self.anchor
-        if not self.resumed:
+        if self._started is None:
             self._started = time.monotonic()
             started = Started(self._prompt.text, len(self.tokens), len(slot.tokens), self._sampling)
             if not self.ahead:

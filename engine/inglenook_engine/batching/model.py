@@ -35,8 +35,6 @@ class Traits(Struct, frozen=True, kw_only=True):
     """Whether a decode can be aborted. It cannot on a GPU."""
     crowds: bool = False
     """Whether idle sequences slow the others, because attention runs over the whole cache."""
-    switches: bool = False
-    """Whether it can change between plain attention, with which it starts, and flash attention."""
     state_key: str = ""
     """Equal for two models only if each can use the other's saved states."""
 
@@ -79,9 +77,6 @@ class Model(Protocol):
         """The sequence's state. A partial one has only what cannot be rewound."""
 
     def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool: ...
-
-    def use_flash(self, flash: bool) -> bool:
-        """Change the attention if every sequence can be kept. True if it is now flash attention."""
 
     def set_threads(self, count: int) -> None: ...
 

@@ -14,7 +14,6 @@ from inglenook_engine.weights.header import read_model
 class LlamaLoader(Struct, frozen=True):
     path: Path
     options: LoadOptions = LoadOptions()
-    saves_states: bool = False
 
     def __str__(self) -> str:
         return str(self.path)
@@ -23,4 +22,4 @@ class LlamaLoader(Struct, frozen=True):
         header = read_model(self.path)
         from inglenook_engine.llama.loading import load
 
-        return load(self.path, header, self.options, self.saves_states, progress)
+        return load(self.path, header, self.options, progress)

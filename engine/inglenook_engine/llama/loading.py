@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +15,16 @@ from msgspec.structs import replace
 from inglenook_engine.batching.model import Traits
 from inglenook_engine.embedding import LONGEST_TEXT, is_embedding
 from inglenook_engine.errors import ModelFileError, UnavailableError
-from inglenook_engine.llama import layout, runtime
-from inglenook_engine.llama.context import Context
+from inglenook_engine.llama import runtime
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.embedding import LlamaEmbedder, embedding_parameters
 from inglenook_engine.llama.model import LlamaModel
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
 from inglenook_engine.weights import estimate
 from inglenook_engine.weights.fit import Plan, plan, smaller
-from inglenook_engine.weights.formats import TENSOR_TYPES
 from inglenook_engine.weights.header import Header, parts_of
 from inglenook_engine.weights.sampling import default_sampling
 
-_CACHE_TYPES = {kind.name.lower(): number for number, kind in TENSOR_TYPES.items()}
 _OUT_OF_MEMORY = re.compile(r"alloc|out of (device |host )?memory", re.IGNORECASE)
 _BUFFER = re.compile(r"(\S+) +(model|KV|RS|compute|output) buffer size = +([0-9.]+) MiB")
 
@@ -39,18 +36,14 @@ class _OutOfMemoryError(Exception):
 
 
 def load(
-    path: Path,
-    header: Header,
-    options: LoadOptions,
-    saves_states: bool,
-    progress: Callable[[float], bool],
+    path: Path, header: Header, options: LoadOptions, progress: Callable[[float], bool]
 ) -> LlamaModel | LlamaEmbedder | None:
     if is_embedding(header) and not options.context:
         trained = header.count("context_length", LONGEST_TEXT)
         options = replace(options, context=min(trained, LONGEST_TEXT))
     pointers = find_devices(options.rpc_servers)
     devices = list(pointers)
-    first = attempt = plan(header, options, devices, saves_states)
+    first = attempt = plan(header, options, devices)
     while True:
         notes = _notes(first, attempt, header, options, devices)
         try:
@@ -104,9 +97,9 @@ class _Load:
             if not weights:
                 raise self._failure(lines)
             parameters = self._context_parameters(weights)
-            holder = owned.enter_context(closing(Context(weights, parameters)))
-            if not (context := holder.pointer):
+            if not (context := llama_cpp.llama_init_from_model(weights, parameters)):
                 raise self._failure(lines)
+            owned.callback(llama_cpp.llama_free, context)
             if parameters.embeddings:
                 return LlamaEmbedder(weights, context, self._info(lines), owned)
             if not llama_cpp.llama_get_memory(context) or llama_cpp.llama_model_has_encoder(
@@ -116,7 +109,7 @@ class _Load:
             own = self._header.metadata.get("tokenizer.chat_template")
             template = self._options.chat_template or (own if isinstance(own, str) else None)
             traits = self._traits(weights, context, lines)
-            return LlamaModel(weights, holder, self._info(lines), traits, template, owned)
+            return LlamaModel(weights, context, self._info(lines), traits, template, owned)
 
     def _weights(self, pointers: dict[Device, int], progress: Callable[[float], bool]) -> Any:
         plan = self._plan
@@ -150,14 +143,10 @@ class _Load:
         )
         parameters.n_outputs_max = estimate.OUTPUTS
         parameters.kv_unified = parameters.swa_full = True
-        flash = self._plan.flash_attention
+        flash = options.flash_attention
         parameters.flash_attn_type = -1 if flash is None else int(flash)
-        parameters.type_k = _CACHE_TYPES[options.cache_type]
-        # llama.cpp can read quantised values only through flash attention.
-        quantised = options.cache_type.startswith("q")
-        parameters.type_v = (
-            _CACHE_TYPES["f16"] if quantised and flash is False else parameters.type_k
-        )
+        parameters.type_k = estimate.CACHE_TYPES[options.cache_type]
+        parameters.type_v = estimate.CACHE_TYPES[estimate.value_cache_type(options)]
         return parameters
 
     def _traits(self, weights: Any, context: Any, lines: Lines) -> Traits:
@@ -165,11 +154,8 @@ class _Load:
         memory = "recurrent" if _is_recurrent(weights) else memory
         # Whether the back end could do these is told only in the log.
         said = "\n".join(line for _, line in lines)
-        flash = self._plan.flash_attention or "Flash Attention enabled" in said
+        flash = self._options.flash_attention or "Flash Attention enabled" in said
         own_rows = "K/V rows enabled" in said
-        free = self._plan.flash_attention is False and self._options.flash_attention is None
-        switches = free and llama_cpp.llama_state_seq_get_size(context, 0) == layout.EMPTY
-        attention = "either" if switches else flash
         files = [(part.stat(), part) for part in parts_of(self._path)]
         identity = [(about.st_size, about.st_mtime_ns, part.resolve()) for about, part in files]
         return Traits(
@@ -179,9 +165,8 @@ class _Load:
             memory=memory,
             interruptible=not self._plan.gpu_layers,
             crowds=memory == "plain" and not own_rows,
-            switches=switches,
             state_key=repr(
-                (runtime.VERSION, identity, self._plan.context, self._options.cache_type, attention)
+                (runtime.VERSION, identity, self._plan.context, self._options.cache_type, flash)
             ),
         )
 

@@ -11,11 +11,8 @@ import llama_cpp
 from inglenook_engine.batching.model import Piece, Traits
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime
-from inglenook_engine.llama.context import Context
-from inglenook_engine.llama.layout import for_attention
 from inglenook_engine.llama.sampler import LlamaSampler, Samplers
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
-from inglenook_engine.log import log
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
@@ -27,7 +24,7 @@ class LlamaModel:
     def __init__(
         self,
         weights: llama_cpp.llama_model_p,
-        context: Context,
+        context: llama_cpp.llama_context_p,
         info: ModelInfo,
         traits: Traits,
         template: str | None,
@@ -38,10 +35,17 @@ class LlamaModel:
         self._context = context
         self._samplers = Samplers(context, self.vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(weights)
+        self._memory: Any = llama_cpp.llama_get_memory(context)
+        self._batch: Any = llama_cpp.llama_batch_ext_init(context)
+        owned.callback(llama_cpp.llama_batch_ext_free, self._batch)
+        # llama.cpp asks whether to abort some 500 times for each token, and a Python callback would
+        # take the GIL each time. So the callback is C's strlen, and the flag is a string that is
+        # empty until `abort` raises it.
         self._flag = ctypes.create_string_buffer(2)
-        self._change_failed = False
-        self._attach()
-        owned.callback(self._detach)
+        libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
+        callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
+        flag = ctypes.cast(self._flag, ctypes.c_void_p)
+        llama_cpp.llama_set_abort_callback(context, callback, flag)
         self._owned = owned.pop_all()
 
     def decode(self, pieces: Sequence[Piece]) -> Literal["done", "full", "aborted"]:
@@ -56,9 +60,7 @@ class LlamaModel:
                 )
                 if position >= first_output:
                     llama_cpp.llama_batch_ext_set_output_logits(batch, row, True)
-        result = llama_cpp.llama_process(
-            self._context.pointer, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch
-        )
+        result = llama_cpp.llama_process(self._context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch)
         if result not in _OUTCOMES:
             raise UnavailableError(
                 f"The model failed while computing ({runtime.last_error() or result}). "
@@ -66,7 +68,7 @@ class LlamaModel:
             )
         if not self.traits.interruptible:
             # A GPU only queues the work, and the step has to be timed.
-            llama_cpp.llama_synchronize(self._context.pointer)
+            llama_cpp.llama_synchronize(self._context)
         return _OUTCOMES[result]
 
     def abort(self, raised: bool) -> None:
@@ -88,76 +90,21 @@ class LlamaModel:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
 
     def save(self, sequence: int, partial: bool = False) -> bytearray:
-        context = self._context.pointer
+        context = self._context
         size = llama_cpp.llama_state_seq_get_size_ext(context, sequence, partial)
         state = bytearray(size)
         llama_cpp.llama_state_seq_get_data_ext(context, _view(state), size, sequence, partial)
         return state
 
     def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool:
-        if self.traits.switches:
-            state = for_attention(state, self._context.flash) or state
         restore = llama_cpp.llama_state_seq_set_data_ext
-        return bool(restore(self._context.pointer, _view(state), len(state), sequence, partial))
-
-    def use_flash(self, flash: bool) -> bool:
-        """llama.cpp fixes the attention of a context, so the sequences move to a new one."""
-        before = self._context.flash
-        lengths = {
-            sequence: last + 1
-            for sequence in range(self.traits.sequences)
-            if (last := llama_cpp.llama_memory_seq_pos_max(self._memory, sequence)) >= 0
-        }
-        # They would no longer share a prefix, and so might have no room to write.
-        crowded = len(lengths) > 1 and sum(lengths.values()) > self.info.context * 7 // 8
-        if crowded or self._change_failed:
-            return before
-        try:
-            states = {sequence: self.save(sequence) for sequence in lengths}
-        except MemoryError:
-            self._change_failed = True
-            return before
-        if self._move(states, flash):
-            return flash
-        log.warning("attention not changed", cause=runtime.last_error())
-        self._change_failed = True
-        if self._move(states, before):
-            return before
-        raise UnavailableError(
-            f"The model could not change its attention ({runtime.last_error()}). "
-            "If memory is short, turn flash attention on in its settings."
-        )
+        return bool(restore(self._context, _view(state), len(state), sequence, partial))
 
     def set_threads(self, count: int) -> None:
-        llama_cpp.llama_set_n_threads(self._context.pointer, count, count)
+        llama_cpp.llama_set_n_threads(self._context, count, count)
 
     def close(self) -> None:
         self._owned.close()
-
-    def _move(self, states: dict[int, bytearray], flash: bool) -> bool:
-        self._detach()
-        self._context.reopen(flash)
-        if not self._context.pointer:
-            return False
-        self._attach()
-        for state in states.values():
-            for_attention(state, flash, in_place=True)
-        return all(self.restore(sequence, state) for sequence, state in states.items())
-
-    def _attach(self) -> None:
-        context = self._context.pointer
-        self._memory: Any = llama_cpp.llama_get_memory(context)
-        self._batch: Any = llama_cpp.llama_batch_ext_init(context)
-        # llama.cpp asks whether to abort some 500 times for each token, and a Python callback would
-        # take the GIL each time. The length of a string that is empty or not gives the same answer.
-        libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
-        callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
-        flag = ctypes.cast(self._flag, ctypes.c_void_p)
-        llama_cpp.llama_set_abort_callback(context, callback, flag)
-
-    def _detach(self) -> None:
-        llama_cpp.llama_batch_ext_free(self._batch)
-        self._memory = self._batch = None
 
 
 def _view(state: bytearray) -> Any:

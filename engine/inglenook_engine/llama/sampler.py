@@ -12,7 +12,6 @@ import numpy as np
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.events import Logprob
-from inglenook_engine.llama.context import Context
 from inglenook_engine.llama.grammar import JsonGrammar
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.requests import MOST_LOGPROBS, Request, Sampling
@@ -25,8 +24,10 @@ if TYPE_CHECKING:
 class Samplers:
     """Makes the samplers of one model."""
 
-    def __init__(self, context: Context, vocabulary: LlamaVocabulary, template: str | None) -> None:
-        model = llama_cpp.llama_get_model(context.pointer)
+    def __init__(
+        self, context: llama_cpp.llama_context_p, vocabulary: LlamaVocabulary, template: str | None
+    ) -> None:
+        model = llama_cpp.llama_get_model(context)
         pointer = model and llama_cpp.llama_model_get_vocab(model)
         assert pointer
         self._context, self._pointer = context, pointer
@@ -66,7 +67,7 @@ class Samplers:
 class LlamaSampler:
     def __init__(
         self,
-        context: Context,
+        context: llama_cpp.llama_context_p,
         vocabulary: LlamaVocabulary,
         stages: Iterator["llama_cpp.llama_sampler_p"],
         grammar: JsonGrammar | None,
@@ -82,14 +83,14 @@ class LlamaSampler:
 
     def sample(self, row: int) -> int:
         if self._grammar or self._with_logprobs:
-            pointer = llama_cpp.llama_get_logits_ith(self._context.pointer, row)
+            pointer = llama_cpp.llama_get_logits_ith(self._context, row)
             logits = np.ctypeslib.as_array(pointer, (self._vocabulary.size,))
             if self._with_logprobs:
                 self._logprobs = logits - logits.max()
                 self._logprobs -= np.log(np.exp(self._logprobs).sum(dtype=np.float64))
             if self._grammar:
                 self._grammar.mask(logits)  # In place, where the chain will read them.
-        token = int(llama_cpp.llama_sampler_sample(self._chain, self._context.pointer, row))
+        token = int(llama_cpp.llama_sampler_sample(self._chain, self._context, row))
         if self._grammar:
             self._grammar.accept(token)
         return token

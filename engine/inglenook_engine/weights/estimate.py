@@ -17,13 +17,14 @@ OUTPUTS = 16
 
 EXPERTS = r"ffn_(up|down|gate|gate_up)_(ch)?exps"
 """Matches the tensors of which each token uses only a few slices."""
+CACHE_TYPES = {kind.name.lower(): number for number, kind in TENSOR_TYPES.items()}
+"""ggml's number for each name that `LoadOptions.cache_type` can have."""
 
 _FLOAT = 4
 _TOKEN_BYTES = 360  # llama.cpp's tables of text and merges: 320 to 425 over four vocabularies
 _MOST_LAYERS = 512
 _IN_LAYER = re.compile(r"blk\.([0-9]{1,3})\.(.*)", re.DOTALL)
 _INPUTS = {"token_embd", "position_embd", "token_types", "value_embd", "per_layer_token_embd"}
-_CACHE_TYPES = {kind.name.lower(): kind for kind in TENSOR_TYPES.values()}
 
 
 class Layer(Struct, frozen=True):
@@ -134,6 +135,12 @@ def estimate(header: Header, options: LoadOptions) -> Estimate:
     )
 
 
+def value_cache_type(options: LoadOptions) -> str:
+    """llama.cpp can read quantised values only through flash attention, so otherwise use F16."""
+    unreadable = options.flash_attention is False and options.cache_type.startswith("q")
+    return "f16" if unreadable else options.cache_type
+
+
 def _cells(context: int) -> int:
     return context + -context % 256
 
@@ -180,12 +187,12 @@ def _cache(header: Header, options: LoadOptions, number: int) -> int:
     )
     pattern = "attention.sliding_window_pattern"
     sliding = isinstance(header.get(pattern), tuple) and bool(_at(header, pattern, number))
-    keys = _CACHE_TYPES[options.cache_type].size_of(heads * _head_size(header, "key", sliding))
+    key_type = TENSOR_TYPES[CACHE_TYPES[options.cache_type]]
+    keys = key_type.size_of(heads * _head_size(header, "key", sliding))
     if header.count("attention.key_length_mla"):  # the values are a view of the keys
         return keys
-    # llama.cpp can read quantised values only through flash attention.
-    value_type = "f16" if options.flash_attention is False else options.cache_type
-    return keys + _CACHE_TYPES[value_type].size_of(heads * _head_size(header, "value", sliding))
+    value_type = TENSOR_TYPES[CACHE_TYPES[value_cache_type(options)]]
+    return keys + value_type.size_of(heads * _head_size(header, "value", sliding))
 
 
 def _state(header: Header) -> int:

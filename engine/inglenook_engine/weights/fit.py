@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from inglenook_engine.options import DEFAULT_CONTEXT, Device, LoadOptions
 from inglenook_engine.weights.estimate import EXPERTS, estimate
@@ -15,7 +14,6 @@ Verdict = Literal["gpu", "partly", "cpu", "too_big"]
 
 _USEFUL_CONTEXT = 4096
 _LAST_RESORT_CONTEXT = 2048
-_SMALL_BUFFER = 300 * 10**6
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -31,8 +29,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     """How many layers, from the first, leave their experts on the CPU. See `cpu_tensors`."""
     memory: dict[str, int]
     """The bytes expected on the CPU and on each of `devices`, by name."""
-    flash_attention: bool | None
-    """None means wherever the back end has it."""
     verdict: Verdict
     room: dict[str, int]
     """The bytes that each GPU was allowed, whether or not it was used."""
@@ -44,34 +40,8 @@ class Plan(Struct, frozen=True, kw_only=True):
         return rf"blk\.({layers})\.{EXPERTS}" if layers else None
 
 
-def plan(
-    header: Header, options: LoadOptions, devices: Sequence[Device], saves_states: bool = True
-) -> Plan:
-    """The fastest placement that fits and keeps to `options`. `devices` starts with the CPU.
-
-    On the CPU, a long chat is written faster without flash attention. That needs a larger working
-    buffer, and a cache on disk for the idle chats, which would otherwise slow the running one.
-    Given both, it plans for none, and the engine turns it on for the work that gains by it.
-    """
-    usual = _placed(header, options, devices)
-    free_to_choose = options.flash_attention is None and options.cache_type == "f16"
-    if saves_states and free_to_choose and not usual.devices and _attends_to_all(header, options):
-        plain = _placed(header, replace(options, flash_attention=False), devices[:1])
-        less, more = (sum(each.memory.values()) for each in (usual, plain))
-        # During a change, the chats are held a second time.
-        moved = usual.context * sum(layer.cache for layer in estimate(header, options).layers)
-        fits = more + moved <= devices[0].free and plain.context == usual.context
-        if fits and more - less <= max(less // 4, _SMALL_BUFFER):
-            return plain
-    return usual
-
-
-def _attends_to_all(header: Header, options: LoadOptions) -> bool:
-    recurrent = any(layer.state for layer in estimate(header, options).layers)
-    return not recurrent and not header.count("attention.sliding_window")
-
-
-def _placed(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Plan:
+def plan(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Plan:
+    """The fastest placement that fits and keeps to `options`. `devices` starts with the CPU."""
     room = {gpu.name: gpu.free - _margin(gpu) for gpu in _usable(options, devices)}
     planner = _Planner(header, options, devices, room)
     if options.gpu_layers is None:
@@ -114,7 +84,6 @@ class _Planner:
         self, header: Header, options: LoadOptions, devices: Sequence[Device], room: dict[str, int]
     ) -> None:
         self._estimate = estimate(header, options)
-        self._flash_attention = options.flash_attention
         self._cpu, self._room = devices[0], room
         self._gpus = sorted(
             (gpu for gpu in devices[1:] if gpu.name in room),
@@ -219,7 +188,6 @@ class _Planner:
             split=split,
             experts_on_cpu=experts,
             memory={device.name: size for device, size in memory.items()},
-            flash_attention=self._flash_attention,
             verdict=verdict,
             room=self._room,
         )

@@ -44,7 +44,7 @@ def planned(header, *gpus, cpu=CPU, **options):
 
 
 def test_with_no_gpu_all_is_on_the_cpu():
-    made = planned(DENSE, flash_attention=True)
+    made = planned(DENSE)
     assert (made.verdict, made.gpu_layers, made.layers, made.context) == ("cpu", 0, 33, 8192)
     assert made.memory == {"CPU": pytest.approx(5.9 * GB, rel=0.02)}
 
@@ -127,16 +127,10 @@ def test_short_of_system_memory_the_context_shrinks_and_then_it_is_too_big():
     assert planned(DENSE, cpu=gpu(4, "CPU", "cpu")).verdict == "too_big"
 
 
-def test_flash_attention_is_off_only_on_the_cpu_and_where_its_buffer_fits():
-    assert planned(DENSE).flash_attention is False
-    others = [
-        planned(DENSE, gpu(24)),
-        planned(DENSE, cpu=gpu(7, "CPU", "cpu")),
-        planned(DENSE, cache_type="q8_0"),
-        planned(model(**{"attention.sliding_window": 1024})),
-        plan(DENSE, LoadOptions(), [CPU], saves_states=False),
-    ]
-    assert [each.flash_attention for each in others] == [None] * 5
+def test_room_for_attention_scores_is_planned_only_when_flash_attention_is_turned_off():
+    auto, on, off = (planned(DENSE, flash_attention=choice) for choice in (None, True, False))
+    assert auto.memory == on.memory
+    assert off.memory["CPU"] > auto.memory["CPU"] + 400 * MB
 
 
 def test_an_integrated_gpu_adds_no_memory():
@@ -147,7 +141,7 @@ def test_an_integrated_gpu_adds_no_memory():
 
 def test_shared_and_sliding_layers_have_their_own_cache_sizes():
     def cache(**keys):
-        plans = [planned(model(**keys), context=n, flash_attention=True) for n in (1024, 2048)]
+        plans = [planned(model(**keys), context=n) for n in (1024, 2048)]
         sizes = [each.memory["CPU"] for each in plans]
         return round((sizes[1] - sizes[0]) / MB) - 1  # the mask grows by one
 
