@@ -31,7 +31,7 @@ class Job:
         self.tokens = list(prompt.tokens)
         """The prompt, then the reply."""
         self.anchor = max(0, len(self.tokens) - (DRAFT_TAIL if self.ahead else REWRITTEN_TAIL))
-        self.landmarks = {self.anchor}
+        self.landmarks = {self.anchor} if model.traits.memory == "recurrent" else set()
         """Where a recurrent model pauses for a checkpoint."""
         self.slot: Slot | None = None
         self.drafter = Drafter(self.tokens)
@@ -43,6 +43,12 @@ class Job:
         self._model = model
         self._prompt = prompt
         self._sampling = self.request.sampling.over(model.info.sampling)
+        self.repeatable = self._sampling.seed is not None or self._sampling.temperature == 0
+        """Whether the caller can expect the same reply again.
+
+        llama.cpp's rounding depends on the size of the batch. So the batches that produce such a
+        reply must not depend on measured time, or on whether its prompt was cached.
+        """
         if self._sampling.seed is None:
             self._sampling = replace(self._sampling, seed=secrets.randbelow(2**31))
         room = model.info.context - len(self.tokens)
@@ -67,6 +73,15 @@ class Job:
     @property
     def ready(self) -> bool:
         return not self._coming or self._coming.done()
+
+    def chunk_limit(self) -> int:
+        """The most tokens that the next prefill chunk may have."""
+        ends = {len(self.tokens), *self.landmarks}
+        if self.repeatable and not self.ahead:
+            # Decode the last token apart from the rest, as happens when the prompt is cached.
+            ends.add(len(self.tokens) - 1)
+        position = len(self.tokens) - self.unread
+        return min(end for end in ends if end > position) - position
 
     def prepare_aside(self, aside: Aside) -> None:
         """A grammar can take seconds to make, and the other replies must not wait for it."""

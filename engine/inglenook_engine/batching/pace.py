@@ -12,7 +12,7 @@ ALONE_UNINTERRUPTIBLE = 0.25
 _FIRST_PIECE = 32
 _SMALLEST_BESIDE_A_REPLY = 8
 _SMALLEST_ALONE = 64
-_DEAREST_DRAFT = 0.5
+DEFAULT_DRAFT_COST = 0.5
 """Above this, one slow batch on a busy computer would end the drafts that could measure it anew."""
 
 
@@ -44,8 +44,8 @@ class Pace:
 
     def draft_cost(self) -> float:
         """What one more token in a batch costs, as a share of a step of its own."""
-        measured = self._token / self._step if self._token and self._step else _DEAREST_DRAFT
-        return min(measured, _DEAREST_DRAFT)
+        measured = self._token / self._step if self._token and self._step else DEFAULT_DRAFT_COST
+        return min(measured, DEFAULT_DRAFT_COST)
 
 
 def _blend(old: float | None, new: float, weight: float) -> float:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from inglenook_engine.batching.cache import PromptCache, Slot
 from inglenook_engine.batching.job import Job
 from inglenook_engine.batching.model import Piece, Traits
-from inglenook_engine.batching.pace import Pace
+from inglenook_engine.batching.pace import DEFAULT_DRAFT_COST, Pace
 from inglenook_engine.batching.prefix import common_prefix
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
@@ -92,10 +92,7 @@ class Scheduler:
         room = min(self.pace.piece(bool(writers)), self._traits.batch) - len(writers)
         readers = [job for job in self.running if not job.writing]
         for job in sorted(readers, key=lambda job: (job.priority, job.unread)):
-            size = min(max(room, 1), job.unread)
-            if self._recurrent:
-                at = len(job.tokens) - job.unread
-                size = min([size, *(mark - at for mark in job.landmarks if mark > at)])
+            size = min(max(room, 1), job.chunk_limit())
             batch.append(self._work(job, size, []))
             room -= size
             if room <= 0:
@@ -114,7 +111,8 @@ class Scheduler:
         if not self.settings.speculate or len(self.running) > 1 or self._recurrent:
             return []
         most = min(_LONGEST_DRAFT, self._traits.outputs - 1, job.most - job.written - 1)
-        return job.drafter.draft(most, self.pace.draft_cost())
+        cost = DEFAULT_DRAFT_COST if job.repeatable else self.pace.draft_cost()
+        return job.drafter.draft(most, cost)
 
     def _has_room(self, job: Job) -> bool:
         seats = min(self.settings.replies_at_once, self._traits.sequences)
