@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from inglenook_engine.embedding import CHARACTERS_AT_ONCE, Embedding, lots
+from inglenook_engine.embedding import CHARACTERS_AT_ONCE, Embedding, split_by_size
 from inglenook_engine.errors import Failure, RefusedError, RequestError, UnavailableError
 from inglenook_engine.events import Event, Failed, Finished, Started
 from inglenook_engine.generation import Generation, Scope
@@ -148,8 +148,8 @@ class Connector:
         self._embedding += 1
         self._count_queue()
         try:
-            for lot in lots(texts, len, CHARACTERS_AT_ONCE):
-                found += await self._ask(functools.partial(Embed, texts=lot))
+            for group in split_by_size(texts, len, CHARACTERS_AT_ONCE):
+                found += await self._ask(functools.partial(Embed, texts=group))
         finally:
             self._embedding -= 1
             self._count_queue()

@@ -60,25 +60,25 @@ def embed(model: Embedder, texts: Sequence[str]) -> list[Embedding]:
         cut.append(tokens if len(tokens) <= limit else [*tokens[: limit - 1], tokens[-1]])
     return [
         Embedding(_normalised(vector), len(tokens))
-        for batch in lots(cut, len, min(limit, _BATCH))
+        for batch in split_by_size(cut, len, min(limit, _BATCH))
         for tokens, vector in zip(batch, model.pool(batch), strict=True)
     ]
 
 
-def lots(
+def split_by_size(
     items: Iterable[T], size: Callable[[T], int], limit: int, most: int = TEXTS_AT_ONCE
 ) -> Iterator[list[T]]:
     """Runs of items whose sizes add up to at most `limit`. A larger item goes alone."""
-    lot: list[T] = []
+    group: list[T] = []
     used = 0
     for item in items:
-        if lot and (used + size(item) > limit or len(lot) == most):
-            yield lot
-            lot, used = [], 0
-        lot.append(item)
+        if group and (used + size(item) > limit or len(group) == most):
+            yield group
+            group, used = [], 0
+        group.append(item)
         used += size(item)
-    if lot:
-        yield lot
+    if group:
+        yield group
 
 
 def _normalised(vector: list[float]) -> "array[float]":

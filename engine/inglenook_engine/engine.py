@@ -14,7 +14,7 @@ from inglenook_engine.batching.saved import SavedStates
 from inglenook_engine.batching.scheduler import Scheduler, Work
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import Failure
-from inglenook_engine.events import Failed, Final, Reading
+from inglenook_engine.events import Failed, Final, PromptProgress
 from inglenook_engine.messages import Happened, Submit
 from inglenook_engine.options import DiskCache, LiveSettings
 from inglenook_engine.requests import Request
@@ -135,7 +135,7 @@ class Engine:
         elif job.ahead:
             job.reason = None if job.unread else "stop"
         elif not job.written:
-            job.events.append(Reading(len(slot.tokens), len(job.tokens)))
+            job.events.append(PromptProgress(len(slot.tokens), len(job.tokens)))
         if job.reason:
             self._end(job, job.finished(job.reason))
 

@@ -21,7 +21,7 @@ class Started(Struct, frozen=True):
     """The values in force, with the defaults and the seed filled in."""
 
 
-class Reading(Struct, frozen=True):
+class PromptProgress(Struct, frozen=True):
     """Progress through the prompt, in tokens."""
 
     done: int
@@ -63,4 +63,4 @@ class Failed(Struct, frozen=True):
 
 
 Final = Finished | Failed
-Event = Started | Reading | Text | Final
+Event = Started | PromptProgress | Text | Final

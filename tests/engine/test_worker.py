@@ -25,7 +25,7 @@ from inglenook_engine import (
     UnavailableError,
 )
 from inglenook_engine.errors import ModelFileError, RequestError
-from inglenook_engine.events import Reading, Started
+from inglenook_engine.events import PromptProgress, Started
 from inglenook_engine.mailbox import Mailbox
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
@@ -146,7 +146,7 @@ async def test_loading_and_reading_report_progress(script):
         events = [event async for event in await connector.submit(asking("x" * 2000))]
         assert seen == sorted(seen)
         assert any(0 < fraction < 1 for fraction in seen)
-    read = [event.done for event in events if isinstance(event, Reading)]
+    read = [event.done for event in events if isinstance(event, PromptProgress)]
     assert len(read) > 2
     assert read == sorted(read)
 
@@ -270,7 +270,7 @@ async def test_every_request_ends_exactly_once_whatever_happens(seed):
 
     assert len(generations) > 20
     assert sorted(ends) == sorted(map(id, generations))
-    order = {Started: 0, Reading: 1, Text: 2, Finished: 3, Failed: 3}
+    order = {Started: 0, PromptProgress: 1, Text: 2, Finished: 3, Failed: 3}
     for generation in generations:
         kinds = [order[type(event)] async for event in generation]
         assert kinds == sorted(kinds)

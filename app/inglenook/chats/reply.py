@@ -27,7 +27,7 @@ from inglenook_engine.errors import (
     RefusedError,
     UnavailableError,
 )
-from inglenook_engine.events import Event, Failed, Finished, Reading, Started, Text
+from inglenook_engine.events import Event, Failed, Finished, PromptProgress, Started, Text
 from inglenook_engine.log import log
 from inglenook_engine.requests import Request
 
@@ -141,7 +141,7 @@ class Reply:
                     sampling=event.sampling,
                 )
                 self._active(Activity("reading", event.cached_tokens / max(event.prompt_tokens, 1)))
-            case Reading():
+            case PromptProgress():
                 self._active(Activity("reading", event.done / max(event.total, 1)))
             case Text() if self.running:
                 self._add(event)

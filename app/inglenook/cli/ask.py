@@ -16,7 +16,7 @@ from inglenook.models.machine import Machine, live_settings_for, load_config_for
 from inglenook.settings import SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.events import Reading, Text
+from inglenook_engine.events import PromptProgress, Text
 from inglenook_engine.generation import Reply
 from inglenook_engine.requests import MESSAGE_LIMIT, Request, Sampling, Turn, check_message_size
 
@@ -125,7 +125,7 @@ async def _converse(connector: Connector, name: str, request: Request, stream: b
             console.print(f"{name}: {note}", style="dim")
         async with await connector.submit(request) as generation:
             async for event in generation:
-                if isinstance(event, Reading):
+                if isinstance(event, PromptProgress):
                     progress.update(f"Reading {event.done:,} of {event.total:,} tokens")
                 elif isinstance(event, Text) and not stream:
                     progress.update("Writing")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from inglenook.documents.passages import located, place, quoted, spans
 from inglenook.documents.records import Document
-from inglenook_engine.embedding import lots
+from inglenook_engine.embedding import split_by_size
 from inglenook_engine.errors import InglenookError, PromptTooLongError, UnavailableError
 from inglenook_engine.generation import Scope
 from inglenook_engine.requests import Request, Sampling, Turn
@@ -73,7 +73,7 @@ class PartReader:
         async with Scope() as scope:
             notes = await self._round(_NOTE, parts, scope)
             while len(notes) > 1 and not await self._fit(notes, room):
-                groups = list(lots(notes, lambda note: len(note.encode()), size))
+                groups = list(split_by_size(notes, lambda note: len(note.encode()), size))
                 if len(groups) == len(notes):
                     groups = [notes[at : at + 2] for at in range(0, len(notes), 2)]
                 notes = await self._round(_COMBINE, [*map(_joined, groups)], scope)
@@ -137,7 +137,7 @@ def _parts(documents: Sequence[Document], size: int) -> Iterator[str]:
         for document in documents
         for source in located(document, list(spans(document.text, size, by_page=False)))
     )
-    return map(_joined, lots(pieces, lambda piece: len(piece.encode()), size))
+    return map(_joined, split_by_size(pieces, lambda piece: len(piece.encode()), size))
 
 
 def _joined(texts: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ from inglenook.documents.records import Document, SourcePassage, Way
 from inglenook.folders import Folders
 from inglenook.models.hub import specs
 from inglenook.models.library import Library, LibraryModel
-from inglenook_engine.embedding import CHARACTERS_AT_ONCE, lots
+from inglenook_engine.embedding import CHARACTERS_AT_ONCE, split_by_size
 from inglenook_engine.errors import InglenookError
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ class PassageSearch:
             for document, each in zip(documents, passages, strict=True):
                 found |= await self.index.vectors(each, name)
                 missing += [(k, document.text[a:b]) for k, (a, b) in each.items() if k not in found]
-            for lot in lots(missing, lambda passage: len(passage[1]), CHARACTERS_AT_ONCE):
+            for lot in split_by_size(missing, lambda passage: len(passage[1]), CHARACTERS_AT_ONCE):
                 on_progress(len(found) / total)
                 pieces = [(k, text[a:b]) for k, text in lot for a, b in spans(text, WINDOW)]
                 made = {key: b"" for key, _ in lot}

@@ -118,11 +118,11 @@ class RemoteModels:
 
 
 async def _list_models(address: str, key: str) -> tuple[str, ...]:
-    from inglenook_engine.transports.remote_http import Client
+    from inglenook_engine.transports.remote_http import RemoteClient
 
-    client = await asyncio.to_thread(lambda: Client(address, key or _key(address)))
+    client = await asyncio.to_thread(lambda: RemoteClient(address, key or _key(address)))
     async with aclosing(client):
-        models = tuple(dict.fromkeys(card.id for card in await client.cards()))
+        models = tuple(dict.fromkeys(model.id for model in await client.list_models()))
     if not models:
         raise InglenookError(f"{client.host} offers no model. Load one there, then try again.")
     return models

@@ -26,7 +26,7 @@ from inglenook_engine.messages import (
     Submit,
 )
 from inglenook_engine.options import LiveSettings, ModelInfo
-from inglenook_engine.transports.remote_http import Client
+from inglenook_engine.transports.remote_http import RemoteClient
 from inglenook_engine.transports.remote_reply import RemoteReply, estimate_tokens
 
 UNKNOWN_CONTEXT = 131_072
@@ -37,7 +37,7 @@ class RemoteServer:
     """It has a thread and a loop of its own, so that TLS and parsing never delay the window."""
 
     _post: Post
-    _client: Client
+    _client: RemoteClient
 
     def __init__(self, address: str, model: str, key: Callable[[], str | None]) -> None:
         self._address, self._model, self._key = address, model, key
@@ -65,7 +65,7 @@ class RemoteServer:
     def _run(self) -> None:
         failure = None
         try:
-            self._client = Client(self._address, self._key())
+            self._client = RemoteClient(self._address, self._key())
             with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
                 runner.run(self._live())
         except Exception as error:
@@ -95,12 +95,12 @@ class RemoteServer:
                 await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _load(self) -> None:
-        cards = await self._client.cards()
-        if not (card := next((card for card in cards if card.id == self._model), None)):
+        models = await self._client.list_models()
+        if not (listed := next((model for model in models if model.id == self._model), None)):
             raise UnavailableError(
                 f"{self._client.host} no longer offers {self._model}. Refresh it in Settings."
             )
-        context = card.context or UNKNOWN_CONTEXT
+        context = listed.context or UNKNOWN_CONTEXT
         info = ModelInfo(path=Path(), context=context, trained_context=context, layers=0)
         self._post([Loaded(info)])
 

@@ -32,7 +32,7 @@ class _Meta(Struct):
     n_ctx: int | None = None
 
 
-class Card(Struct):
+class ListedModel(Struct):
     """One of the server's models. Each kind of server has its own name for the context."""
 
     id: str
@@ -45,11 +45,11 @@ class Card(Struct):
         return self.max_model_len or self.context_length or (self.meta and self.meta.n_ctx) or None
 
 
-class _Cards(Struct):
-    data: list[Card]
+class _ModelList(Struct):
+    data: list[ListedModel]
 
 
-class Client:
+class RemoteClient:
     """Making one may read the system's certificates, so do it off the window's thread."""
 
     def __init__(self, address: str, key: str | None) -> None:
@@ -80,11 +80,11 @@ class Client:
     async def aclose(self) -> None:
         await self._http.aclose()
 
-    async def cards(self) -> list[Card]:
+    async def list_models(self) -> list[ListedModel]:
         async with self.call("GET", "models", timeout=15) as response:
             body = await _read(response)
         try:
-            return msgspec.json.decode(body, type=_Cards).data
+            return msgspec.json.decode(body, type=_ModelList).data
         except (ValueError, RecursionError):
             raise self.not_compatible() from None
 

@@ -16,7 +16,7 @@ from inglenook_engine.requests import ANY_OBJECT, Request
 from inglenook_engine.text.reasoning import Splitter
 from inglenook_engine.text.styles import THINK
 from inglenook_engine.text.tokens import well_formed
-from inglenook_engine.transports.remote_http import Client
+from inglenook_engine.transports.remote_http import RemoteClient
 
 SILENCE = 180.0
 """Seconds with no word, once a reply has begun, after which the link is taken to be lost."""
@@ -120,7 +120,7 @@ class RemoteReply:
         fresh = self.request.raw_prompt is None and not _continues(self.request)
         self._splitter = Splitter("start" if fresh else "answer", THINK, not fresh)
 
-    async def write(self, client: Client, model: str) -> FinishReason:
+    async def write(self, client: RemoteClient, model: str) -> FinishReason:
         request = self.request
         body = msgspec.json.encode(body_of(request, model))
         path = "chat/completions" if request.raw_prompt is None else "completions"
@@ -156,7 +156,7 @@ class RemoteReply:
             cached_tokens=(self._usage.prompt_tokens_details or _Details()).cached_tokens,
         )
 
-    async def _follow(self, client: Client, response: httpx2.Response) -> None:
+    async def _follow(self, client: RemoteClient, response: httpx2.Response) -> None:
         async with asyncio.timeout(None) as patience:
             async for event in httpx2.EventSource(response):
                 if event.data == "[DONE]":

@@ -176,7 +176,7 @@ async def test_a_proxy_that_cannot_be_used_is_one_line_without_its_password(stan
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setattr(remote_http, "is_loopback", lambda _: False)
     with pytest.raises(UnavailableError, match="ALL_PROXY") as refusal:
-        remote_http.Client(standin.address, None)
+        remote_http.RemoteClient(standin.address, None)
     assert "sesame" not in str(refusal.value)
 
 
