@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from inglenook_engine.batching.model import Piece
+from inglenook_engine.batching.model import Chunk
 from inglenook_engine.llama import runtime
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.options import LoadOptions
@@ -23,9 +23,11 @@ MB = 2**20
 
 
 def read(model, count):
-    for start in range(0, count, model.traits.batch):
-        tokens = [32 + n % 95 for n in range(start, min(start + model.traits.batch, count))]
-        if (outcome := model.decode([Piece(0, start, tokens, 1)])) != "done":
+    for start in range(0, count, model.capabilities.max_batch):
+        tokens = [
+            32 + n % 95 for n in range(start, min(start + model.capabilities.max_batch, count))
+        ]
+        if (outcome := model.decode([Chunk(0, start, tokens, 1)])) != "done":
             raise RuntimeError(f"reading token {start} of {count} gave {outcome!r}")
 
 

@@ -12,29 +12,29 @@ from inglenook_engine.embedding import CHARACTERS_AT_ONCE, Embedding, split_by_s
 from inglenook_engine.errors import Failure, RefusedError, RequestError, UnavailableError
 from inglenook_engine.events import Event, Failed, Finished, Started
 from inglenook_engine.generation import Generation, Scope
-from inglenook_engine.life import Life
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.log import log
-from inglenook_engine.messages import (
-    Answer,
+from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions, ModelInfo
+from inglenook_engine.protocol import (
+    CallResult,
     Cancel,
     Configure,
     CountTokens,
     Embed,
     Exited,
     Forget,
-    Happened,
-    Loaded,
-    Progress,
+    LoadProgress,
+    ModelLoaded,
     Report,
+    RequestEvent,
     Stop,
     Submit,
     Transport,
 )
-from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions, ModelInfo
 from inglenook_engine.requests import Request, check_message_size, checked
 from inglenook_engine.status import ModelState, QueueDepth, Status
 from inglenook_engine.transports.process import HelperProcess
+from inglenook_engine.worker_handle import WorkerHandle
 
 _STOPPED = Failure(UnavailableError.__name__, "The model was unloaded. Load it again to go on.")
 
@@ -49,8 +49,8 @@ class Connector:
         self._transport = transport
         self._settings = settings or LiveSettings()
         self._tickets = itertools.count(1)
-        self._embedding = 0
-        self._lives: list[Life] = []
+        self._embed_calls = 0
+        self._workers: list[WorkerHandle] = []
         """The first is running. Any others wait for it to end, so no model is loaded twice."""
 
     @classmethod
@@ -66,9 +66,9 @@ class Connector:
         options = checked(options or LoadOptions(), "A load option")
         loader = LlamaLoader(Path(path), options)
         if loader.options.rpc_servers:  # Losing one aborts the process, so it cannot be this one.
-            from inglenook_engine.transports.rpc import RpcHelper
+            from inglenook_engine.transports.rpc import RpcHelperProcess
 
-            return cls(functools.partial(RpcHelper, loader, disk_cache))
+            return cls(functools.partial(RpcHelperProcess, loader, disk_cache))
         if helper_process:
             return cls(functools.partial(HelperProcess, loader, disk_cache))
         from inglenook_engine.worker import Worker
@@ -84,50 +84,50 @@ class Connector:
 
     def start(self) -> asyncio.Future[ModelInfo]:
         """Begin to load now, unless that is done. A load that nobody waits for is called off."""
-        if not self._lives or self._lives[-1].stopping:
-            life = Life(self._transport(), self._receive)
-            life.transport.send(Configure(self._settings))
-            self._lives.append(life)
-            if len(self._lives) == 1:
-                self._begin(life)
-        life = self._lives[-1]
-        loaded = life.wait_for_load()
-        loaded.add_done_callback(lambda _: self._stop_if_unwanted(life))
+        if not self._workers or self._workers[-1].stopping:
+            worker = WorkerHandle(self._transport(), self._receive)
+            worker.transport.send(Configure(self._settings))
+            self._workers.append(worker)
+            if len(self._workers) == 1:
+                self._begin(worker)
+        worker = self._workers[-1]
+        loaded = worker.wait_for_load()
+        loaded.add_done_callback(lambda _: self._stop_if_unwanted(worker))
         return loaded
 
     def stop(self) -> asyncio.Future[None]:
         """Begin to stop now. Running requests fail, after the text that they have produced."""
-        if not self._lives:
+        if not self._workers:
             stopped = asyncio.get_running_loop().create_future()
             stopped.set_result(None)
             return stopped
-        self._stop(self._lives[-1])
-        return asyncio.shield(self._lives[-1].ended)
+        self._stop(self._workers[-1])
+        return asyncio.shield(self._workers[-1].ended)
 
     def configure(self, settings: LiveSettings) -> None:
         if settings != self._settings:
             self._settings = settings
-            for life in self._lives:
-                life.transport.send(Configure(settings))
+            for worker in self._workers:
+                worker.transport.send(Configure(settings))
 
     async def describe(self) -> ModelInfo:
-        return await self._living().wait_for_load()
+        return await self._current_worker().wait_for_load()
 
     async def submit(self, request: Request, parent: Scope | None = None) -> Generation:
-        life = self._living()
+        worker = self._current_worker()
         request = checked(request, "A part of the request")
         for text in (request.raw_prompt or "", *(turn.content for turn in request.messages)):
             check_message_size(text)
-        others = life.generations.values()
+        others = worker.generations.values()
         before = sum(other.request.priority <= request.priority for other in others)
-        seats = self._settings.replies_at_once
-        if len(others) >= seats + self._settings.queue_limit:
+        at_once = self._settings.replies_at_once
+        if len(others) >= at_once + self._settings.queue_limit:
             raise self._refusal()
         ticket = next(self._tickets)
-        life.transport.send(Submit(ticket, request, time.monotonic()))
-        withdraw = functools.partial(life.withdraw, ticket)
-        generation = Generation(request, max(0, before - seats + 1), withdraw, parent)
-        life.generations[ticket] = generation
+        worker.transport.send(Submit(ticket, request, time.monotonic()))
+        withdraw = functools.partial(worker.withdraw, ticket)
+        generation = Generation(request, max(0, before - at_once + 1), withdraw, parent)
+        worker.generations[ticket] = generation
         log.info("request accepted", request=request.id, position=generation.position)
         self.status.metrics.set(self.status.metrics.value.with_request())
         self._count_queue()
@@ -135,47 +135,47 @@ class Connector:
 
     async def count_tokens(self, request: Request) -> int:
         """The length of the request's prompt, even if that is more than the context."""
-        count: int = await self._ask(lambda ticket: CountTokens(ticket, request))
+        count: int = await self._call(lambda ticket: CountTokens(ticket, request))
         return count
 
     async def embed(self, texts: Sequence[str]) -> list[Embedding]:
         """A vector for each text, of as much of it as the context holds. Cancel it as a task."""
         if not (await self.describe()).dimensions:
             raise RequestError("This is not an embedding model. Choose one that is.")
-        if self._embedding > self._settings.queue_limit:
+        if self._embed_calls > self._settings.queue_limit:
             raise self._refusal()
         found: list[Embedding] = []
-        self._embedding += 1
+        self._embed_calls += 1
         self._count_queue()
         try:
             for group in split_by_size(texts, len, CHARACTERS_AT_ONCE):
-                found += await self._ask(functools.partial(Embed, texts=group))
+                found += await self._call(functools.partial(Embed, texts=group))
         finally:
-            self._embedding -= 1
+            self._embed_calls -= 1
             self._count_queue()
         return found
 
     async def read_ahead(self, request: Request) -> None:
         """Queue the prompt to be read when nothing else runs, in place of the chat's last one."""
-        life, ticket = self._living(), next(self._tickets)
-        life.ahead.add(ticket)
-        life.transport.send(Submit(ticket, request, time.monotonic(), ahead=True))
+        worker, ticket = self._current_worker(), next(self._tickets)
+        worker.read_aheads.add(ticket)
+        worker.transport.send(Submit(ticket, request, time.monotonic(), prefill_only=True))
         self._count_queue()
 
     def stop_reading_ahead(self) -> None:
-        for life in self._lives:
-            for ticket in life.ahead:
-                life.transport.send(Cancel(ticket))
+        for worker in self._workers:
+            for ticket in worker.read_aheads:
+                worker.transport.send(Cancel(ticket))
 
     async def forget(self, chat: str) -> None:
         """Cancel the chat's requests, and drop what was read for it, in memory and on disk."""
-        await self._ask(lambda ticket: Forget(ticket, chat))
+        await self._call(lambda ticket: Forget(ticket, chat))
 
-    async def _ask(self, question: Callable[[int], CountTokens | Embed | Forget]) -> Any:
-        life, ticket = self._living(), next(self._tickets)
-        answer = life.answers[ticket] = asyncio.get_running_loop().create_future()
-        life.transport.send(question(ticket))
-        return await answer
+    async def _call(self, command: Callable[[int], CountTokens | Embed | Forget]) -> Any:
+        worker, ticket = self._current_worker(), next(self._tickets)
+        result = worker.calls[ticket] = asyncio.get_running_loop().create_future()
+        worker.transport.send(command(ticket))
+        return await result
 
     def _refusal(self) -> RefusedError:
         return RefusedError(
@@ -183,51 +183,51 @@ class Connector:
             "Try again in a moment."
         )
 
-    def _living(self) -> Life:
-        if self._lives and not self._lives[-1].stopping:
-            return self._lives[-1]
+    def _current_worker(self) -> WorkerHandle:
+        if self._workers and not self._workers[-1].stopping:
+            return self._workers[-1]
         failure = self.status.model.value.failure
         raise UnavailableError(failure.message if failure else "The model is not loaded.")
 
-    def _begin(self, life: Life) -> None:
-        life.transport.start(life.mailbox.post)
+    def _begin(self, worker: WorkerHandle) -> None:
+        worker.transport.start(worker.mailbox.post)
         self.status.metrics.set(self.status.metrics.value.with_start())
-        self.status.model.set(ModelState("stopping" if life.stopping else "loading"))
+        self.status.model.set(ModelState("stopping" if worker.stopping else "loading"))
 
-    def _stop(self, life: Life) -> None:
-        if not life.stopping:
-            life.stopping = True
-            life.transport.send(Stop())
-            if life is self._lives[0]:
+    def _stop(self, worker: WorkerHandle) -> None:
+        if not worker.stopping:
+            worker.stopping = True
+            worker.transport.send(Stop())
+            if worker is self._workers[0]:
                 self.status.model.set(ModelState("stopping"))
 
-    def _stop_if_unwanted(self, life: Life) -> None:
-        if not life.info and not life.wanted:
-            self._stop(life)
+    def _stop_if_unwanted(self, worker: WorkerHandle) -> None:
+        if not worker.info and not worker.wanted:
+            self._stop(worker)
 
-    def _receive(self, life: Life, report: Report | Cancel) -> None:
+    def _receive(self, worker: WorkerHandle, report: Report | Cancel) -> None:
         match report:
-            case Happened(ticket, event):
-                self._pass_on(life, ticket, event)
-            case Answer(ticket, value, failure):
-                life.answer(ticket, value, failure)
-            case Cancel(ticket) if not life.info:
+            case RequestEvent(ticket, event):
+                self._deliver(worker, ticket, event)
+            case CallResult(ticket, value, failure):
+                worker.resolve_call(ticket, value, failure)
+            case Cancel(ticket) if not worker.info:
                 # The worker does not read its queue while it loads.
-                self._pass_on(life, ticket, Finished("cancelled"))
-                self._stop_if_unwanted(life)
-            case Progress(fraction) if not life.stopping:
+                self._deliver(worker, ticket, Finished("cancelled"))
+                self._stop_if_unwanted(worker)
+            case LoadProgress(fraction) if not worker.stopping:
                 self.status.model.set(ModelState("loading", fraction))
-            case Loaded(info) if not life.stopping:
-                life.loaded(info)
+            case ModelLoaded(info) if not worker.stopping:
+                worker.loaded(info)
                 self.status.model.set(ModelState("ready", 1.0, info))
             case Exited(failure):
-                self._end(life, failure)
+                self._end(worker, failure)
 
-    def _pass_on(self, life: Life, ticket: int, event: Event) -> None:
-        generation = life.generations.get(ticket)
+    def _deliver(self, worker: WorkerHandle, ticket: int, event: Event) -> None:
+        generation = worker.generations.get(ticket)
         if isinstance(event, Finished | Failed):
-            life.ahead.discard(ticket)
-            if life.generations.pop(ticket, None) and generation:
+            worker.read_aheads.discard(ticket)
+            if worker.generations.pop(ticket, None) and generation:
                 self.status.metrics.set(self.status.metrics.value.with_end(event))
                 end = event.reason if isinstance(event, Finished) else event.failure.kind
                 log.info("request ended", request=generation.request.id, end=end)
@@ -236,24 +236,24 @@ class Connector:
         if isinstance(event, Started | Finished | Failed):
             self._count_queue()
 
-    def _end(self, life: Life, failure: Failure | None) -> None:
-        life.transport.join()
+    def _end(self, worker: WorkerHandle, failure: Failure | None) -> None:
+        worker.transport.join()
         if failure:
             log.error("engine failed", cause=failure.message, traceback=failure.traceback)
-        self._lives.remove(life)
-        life.end(failure or _STOPPED)
-        if self._lives:
-            self._begin(self._lives[0])
+        self._workers.remove(worker)
+        worker.end(failure or _STOPPED)
+        if self._workers:
+            self._begin(self._workers[0])
         else:
             self.status.model.set(
                 ModelState("failed", failure=failure) if failure else ModelState()
             )
-        for ticket in list(life.generations):
-            self._pass_on(life, ticket, Failed(failure or _STOPPED))
+        for ticket in list(worker.generations):
+            self._deliver(worker, ticket, Failed(failure or _STOPPED))
         self._count_queue()
 
     def _count_queue(self) -> None:
-        started = [bool(g.started) for life in self._lives for g in life.generations.values()]
-        ahead = sum(len(life.ahead) for life in self._lives)
-        running = started.count(True) + self._embedding
+        started = [bool(g.started) for worker in self._workers for g in worker.generations.values()]
+        ahead = sum(len(worker.read_aheads) for worker in self._workers)
+        running = started.count(True) + self._embed_calls
         self.status.queue.set(QueueDepth(started.count(False), running, ahead))

@@ -13,10 +13,10 @@ class Mailbox(Generic[T]):
     """qasync does not keep `call_soon` in order, so the order is kept here."""
 
     def __init__(
-        self, receive: Callable[[T], None], patience: Callable[[T], float] = lambda _: 0
+        self, receive: Callable[[T], None], may_wait: Callable[[T], float] = lambda _: 0
     ) -> None:
         """`patience`, called on any thread, gives the seconds that an item may wait for others."""
-        self._receive, self._patience = receive, patience
+        self._receive, self._may_wait = receive, may_wait
         self._loop = asyncio.get_running_loop()
         self._lock = threading.RLock()
         self._items: list[T] = []
@@ -27,7 +27,7 @@ class Mailbox(Generic[T]):
         items = list(items)
         with self._lock:
             self._items += items
-            if self._gathering and all(map(self._patience, items)):
+            if self._gathering and all(map(self._may_wait, items)):
                 return
             wake, self._waking = not self._waking, True
         if wake:
@@ -42,7 +42,7 @@ class Mailbox(Generic[T]):
     def _deliver(self) -> None:
         with self._lock:
             items, self._items, self._waking = self._items, [], False
-            if items and not self._gathering and (seconds := self._patience(items[-1])):
+            if items and not self._gathering and (seconds := self._may_wait(items[-1])):
                 self._gathering = True
                 self._loop.call_later(seconds, self._deliver_gathered)
         for item in items:

@@ -13,8 +13,9 @@ from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
 from inglenook_engine.errors import Failure, RequestError, UnavailableError
 from inglenook_engine.events import Failed
-from inglenook_engine.messages import (
-    Answer,
+from inglenook_engine.options import DiskCache
+from inglenook_engine.protocol import (
+    CallResult,
     Cancel,
     Command,
     Configure,
@@ -22,17 +23,16 @@ from inglenook_engine.messages import (
     Embed,
     Exited,
     Forget,
-    Happened,
-    Loaded,
+    LoadProgress,
+    ModelLoaded,
     Post,
-    Progress,
+    RequestEvent,
     Stop,
     Submit,
 )
-from inglenook_engine.options import DiskCache
 
 
-class _Prepared:
+class _SamplerReady:
     """Wakes the worker, because a request that was waiting for its sampler can start."""
 
 
@@ -44,8 +44,8 @@ class Worker:
     def __init__(self, loader: Loader, disk_cache: DiskCache | None = None) -> None:
         self._loader = loader
         self._disk_cache = disk_cache
-        self._commands = queue.SimpleQueue[Command | _Prepared]()
-        self._preparing = ThreadPoolExecutor(4, "inglenook-prepare")
+        self._commands = queue.SimpleQueue[Command | _SamplerReady]()
+        self._sampler_threads = ThreadPoolExecutor(4, "inglenook-prepare")
         self._engine: Engine | None = None
         self._stopping = False
         self._progress = 0.0
@@ -88,75 +88,75 @@ class Worker:
     def _on_progress(self, fraction: float) -> bool:
         if abs(fraction - self._progress) >= 0.01:
             self._progress = fraction
-            self._post([Progress(fraction)])
+            self._post([LoadProgress(fraction)])
         return not self._stopping
 
     def _serve(self, model: Model) -> None:
         engine = self._engine = Engine(model, self._disk_cache)
-        sound = False
+        healthy = False
         try:
-            self._post([Loaded(engine.info)])
+            self._post([ModelLoaded(engine.info)])
             # Counting needs only the vocabulary, so it need not hold up a reply.
             with ThreadPoolExecutor(1, "inglenook-count") as counter:
-                while self._obey(engine, counter):
+                while self._run_commands(engine, counter):
                     engine.admit()
                     self._report(engine)
                     engine.step()
                     self._report(engine)
-            sound = True
+            healthy = True
         finally:
             self._engine = None
             engine.drop_requests()
             self._report(engine)
-            self._preparing.shutdown()  # It reads the model's vocabulary.
-            engine.close(save=sound)
+            self._sampler_threads.shutdown()  # It reads the model's vocabulary.
+            engine.close(save=healthy)
 
     def _embed(self, model: Embedder) -> None:
-        self._post([Loaded(model.info)])
+        self._post([ModelLoaded(model.info)])
         refusal = RequestError(f"{model.info.path} is an embedding model. Choose a chat model.")
         while not self._stopping:
             match self._commands.get():
                 case Embed(ticket, texts):
-                    self._answer(ticket, embed, model, texts)
+                    self._call(ticket, embed, model, texts)
                 case Configure(settings):
                     model.set_threads(settings.threads or usable_cores())
                 case Submit(ticket):
-                    self._post([Happened(ticket, Failed(Failure.of(refusal)))])
+                    self._post([RequestEvent(ticket, Failed(Failure.of(refusal)))])
                 case CountTokens(ticket):
-                    self._post([Answer(ticket, failure=Failure.of(refusal))])
+                    self._post([CallResult(ticket, failure=Failure.of(refusal))])
                 case Forget(ticket):
-                    self._post([Answer(ticket)])
+                    self._post([CallResult(ticket)])
 
-    def _obey(self, engine: Engine, counter: ThreadPoolExecutor) -> bool:
+    def _run_commands(self, engine: Engine, counter: ThreadPoolExecutor) -> bool:
         """Carry out the queued commands, asleep while there is nothing to do. False at Stop."""
         while not (engine.busy and self._commands.empty()):
             match self._commands.get():
                 case Submit() as submit:
-                    engine.add(submit, self._aside)
+                    engine.add(submit, self._submit_sampler)
                 case Cancel(ticket):
                     engine.cancel(ticket)
                 case Configure(settings):
                     engine.configure(settings)
                 case CountTokens(ticket, request):
-                    counter.submit(self._answer, ticket, engine.count_tokens, request)
+                    counter.submit(self._call, ticket, engine.count_tokens, request)
                 case Forget(ticket, chat):
-                    self._answer(ticket, engine.forget, chat)
+                    self._call(ticket, engine.forget, chat)
                 case Stop():
                     return False
             self._report(engine)
         return True
 
-    def _aside(self, make: Callable[[], Sampler]) -> Future[Sampler]:
-        coming = self._preparing.submit(make)
-        coming.add_done_callback(lambda _: self._commands.put(_Prepared()))
-        return coming
+    def _submit_sampler(self, make: Callable[[], Sampler]) -> Future[Sampler]:
+        future = self._sampler_threads.submit(make)
+        future.add_done_callback(lambda _: self._commands.put(_SamplerReady()))
+        return future
 
-    def _answer(self, ticket: int, question: Callable[..., object], *arguments: object) -> None:
+    def _call(self, ticket: int, function: Callable[..., object], *arguments: object) -> None:
         try:
-            answer = Answer(ticket, question(*arguments))
+            result = CallResult(ticket, function(*arguments))
         except Exception as error:
-            answer = Answer(ticket, failure=Failure.of(error))
-        self._post([answer])
+            result = CallResult(ticket, failure=Failure.of(error))
+        self._post([result])
 
     def _report(self, engine: Engine) -> None:
         if reports := engine.take_reports():

@@ -72,7 +72,7 @@ async def test_a_server_that_does_not_answer_is_named(tmp_path):
 def test_a_load_that_runs_out_of_memory_is_tried_again_with_less(tmp_path, monkeypatch):
     resource = pytest.importorskip("resource")
     tiny_model(path := tmp_path / "tiny.gguf", context=8192)
-    usual = loading._Load._context_parameters
+    usual = loading._LoadAttempt._context_parameters
 
     def greedy_for_memory(load, weights):
         """Above 4,096 tokens, ask llama.cpp for more than this process may have."""
@@ -81,7 +81,7 @@ def test_a_load_that_runs_out_of_memory_is_tried_again_with_less(tmp_path, monke
             parameters.n_ctx = 2**22
         return parameters
 
-    monkeypatch.setattr(loading._Load, "_context_parameters", greedy_for_memory)
+    monkeypatch.setattr(loading._LoadAttempt, "_context_parameters", greedy_for_memory)
     with ExitStack() as stack:
         find_devices()
         limits = resource.getrlimit(resource.RLIMIT_AS)

@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from inglenook_engine import LoadOptions, Request, Sampling, Turn
-from inglenook_engine.batching.speculation import Drafter
+from inglenook_engine.batching.speculation import NgramDrafter
 from inglenook_engine.llama.loader import LlamaLoader
-from inglenook_engine.messages import Cancel
 from inglenook_engine.options import DiskCache
-from inglenook_engine.text.prompt import Prompter
+from inglenook_engine.protocol import Cancel
+from inglenook_engine.text.prompt import PromptRenderer
 from tests.support.stepping import Stepper
 from tests.support.tiny_models import tiny_model
 
@@ -85,7 +85,7 @@ def test_restored_is_the_same_as_fresh(loader, tmp_path):
 
 def test_read_ahead_is_the_same_as_cold(loader):
     with stepper(loader) as engine:
-        engine.add(greedy(STORY + "Wht", chat="a"), ahead=True)
+        engine.add(greedy(STORY + "Wht", chat="a"), prefill_only=True)
         engine.finish()
         request = greedy(STORY + "What now?", chat="a")
         text, started = engine.run(request)
@@ -100,7 +100,7 @@ def test_drafts_right_or_wrong_change_nothing(loader, temperature, monkeypatch):
     request = Request(messages=(Turn("user", STORY),), sampling=sampling)
     with stepper(loader, speculate=False) as engine:
         ticket = engine.add(request)
-        tokens = engine.engine._jobs[ticket].tokens
+        tokens = engine.engine._requests[ticket].tokens
         engine.finish()
         expected = engine.text(ticket)
 
@@ -108,7 +108,7 @@ def test_drafts_right_or_wrong_change_nothing(loader, temperature, monkeypatch):
         at = len(drafter._tokens)
         return [*tokens[at : at + at % 5], 65, 66][:most]
 
-    monkeypatch.setattr(Drafter, "draft", draft)
+    monkeypatch.setattr(NgramDrafter, "draft", draft)
     with stepper(loader) as engine:
         assert engine.run(request)[0] == expected
 
@@ -174,12 +174,12 @@ def test_the_real_model_matches_transformers_alone_batched_and_restored(real_mod
     ]
     loader = LlamaLoader(real_model_f32, LoadOptions(context=1024, devices=()))
     with Stepper(loader, disk, replies_at_once=1) as engine:
-        prompter = Prompter(engine.model.vocabulary, engine.model.template)
+        renderer = PromptRenderer(engine.model.vocabulary, engine.model.template)
         for request, case in zip(requests, cases, strict=True):
             ticket = engine.add(request)
-            tokens = engine.engine._jobs[ticket].tokens
+            tokens = engine.engine._requests[ticket].tokens
             engine.finish()
-            assert prompter.build(request, None).text == case["prompt"]
+            assert renderer.build(request, None).text == case["prompt"]
             assert tokens == case["prompt_tokens"] + case["greedy_tokens"]
             assert engine.text(ticket) == case["greedy_text"]
     with Stepper(loader, disk) as engine:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from inglenook_engine.batching.model import Traits
+from inglenook_engine.batching.model import Capabilities
 from inglenook_engine.connector import Connector
 from inglenook_engine.events import Logprob
 from inglenook_engine.options import Device, ModelInfo
@@ -44,7 +44,9 @@ class Script:
     context: int = 8192
     gpu_layers: int = 0
     memory: dict = field(default_factory=dict)
-    traits: Traits = field(default_factory=lambda: Traits(sequences=8, batch=512, outputs=32))
+    capabilities: Capabilities = field(
+        default_factory=lambda: Capabilities(max_sequences=8, max_batch=512, max_outputs=32)
+    )
     template: str = TEMPLATE
     pieces: dict = field(default_factory=dict)
     """The bytes that these tokens are written as, in place of their own."""
@@ -83,7 +85,7 @@ def asking(text, sampling=None, **fields):
 class ScriptedModel:
     def __init__(self, script):
         self.script = script
-        self.traits = script.traits
+        self.capabilities = script.capabilities
         self.template = script.template
         self.vocabulary = ByteVocabulary(pieces=script.pieces)
         gpu = Device("GPU0", "Scripted GPU", "gpu", 2**33, 2**33)
@@ -97,7 +99,7 @@ class ScriptedModel:
             memory=script.memory,
             sampling=Sampling(temperature=0.8, top_k=40, top_p=0.95, min_p=0.05),
         )
-        self.cells = {sequence: [] for sequence in range(self.traits.sequences)}
+        self.cells = {sequence: [] for sequence in range(self.capabilities.max_sequences)}
         """Each cell is a list of one token. Shared cells are the same object."""
         self.batches = []
         self.aborts = 0
@@ -110,22 +112,22 @@ class ScriptedModel:
         self._abort = threading.Event()
         self._owner = threading.current_thread()
 
-    def decode(self, pieces):
+    def decode(self, chunks):
         assert threading.current_thread() is self._owner
         assert not self.closed
         if self.broken:
             raise OSError("the device was lost")
-        size = sum(len(piece.tokens) for piece in pieces)
-        assert 0 < size <= self.traits.batch
-        assert sum(piece.outputs for piece in pieces) <= self.traits.outputs
+        size = sum(len(chunk.tokens) for chunk in chunks)
+        assert 0 < size <= self.capabilities.max_batch
+        assert sum(chunk.outputs for chunk in chunks) <= self.capabilities.max_outputs
         if self._used() + size > self.info.context:
             return "full"
-        reading = sum(len(piece.tokens) - piece.outputs for piece in pieces)
+        reading = sum(len(chunk.tokens) - chunk.outputs for chunk in chunks)
         self.decoding = True
         aborted = self._abort.wait(self.script.token_seconds + reading * self.script.read_seconds)
         self.decoding = False
         self._rows, row = {}, 0
-        for sequence, position, tokens, outputs in pieces:
+        for sequence, position, tokens, outputs in chunks:
             cells = self.cells[sequence]
             assert position == len(cells)
             # As in llama.cpp, an aborted batch may leave a part of itself behind.
@@ -136,7 +138,7 @@ class ScriptedModel:
         if aborted:
             self.aborts += 1
             return "aborted"
-        self.batches.append(pieces)
+        self.batches.append(chunks)
         return "done"
 
     def seen_at(self, row):
@@ -153,7 +155,7 @@ class ScriptedModel:
 
     def rewind(self, sequence, length):
         cells = self.cells[sequence]
-        if self.traits.memory == "recurrent" and length and length != len(cells):
+        if self.capabilities.memory == "recurrent" and length and length != len(cells):
             return False
         del cells[length:]
         return True
@@ -185,7 +187,7 @@ class ScriptedModel:
 
     @property
     def tokens_read(self):
-        return sum(len(piece.tokens) for batch in self.batches for piece in batch)
+        return sum(len(chunk.tokens) for batch in self.batches for chunk in batch)
 
     def _used(self):
         return len({id(cell) for cells in self.cells.values() for cell in cells})

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from inglenook_engine.engine import Engine
 from inglenook_engine.events import Finished, Text
-from inglenook_engine.messages import Submit
 from inglenook_engine.options import LiveSettings
+from inglenook_engine.protocol import Submit
 
 
 class Stepper:
@@ -25,9 +25,9 @@ class Stepper:
         self.engine.close(save=True)
         self.model.close()
 
-    def add(self, request, ahead=False):
+    def add(self, request, prefill_only=False):
         ticket = next(self._tickets)
-        self.engine.add(Submit(ticket, request, 0.0, ahead))
+        self.engine.add(Submit(ticket, request, 0.0, prefill_only))
         return ticket
 
     def step(self, times=1):

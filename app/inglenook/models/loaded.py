@@ -24,7 +24,7 @@ from inglenook.models.memory_budget import fits_beside
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
-from inglenook_engine.batching.saved import delete_saved_states
+from inglenook_engine.batching.disk_cache import delete_saved_states
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
 from inglenook_engine.options import Device, ModelInfo

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from inglenook_engine.batching.model import Model
-from inglenook_engine.batching.scheduler import Work
-from inglenook_engine.messages import Cancel, Command, Stop, Submit
+from inglenook_engine.batching.scheduler import ScheduledChunk
+from inglenook_engine.protocol import Cancel, Command, Stop, Submit
 from inglenook_engine.requests import Priority
 
 _SHORT_BATCH = 16
@@ -17,7 +17,7 @@ class Interrupts:
         self._model = model
         # Reentrant, because collecting an abandoned stream cancels it at any moment.
         self._lock = threading.RLock()
-        self._batch: list[Work] = []
+        self._batch: list[ScheduledChunk] = []
         self._cancelled: set[int] = set()
         """Tickets whose Cancel is still in the queue."""
         self._urgent: dict[int, str | None] = {}
@@ -32,7 +32,7 @@ class Interrupts:
             elif isinstance(command, Submit) and command.priority != Priority.BACKGROUND:
                 self._urgent[command.ticket] = command.request.chat
             self._stopping |= isinstance(command, Stop)
-            self._abort_if(self._pointless() or self._in_the_way())
+            self._abort_if(self._batch_is_cancelled() or self._batch_must_yield())
 
     def added(self, ticket: int) -> None:
         with self._lock:
@@ -43,11 +43,11 @@ class Interrupts:
             self._cancelled.discard(ticket)
 
     @contextmanager
-    def during(self, batch: list[Work]) -> Iterator[None]:
+    def during(self, batch: list[ScheduledChunk]) -> Iterator[None]:
         """Wrap the decode of `batch`, so that a command can abort it."""
         with self._lock:
             self._batch = batch
-            self._abort_if(self._pointless() or self._in_the_way())
+            self._abort_if(self._batch_is_cancelled() or self._batch_must_yield())
         try:
             yield
         finally:
@@ -55,24 +55,24 @@ class Interrupts:
                 self._batch = []
                 self._model.abort(False)
 
-    def _pointless(self) -> bool:
+    def _batch_is_cancelled(self) -> bool:
         if not self._cancelled:
             return self._stopping
-        doomed = [work.job.ticket in self._cancelled for work in self._batch]
+        cancelled = [item.state.ticket in self._cancelled for item in self._batch]
         # Others in the batch are replayed, which a recurrent model can do only from far back.
-        enough = all if self._model.traits.memory == "recurrent" else any
-        return self._stopping or enough(doomed)
+        enough = all if self._model.capabilities.memory == "recurrent" else any
+        return self._stopping or enough(cancelled)
 
-    def _in_the_way(self) -> bool:
+    def _batch_must_yield(self) -> bool:
         """Background work yields, unless it is reading what a new request needs."""
         return bool(self._urgent) and all(
-            job.priority == Priority.BACKGROUND
-            and not (job.ahead and job.request.chat in self._urgent.values())
-            for job, _, _ in self._batch
+            state.priority == Priority.BACKGROUND
+            and not (state.prefill_only and state.request.chat in self._urgent.values())
+            for state, _, _ in self._batch
         )
 
     def _abort_if(self, wanted: bool) -> None:
         if wanted and self._batch:
-            short = sum(len(work.piece.tokens) for work in self._batch) <= _SHORT_BATCH
-            if not (short and self._model.traits.memory == "recurrent"):
+            short = sum(len(item.chunk.tokens) for item in self._batch) <= _SHORT_BATCH
+            if not (short and self._model.capabilities.memory == "recurrent"):
                 self._model.abort(True)

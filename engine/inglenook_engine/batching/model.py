@@ -13,7 +13,7 @@ from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.vocabulary import Vocabulary
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     """Tokens that go on one sequence."""
 
     sequence: int
@@ -23,17 +23,17 @@ class Piece(NamedTuple):
     """How many of the last tokens need logits."""
 
 
-class Traits(Struct, frozen=True, kw_only=True):
-    sequences: int
-    batch: int
+class Capabilities(Struct, frozen=True, kw_only=True):
+    max_sequences: int
+    max_batch: int
     """The most tokens in one decode."""
-    outputs: int
+    max_outputs: int
     """The most logits in one decode."""
     memory: Literal["plain", "window", "recurrent"] = "plain"
     """A sliding window rewinds only while its old cells last. A recurrent state never does."""
     interruptible: bool = True
     """Whether a decode can be aborted. It cannot on a GPU."""
-    crowds: bool = False
+    idle_slows_attention: bool = False
     """Whether idle sequences slow the others, because attention runs over the whole cache."""
     state_key: str = ""
     """Equal for two models only if each can use the other's saved states."""
@@ -53,13 +53,13 @@ class Model(Protocol):
     """All sequences share one cache of `info.context` cells. Only the worker may call these."""
 
     info: ModelInfo
-    traits: Traits
+    capabilities: Capabilities
     template: str | None
 
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    def decode(self, pieces: Sequence[Piece]) -> Literal["done", "full", "aborted"]: ...
+    def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]: ...
 
     def abort(self, raised: bool) -> None:
         """Raise or lower the flag that ends a decode. This one is safe from any thread."""

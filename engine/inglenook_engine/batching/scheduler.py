@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from inglenook_engine.batching.cache import PromptCache, Slot
-from inglenook_engine.batching.job import Job
-from inglenook_engine.batching.model import Piece, Traits
-from inglenook_engine.batching.pace import DEFAULT_DRAFT_COST, Pace
+from inglenook_engine.batching.model import Capabilities, Chunk
 from inglenook_engine.batching.prefix import common_prefix
+from inglenook_engine.batching.prompt_cache import PromptCache, Slot
+from inglenook_engine.batching.request_state import RequestState
+from inglenook_engine.batching.step_timer import DEFAULT_DRAFT_COST, StepTimer
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
 
@@ -15,65 +15,65 @@ _WORTH_SHARING = 64
 """Tokens of a common prefix."""
 
 
-class Work(NamedTuple):
-    job: Job
+class ScheduledChunk(NamedTuple):
+    state: RequestState
     slot: Slot
-    piece: Piece
+    chunk: Chunk
 
 
 class Scheduler:
-    def __init__(self, cache: PromptCache, traits: Traits, context: int) -> None:
+    def __init__(self, cache: PromptCache, capabilities: Capabilities, context: int) -> None:
         self.settings = LiveSettings()
-        self.pace = Pace(traits)
-        self.waiting: list[Job] = []
-        self.running: list[Job] = []
+        self.timer = StepTimer(capabilities)
+        self.waiting: list[RequestState] = []
+        self.running: list[RequestState] = []
         self._cache = cache
-        self._traits = traits
-        self._recurrent = traits.memory == "recurrent"
+        self._capabilities = capabilities
+        self._recurrent = capabilities.memory == "recurrent"
         self._context = context
-        self._crowded: Priority | None = None
+        self._full_at: Priority | None = None
         """The cache ran full, so nothing of this priority or less starts until a request ends."""
 
-    def add(self, job: Job) -> None:
-        self.waiting.append(job)
+    def add(self, state: RequestState) -> None:
+        self.waiting.append(state)
         self.waiting.sort(key=_rank)
 
-    def remove(self, job: Job) -> None:
-        if job.slot:
-            self._crowded = None
-            self._cache.release(job.slot)
-            self.running.remove(job)
-            job.slot = None
+    def remove(self, state: RequestState) -> None:
+        if state.slot:
+            self._full_at = None
+            self._cache.release(state.slot)
+            self.running.remove(state)
+            state.slot = None
         else:
-            self.waiting.remove(job)
+            self.waiting.remove(state)
 
-    def next_to_start(self) -> Job | None:
+    def next_to_start(self) -> RequestState | None:
         """The waiting job that should start now. Less urgent ones make way for it."""
-        for job in [job for job in self.waiting if job.ready]:
-            if job.priority == Priority.BACKGROUND and self.running:
+        for state in [state for state in self.waiting if state.ready]:
+            if state.priority == Priority.BACKGROUND and self.running:
                 return None
-            if self._about_to_be_read(job):
+            if self._prefix_is_coming(state):
                 continue
             while self.running:
                 last = max(self.running, key=_rank)
-                if last.priority != Priority.BACKGROUND and self._has_room(job):
+                if last.priority != Priority.BACKGROUND and self._has_room(state):
                     break
-                if last.priority <= job.priority:
+                if last.priority <= state.priority:
                     return None
                 self._suspend(last)
-            return job
+            return state
         return None
 
-    def start(self, job: Job) -> None:
-        job.prepare()
-        shared = self._cache.longest_shared(job.tokens) if self._recurrent else 0
+    def start(self, state: RequestState) -> None:
+        state.prepare()
+        shared = self._cache.longest_shared(state.tokens) if self._recurrent else 0
         # The last token is always decoded, since its logits are not kept.
-        slot = self._cache.take(job.tokens[:-1], job.request.chat)
-        self.waiting.remove(job)
-        self.running.append(job)
-        job.start(slot)
-        if not job.ahead and len(slot.tokens) + _WORTH_SHARING < shared < job.anchor:
-            job.landmarks.add(shared)  # Other chats start this way too.
+        slot = self._cache.take(state.tokens[:-1], state.request.chat)
+        self.waiting.remove(state)
+        self.running.append(state)
+        state.start(slot)
+        if not state.prefill_only and len(slot.tokens) + _WORTH_SHARING < shared < state.anchor:
+            state.checkpoint_positions.add(shared)  # Other chats start this way too.
 
     def make_room(self) -> None:
         """The cache is full: evict an idle chat, or else send the least urgent job back."""
@@ -83,61 +83,67 @@ class Scheduler:
             last = max(self.running, key=_rank)
             self._suspend(last)
             self._cache.evict_one()
-            self._crowded = last.priority
+            self._full_at = last.priority
 
-    def batch(self) -> list[Work]:
+    def batch(self) -> list[ScheduledChunk]:
         """A token of each reply, then as much prompt as there is time for."""
-        writers = [job for job in self.running if job.writing]
-        batch = [self._work(job, 1, self._draft(job)) for job in writers]
-        room = min(self.pace.piece(bool(writers)), self._traits.batch) - len(writers)
-        readers = [job for job in self.running if not job.writing]
-        for job in sorted(readers, key=lambda job: (job.priority, job.unread)):
-            size = min(max(room, 1), job.chunk_limit())
-            batch.append(self._work(job, size, []))
+        decoding = [state for state in self.running if state.decoding]
+        batch = [self._schedule(state, 1, self._draft(state)) for state in decoding]
+        room = min(self.timer.chunk_size(bool(decoding)), self._capabilities.max_batch) - len(
+            decoding
+        )
+        prefilling = [state for state in self.running if not state.decoding]
+        for state in sorted(prefilling, key=lambda state: (state.priority, state.pending)):
+            size = min(max(room, 1), state.chunk_limit())
+            batch.append(self._schedule(state, size, []))
             room -= size
             if room <= 0:
                 break
         return batch
 
-    def _work(self, job: Job, size: int, draft: list[int]) -> Work:
-        assert job.slot
-        at = len(job.slot.tokens)
-        outputs = 1 + len(draft) if size == job.unread and not job.ahead else 0
-        piece = Piece(job.slot.sequence, at, job.tokens[at : at + size] + draft, outputs)
-        return Work(job, job.slot, piece)
+    def _schedule(self, state: RequestState, size: int, draft: list[int]) -> ScheduledChunk:
+        assert state.slot
+        at = len(state.slot.tokens)
+        outputs = 1 + len(draft) if size == state.pending and not state.prefill_only else 0
+        chunk = Chunk(state.slot.sequence, at, state.tokens[at : at + size] + draft, outputs)
+        return ScheduledChunk(state, state.slot, chunk)
 
-    def _draft(self, job: Job) -> list[int]:
+    def _draft(self, state: RequestState) -> list[int]:
         # Beside other requests a draft would slow them, and a recurrent state cannot take it back.
         if not self.settings.speculate or len(self.running) > 1 or self._recurrent:
             return []
-        most = min(_LONGEST_DRAFT, self._traits.outputs - 1, job.most - job.written - 1)
-        cost = DEFAULT_DRAFT_COST if job.repeatable else self.pace.draft_cost()
-        return job.drafter.draft(most, cost)
+        max_tokens = min(
+            _LONGEST_DRAFT,
+            self._capabilities.max_outputs - 1,
+            state.max_tokens - state.generated - 1,
+        )
+        cost = DEFAULT_DRAFT_COST if state.repeatable else self.timer.draft_cost()
+        return state.drafter.draft(max_tokens, cost)
 
-    def _has_room(self, job: Job) -> bool:
-        seats = min(self.settings.replies_at_once, self._traits.sequences)
-        crowded = self._crowded is not None and job.priority >= self._crowded
-        if len(self.running) >= seats or crowded:
+    def _has_room(self, state: RequestState) -> bool:
+        limit = min(self.settings.replies_at_once, self._capabilities.max_sequences)
+        blocked = self._full_at is not None and state.priority >= self._full_at
+        if len(self.running) >= limit or blocked:
             return False
-        cells, counted = 0, list[Job]()
-        for each in [*self.running, job]:
+        cells, counted = 0, list[RequestState]()
+        for each in [*self.running, state]:
             shared = (common_prefix(each.tokens, other.tokens) for other in counted)
             cells += len(each.tokens) - max(shared, default=0)
             counted.append(each)
         return cells < self._context
 
-    def _about_to_be_read(self, job: Job) -> bool:
+    def _prefix_is_coming(self, state: RequestState) -> bool:
         return not self._recurrent and any(
-            common_prefix(job.tokens, other.tokens) - (len(other.tokens) - other.unread)
+            common_prefix(state.tokens, other.tokens) - (len(other.tokens) - other.pending)
             > _WORTH_SHARING
             for other in self.running
-            if not other.writing
+            if not other.decoding
         )
 
-    def _suspend(self, job: Job) -> None:
-        self.remove(job)
-        self.add(job)
+    def _suspend(self, state: RequestState) -> None:
+        self.remove(state)
+        self.add(state)
 
 
-def _rank(job: Job) -> tuple[int, bool, int]:
-    return job.priority, job.ahead, job.ticket
+def _rank(state: RequestState) -> tuple[int, bool, int]:
+    return state.priority, state.prefill_only, state.ticket

@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 
-_KEY = 3
-_PLACES_TRIED = 8
+_NGRAM = 3
+_POSITIONS_TRIED = 8
 _LONGEST_CHECKED = 64
 _SHORTEST_DRAFT = 3
 
 
-class Drafter:
+class NgramDrafter:
     """A draft is only checked against what the sampler chooses, so it changes no reply."""
 
     def __init__(self, tokens: list[int]) -> None:
         self._tokens = tokens
         """The prompt and the reply so far. Its owner appends to it."""
-        self._places: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
-        self._seen = _KEY
+        self._positions: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
+        self._seen = _NGRAM
         self._source = 0
         """Where the text being repeated goes on."""
         self._run = 0
@@ -23,11 +23,11 @@ class Drafter:
         self._doubt = 3.0
         """After a run of n tokens, the next is taken to agree with a chance of n / (n + doubt)."""
 
-    def draft(self, most: int, cost: float) -> list[int]:
+    def draft(self, max_tokens: int, cost: float) -> list[int]:
         """The tokens whose chance of being right is above their cost, as a share of a step."""
         self._follow()
         size, chance = 0, 1.0
-        while size < most and self._run:
+        while size < max_tokens and self._run:
             chance *= (self._run + size) / (self._run + size + self._doubt)
             if chance <= cost:
                 break
@@ -43,21 +43,24 @@ class Drafter:
 
     def _follow(self) -> None:
         tokens, end = self._tokens, len(self._tokens)
-        for place in range(self._seen, end):
-            self._places[tuple(tokens[place - _KEY : place])].append(place)
-            if self._run and tokens[self._source] == tokens[place]:
+        for position in range(self._seen, end):
+            self._positions[tuple(tokens[position - _NGRAM : position])].append(position)
+            if self._run and tokens[self._source] == tokens[position]:
                 self._source, self._run = self._source + 1, self._run + 1
             else:
                 self._run = 0
         self._seen = max(self._seen, end)
         if not self._run:
-            places = self._places.get(tuple(tokens[-_KEY:]), [])[-_PLACES_TRIED:]
-            self._run, self._source = max(((self._match(at), at) for at in places), default=(0, 0))
+            positions = self._positions.get(tuple(tokens[-_NGRAM:]), [])[-_POSITIONS_TRIED:]
+            self._run, self._source = max(
+                ((self._match(at), at) for at in positions), default=(0, 0)
+            )
 
-    def _match(self, place: int) -> int:
-        tokens, length = self._tokens, _KEY
+    def _match(self, position: int) -> int:
+        tokens, length = self._tokens, _NGRAM
         while (
-            length < min(place, _LONGEST_CHECKED) and tokens[place - length - 1] == tokens[~length]
+            length < min(position, _LONGEST_CHECKED)
+            and tokens[position - length - 1] == tokens[~length]
         ):
             length += 1
         return length

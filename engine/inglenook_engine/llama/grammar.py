@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompt
-from inglenook_engine.text.styles import MESSAGE_END, just_closed
+from inglenook_engine.text.reasoning_styles import MESSAGE_END, just_closed
 from inglenook_engine.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -95,16 +95,16 @@ class JsonGrammar:
         style = prompt.style
         self._closes = (MESSAGE_END if style.channels else style.closes).encode()
         self._to_answer = style.closing().encode().partition(self._closes)[2]
-        self._reasoning = prompt.place == "reasoning"
+        self._reasoning = prompt.phase == "reasoning"
         self._tail = b""
         self._forced = deque[int]()
         self._opening: list[int] = []
         """The tokens that open the reasoning, while the model may still choose to reason."""
         knows_style = style.channels or style.closes in (template or "")
-        if prompt.place == "start":
+        if prompt.phase == "start":
             if request.thinking and knows_style and not just_closed(prompt.text):
                 self._opening = vocabulary.tokenize(style.opens)
-        elif prompt.place == "answer" and prompt.continues and request.messages:
+        elif prompt.phase == "answer" and prompt.continues and request.messages:
             self._continue(tokenizer, request.messages[-1].content)
 
     def mask(self, logits: "NDArray[np.float32]") -> None:

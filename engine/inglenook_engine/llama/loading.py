@@ -12,7 +12,7 @@ from typing import Any
 import llama_cpp
 from msgspec.structs import replace
 
-from inglenook_engine.batching.model import Traits
+from inglenook_engine.batching.model import Capabilities
 from inglenook_engine.embedding import LONGEST_TEXT, is_embedding
 from inglenook_engine.errors import ModelFileError, UnavailableError
 from inglenook_engine.llama import runtime
@@ -47,7 +47,7 @@ def load(
     while True:
         notes = _notes(first, attempt, header, options, devices)
         try:
-            return _Load(path, header, options, attempt, notes).run(pointers, progress)
+            return _LoadAttempt(path, header, options, attempt, notes).run(pointers, progress)
         except _OutOfMemoryError:
             if not (less := smaller(attempt, header, options, devices)):
                 raise UnavailableError(
@@ -78,7 +78,7 @@ def _notes(
     return tuple(notes)
 
 
-class _Load:
+class _LoadAttempt:
     def __init__(
         self, path: Path, header: Header, options: LoadOptions, plan: Plan, notes: tuple[str, ...]
     ) -> None:
@@ -88,7 +88,7 @@ class _Load:
     def run(
         self, pointers: dict[Device, int], progress: Callable[[float], bool]
     ) -> LlamaModel | LlamaEmbedder | None:
-        with ExitStack() as owned, runtime.listening() as lines:
+        with ExitStack() as owned, runtime.capture_log() as lines:
             weights = self._weights(pointers, progress)
             if weights:
                 owned.callback(llama_cpp.llama_model_free, weights)
@@ -108,8 +108,8 @@ class _Load:
                 raise ModelFileError(f"{self._path} is not a model that can chat. Choose another.")
             own = self._header.metadata.get("tokenizer.chat_template")
             template = self._options.chat_template or (own if isinstance(own, str) else None)
-            traits = self._traits(weights, context, lines)
-            return LlamaModel(weights, context, self._info(lines), traits, template, owned)
+            capabilities = self._capabilities(weights, context, lines)
+            return LlamaModel(weights, context, self._info(lines), capabilities, template, owned)
 
     def _weights(self, pointers: dict[Device, int], progress: Callable[[float], bool]) -> Any:
         plan = self._plan
@@ -149,7 +149,7 @@ class _Load:
         parameters.type_v = estimate.CACHE_TYPES[estimate.value_cache_type(options)]
         return parameters
 
-    def _traits(self, weights: Any, context: Any, lines: Lines) -> Traits:
+    def _capabilities(self, weights: Any, context: Any, lines: Lines) -> Capabilities:
         memory: Any = "window" if llama_cpp.llama_model_n_swa(weights) else "plain"
         memory = "recurrent" if _is_recurrent(weights) else memory
         # Whether the back end could do these is told only in the log.
@@ -158,13 +158,13 @@ class _Load:
         own_rows = "K/V rows enabled" in said
         files = [(part.stat(), part) for part in parts_of(self._path)]
         identity = [(about.st_size, about.st_mtime_ns, part.resolve()) for about, part in files]
-        return Traits(
-            sequences=llama_cpp.llama_n_seq_max(context),
-            batch=llama_cpp.llama_n_batch(context),
-            outputs=estimate.OUTPUTS,
+        return Capabilities(
+            max_sequences=llama_cpp.llama_n_seq_max(context),
+            max_batch=llama_cpp.llama_n_batch(context),
+            max_outputs=estimate.OUTPUTS,
             memory=memory,
             interruptible=not self._plan.gpu_layers,
-            crowds=memory == "plain" and not own_rows,
+            idle_slows_attention=memory == "plain" and not own_rows,
             state_key=repr(
                 (runtime.VERSION, identity, self._plan.context, self._options.cache_type, flash)
             ),

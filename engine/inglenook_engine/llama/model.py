@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import llama_cpp
 
-from inglenook_engine.batching.model import Piece, Traits
+from inglenook_engine.batching.model import Capabilities, Chunk
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime
-from inglenook_engine.llama.sampler import LlamaSampler, Samplers
+from inglenook_engine.llama.sampler import LlamaSampler, SamplerFactory
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
@@ -26,14 +26,14 @@ class LlamaModel:
         weights: llama_cpp.llama_model_p,
         context: llama_cpp.llama_context_p,
         info: ModelInfo,
-        traits: Traits,
+        capabilities: Capabilities,
         template: str | None,
         owned: ExitStack,
     ) -> None:
-        self.info, self.traits, self.template = info, traits, template
+        self.info, self.capabilities, self.template = info, capabilities, template
         self.vocabulary = LlamaVocabulary(weights)
         self._context = context
-        self._samplers = Samplers(context, self.vocabulary, template)
+        self._samplers = SamplerFactory(context, self.vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(weights)
         self._memory: Any = llama_cpp.llama_get_memory(context)
         self._batch: Any = llama_cpp.llama_batch_ext_init(context)
@@ -48,10 +48,10 @@ class LlamaModel:
         llama_cpp.llama_set_abort_callback(context, callback, flag)
         self._owned = owned.pop_all()
 
-    def decode(self, pieces: Sequence[Piece]) -> Literal["done", "full", "aborted"]:
+    def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]:
         batch = self._batch
         llama_cpp.llama_batch_ext_clear(batch)
-        for sequence, start, tokens, outputs in pieces:
+        for sequence, start, tokens, outputs in chunks:
             first_output = start + len(tokens) - outputs
             for position, token in enumerate(tokens, start):
                 row = llama_cpp.llama_batch_ext_add_token(batch, sequence, token)
@@ -66,7 +66,7 @@ class LlamaModel:
                 f"The model failed while computing ({runtime.last_error() or result}). "
                 "If memory is short, lower its context or its GPU layers."
             )
-        if not self.traits.interruptible:
+        if not self.capabilities.interruptible:
             # A GPU only queues the work, and the step has to be timed.
             llama_cpp.llama_synchronize(self._context)
         return _OUTCOMES[result]
@@ -80,7 +80,7 @@ class LlamaModel:
     def rewind(self, sequence: int, length: int) -> bool:
         if not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length or -1, -1):
             return False
-        if length and self.traits.memory == "window":
+        if length and self.capabilities.memory == "window":
             # llama.cpp reports success even when the window before this point has been dropped.
             oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, sequence)
             return bool(0 <= oldest <= max(0, length - self._window + 1))

@@ -24,7 +24,7 @@ _log = logging.getLogger("inglenook.llama")
 _starting = threading.Lock()
 
 
-class _Heard(threading.local):
+class _ThreadLog(threading.local):
     """llama.cpp logs on the thread that called it, so each thread hears only its own calls."""
 
     level = 0
@@ -33,22 +33,22 @@ class _Heard(threading.local):
     lines: list[tuple[int, str]] | None = None
 
 
-_heard = _Heard()
+_thread_log = _ThreadLog()
 
 
-def _hear(level: int, text: bytes, _: object) -> None:
+def _on_log(level: int, text: bytes, _: object) -> None:
     if level != _CONTINUATION:
-        _heard.level = _LEVELS.get(level, logging.DEBUG)
-    *lines, _heard.line = (_heard.line + text.decode(errors="replace")).split("\n")
+        _thread_log.level = _LEVELS.get(level, logging.DEBUG)
+    *lines, _thread_log.line = (_thread_log.line + text.decode(errors="replace")).split("\n")
     for line in filter(None, lines):
-        _log.log(_heard.level, "%s", line)
-        if _heard.level == logging.ERROR:
-            _heard.error = line
-        if _heard.lines is not None:
-            _heard.lines.append((_heard.level, line))
+        _log.log(_thread_log.level, "%s", line)
+        if _thread_log.level == logging.ERROR:
+            _thread_log.error = line
+        if _thread_log.lines is not None:
+            _thread_log.lines.append((_thread_log.level, line))
 
 
-_callback = llama_cpp.llama_log_callback(_hear)
+_callback = llama_cpp.llama_log_callback(_on_log)
 
 
 def start() -> None:
@@ -73,17 +73,17 @@ def _start() -> None:
 
 def last_error() -> str:
     """Why the last call on this thread failed. llama.cpp says so only in its log."""
-    return _heard.error
+    return _thread_log.error
 
 
 @contextmanager
-def listening() -> Iterator[list[tuple[int, str]]]:
+def capture_log() -> Iterator[list[tuple[int, str]]]:
     """The levels and lines that llama.cpp logs on this thread meanwhile."""
-    _heard.lines = []
+    _thread_log.lines = []
     try:
-        yield _heard.lines
+        yield _thread_log.lines
     finally:
-        _heard.lines = None
+        _thread_log.lines = None
 
 
 def ggml(name: str, result: Any, *arguments: Any) -> Any:

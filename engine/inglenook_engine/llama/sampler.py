@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from llguidance import LLTokenizer
 
 
-class Samplers:
+class SamplerFactory:
     """Makes the samplers of one model."""
 
     def __init__(

@@ -7,11 +7,17 @@ from msgspec import Struct
 
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.requests import Request, Turn, check_message_size
-from inglenook_engine.text.styles import THINK, Style, just_closed, left_open, style_of
-from inglenook_engine.text.tokens import Encoder, unshield, well_formed
+from inglenook_engine.text.reasoning_styles import (
+    THINK,
+    ReasoningStyle,
+    just_closed,
+    left_open,
+    style_of,
+)
+from inglenook_engine.text.tokens import PromptTokenizer, unshield, well_formed
 from inglenook_engine.text.vocabulary import Vocabulary
 
-Place = Literal["start", "reasoning", "answer"]
+ReplyPhase = Literal["start", "reasoning", "answer"]
 
 _ANSWER = "\udffe"
 """Stands for an answer, to find where the template puts one. No well-formed text holds it."""
@@ -20,19 +26,19 @@ _ANSWER = "\udffe"
 class Prompt(Struct, frozen=True):
     text: str
     tokens: list[int]
-    place: Place = "start"
+    phase: ReplyPhase = "start"
     """Where in its reply the model finds itself. At the start it may still choose to reason."""
-    style: Style = THINK
+    style: ReasoningStyle = THINK
     continues: bool = False
     """Whether that part of the reply has text already."""
 
 
-class Prompter:
+class PromptRenderer:
     """Builds the prompts of one model. Safe to use from several threads at once."""
 
     def __init__(self, vocabulary: Vocabulary, template: str | None) -> None:
         self._vocabulary = vocabulary
-        self._encoder = Encoder(vocabulary)
+        self._tokenizer = PromptTokenizer(vocabulary)
         from inglenook_engine.text.template import ChatTemplate  # Jinja is slow to import.
 
         self._template = ChatTemplate(template, vocabulary.bos_text, vocabulary.eos_text)
@@ -46,13 +52,13 @@ class Prompter:
         """`limit` is the context, in which the prompt must leave room for a reply."""
         if request.raw_prompt is not None:
             check_message_size(request.raw_prompt)
-            draft = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
+            prompt = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
         else:
-            draft = self._draft(self._shielded(request.messages), request.thinking)
-        text = self._with_one_bos(draft.text)
-        if limit is not None and (estimate := self._encoder.estimate_if_far_over(text, limit)):
+            prompt = self._render(self._shielded(request.messages), request.thinking)
+        text = self._with_one_bos(prompt.text)
+        if limit is not None and (estimate := self._tokenizer.estimate_if_far_over(text, limit)):
             raise _too_long(f"about {estimate:,}", limit)
-        tokens = self._encoder.encode(text)
+        tokens = self._tokenizer.encode(text)
         bos = self._vocabulary.bos
         if bos is not None and self._vocabulary.bos_text not in self._vocabulary.special:
             tokens.insert(0, bos)
@@ -60,7 +66,7 @@ class Prompter:
             raise RequestError("The prompt is empty. Give the model some text to continue.")
         if limit is not None and len(tokens) >= limit:
             raise _too_long(f"{len(tokens):,}", limit)
-        return Prompt(unshield(text), tokens, draft.place, draft.style, draft.continues)
+        return Prompt(unshield(text), tokens, prompt.phase, prompt.style, prompt.continues)
 
     def _shielded(self, messages: Sequence[Turn]) -> list[Turn]:
         if not messages:
@@ -68,17 +74,17 @@ class Prompter:
         for turn in messages:
             check_message_size(turn.content)
             check_message_size(turn.reasoning)
-        shield = self._encoder.shield
+        shield = self._tokenizer.shield
         return [Turn(turn.role, shield(turn.content), shield(turn.reasoning)) for turn in messages]
 
-    def _draft(self, turns: list[Turn], thinking: bool) -> Prompt:
+    def _render(self, turns: list[Turn], thinking: bool) -> Prompt:
         """The prompt, as yet without its tokens."""
         *earlier, last = turns
         if last.role != "assistant":
             return self._new_reply(turns, thinking)
         start = self._new_reply(earlier, thinking or bool(last.reasoning))
         style = start.style
-        opening = "" if start.place == "reasoning" else style.opening()
+        opening = "" if start.phase == "reasoning" else style.opening()
         reasoning = "" if just_closed(start.text) else last.reasoning
         if not last.content:
             if not reasoning:
@@ -87,7 +93,7 @@ class Prompter:
         lead = self._template_lead(earlier, reasoning, thinking or bool(reasoning))
         if not lead.startswith(start.text) or reasoning not in lead[len(start.text) :]:
             lead = start.text
-            if reasoning or start.place == "reasoning" or (style.channels and thinking):
+            if reasoning or start.phase == "reasoning" or (style.channels and thinking):
                 lead += opening + reasoning + style.closing()
         # The text is added here, and not by the template, which would trim it.
         return Prompt(lead + last.content, [], "answer", style, True)

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable
 
-from inglenook_engine.text.prompt import Place
-from inglenook_engine.text.stops import Stops
-from inglenook_engine.text.styles import (
+from inglenook_engine.text.prompt import ReplyPhase
+from inglenook_engine.text.reasoning_styles import (
     CHANNEL,
     HEADER_END,
     HEADER_START,
     MESSAGE_END,
     TAGS,
-    Style,
+    ReasoningStyle,
 )
+from inglenook_engine.text.stop_strings import StopMatcher
 
 _OPENINGS = (*(style.opens for style in TAGS), CHANNEL)
 _HEADER_LIMIT = 200
@@ -20,21 +20,21 @@ _MARGIN = re.compile(r"\A(\s*\n| (?!\s))")
 """Blank lines, or the one space that comes with a first word. An indent is kept."""
 
 
-class Splitter:
+class ReasoningSplitter:
     """Each state is a method that takes text, and returns what the next state must read."""
 
-    def __init__(self, place: Place, style: Style, continues: bool) -> None:
+    def __init__(self, phase: ReplyPhase, style: ReasoningStyle, continues: bool) -> None:
         self.channels = style.channels
         self._reasoning = self._answer = ""
         self._held = ""
-        self._has_reasoning = place == "reasoning" and continues
-        self._has_answer = place == "answer" and continues
+        self._has_reasoning = phase == "reasoning" and continues
+        self._has_answer = phase == "answer" and continues
         self._state: Callable[[str], str] = self._at_start
         # Some models write the tag again after the template has opened it.
-        self._closes = style.closes if place == "reasoning" else None
-        if place == "reasoning" and continues:
+        self._closes = style.closes if phase == "reasoning" else None
+        if phase == "reasoning" and continues:
             self._enter(self._in_reasoning, MESSAGE_END if style.channels else style.closes)
-        elif place == "answer":
+        elif phase == "answer":
             self._enter(self._in_answer, MESSAGE_END if style.channels else "")
         self._fresh = not continues
 
@@ -59,7 +59,7 @@ class Splitter:
         return "", held
 
     def _enter(self, state: Callable[[str], str], until: str = "") -> None:
-        self._state, self._until = state, Stops([until])
+        self._state, self._until = state, StopMatcher([until])
         self._held, self._fresh = "", True
 
     def _at_start(self, text: str) -> str:

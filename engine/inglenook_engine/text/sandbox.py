@@ -19,11 +19,11 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
 from jinja2.utils import Namespace
 from jinja2.visitor import NodeTransformer
 
-from inglenook_engine.text.budget import COSTLY, Budget
+from inglenook_engine.text.render_budget import COSTLY, RenderBudget
 
 SECONDS = 2.0
 _SOURCE_LIMIT = 200_000
-_budget: ContextVar[Budget] = ContextVar("budget")
+_budget: ContextVar[RenderBudget] = ContextVar("budget")
 
 # What is left out is unknown in chat templates, and can do unbounded work in one call.
 _FILTERS = """abs attr capitalize count d default dictsort e escape first float format indent int
@@ -203,7 +203,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         return _made(result) if isinstance(result, str | dict) else result
 
 
-class Sandboxed:
+class SandboxedTemplate:
     """A compiled template. Whatever goes wrong in it is raised as a `TemplateError`."""
 
     def __init__(self, source: str) -> None:
@@ -216,15 +216,15 @@ class Sandboxed:
             return environment.from_string(tree.set_environment(environment))
 
         # Jinja works out constant expressions as it compiles, so that needs a budget too.
-        self._template = _within(Budget(SECONDS, 1_000_000), compile_metered)
+        self._template = _within(RenderBudget(SECONDS, 1_000_000), compile_metered)
 
     def render(self, size: int, variables: dict[str, Any]) -> str:
         """`size` is the length of the messages, which the bounds grow with."""
-        budget = Budget(SECONDS * (1 + size / 1_000_000), 1_000_000 + 4 * size)
+        budget = RenderBudget(SECONDS * (1 + size / 1_000_000), 1_000_000 + 4 * size)
         return str(_within(budget, lambda: _made(self._template.render(variables))))
 
 
-def _within(budget: Budget, work: Callable[[], Any]) -> Any:
+def _within(budget: RenderBudget, work: Callable[[], Any]) -> Any:
     previous = _budget.set(budget)
     try:
         return work()

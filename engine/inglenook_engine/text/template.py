@@ -7,8 +7,8 @@ from jinja2 import TemplateError
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import Turn
-from inglenook_engine.text.sandbox import Sandboxed
-from inglenook_engine.text.turns import find_manners, fit
+from inglenook_engine.text.sandbox import SandboxedTemplate
+from inglenook_engine.text.turns import adapt_turns, probe_rules
 
 CHATML = (
     "{% for message in messages %}"
@@ -31,13 +31,13 @@ class ChatTemplate:
         except TemplateError as error:
             self.notes = (f"This model's chat template does not work ({error}), so {_FALLBACK}",)
             self._adopt(CHATML)
-        self._manners = find_manners(self._shows)
-        if not self._manners.first_system:
+        self._rules = probe_rules(self._renders)
+        if not self._rules.first_system:
             self.notes += ("This model has no system turn, so a system prompt joins your message.",)
 
     def render(self, turns: Sequence[Turn], *, thinking: bool, reply_next: bool = True) -> str:
         try:
-            return self._run(fit(turns, self._manners), thinking, reply_next)
+            return self._run(adapt_turns(turns, self._rules), thinking, reply_next)
         except TemplateError as error:
             raise RequestError(
                 f"The model's chat template failed on this chat ({error}). "
@@ -46,11 +46,11 @@ class ChatTemplate:
 
     def _adopt(self, source: str) -> None:
         self.source = source
-        self._template = Sandboxed(source)
+        self._template = SandboxedTemplate(source)
         if "Sample" not in self._run([Turn("user", "Sample")]):
             raise TemplateError("it leaves the message out")
 
-    def _shows(self, turns: Sequence[Turn]) -> bool:
+    def _renders(self, turns: Sequence[Turn]) -> bool:
         try:
             text = self._run(turns)
         except TemplateError:

@@ -43,7 +43,7 @@ def _longest_of(words: Sequence[str]) -> str:
     return f"(?:{'|'.join(branches)}){'' if words[0] else '?'}" if branches else ""
 
 
-class Encoder:
+class PromptTokenizer:
     """Safe to use from several threads at once."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from inglenook_engine.requests import Turn
 
 
-class Manners(Struct, frozen=True, kw_only=True):
+class TemplateRules(Struct, frozen=True, kw_only=True):
     """What a template accepts and prints."""
 
     first_system: bool = True
@@ -16,20 +16,20 @@ class Manners(Struct, frozen=True, kw_only=True):
     """Otherwise the user speaks first, and the two take turns."""
 
 
-def find_manners(shows: Callable[[Sequence[Turn]], bool]) -> Manners:
+def probe_rules(renders: Callable[[Sequence[Turn]], bool]) -> TemplateRules:
     """Try small chats, since some templates drop what they do not expect without a word."""
 
     def takes(*roles: str) -> bool:
-        return shows([Turn(role, f"Sample{n}") for n, role in enumerate(roles)])  # type: ignore[arg-type]
+        return renders([Turn(role, f"Sample{n}") for n, role in enumerate(roles)])  # type: ignore[arg-type]
 
-    return Manners(
+    return TemplateRules(
         first_system=takes("system", "user"),
         later_system=takes("system", "system", "user", "assistant", "system", "user"),
         any_order=takes("assistant", "user", "user", "assistant", "assistant", "user"),
     )
 
 
-def fit(turns: Sequence[Turn], manners: Manners) -> list[Turn]:
+def adapt_turns(turns: Sequence[Turn], rules: TemplateRules) -> list[Turn]:
     groups: list[list[Turn]] = []
     joins_next = False
     for turn in turns:
@@ -37,10 +37,10 @@ def fit(turns: Sequence[Turn], manners: Manners) -> list[Turn]:
         joins, joins_next = joins_next, False
         if turn.role == "system":
             leading = previous is None or (previous == "system" and len(groups) == 1)
-            if not (manners.first_system if leading else manners.later_system):
+            if not (rules.first_system if leading else rules.later_system):
                 turn, joins_next = Turn("user", turn.content), True
-            joins = joins_next or not manners.later_system
-        elif not manners.any_order:
+            joins = joins_next or not rules.later_system
+        elif not rules.any_order:
             joins = True
             if turn.role == "assistant" and previous in (None, "system"):
                 groups.append([Turn("user", "")])

@@ -10,8 +10,8 @@ from typing import Any
 from inglenook_engine.batching.model import Loader
 from inglenook_engine.errors import CrashError, Failure
 from inglenook_engine.helper.process import STUCK_SECONDS, ChildProcess, start_thread
-from inglenook_engine.messages import Command, Exited, Loaded, Post, Stop
 from inglenook_engine.options import DiskCache
+from inglenook_engine.protocol import Command, Exited, ModelLoaded, Post, Stop
 
 _ORPHAN_SECONDS = 3.5
 """How long a helper may take to save its cache once its parent is gone."""
@@ -47,7 +47,7 @@ class HelperProcess:
                 if isinstance(reports[-1], Exited):
                     exited = reports[-1]
                     break
-                self._loaded |= isinstance(reports[-1], Loaded)
+                self._loaded |= isinstance(reports[-1], ModelLoaded)
                 post(reports)
         except Exception as error:  # An upgrade can leave the helper newer than this process.
             child.kill()

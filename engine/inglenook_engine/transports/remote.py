@@ -11,21 +11,21 @@ from typing import Any
 
 from inglenook_engine.errors import Failure, UnavailableError
 from inglenook_engine.events import Event, Failed, Finished, FinishReason
-from inglenook_engine.messages import (
-    Answer,
+from inglenook_engine.options import LiveSettings, ModelInfo
+from inglenook_engine.protocol import (
+    CallResult,
     Cancel,
     Command,
     Configure,
     CountTokens,
     Exited,
     Forget,
-    Happened,
-    Loaded,
+    ModelLoaded,
     Post,
+    RequestEvent,
     Stop,
     Submit,
 )
-from inglenook_engine.options import LiveSettings, ModelInfo
 from inglenook_engine.transports.remote_http import RemoteClient
 from inglenook_engine.transports.remote_reply import RemoteReply, estimate_tokens
 
@@ -44,7 +44,7 @@ class RemoteServer:
         self._lock = threading.RLock()
         self._commands = deque[Command]()
         self._wake: Callable[[], object] | None = None
-        self._seats = LiveSettings().replies_at_once
+        self._replies_at_once = LiveSettings().replies_at_once
         self._waiting: list[RemoteReply] = []
         self._running: dict[RemoteReply, asyncio.Task[FinishReason]] = {}
         self._thread = threading.Thread(target=self._run, name="inglenook-remote", daemon=True)
@@ -67,31 +67,31 @@ class RemoteServer:
         try:
             self._client = RemoteClient(self._address, self._key())
             with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-                runner.run(self._live())
+                runner.run(self._serve())
         except Exception as error:
             failure = Failure.of(error, UnavailableError)
         self._post([Exited(failure)])
 
-    async def _live(self) -> None:
-        news = asyncio.Event()
-        self._wake = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
+    async def _serve(self) -> None:
+        wake = asyncio.Event()
+        self._wake = functools.partial(asyncio.get_running_loop().call_soon_threadsafe, wake.set)
         async with aclosing(self._client):
             loading = asyncio.ensure_future(self._load())
-            loading.add_done_callback(lambda _: news.set())
+            loading.add_done_callback(lambda _: wake.set())
             try:
-                while self._obey():
+                while self._run_commands():
                     if loading.done():
                         loading.result()
-                        self._admit(news.set)
-                    await news.wait()
-                    news.clear()
+                        self._admit(wake.set)
+                    await wake.wait()
+                    wake.clear()
             finally:
                 with self._lock:
                     self._wake = None
                 # The connector fails what is left, with the cause of the exit.
                 tasks = [loading, *self._running.values()]
                 for task in tasks:
-                    _cancel_for_good(task)
+                    _cancel_until_done(task)
                 await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _load(self) -> None:
@@ -102,13 +102,13 @@ class RemoteServer:
             )
         context = listed.context or UNKNOWN_CONTEXT
         info = ModelInfo(path=Path(), context=context, trained_context=context, layers=0)
-        self._post([Loaded(info)])
+        self._post([ModelLoaded(info)])
 
-    def _obey(self) -> bool:
+    def _run_commands(self) -> bool:
         """Carry out the queued commands. False at Stop."""
         while self._commands:
             match self._commands.popleft():
-                case Submit(ticket, ahead=True):
+                case Submit(ticket, prefill_only=True):
                     # Reading ahead would send a draft that the user has not sent.
                     self._report(ticket, Finished("stop"))
                 case Submit(ticket) as submit:
@@ -117,12 +117,12 @@ class RemoteServer:
                 case Cancel(ticket):
                     self._cancel([reply for reply in self._replies if reply.ticket == ticket])
                 case Configure(settings):
-                    self._seats = settings.replies_at_once
+                    self._replies_at_once = settings.replies_at_once
                 case CountTokens(ticket, request):
-                    self._post([Answer(ticket, estimate_tokens(request))])
+                    self._post([CallResult(ticket, estimate_tokens(request))])
                 case Forget(ticket, chat):
                     self._cancel([reply for reply in self._replies if reply.request.chat == chat])
-                    self._post([Answer(ticket)])
+                    self._post([CallResult(ticket)])
                 case Stop():
                     return False
         return True
@@ -141,7 +141,7 @@ class RemoteServer:
                     reason = "cancelled" if task.cancelled() else task.result()
                     self._report(reply.ticket, reply.finished(reason))
         self._waiting.sort(key=lambda reply: (reply.request.priority, reply.ticket))
-        while self._waiting and len(self._running) < self._seats:
+        while self._waiting and len(self._running) < self._replies_at_once:
             reply = self._waiting.pop(0)
             self._running[reply] = asyncio.ensure_future(reply.write(self._client, self._model))
             self._running[reply].add_done_callback(lambda _: on_end())
@@ -152,13 +152,13 @@ class RemoteServer:
                 self._waiting.remove(reply)
                 self._report(reply.ticket, Finished("cancelled"))
             elif not self._running[reply].cancelling():
-                _cancel_for_good(self._running[reply])
+                _cancel_until_done(self._running[reply])
 
     def _report(self, ticket: int, event: Event) -> None:
-        self._post([Happened(ticket, event)])
+        self._post([RequestEvent(ticket, event)])
 
 
-def _cancel_for_good(task: asyncio.Future[Any]) -> None:
+def _cancel_until_done(task: asyncio.Future[Any]) -> None:
     """The HTTP client can swallow a cancellation that comes just as it connects."""
     if task.cancel():
-        task.get_loop().call_later(0.1, _cancel_for_good, task)
+        task.get_loop().call_later(0.1, _cancel_until_done, task)

@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from inglenook_engine.errors import RequestError, UnavailableError
 from inglenook_engine.events import Event, Finished, FinishReason, Logprob, Started, Text
-from inglenook_engine.messages import Submit
+from inglenook_engine.protocol import Submit
 from inglenook_engine.requests import ANY_OBJECT, Request
-from inglenook_engine.text.reasoning import Splitter
-from inglenook_engine.text.styles import THINK
+from inglenook_engine.text.reasoning import ReasoningSplitter
+from inglenook_engine.text.reasoning_styles import THINK
 from inglenook_engine.text.tokens import well_formed
 from inglenook_engine.transports.remote_http import RemoteClient
 
@@ -118,7 +118,7 @@ class RemoteReply:
         self._reason: FinishReason | None = None
         # Some servers leave the reasoning in the text, between its tags.
         fresh = self.request.raw_prompt is None and not _continues(self.request)
-        self._splitter = Splitter("start" if fresh else "answer", THINK, not fresh)
+        self._splitter = ReasoningSplitter("start" if fresh else "answer", THINK, not fresh)
 
     async def write(self, client: RemoteClient, model: str) -> FinishReason:
         request = self.request

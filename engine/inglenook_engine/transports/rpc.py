@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from inglenook_engine.errors import CrashError, Failure, InglenookError, UnavailableError
 from inglenook_engine.llama.loader import LlamaLoader
-from inglenook_engine.messages import Exited, Post, Report
 from inglenook_engine.options import DiskCache
+from inglenook_engine.protocol import Exited, Post, Report
 from inglenook_engine.transports.process import HelperProcess
 
 _ADDRESS = re.compile(r"([a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*):([0-9]{1,5})")
@@ -39,7 +39,7 @@ def answers(address: str) -> bool:
     return False
 
 
-class RpcHelper(HelperProcess):
+class RpcHelperProcess(HelperProcess):
     """llama.cpp does not say which server it has lost, so this asks each of them."""
 
     def __init__(self, loader: LlamaLoader, disk_cache: DiskCache | None = None) -> None:

@@ -3,11 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inglenook_engine import Request, Sampling, Turn
-from inglenook_engine.batching.model import Traits
-from inglenook_engine.batching.saved import delete_saved_states
+from inglenook_engine.batching.disk_cache import delete_saved_states
+from inglenook_engine.batching.model import Capabilities
 from inglenook_engine.events import Finished
-from inglenook_engine.messages import Cancel
 from inglenook_engine.options import DiskCache
+from inglenook_engine.protocol import Cancel
 from tests.support.scripted import Script, asking
 from tests.support.stepping import Stepper
 
@@ -18,8 +18,11 @@ def chat(*texts, system="", name=None):
     return Request(messages=tuple(turns), chat=name)
 
 
-def model(context=8192, **traits):
-    return Script(context=context, traits=Traits(sequences=8, batch=512, outputs=16, **traits))
+def model(context=8192, **capabilities):
+    return Script(
+        context=context,
+        capabilities=Capabilities(max_sequences=8, max_batch=512, max_outputs=16, **capabilities),
+    )
 
 
 def unread(engine, request):
@@ -38,9 +41,11 @@ NEW_IN_NEXT = 4 + len("\nuser\nmore\nassistant\n")
 """From the end of the reply on: four control tokens, and their text."""
 
 
-@pytest.mark.parametrize("traits", [{}, {"crowds": True}, {"memory": "recurrent"}], ids=str)
-def test_the_next_turn_reads_only_what_is_new_even_after_other_chats(traits, disk):
-    with Stepper(model(**traits), disk) as engine:
+@pytest.mark.parametrize(
+    "capabilities", [{}, {"idle_slows_attention": True}, {"memory": "recurrent"}], ids=str
+)
+def test_the_next_turn_reads_only_what_is_new_even_after_other_chats(capabilities, disk):
+    with Stepper(model(**capabilities), disk) as engine:
         engine.run(FIRST)
         for letter in "bcdef":
             engine.run(chat(letter * 300, name=letter))
@@ -48,7 +53,7 @@ def test_the_next_turn_reads_only_what_is_new_even_after_other_chats(traits, dis
 
 
 def test_where_idle_chats_would_slow_attention_they_leave_the_cache(disk):
-    with Stepper(model(crowds=True), disk) as engine:
+    with Stepper(model(idle_slows_attention=True), disk) as engine:
         engine.run(FIRST)
         engine.run(chat("b" * 50, name="b"))
         assert sum(map(len, engine.model.cells.values())) < 100
@@ -75,7 +80,7 @@ def test_a_model_that_cannot_rewind_retries_from_a_checkpoint():
     with Stepper(model(memory="recurrent")) as engine:
         engine.run(FIRST)
         for typed in range(20, 400, 40):
-            engine.add(chat("a" * 500, "Hello there.", "b" * typed, name="a"), ahead=True)
+            engine.add(chat("a" * 500, "Hello there.", "b" * typed, name="a"), prefill_only=True)
             engine.finish()
         assert unread(engine, FIRST) == 8
 
@@ -102,14 +107,14 @@ def test_a_model_that_cannot_rewind_keeps_most_of_an_aborted_read():
 def test_an_unsent_draft_does_not_spoil_the_saved_state(memory, disk):
     with Stepper(model(memory=memory), disk) as engine:
         engine.run(FIRST)
-        engine.add(chat("a" * 500, "Hello there.", "never sent " * 9, name="a"), ahead=True)
+        engine.add(chat("a" * 500, "Hello there.", "never sent " * 9, name="a"), prefill_only=True)
         engine.finish()
     with Stepper(model(memory=memory), disk) as engine:
         assert engine.run(NEXT)[1].cached_tokens > 500
 
 
 def test_a_chat_too_large_for_the_disk_stays_resident(tmp_path):
-    with Stepper(model(crowds=True), DiskCache(tmp_path, 100)) as engine:
+    with Stepper(model(idle_slows_attention=True), DiskCache(tmp_path, 100)) as engine:
         engine.run(FIRST)
         engine.run(chat("b" * 50, name="b"))
         assert unread(engine, NEXT) == NEW_IN_NEXT
@@ -118,19 +123,19 @@ def test_a_chat_too_large_for_the_disk_stays_resident(tmp_path):
 def test_reading_ahead_leaves_send_little_to_read(script):
     with Stepper(script) as engine:
         for draft in ("a" * 300, "a" * 200 + "typo", "a" * 495):
-            engine.add(chat(draft, name="a"), ahead=True)
+            engine.add(chat(draft, name="a"), prefill_only=True)
             engine.finish()
         assert script.requests == []
         assert unread(engine, FIRST) < 20
         assert sum(map(bool, script.model.cells.values())) == 1
 
 
-@pytest.mark.parametrize("crowds", [False, True])
-def test_an_edit_after_reading_ahead_leaves_the_old_branch_cached(crowds, disk):
+@pytest.mark.parametrize("idle_slows_attention", [False, True])
+def test_an_edit_after_reading_ahead_leaves_the_old_branch_cached(idle_slows_attention, disk):
     old = "Hi", "Hello there.", "b" * 1000
-    with Stepper(model(crowds=crowds), disk) as engine:
+    with Stepper(model(idle_slows_attention=idle_slows_attention), disk) as engine:
         engine.run(chat(*old, name="a"))
-        engine.add(chat(*old, "Hello there.", "a draft", name="a"), ahead=True)
+        engine.add(chat(*old, "Hello there.", "a draft", name="a"), prefill_only=True)
         engine.finish()
         engine.run(chat("Hi", "Hello there.", "edited", name="a"))
         assert unread(engine, chat(*old, "Hello there.", "more", name="a")) <= NEW_IN_NEXT
@@ -138,7 +143,7 @@ def test_an_edit_after_reading_ahead_leaves_the_old_branch_cached(crowds, disk):
 
 def test_a_saved_chat_with_no_room_still_shares_a_running_chats_prefix(disk):
     system = "s" * 1000
-    with Stepper(model(context=2000, crowds=True), disk) as engine:
+    with Stepper(model(context=2000, idle_slows_attention=True), disk) as engine:
         engine.run(chat("a" * 200, system=system, name="a"))
         engine.add(chat("forever", system=system, name="b"))
         engine.step(5)
@@ -150,7 +155,7 @@ def test_a_saved_chat_with_no_room_still_shares_a_running_chats_prefix(disk):
 
 def test_reading_ahead_waits_while_a_reply_is_written(script):
     with Stepper(script, speculate=False) as engine:
-        engine.add(chat("a" * 5000, name="a"), ahead=True)
+        engine.add(chat("a" * 5000, name="a"), prefill_only=True)
         engine.step()
         engine.add(asking("forever"))
         engine.step(20)
@@ -197,7 +202,9 @@ def test_a_damaged_entry_costs_only_a_re_read(damage, disk):
 
 def test_a_cache_that_cannot_be_written_fails_nothing(tmp_path):
     (tmp_path / "file").touch()
-    with Stepper(model(crowds=True), DiskCache(tmp_path / "file" / "states", 10**6)) as engine:
+    with Stepper(
+        model(idle_slows_attention=True), DiskCache(tmp_path / "file" / "states", 10**6)
+    ) as engine:
         assert [engine.run(chat(letter * 99))[0] for letter in "aba"] == ["Hello there."] * 3
 
 
@@ -227,7 +234,9 @@ def test_forgetting_a_chat_leaves_nothing_of_it(disk):
 
 @settings(max_examples=60)
 @given(
-    traits=st.sampled_from([{}, {"crowds": True}, {"memory": "window"}, {"memory": "recurrent"}]),
+    capabilities=st.sampled_from(
+        [{}, {"idle_slows_attention": True}, {"memory": "window"}, {"memory": "recurrent"}]
+    ),
     moves=st.lists(
         st.tuples(
             st.sampled_from(["ask", "ask", "ahead", "cancel", "forget"]),
@@ -238,10 +247,10 @@ def test_forgetting_a_chat_leaves_nothing_of_it(disk):
         max_size=25,
     ),
 )
-def test_a_reply_always_comes_from_exactly_its_own_tokens(traits, moves, tmp_path_factory):
+def test_a_reply_always_comes_from_exactly_its_own_tokens(capabilities, moves, tmp_path_factory):
     """The scripted sampler fails its request if the sequence holds anything else."""
     disk = DiskCache(tmp_path_factory.mktemp("states"), 10**6)
-    with Stepper(model(context=300, **traits), disk, replies_at_once=8) as engine:
+    with Stepper(model(context=300, **capabilities), disk, replies_at_once=8) as engine:
         tickets = []
         for move, parts, name, steps in moves:
             if move == "cancel":
@@ -250,7 +259,7 @@ def test_a_reply_always_comes_from_exactly_its_own_tokens(traits, moves, tmp_pat
                 engine.engine.forget("x")
             else:
                 request = asking("forever" + "".join(parts), Sampling(max_tokens=40), chat=name)
-                tickets.append(engine.add(request, ahead=move == "ahead"))
+                tickets.append(engine.add(request, prefill_only=move == "ahead"))
             engine.step(steps)
         engine.finish()
         for ticket in tickets:

@@ -16,9 +16,9 @@ from inglenook_engine.errors import RequestError
 from inglenook_engine.llama.grammar import JsonGrammar, check_schema
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import ANY_OBJECT
+from inglenook_engine.text.detokenizer import Detokenizer
 from inglenook_engine.text.prompt import Prompt
-from inglenook_engine.text.reply import ReplyText
-from inglenook_engine.text.styles import HARMONY, TAGS, THINK
+from inglenook_engine.text.reasoning_styles import HARMONY, TAGS, THINK
 from tests.support.byte_vocabulary import ByteVocabulary
 from tests.support.scripted import asking
 from tests.support.tiny_models import tiny_model
@@ -55,7 +55,7 @@ def write(tokenizer, wish, prompt, request, template="", seed=0):
     """A model that writes `wish` where it may, is keen to stop, and is otherwise random."""
     grammar = JsonGrammar(tokenizer, BYTES, template, request, prompt)
     chance, wish = np.random.default_rng(seed), list(wish.encode())
-    text, texts = ReplyText(BYTES, prompt, request), []
+    text, texts = Detokenizer(BYTES, prompt, request), []
     for _ in range(3000):
         logits = chance.random(tokenizer.vocab_size, np.float32)
         logits[BYTES.end], logits[wish[:1]] = 3, 2

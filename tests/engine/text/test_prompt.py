@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.requests import Request, Turn
 from inglenook_engine.text import tokens
-from inglenook_engine.text.prompt import Prompter
+from inglenook_engine.text.prompt import PromptRenderer
 from inglenook_engine.text.template import CHATML
 from tests.support.byte_vocabulary import ByteVocabulary
 
@@ -30,7 +30,7 @@ CHANNELS = "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>
 
 def build(template, *turns, vocabulary=VOCABULARY, limit=None, **fields):
     messages = tuple(Turn("user", turn) if isinstance(turn, str) else turn for turn in turns)
-    return Prompter(vocabulary, template).build(Request(messages=messages, **fields), limit)
+    return PromptRenderer(vocabulary, template).build(Request(messages=messages, **fields), limit)
 
 
 class Counting(ByteVocabulary):
@@ -48,7 +48,7 @@ def test_the_templates_control_tokens_are_live():
 
 
 PARTS = [*VOCABULARY.special, "<|im_", "end|>", "<", ">", "think", "\x00", "é", " "]
-CHAT = Prompter(VOCABULARY, CHATML)
+CHAT = PromptRenderer(VOCABULARY, CHATML)
 
 
 @given(st.sampled_from(["system", "user", "assistant"]), st.lists(st.sampled_from(PARTS)))
@@ -105,7 +105,7 @@ def test_odd_characters_survive_or_are_replaced(given_text, seen):
     ],
 )
 def test_thinking_can_be_turned_off_where_the_template_gives_a_way(template, can_think, ending):
-    assert Prompter(VOCABULARY, template).can_think == can_think
+    assert PromptRenderer(VOCABULARY, template).can_think == can_think
     assert build(template, "Hi", thinking=False).text == "[u]Hi.[a]" + ending
 
 
@@ -171,19 +171,19 @@ def test_a_bad_request_is_refused_with_its_cause(fields, cause):
 
 def test_typing_in_a_long_chat_tokenises_only_the_draft():
     vocabulary = Counting()
-    prompter = Prompter(vocabulary, CHATML)
+    renderer = PromptRenderer(vocabulary, CHATML)
     chat = tuple(Turn(role, f"{n} " * 99) for n in range(20) for role in ("user", "assistant"))
-    prompter.build(Request(messages=(*chat, Turn("user", "Wh"))), None)
+    renderer.build(Request(messages=(*chat, Turn("user", "Wh"))), None)
     vocabulary.read = 0
-    prompter.build(Request(messages=(*chat, Turn("user", "Why"))), None)
+    renderer.build(Request(messages=(*chat, Turn("user", "Why"))), None)
     assert vocabulary.read == len("<|im_start|>user\nWhy")
 
 
 def test_threads_share_a_prompter_whose_memory_keeps_overflowing(monkeypatch):
     monkeypatch.setattr(tokens, "_REMEMBERED", 200)
-    prompter = Prompter(VOCABULARY, BARE)
+    renderer = PromptRenderer(VOCABULARY, BARE)
     texts = [f"<think>{n % 37} " * 5 for n in range(500)]
     requests = [Request(messages=(Turn("user", text),)) for text in texts]
     with ThreadPoolExecutor(4) as pool:
-        built = list(pool.map(lambda request: prompter.build(request, None).tokens, requests))
+        built = list(pool.map(lambda request: renderer.build(request, None).tokens, requests))
     assert built == [list(text.encode()) for text in texts]

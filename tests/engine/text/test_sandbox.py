@@ -2,13 +2,13 @@ import pytest
 from jinja2 import TemplateError
 
 from inglenook_engine.text import sandbox
-from inglenook_engine.text.sandbox import Sandboxed
+from inglenook_engine.text.sandbox import SandboxedTemplate
 
 MESSAGES = [{"role": "user", "content": " é<b> "}, {"role": "assistant", "content": "b"}]
 
 
 def render(source):
-    return Sandboxed(source).render(0, {"messages": MESSAGES})
+    return SandboxedTemplate(source).render(0, {"messages": MESSAGES})
 
 
 def doubled(start, step):
@@ -54,7 +54,7 @@ def test_what_chat_templates_use_works(source, expected):
     ],
 )
 def test_a_template_that_would_run_for_hours_is_stopped(source, monkeypatch):
-    template = Sandboxed(source)
+    template = SandboxedTemplate(source)
     monkeypatch.setattr(sandbox, "SECONDS", 0.05)
     with pytest.raises(TemplateError, match="takes too long"):
         template.render(0, {})

@@ -16,12 +16,12 @@ class Submit(Struct, frozen=True):
     request: Request
     time: float
     """On the monotonic clock, which the processes of one machine share."""
-    ahead: bool = False
+    prefill_only: bool = False
     """Only read the prompt."""
 
     @property
     def priority(self) -> Priority:
-        return Priority.BACKGROUND if self.ahead else self.request.priority
+        return Priority.BACKGROUND if self.prefill_only else self.request.priority
 
 
 class Cancel(Struct, frozen=True):
@@ -54,20 +54,20 @@ class Stop(Struct, frozen=True):
 Command = Submit | Cancel | Configure | CountTokens | Embed | Forget | Stop
 
 
-class Progress(Struct, frozen=True):
+class LoadProgress(Struct, frozen=True):
     fraction: float
 
 
-class Loaded(Struct, frozen=True):
+class ModelLoaded(Struct, frozen=True):
     info: ModelInfo
 
 
-class Happened(Struct, frozen=True):
+class RequestEvent(Struct, frozen=True):
     ticket: int
     event: Event
 
 
-class Answer(Struct, frozen=True):
+class CallResult(Struct, frozen=True):
     ticket: int
     value: object = None
     failure: Failure | None = None
@@ -79,7 +79,7 @@ class Exited(Struct, frozen=True):
     failure: Failure | None = None
 
 
-Report = Progress | Loaded | Happened | Answer | Exited
+Report = LoadProgress | ModelLoaded | RequestEvent | CallResult | Exited
 Post = Callable[[Sequence[Report]], None]
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from inglenook_engine import Sampling
-from inglenook_engine.batching.model import Traits
-from inglenook_engine.batching.pace import Pace
-from inglenook_engine.batching.speculation import Drafter
-from inglenook_engine.messages import Submit
+from inglenook_engine.batching.model import Capabilities
+from inglenook_engine.batching.speculation import NgramDrafter
+from inglenook_engine.batching.step_timer import StepTimer
+from inglenook_engine.protocol import Submit
 from inglenook_engine.requests import Priority
 from tests.support.scripted import Script, asking
 from tests.support.stepping import Stepper
@@ -75,7 +75,7 @@ def test_a_request_that_waits_for_a_shared_prompt_pushes_nobody_out(script):
 
 def test_background_work_yields_to_a_request_that_came_between_steps(script):
     with Stepper(script) as engine:
-        engine.add(asking("x" * 500, chat="a"), ahead=True)
+        engine.add(asking("x" * 500, chat="a"), prefill_only=True)
         engine.engine.interrupts.notice(Submit(99, asking("hello", chat="b"), 0.0))
         engine.step()
         assert script.model.aborts == 1
@@ -89,8 +89,8 @@ def test_a_reply_ends_with_length_at_the_end_of_the_context():
 
 @pytest.mark.parametrize("memory", ["plain", "recurrent"])
 def test_a_full_cache_delays_requests_and_fails_none(memory):
-    traits = Traits(sequences=4, batch=64, outputs=8, memory=memory)
-    with Stepper(Script(context=200, traits=traits)) as engine:
+    capabilities = Capabilities(max_sequences=4, max_batch=64, max_outputs=8, memory=memory)
+    with Stepper(Script(context=200, capabilities=capabilities)) as engine:
         limit = Sampling(max_tokens=144)
         tickets = [engine.add(asking(f"forever {number}", limit)) for number in range(6)]
         engine.finish()
@@ -101,28 +101,33 @@ def test_a_full_cache_delays_requests_and_fails_none(memory):
     ("token_seconds", "interruptible", "alone", "beside"),
     [(0.003, True, 448, 40), (0.1, True, 64, 8), (0.001, False, 192, 64), (1e-5, False, 512, 512)],
 )
-def test_pieces_are_sized_by_measured_time(token_seconds, interruptible, alone, beside):
-    pace = Pace(Traits(sequences=1, batch=512, outputs=1, interruptible=interruptible))
-    pace.record(128, 128 * token_seconds)
-    assert (pace.piece(beside_a_reply=False), pace.piece(beside_a_reply=True)) == (alone, beside)
+def test_chunks_are_sized_by_measured_time(token_seconds, interruptible, alone, beside):
+    timer = StepTimer(
+        Capabilities(max_sequences=1, max_batch=512, max_outputs=1, interruptible=interruptible)
+    )
+    timer.record(128, 128 * token_seconds)
+    assert (timer.chunk_size(while_decoding=False), timer.chunk_size(while_decoding=True)) == (
+        alone,
+        beside,
+    )
 
 
 def test_a_draft_continues_the_longest_earlier_match():
     tokens = [7, 8, 9, 0, *range(100, 130), 7, 8, 9, 1, 2, 3, 4, 5, 7, 8, 9, 0]
     tokens += [*range(100, 130), 7, 8, 9]
-    assert Drafter(tokens).draft(most=4, cost=0.3) == [1, 2, 3, 4]
-    assert Drafter(list(range(100))).draft(most=4, cost=0.01) == []
+    assert NgramDrafter(tokens).draft(max_tokens=4, cost=0.3) == [1, 2, 3, 4]
+    assert NgramDrafter(list(range(100))).draft(max_tokens=4, cost=0.01) == []
 
 
 def test_drafting_backs_off_when_it_fails_and_returns_for_a_long_run():
     tokens = [*range(500), *range(20)]
-    drafter = Drafter(tokens)
-    assert drafter.draft(most=15, cost=0.4)
+    drafter = NgramDrafter(tokens)
+    assert drafter.draft(max_tokens=15, cost=0.4)
     for _ in range(4):
         drafter.record(drafted=8, accepted=0)
-    assert not drafter.draft(most=15, cost=0.4)
+    assert not drafter.draft(max_tokens=15, cost=0.4)
     tokens += range(20, 400)
-    assert drafter.draft(most=15, cost=0.4)[:3] == [400, 401, 402]
+    assert drafter.draft(max_tokens=15, cost=0.4)[:3] == [400, 401, 402]
 
 
 def test_speculation_saves_steps_and_changes_nothing():
@@ -138,8 +143,8 @@ def test_speculation_saves_steps_and_changes_nothing():
 
 
 def test_one_slow_batch_does_not_end_speculation():
-    pace = Pace(Traits(sequences=1, batch=512, outputs=16))
-    pace.record(1, 0.03)
-    pace.record(16, 2.0)
+    timer = StepTimer(Capabilities(max_sequences=1, max_batch=512, max_outputs=16))
+    timer.record(1, 0.03)
+    timer.record(16, 2.0)
     tokens = [*range(100), *range(50)]
-    assert Drafter(tokens).draft(15, pace.draft_cost())[:8] == list(range(50, 58))
+    assert NgramDrafter(tokens).draft(15, timer.draft_cost())[:8] == list(range(50, 58))

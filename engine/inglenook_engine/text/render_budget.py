@@ -18,7 +18,7 @@ _WIDE_FIELD = re.compile(r"[%):][^a-zA-Z%}]*(\*|\d{4})|\{[^{}]*:[^}]*(\{|\d{4})"
 """A field of a format whose width is in the thousands, or is given by an argument."""
 
 
-class Budget:
+class RenderBudget:
     def __init__(self, seconds: float, characters: int) -> None:
         self._characters = characters
         self._printed = 0

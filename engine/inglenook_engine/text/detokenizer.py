@@ -5,23 +5,23 @@ import codecs
 from inglenook_engine.events import Text
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompt
-from inglenook_engine.text.reasoning import Splitter
-from inglenook_engine.text.stops import Stops
-from inglenook_engine.text.styles import CHANNEL_TOKENS, TAG_TOKENS
+from inglenook_engine.text.reasoning import ReasoningSplitter
+from inglenook_engine.text.reasoning_styles import CHANNEL_TOKENS, TAG_TOKENS
+from inglenook_engine.text.stop_strings import StopMatcher
 from inglenook_engine.text.vocabulary import Vocabulary
 
 _Utf8 = codecs.getincrementaldecoder("utf-8")
 
 
-class ReplyText:
+class Detokenizer:
     """Feed it each token but the one that ends the reply, then flush it."""
 
     def __init__(self, vocabulary: Vocabulary, prompt: Prompt, request: Request) -> None:
         self._piece = vocabulary.piece
         self._control = vocabulary.control
         self._decode = _Utf8("replace").decode
-        self._splitter = Splitter(prompt.place, prompt.style, prompt.continues)
-        self._stops = Stops(request.sampling.stop) if request.sampling.stop else None
+        self._splitter = ReasoningSplitter(prompt.phase, prompt.style, prompt.continues)
+        self._stops = StopMatcher(request.sampling.stop) if request.sampling.stop else None
         self._stop_strings = request.sampling.stop
         self.stopped = False
         """Whether the answer has met a stop string. Nothing more comes out after that."""

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inglenook_engine.text.stops import Stops
+from inglenook_engine.text.stop_strings import StopMatcher
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from inglenook_engine.text.stops import Stops
     ],
 )
 def test_text_is_held_back_only_until_it_is_certain(strings, pieces, expected):
-    stops = Stops(strings)
+    stops = StopMatcher(strings)
     assert [stops.feed(piece) for piece in pieces] == expected
 
 
@@ -37,7 +37,7 @@ def test_any_cutting_stops_where_reading_letter_by_letter_would(strings, pieces)
             expected = expected.removesuffix(max(met, key=len))
             break
 
-    stops, seen = Stops(strings), ""
+    stops, seen = StopMatcher(strings), ""
     for piece in pieces:
         text, rest = stops.feed(piece)
         seen += text

@@ -9,22 +9,22 @@ from inglenook_engine.errors import Failure
 from inglenook_engine.events import Text
 from inglenook_engine.generation import Generation
 from inglenook_engine.mailbox import Mailbox
-from inglenook_engine.messages import Cancel, Happened, Report, Transport
 from inglenook_engine.options import ModelInfo
+from inglenook_engine.protocol import Cancel, Report, RequestEvent, Transport
 
 
-class Life:
+class WorkerHandle:
     def __init__(
-        self, transport: Transport, receive: Callable[["Life", Report | Cancel], None]
+        self, transport: Transport, receive: Callable[["WorkerHandle", Report | Cancel], None]
     ) -> None:
         self.transport = transport
-        self.mailbox = Mailbox[Report | Cancel](functools.partial(receive, self), self._patience)
+        self.mailbox = Mailbox[Report | Cancel](functools.partial(receive, self), self._may_wait)
         self.info: ModelInfo | None = None
         self.stopping = False
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.generations: dict[int, Generation] = {}
-        self.ahead: set[int] = set()
-        self.answers: dict[int, asyncio.Future[Any]] = {}
+        self.read_aheads: set[int] = set()
+        self.calls: dict[int, asyncio.Future[Any]] = {}
         self._waiters: list[asyncio.Future[ModelInfo]] = []
 
     @property
@@ -49,18 +49,18 @@ class Life:
         if not self.info:
             self.mailbox.post([Cancel(ticket)])
 
-    def answer(self, ticket: int, value: object, failure: Failure | None) -> None:
-        _settle(self.answers.pop(ticket), value, failure)
+    def resolve_call(self, ticket: int, value: object, failure: Failure | None) -> None:
+        _settle(self.calls.pop(ticket), value, failure)
 
     def end(self, cause: Failure) -> None:
         self.stopping = True
-        for future in (*self._waiters, *self.answers.values()):
+        for future in (*self._waiters, *self.calls.values()):
             _settle(future, None, cause)
         self.ended.set_result(None)
 
-    def _patience(self, report: Report | Cancel) -> float:
+    def _may_wait(self, report: Report | Cancel) -> float:
         match report:
-            case Happened(ticket, Text()) if generation := self.generations.get(ticket):
+            case RequestEvent(ticket, Text()) if generation := self.generations.get(ticket):
                 return generation.gather_seconds
         return 0
 

@@ -22,13 +22,13 @@ _HEADER = struct.Struct("<16sII")
 
 WRITE_DELAY = 1.0
 """Seconds. A state is saved when another request starts, which needs the CPU more."""
-MOST_UNWRITTEN = 256 * 2**20
-MOST_FILES = 256
+MAX_UNWRITTEN_BYTES = 256 * 2**20
+MAX_FILES = 256
 """Every prompt is compared with every entry, however small they are."""
 
 
 @dataclass(eq=False)
-class Entry:
+class SavedState:
     path: Path
     tokens: "array[int]"
     anchor: int
@@ -39,24 +39,24 @@ class Entry:
         return self.unwritten is not None or self.path.exists()
 
 
-class SavedStates:
-    def __init__(self, place: DiskCache, state_key: str) -> None:
+class SavedStateStore:
+    def __init__(self, config: DiskCache, state_key: str) -> None:
         self.working = True
         """Whether the last state was kept. It is not if it is too large, or the disk is full."""
-        self._place = place
-        self._model = _name(state_key)
+        self._config = config
+        self._model = _digest(state_key)
         self._writer = ThreadPoolExecutor(1, "inglenook-cache")
         self._last_write: Future[None] | None = None
         self._hurry = threading.Event()
-        self._entries: list[Entry] = []
-        for path in place.folder.glob(f"{self._model}-*.state"):
+        self._entries: list[SavedState] = []
+        for path in config.folder.glob(f"{self._model}-*.state"):
             with suppress(OSError, struct.error, EOFError, ValueError), path.open("rb") as file:
                 _, count, anchor = _HEADER.unpack(file.read(_HEADER.size))
                 tokens = array("i")
                 tokens.fromfile(file, min(count, path.stat().st_size))
-                self._entries.append(Entry(path, tokens, anchor))
+                self._entries.append(SavedState(path, tokens, anchor))
 
-    def best(self, tokens: list[int], whole: bool) -> tuple[Entry | None, int]:
+    def best(self, tokens: list[int], whole: bool) -> tuple[SavedState | None, int]:
         """The entry that has most of `tokens`, and how many. `whole` ones must have no others."""
         wanted = array("i", tokens)
         best, most = None, 0
@@ -70,7 +70,7 @@ class SavedStates:
         wanted = array("i", tokens)
         return any(entry.tokens == wanted and entry.exists() for entry in self._entries)
 
-    def read(self, entry: Entry) -> bytearray | None:
+    def read(self, entry: SavedState) -> bytearray | None:
         if (state := entry.unwritten) is not None:
             return state
         try:
@@ -89,24 +89,24 @@ class SavedStates:
         return None
 
     def put(self, tokens: list[int], anchor: int, chat: str | None, state: bytearray) -> bool:
-        if len(state) > self._place.limit:
+        if len(state) > self._config.limit:
             self.working = False
             return False
         # The cap deletes files, in this process or another.
         self._entries = [entry for entry in self._entries if entry.exists()]
-        path = self._place.folder / f"{self._model}-{_name(chat)}-{uuid.uuid4().hex}.state"
-        entry = Entry(path, array("i", tokens), anchor, state)
+        path = self._config.folder / f"{self._model}-{_digest(chat)}-{uuid.uuid4().hex}.state"
+        entry = SavedState(path, array("i", tokens), anchor, state)
         self._remove(
             [old for old in self._entries if common_prefix(old.tokens, entry.tokens) >= old.anchor]
         )
-        if sum(len(old.unwritten or b"") for old in self._entries) > MOST_UNWRITTEN:
+        if sum(len(old.unwritten or b"") for old in self._entries) > MAX_UNWRITTEN_BYTES:
             self._flush()
         self._entries.append(entry)
         self._last_write = self._writer.submit(self._write, entry, time.monotonic() + WRITE_DELAY)
         return True
 
     def forget(self, chat: str) -> None:
-        self._remove([entry for entry in self._entries if f"-{_name(chat)}-" in entry.path.name])
+        self._remove([entry for entry in self._entries if f"-{_digest(chat)}-" in entry.path.name])
         self._flush()
 
     def close(self) -> None:
@@ -119,34 +119,34 @@ class SavedStates:
             self._last_write.result()
             self._hurry.clear()
 
-    def _remove(self, entries: list[Entry]) -> None:
+    def _remove(self, entries: list[SavedState]) -> None:
         for entry in entries:
             self._entries.remove(entry)
             entry.unwritten = None
             self._last_write = self._writer.submit(_delete, entry.path)
 
-    def _write(self, entry: Entry, due: float) -> None:
+    def _write(self, entry: SavedState, due: float) -> None:
         if entry.unwritten is not None:
             self._hurry.wait(due - time.monotonic())
         if (state := entry.unwritten) is None:
             return
-        draft = entry.path.with_suffix(".part")
+        temporary = entry.path.with_suffix(".part")
         try:
-            self._place.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _make_room(self._place, _HEADER.size + len(entry.tokens) * 4 + len(state))
-            with draft.open("wb") as file:
+            self._config.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _make_room(self._config, _HEADER.size + len(entry.tokens) * 4 + len(state))
+            with temporary.open("wb") as file:
                 checksum = self._checksum(entry, state)
                 file.write(_HEADER.pack(checksum, len(entry.tokens), entry.anchor))
                 file.writelines((entry.tokens, state))
-            draft.replace(entry.path)
+            temporary.replace(entry.path)
             self.working = True
         except OSError as error:
             self.working = False
             log.warning("cache entry not written", cause=str(error))
-            _delete(draft)
+            _delete(temporary)
         entry.unwritten = None
 
-    def _checksum(self, entry: Entry, state: bytearray) -> bytes:
+    def _checksum(self, entry: SavedState, state: bytearray) -> bytes:
         checksum = xxhash.xxh3_128(self._model.encode() + entry.tokens.tobytes())
         checksum.update(state)
         return checksum.digest()
@@ -154,20 +154,20 @@ class SavedStates:
 
 def delete_saved_states(folder: Path, chat: str) -> None:
     """Delete what any model has saved for a chat."""
-    for path in folder.glob(f"*-{_name(chat)}-*"):
+    for path in folder.glob(f"*-{_digest(chat)}-*"):
         _delete(path)
 
 
-def _make_room(place: DiskCache, needed: int) -> None:
+def _make_room(config: DiskCache, needed: int) -> None:
     """Delete the least recently used files, whichever model wrote them."""
     files = []
-    for path in place.folder.glob("*-*-*.*"):
+    for path in config.folder.glob("*-*-*.*"):
         with suppress(OSError):
             files.append((path.stat(), path))
     files.sort(key=lambda file: -file[0].st_mtime_ns)
-    for count, (about, path) in enumerate(files, 2):
-        needed += about.st_size
-        if needed > place.limit or count > MOST_FILES:
+    for count, (status, path) in enumerate(files, 2):
+        needed += status.st_size
+        if needed > config.limit or count > MAX_FILES:
             _delete(path)
 
 
@@ -176,5 +176,5 @@ def _delete(path: Path) -> None:
         path.unlink()
 
 
-def _name(text: str | None) -> str:
+def _digest(text: str | None) -> str:
     return xxhash.xxh3_64_hexdigest((text or "").encode(errors="replace"))

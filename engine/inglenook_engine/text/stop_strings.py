@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 
-class Stops:
+class StopMatcher:
     """Holds text back only while it may be the start of one of the strings.
 
     The string that is complete first wins, and of two that end together the longer one, so the

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Style(Struct, frozen=True):
+class ReasoningStyle(Struct, frozen=True):
     opens: str
     closes: str
     before_reasoning: str = ""
@@ -20,23 +20,23 @@ class Style(Struct, frozen=True):
         return self.after_reasoning + self.closes + self.before_answer
 
 
-THINK = Style("<think>", "</think>", "\n", "\n", "\n\n")
-HARMONY = Style(
+THINK = ReasoningStyle("<think>", "</think>", "\n", "\n", "\n\n")
+HARMONY = ReasoningStyle(
     "<|channel|>analysis<|message|>",
     "<|end|><|start|>assistant<|channel|>final<|message|>",
     channels=True,
 )
 TAGS = (
     THINK,
-    Style("<|channel>thought", "<channel|>", "\n"),  # Gemma 4
-    Style("[THINK]", "[/THINK]"),  # Mistral
-    Style("◁think▷", "◁/think▷"),  # Kimi VL
-    Style("<|START_THINKING|>", "<|END_THINKING|>"),  # Cohere
-    Style("<|inner_prefix|>", "<|inner_suffix|>"),  # Apertus
-    Style("<seed:think>", "</seed:think>"),
-    Style("<mm:think>", "</mm:think>"),
-    Style("<ifm|think>", "</ifm|think>", "\n"),
-    Style("<think:opensource>", "</think:opensource>"),
+    ReasoningStyle("<|channel>thought", "<channel|>", "\n"),  # Gemma 4
+    ReasoningStyle("[THINK]", "[/THINK]"),  # Mistral
+    ReasoningStyle("◁think▷", "◁/think▷"),  # Kimi VL
+    ReasoningStyle("<|START_THINKING|>", "<|END_THINKING|>"),  # Cohere
+    ReasoningStyle("<|inner_prefix|>", "<|inner_suffix|>"),  # Apertus
+    ReasoningStyle("<seed:think>", "</seed:think>"),
+    ReasoningStyle("<mm:think>", "</mm:think>"),
+    ReasoningStyle("<ifm|think>", "</ifm|think>", "\n"),
+    ReasoningStyle("<think:opensource>", "</think:opensource>"),
 )
 
 CHANNEL = "<|channel|>"
@@ -50,14 +50,14 @@ TAG_TOKENS = frozenset(
 CHANNEL_TOKENS = frozenset({HEADER_START, HEADER_END, MESSAGE_END})
 
 
-def style_of(template: str) -> Style:
+def style_of(template: str) -> ReasoningStyle:
     """The style that a template's source mentions, or else the commonest."""
     if CHANNEL in template and HEADER_END in template:
         return HARMONY
     return next((style for style in TAGS if style.closes in template), THINK)
 
 
-def left_open(prompt: str) -> Style | None:
+def left_open(prompt: str) -> ReasoningStyle | None:
     """The style whose opening tag ends `prompt`."""
     tail = prompt[-100:].rstrip()
     return next((style for style in TAGS if tail.endswith(style.opens)), None)

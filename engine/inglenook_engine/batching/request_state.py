@@ -7,38 +7,46 @@ from concurrent.futures import Future
 
 from msgspec.structs import replace
 
-from inglenook_engine.batching.cache import Slot
 from inglenook_engine.batching.logprobs import AnswerLogprobs
 from inglenook_engine.batching.model import Model, Sampler
-from inglenook_engine.batching.speculation import Drafter
+from inglenook_engine.batching.prompt_cache import Slot
+from inglenook_engine.batching.speculation import NgramDrafter
 from inglenook_engine.events import Event, Finished, FinishReason, Started, Text
-from inglenook_engine.messages import Submit
+from inglenook_engine.protocol import Submit
+from inglenook_engine.text.detokenizer import Detokenizer
 from inglenook_engine.text.prompt import Prompt
-from inglenook_engine.text.reply import ReplyText
 
 REWRITTEN_TAIL = 8
 """Templates may write this many of a prompt's last tokens differently in the next turn."""
-DRAFT_TAIL = 16
+TYPED_TAIL = 16
 """The same for a prompt that ends in a message still being typed."""
-Aside = Callable[[Callable[[], Sampler]], Future[Sampler]]
+SamplerExecutor = Callable[[Callable[[], Sampler]], Future[Sampler]]
 """Makes a sampler on another thread."""
 
 
-class Job:
+class RequestState:
     def __init__(self, submit: Submit, prompt: Prompt, model: Model) -> None:
-        self.ticket, self.request, self.ahead = submit.ticket, submit.request, submit.ahead
+        self.ticket, self.request, self.prefill_only = (
+            submit.ticket,
+            submit.request,
+            submit.prefill_only,
+        )
         self.priority = submit.priority
         self.tokens = list(prompt.tokens)
         """The prompt, then the reply."""
-        self.anchor = max(0, len(self.tokens) - (DRAFT_TAIL if self.ahead else REWRITTEN_TAIL))
-        self.landmarks = {self.anchor} if model.traits.memory == "recurrent" else set()
+        self.anchor = max(
+            0, len(self.tokens) - (TYPED_TAIL if self.prefill_only else REWRITTEN_TAIL)
+        )
+        self.checkpoint_positions = (
+            {self.anchor} if model.capabilities.memory == "recurrent" else set()
+        )
         """Where a recurrent model pauses for a checkpoint."""
         self.slot: Slot | None = None
-        self.drafter = Drafter(self.tokens)
+        self.drafter = NgramDrafter(self.tokens)
         self.events: list[Event] = []
         """Not yet reported."""
-        self.reason: FinishReason | None = None
-        self.written = 0
+        self.finish_reason: FinishReason | None = None
+        self.generated = 0
 
         self._model = model
         self._prompt = prompt
@@ -52,10 +60,10 @@ class Job:
         if self._sampling.seed is None:
             self._sampling = replace(self._sampling, seed=secrets.randbelow(2**31))
         room = model.info.context - len(self.tokens)
-        self.most = min(self._sampling.max_tokens or room, room)
-        self._text = ReplyText(model.vocabulary, prompt, self.request)
+        self.max_tokens = min(self._sampling.max_tokens or room, room)
+        self._detokenizer = Detokenizer(model.vocabulary, prompt, self.request)
         self._sampler: Sampler | None = None
-        self._coming: Future[Sampler] | None = None
+        self._sampler_future: Future[Sampler] | None = None
         self._logprobs = AnswerLogprobs()
         self._submitted = submit.time
         self._started: float | None = None
@@ -63,95 +71,95 @@ class Job:
         self._last_token = 0.0
 
     @property
-    def unread(self) -> int:
+    def pending(self) -> int:
         return len(self.tokens) - len(self.slot.tokens if self.slot else ())
 
     @property
-    def writing(self) -> bool:
-        return self.written > 0 and self.unread == 1
+    def decoding(self) -> bool:
+        return self.generated > 0 and self.pending == 1
 
     @property
     def ready(self) -> bool:
-        return not self._coming or self._coming.done()
+        return not self._sampler_future or self._sampler_future.done()
 
     def chunk_limit(self) -> int:
         """The most tokens that the next prefill chunk may have."""
-        ends = {len(self.tokens), *self.landmarks}
-        if self.repeatable and not self.ahead:
+        ends = {len(self.tokens), *self.checkpoint_positions}
+        if self.repeatable and not self.prefill_only:
             # Decode the last token apart from the rest, as happens when the prompt is cached.
             ends.add(len(self.tokens) - 1)
-        position = len(self.tokens) - self.unread
+        position = len(self.tokens) - self.pending
         return min(end for end in ends if end > position) - position
 
-    def prepare_aside(self, aside: Aside) -> None:
+    def make_sampler_in_background(self, executor: SamplerExecutor) -> None:
         """A grammar can take seconds to make, and the other replies must not wait for it."""
-        if not self.ahead and self.request.json_schema is not None:
-            self._coming = aside(self._make_sampler)
+        if not self.prefill_only and self.request.json_schema is not None:
+            self._sampler_future = executor(self._make_sampler)
 
     def prepare(self) -> None:
         """A request can still be refused here, so this comes before it takes a chat's slot."""
-        if not self.ahead and not self._sampler:
-            coming, self._coming = self._coming, None
-            self._sampler = coming.result() if coming else self._make_sampler()
+        if not self.prefill_only and not self._sampler:
+            future, self._sampler_future = self._sampler_future, None
+            self._sampler = future.result() if future else self._make_sampler()
 
     def start(self, slot: Slot) -> None:
         """Called again if the job had to give its slot up for a while."""
         self.slot = slot
-        slot.anchor, slot.ahead = self.anchor, self.ahead
-        slot.settled = min(slot.settled, len(slot.tokens)) if self.ahead else self.anchor
+        slot.anchor, slot.prefill_only = self.anchor, self.prefill_only
+        slot.settled = min(slot.settled, len(slot.tokens)) if self.prefill_only else self.anchor
         if self._started is None:
             self._started = time.monotonic()
             started = Started(self._prompt.text, len(self.tokens), len(slot.tokens), self._sampling)
-            if not self.ahead:
+            if not self.prefill_only:
                 self.events.append(started)
 
-    def write(self, row: int) -> int:
+    def sample(self, row: int) -> int:
         """Sample the next token from that row of the batch, and add it to the reply."""
         assert self._sampler
         token = self._sampler.sample(row)
         self._last_token = time.monotonic()
         self._first_token = self._first_token or self._last_token
         self.tokens.append(token)
-        self.written += 1
+        self.generated += 1
         if self._model.vocabulary.is_end(token):
-            self.reason = "stop"
+            self.finish_reason = "stop"
             return token
         if self.request.logprobs is not None:
             self._logprobs.waiting.append(self._sampler.logprob(token, self.request.logprobs))
-        self._say(self._text.feed(token))
-        if self._text.stopped:
-            self.reason = "stop"
-        elif self.written >= self.most:
-            self.reason = "length"
+        self._emit(self._detokenizer.feed(token))
+        if self._detokenizer.stopped:
+            self.finish_reason = "stop"
+        elif self.generated >= self.max_tokens:
+            self.finish_reason = "length"
         return token
 
     def close(self) -> None:
         """Give up the text that was held back, and the sampler."""
-        if self._coming and not self._coming.cancel():
-            self._coming.add_done_callback(_close_when_made)
+        if self._sampler_future and not self._sampler_future.cancel():
+            self._sampler_future.add_done_callback(_close_when_made)
         if self._sampler:
             self._sampler.close()
             self._sampler = None
-        if self.written:
-            self._say(self._text.flush())
+        if self.generated:
+            self._emit(self._detokenizer.flush())
 
-    def finished(self, reason: FinishReason) -> Finished:
+    def finished(self, finish_reason: FinishReason) -> Finished:
         def since_submission(moment: float | None) -> float | None:
             return None if moment is None else moment - self._submitted
 
-        writing = self._last_token - (self._first_token or 0)
+        decoding = self._last_token - (self._first_token or 0)
         return Finished(
-            reason,
-            completion_tokens=self.written,
+            finish_reason,
+            completion_tokens=self.generated,
             queue_seconds=since_submission(self._started),
             first_token_seconds=since_submission(self._first_token),
-            tokens_per_second=(self.written - 1) / writing if writing else None,
+            tokens_per_second=(self.generated - 1) / decoding if decoding else None,
         )
 
     def _make_sampler(self) -> Sampler:
         return self._model.sampler(self.request, self._sampling, self._prompt)
 
-    def _say(self, text: Text) -> None:
+    def _emit(self, text: Text) -> None:
         if text.answer or text.reasoning:
             self.events.append(self._logprobs.attach(text) if self._logprobs.waiting else text)
 

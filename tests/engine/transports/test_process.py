@@ -62,7 +62,7 @@ def never(_):
 async def test_helpers_go_when_the_app_is_killed(reply):
     program = f"""
 import asyncio
-from tests.engine.test_helper_process import never
+from tests.engine.transports.test_process import never
 from tests.support.scripted import Script, asking
 
 async def main():

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from inglenook_engine.batching.disk_cache import SavedStateStore
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prefix import common_prefix
-from inglenook_engine.batching.saved import SavedStates
 
 WORTH_SAVING = 32
 """Fewer tokens than this are read again sooner than they are fetched."""
@@ -30,7 +30,7 @@ class Slot:
     chat: str | None = None
     anchor: int = 0
     """A prompt that agrees this far continues the same conversation, and may take the slot over."""
-    ahead: bool = False
+    prefill_only: bool = False
     """It ends in a draft, which the chat's next prompt may replace."""
     settled: int = 0
     """How far any next turn will agree. Unlike the anchor, it is never inside a draft."""
@@ -38,21 +38,21 @@ class Slot:
 
 
 class PromptCache:
-    def __init__(self, model: Model, saved: SavedStates | None) -> None:
+    def __init__(self, model: Model, saved: SavedStateStore | None) -> None:
         self._model = model
         self._saved = saved
-        self._slots = [Slot(sequence) for sequence in range(model.traits.sequences)]
+        self._slots = [Slot(sequence) for sequence in range(model.capabilities.max_sequences)]
         """The least recently used comes first."""
 
     def take(self, tokens: list[int], chat: str | None) -> Slot:
         """A slot that holds as much of the start of `tokens` as can be had without reading."""
         if len(self._idle()) > 1:
             # Their cells are mixed. Saving them all and fetching one puts it at the front.
-            self.uncrowd()
-        slot = self._fetch(tokens) or self._branch(tokens, chat)
+            self._offload_idle()
+        slot = self._restore_from_disk(tokens) or self._reuse_resident(tokens, chat)
         self.rewind(slot, common_prefix(slot.tokens, tokens))
         slot.busy, slot.chat = True, chat
-        self.uncrowd()
+        self._offload_idle()
         return slot
 
     def longest_shared(self, tokens: list[int]) -> int:
@@ -72,11 +72,11 @@ class PromptCache:
         """Rewind, without trusting that the sequence ends where `slot.tokens` does."""
         model = self._model
         slot.checkpoints = [point for point in slot.checkpoints if point.at <= length]
-        sound = model.traits.memory != "recurrent"
+        usable = model.capabilities.memory != "recurrent"
         if slot.checkpoints:
             length, state, _ = slot.checkpoints[-1]
-            sound = model.restore(slot.sequence, state, partial=True)
-        if not (sound and model.rewind(slot.sequence, length)):
+            usable = model.restore(slot.sequence, state, partial=True)
+        if not (usable and model.rewind(slot.sequence, length)):
             length, slot.checkpoints = 0, []
             model.rewind(slot.sequence, 0)
         del slot.tokens[length:]
@@ -96,9 +96,9 @@ class PromptCache:
             return True
         return False
 
-    def uncrowd(self) -> None:
+    def _offload_idle(self) -> None:
         """Move idle chats to the disk where they would slow attention, if it can take them."""
-        for slot in self._idle() if self._model.traits.crowds else ():
+        for slot in self._idle() if self._model.capabilities.idle_slows_attention else ():
             if self._saved and self._saved.working and self._save(slot):
                 self.rewind(slot, 0)
 
@@ -122,52 +122,54 @@ class PromptCache:
 
     def _reusable(self, slot: Slot, tokens: list[int]) -> int:
         shared = common_prefix(slot.tokens, tokens)
-        if self._model.traits.memory == "recurrent" and shared < len(slot.tokens):
+        if self._model.capabilities.memory == "recurrent" and shared < len(slot.tokens):
             return max((point.at for point in slot.checkpoints if point.at <= shared), default=0)
         return shared
 
-    def _branch(self, tokens: list[int], chat: str | None) -> Slot:
+    def _reuse_resident(self, tokens: list[int], chat: str | None) -> Slot:
         """The nearest slot if this prompt carries it on, else a slot that shares its cells."""
         source = max(self._slots, key=lambda slot: self._reusable(slot, tokens))
         if not self._reusable(source, tokens):
-            return self._empty()
-        kept = min(source.settled, source.anchor) if source.ahead else source.anchor
+            return self._empty_slot()
+        kept = min(source.settled, source.anchor) if source.prefill_only else source.anchor
         if not source.busy and source.chat == chat and common_prefix(source.tokens, tokens) >= kept:
             return source
-        slot = self._empty(spare=source)
+        slot = self._empty_slot(spare=source)
         if slot is not source:
             self._model.share(source.sequence, slot.sequence)
             slot.tokens, slot.checkpoints = source.tokens.copy(), source.checkpoints.copy()
             slot.settled = source.settled
         return slot
 
-    def _empty(self, spare: Slot | None = None) -> Slot:
+    def _empty_slot(self, spare: Slot | None = None) -> Slot:
         free = [slot for slot in self._slots if not slot.busy]
         slot = min(free, key=lambda slot: (slot is spare, bool(slot.tokens)))
         if slot is not spare:
             self._evict(slot)
         return slot
 
-    def _fetch(self, tokens: list[int]) -> Slot | None:
+    def _restore_from_disk(self, tokens: list[int]) -> Slot | None:
         """A slot restored from disk, if that saves enough reading and there is room."""
         if not self._saved:
             return None
         resident = max(self._reusable(slot, tokens) for slot in self._slots)
-        traits = self._model.traits
-        entry, length = self._saved.best(tokens, whole=traits.memory != "plain")
+        capabilities = self._model.capabilities
+        entry, length = self._saved.best(tokens, whole=capabilities.memory != "plain")
         if not entry or length - resident < max(WORTH_SAVING, len(entry.tokens) // 64):
             return None
         if (state := self._saved.read(entry)) is None:
             return None
-        room = 0 if traits.crowds else self._model.info.context - len(entry.tokens)
+        room = (
+            0 if capabilities.idle_slows_attention else self._model.info.context - len(entry.tokens)
+        )
         while sum(len(slot.tokens) for slot in self._slots) > room and self.evict_one():
             pass
-        slot = self._empty()
+        slot = self._empty_slot()
         if not self._model.restore(slot.sequence, state):
             self._model.rewind(slot.sequence, 0)
             return None
         slot.tokens, slot.settled = entry.tokens.tolist(), len(entry.tokens)
-        if traits.memory == "recurrent":
+        if capabilities.memory == "recurrent":
             self.checkpoint(slot, lasting=True)
         return slot
 
@@ -179,7 +181,7 @@ class PromptCache:
         """False if something worth keeping could not be kept."""
         if not self._saved:
             return False
-        if self._model.traits.memory != "plain":
+        if self._model.capabilities.memory != "plain":
             # Its saved state cannot be rewound, so it must end where the next turn agrees.
             self.rewind(slot, slot.settled)
         if len(slot.tokens) < WORTH_SAVING or self._saved.has(slot.tokens):

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from inglenook_engine.events import Text
 from inglenook_engine.requests import Request, Sampling, Turn
-from inglenook_engine.text.prompt import Prompter
-from inglenook_engine.text.reply import ReplyText
+from inglenook_engine.text.detokenizer import Detokenizer
+from inglenook_engine.text.prompt import PromptRenderer
 from inglenook_engine.text.template import CHATML
 from tests.support.byte_vocabulary import ByteVocabulary
 
@@ -15,9 +15,9 @@ VOCABULARY = ByteVocabulary(
     control=["[THINK]", "[/THINK]", "<|channel>", "<channel|>", "<|start|>", "<|message|>"],
     added=["<think>", "</think>", "<|channel|>", "<|end|>", "<tool_call>"],
 )
-PLAIN = Prompter(VOCABULARY, CHATML)
-OPENED = Prompter(VOCABULARY, CHATML + "<think>\n")
-HARMONY = Prompter(
+PLAIN = PromptRenderer(VOCABULARY, CHATML)
+OPENED = PromptRenderer(VOCABULARY, CHATML + "<think>\n")
+HARMONY = PromptRenderer(
     VOCABULARY,
     "{% for m in messages %}<|start|>{{ m.role }}"
     "{% if m.role == 'assistant' %}<|channel|>final{% endif %}"
@@ -30,10 +30,10 @@ NEXT = "<|end|><|start|>assistant"
 FINAL = "<|channel|>final<|message|>"
 
 
-def start(prompter=PLAIN, so_far=None, stop=(), vocabulary=VOCABULARY, **fields):
+def start(renderer=PLAIN, so_far=None, stop=(), vocabulary=VOCABULARY, **fields):
     messages = (*HELLO, so_far) if so_far else HELLO
     request = Request(messages=messages, sampling=Sampling(stop=stop), **fields)
-    return ReplyText(vocabulary, prompter.build(request, None), request)
+    return Detokenizer(vocabulary, renderer.build(request, None), request)
 
 
 def read(reply, tokens):
@@ -75,8 +75,8 @@ def read(reply, tokens):
         (HARMONY, "No channel.", "", "No channel."),
     ],
 )
-def test_reasoning_is_kept_apart_from_the_answer(prompter, written, reasoning, answer):
-    assert read(start(prompter), written) == (reasoning, answer)
+def test_reasoning_is_kept_apart_from_the_answer(renderer, written, reasoning, answer):
+    assert read(start(renderer), written) == (reasoning, answer)
 
 
 @pytest.mark.parametrize(
@@ -92,13 +92,13 @@ def test_reasoning_is_kept_apart_from_the_answer(prompter, written, reasoning, a
         (PLAIN, Turn("assistant", ""), " Hi.", ("", "Hi.")),
     ],
 )
-def test_a_continued_reply_goes_on_where_it_was(prompter, so_far, written, expected):
-    assert read(start(prompter, so_far), written) == expected
+def test_a_continued_reply_goes_on_where_it_was(renderer, so_far, written, expected):
+    assert read(start(renderer, so_far), written) == expected
 
 
 @pytest.mark.parametrize("prompter", [OPENED, HARMONY])
-def test_with_thinking_off_the_reply_is_the_answer(prompter):
-    assert read(start(prompter, thinking=False), "Hi.") == ("", "Hi.")
+def test_with_thinking_off_the_reply_is_the_answer(renderer):
+    assert read(start(renderer, thinking=False), "Hi.") == ("", "Hi.")
 
 
 def test_a_raw_completion_is_not_parsed_or_trimmed():
@@ -157,12 +157,12 @@ PARTS += ["<|end|>", "<", " ", "\n", "é😀", "EN", "D", "word" * 20]
     st.lists(st.sampled_from(PARTS), max_size=12),
     st.sets(st.integers(1, 120)),
 )
-def test_any_split_into_tokens_gives_the_same_reply(prompter, so_far, stop, parts, cuts):
+def test_any_split_into_tokens_gives_the_same_reply(renderer, so_far, stop, parts, cuts):
     data = "".join(parts).encode()
 
     def split_at(cuts):
         pieces = [data[a:b] for a, b in itertools.pairwise([0, *cuts, None])]
-        reply = start(prompter, so_far, stop, Pieces(pieces))
+        reply = start(renderer, so_far, stop, Pieces(pieces))
         reasoning, answer = read(reply, range(len(pieces)))
         # One piece can hold both a stop string and more reasoning after it.
         return answer, reply.stopped or reasoning
