@@ -8,24 +8,38 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from inglenook_engine.connector import Connector
-    from inglenook_engine.errors import InglenookError, RefusedError, UnavailableError
-    from inglenook_engine.events import Failed, Finished, Text
+    from inglenook_engine.errors import (
+        Failure,
+        InglenookError,
+        PromptTooLongError,
+        RefusedError,
+        UnavailableError,
+    )
+    from inglenook_engine.events import Failed, Finished, Logprob, PromptProgress, Started, Text
     from inglenook_engine.generation import Generation, Reply, Scope
-    from inglenook_engine.options import LoadOptions
-    from inglenook_engine.requests import Request, Sampling, Turn
+    from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
+    from inglenook_engine.requests import Priority, Request, Sampling, Turn
 
 __all__ = [
     "Connector",
+    "DiskCache",
     "Failed",
+    "Failure",
     "Finished",
     "Generation",
     "InglenookError",
+    "LiveSettings",
     "LoadOptions",
+    "Logprob",
+    "Priority",
+    "PromptProgress",
+    "PromptTooLongError",
     "RefusedError",
     "Reply",
     "Request",
     "Sampling",
     "Scope",
+    "Started",
     "Text",
     "Turn",
     "UnavailableError",
