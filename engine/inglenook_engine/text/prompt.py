@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.requests import Request, Turn, check_message_size
@@ -75,7 +76,10 @@ class PromptRenderer:
             check_message_size(turn.content)
             check_message_size(turn.reasoning)
         shield = self._tokenizer.shield
-        return [Turn(turn.role, shield(turn.content), shield(turn.reasoning)) for turn in messages]
+        return [
+            replace(turn, content=shield(turn.content), reasoning=shield(turn.reasoning))
+            for turn in messages
+        ]
 
     def _render(self, turns: list[Turn], thinking: bool) -> Prompt:
         """The prompt, as yet without its tokens."""
@@ -90,7 +94,9 @@ class PromptRenderer:
             if not reasoning:
                 return start
             return Prompt(start.text + opening + reasoning, [], "reasoning", style, True)
-        lead = self._template_lead(earlier, reasoning, thinking or bool(reasoning))
+        lead = self._template_lead(
+            earlier, replace(last, reasoning=reasoning), thinking or bool(reasoning)
+        )
         if not lead.startswith(start.text) or reasoning not in lead[len(start.text) :]:
             lead = start.text
             if reasoning or start.phase == "reasoning" or (style.channels and thinking):
@@ -109,9 +115,9 @@ class PromptRenderer:
             return Prompt(text + style.opening() + style.closing(), [], "answer", style)
         return Prompt(text, [], "start", style)
 
-    def _template_lead(self, earlier: list[Turn], reasoning: str, thinking: bool) -> str:
+    def _template_lead(self, earlier: list[Turn], last: Turn, thinking: bool) -> str:
         """All that the template prints before a last answer, or nothing if that is of no use."""
-        turns = [*earlier, Turn("assistant", _ANSWER, reasoning)]
+        turns = [*earlier, replace(last, content=_ANSWER)]
         try:
             text = self._template.render(turns, thinking=thinking, reply_next=False)
         except RequestError:

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from jinja2 import TemplateError
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import Turn
 from inglenook_engine.text.sandbox import SandboxedTemplate
-from inglenook_engine.text.turns import adapt_turns, probe_rules
+from inglenook_engine.text.turns import adapt_turns, as_message, probe_rules
 
 CHATML = (
     "{% for message in messages %}"
@@ -70,8 +71,8 @@ class ChatTemplate:
         return self._template.render(size, variables)
 
 
-def _message(turn: Turn) -> dict[str, str]:
-    message = {"role": turn.role, "content": turn.content}
+def _message(turn: Turn) -> dict[str, Any]:
+    message = as_message(turn)
     if turn.role == "assistant":
         message["reasoning_content"] = turn.reasoning
         if turn.reasoning:

@@ -1,8 +1,10 @@
 """Reshape a chat into turns that a strict template takes, without losing any text."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from inglenook_engine.requests import Turn
 
@@ -38,7 +40,7 @@ def adapt_turns(turns: Sequence[Turn], rules: TemplateRules) -> list[Turn]:
         if turn.role == "system":
             leading = previous is None or (previous == "system" and len(groups) == 1)
             if not (rules.first_system if leading else rules.later_system):
-                turn, joins_next = Turn("user", turn.content), True
+                turn, joins_next = replace(turn, role="user"), True
             joins = joins_next or not rules.later_system
         elif not rules.any_order:
             joins = True
@@ -54,8 +56,17 @@ def adapt_turns(turns: Sequence[Turn], rules: TemplateRules) -> list[Turn]:
 
 
 def _merged(turns: list[Turn]) -> Turn:
-    return Turn(
-        turns[0].role,
-        "\n\n".join(turn.content for turn in turns if turn.content),
-        "\n\n".join(turn.reasoning for turn in turns if turn.reasoning),
+    return replace(
+        turns[0],
+        content="\n\n".join(turn.content for turn in turns if turn.content),
+        reasoning="\n\n".join(turn.reasoning for turn in turns if turn.reasoning),
     )
+
+
+def as_message(turn: Turn) -> dict[str, Any]:
+    """The turn as a chat message, with its content and every other field that is set.
+
+    Reasoning is left to the caller, since templates and servers want it under different keys.
+    """
+    fields = asdict(replace(turn, reasoning=""))
+    return {name: value for name, value in fields.items() if value or name == "content"}

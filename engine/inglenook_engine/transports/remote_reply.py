@@ -16,6 +16,7 @@ from inglenook_engine.requests import ANY_OBJECT, Request
 from inglenook_engine.text.reasoning import ReasoningSplitter
 from inglenook_engine.text.reasoning_styles import THINK
 from inglenook_engine.text.tokens import well_formed
+from inglenook_engine.text.turns import as_message
 from inglenook_engine.transports.remote_http import RemoteClient
 
 SILENCE = 180.0
@@ -90,7 +91,9 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
         if request.logprobs is not None:
             raise RequestError("A remote model gives log-probabilities only for messages.")
         return body | {"prompt": well_formed(request.raw_prompt)}
-    messages = [{"role": t.role, "content": well_formed(t.content)} for t in request.messages]
+    messages = [
+        as_message(turn) | {"content": well_formed(turn.content)} for turn in request.messages
+    ]
     if _continues(request):
         body |= {"continue_final_message": True, "add_generation_prompt": False}
         if reasoning := request.messages[-1].reasoning:
