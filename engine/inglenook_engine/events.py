@@ -8,6 +8,8 @@ from inglenook_engine.errors import Failure
 from inglenook_engine.requests import Sampling
 
 FinishReason = Literal["stop", "length", "cancelled"]
+LOWEST_LOGPROB = -9999.0
+"""Stands for minus infinity, which JSON lacks. OpenAI's API uses the same value."""
 
 
 class Started(Struct, frozen=True):

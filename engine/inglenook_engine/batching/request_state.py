@@ -1,7 +1,6 @@
 """One request inside the engine: its tokens, its text and its timings."""
 
 import secrets
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
@@ -13,6 +12,7 @@ from inglenook_engine.batching.prompt_cache import Slot
 from inglenook_engine.batching.speculation import NgramDrafter
 from inglenook_engine.events import Event, Finished, FinishReason, Started, Text
 from inglenook_engine.protocol import Submit
+from inglenook_engine.reply_timer import ReplyTimer
 from inglenook_engine.text.detokenizer import Detokenizer
 from inglenook_engine.text.prompt import Prompt
 
@@ -65,10 +65,7 @@ class RequestState:
         self._sampler: Sampler | None = None
         self._sampler_future: Future[Sampler] | None = None
         self._logprobs = AnswerLogprobs()
-        self._submitted = submit.time
-        self._started: float | None = None
-        self._first_token: float | None = None
-        self._last_token = 0.0
+        self._timer = ReplyTimer(submit.time)
 
     @property
     def pending(self) -> int:
@@ -107,8 +104,8 @@ class RequestState:
         self.slot = slot
         slot.anchor, slot.prefill_only = self.anchor, self.prefill_only
         slot.settled = min(slot.settled, len(slot.tokens)) if self.prefill_only else self.anchor
-        if self._started is None:
-            self._started = time.monotonic()
+        if self._timer.queue_seconds is None:
+            self._timer.started()
             started = Started(self._prompt.text, len(self.tokens), len(slot.tokens), self._sampling)
             if not self.prefill_only:
                 self.events.append(started)
@@ -117,8 +114,7 @@ class RequestState:
         """Sample the next token from that row of the batch, and add it to the reply."""
         assert self._sampler
         token = self._sampler.sample(row)
-        self._last_token = time.monotonic()
-        self._first_token = self._first_token or self._last_token
+        self._timer.token()
         self.tokens.append(token)
         self.generated += 1
         if self._model.vocabulary.is_end(token):
@@ -144,17 +140,7 @@ class RequestState:
             self._emit(self._detokenizer.flush())
 
     def finished(self, finish_reason: FinishReason) -> Finished:
-        def since_submission(moment: float | None) -> float | None:
-            return None if moment is None else moment - self._submitted
-
-        decoding = self._last_token - (self._first_token or 0)
-        return Finished(
-            finish_reason,
-            completion_tokens=self.generated,
-            queue_seconds=since_submission(self._started),
-            first_token_seconds=since_submission(self._first_token),
-            tokens_per_second=(self.generated - 1) / decoding if decoding else None,
-        )
+        return self._timer.finished(finish_reason, self.generated)
 
     def _make_sampler(self) -> Sampler:
         return self._model.sampler(self.request, self._sampling, self._prompt)

@@ -1,6 +1,5 @@
 """A loaded embedding model and its context, behind the engine's Embedder protocol."""
 
-import ctypes
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -56,10 +55,7 @@ class LlamaEmbedder:
             llama_cpp.llama_memory_clear(memory, False)
         for sequence, tokens in enumerate(texts):
             for position, token in enumerate(tokens):
-                row = llama_cpp.llama_batch_ext_add_token(batch, sequence, token)
-                llama_cpp.llama_batch_ext_set_pos(
-                    batch, row, ctypes.byref(ctypes.c_int32(position))
-                )
+                row = runtime.add_token(batch, sequence, position, token)
                 llama_cpp.llama_batch_ext_set_output_embd(batch, row, True)
         if result := llama_cpp.llama_process(context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch):
             raise RequestError(

@@ -54,10 +54,7 @@ class LlamaModel:
         for sequence, start, tokens, outputs in chunks:
             first_output = start + len(tokens) - outputs
             for position, token in enumerate(tokens, start):
-                row = llama_cpp.llama_batch_ext_add_token(batch, sequence, token)
-                llama_cpp.llama_batch_ext_set_pos(
-                    batch, row, ctypes.byref(ctypes.c_int32(position))
-                )
+                row = runtime.add_token(batch, sequence, position, token)
                 if position >= first_output:
                     llama_cpp.llama_batch_ext_set_output_logits(batch, row, True)
         result = llama_cpp.llama_process(self._context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch)

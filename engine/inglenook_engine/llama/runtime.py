@@ -86,6 +86,13 @@ def capture_log() -> Iterator[list[tuple[int, str]]]:
         _thread_log.lines = None
 
 
+def add_token(batch: Any, sequence: int, position: int, token: int) -> int:
+    """Append a token to a batch, and return its row."""
+    row: int = llama_cpp.llama_batch_ext_add_token(batch, sequence, token)
+    llama_cpp.llama_batch_ext_set_pos(batch, row, ctypes.byref(ctypes.c_int32(position)))
+    return row
+
+
 def ggml(name: str, result: Any, *arguments: Any) -> Any:
     """A function of ggml. The Python package binds none of them."""
     library = next(each for each in _ggml_libraries() if hasattr(each, f"ggml_{name}"))

@@ -11,7 +11,7 @@ import llama_cpp
 import numpy as np
 
 from inglenook_engine.errors import RequestError
-from inglenook_engine.events import Logprob
+from inglenook_engine.events import LOWEST_LOGPROB, Logprob
 from inglenook_engine.llama.grammar import JsonGrammar
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.requests import MOST_LOGPROBS, Request, Sampling
@@ -97,8 +97,7 @@ class LlamaSampler:
 
     def logprob(self, token: int, top: int) -> Logprob:
         def of(token: int, *others: Logprob) -> Logprob:
-            # JSON has no infinity, and OpenAI writes this in its place.
-            value = max(-9999.0, float(self._logprobs[token]))
+            value = max(LOWEST_LOGPROB, float(self._logprobs[token]))
             return Logprob(self._vocabulary.piece(token), value, others)
 
         top = min(top, MOST_LOGPROBS)

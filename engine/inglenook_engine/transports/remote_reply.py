@@ -1,7 +1,6 @@
 """One request to a remote model, from its JSON to the engine's events."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +9,17 @@ import msgspec
 from msgspec import Struct
 
 from inglenook_engine.errors import RequestError, UnavailableError
-from inglenook_engine.events import Event, Finished, FinishReason, Logprob, Started, Text
+from inglenook_engine.events import (
+    LOWEST_LOGPROB,
+    Event,
+    Finished,
+    FinishReason,
+    Logprob,
+    Started,
+    Text,
+)
 from inglenook_engine.protocol import Submit
+from inglenook_engine.reply_timer import ReplyTimer
 from inglenook_engine.requests import ANY_OBJECT, Request
 from inglenook_engine.text.reasoning import ReasoningSplitter
 from inglenook_engine.text.reasoning_styles import THINK
@@ -112,11 +120,8 @@ def _continues(request: Request) -> bool:
 class RemoteReply:
     def __init__(self, submit: Submit, report: Callable[[Event], None]) -> None:
         self.ticket, self.request = submit.ticket, submit.request
-        self._submitted, self._report = submit.time, report
-        self._started: float | None = None
-        self._first_text: float | None = None
-        self._last_text = 0.0
-        self._pieces = 0
+        self._report, self._timer = report, ReplyTimer(submit.time)
+        self._deltas = 0
         self._usage = _Usage()
         self._reason: FinishReason | None = None
         # Some servers leave the reasoning in the text, between its tags.
@@ -128,12 +133,12 @@ class RemoteReply:
         body = msgspec.json.encode(body_of(request, model))
         path = "chat/completions" if request.raw_prompt is None else "completions"
         async with client.call("POST", path, body) as response:
-            self._started = time.monotonic()
+            self._timer.started()
             # The server applies its own template, so what was sent is all that can be shown.
             sent = msgspec.json.format(body).decode()
             self._report(Started(sent, estimate_tokens(request), 0, request.sampling))
             try:
-                await self._follow(client, response)
+                await self._read_stream(client, response)
             except TimeoutError:
                 raise client.lost(f"it has been silent for {SILENCE:.0f} seconds") from None
             except httpx2.TransportError:
@@ -141,26 +146,21 @@ class RemoteReply:
                     raise
             finally:
                 reasoning, answer = self._splitter.flush()
-                self._say(Text(answer, reasoning))
+                self._emit(Text(answer, reasoning))
         if not self._reason:
             raise client.lost("the reply broke off")
         return self._reason
 
     def finished(self, reason: FinishReason) -> Finished:
-        tokens = self._usage.completion_tokens or self._pieces
-        writing = self._last_text - (self._first_text or 0)
-        return Finished(
-            reason,
-            completion_tokens=tokens,
-            queue_seconds=self._started and self._started - self._submitted,
-            first_token_seconds=self._first_text and self._first_text - self._submitted,
-            tokens_per_second=(tokens - 1) / writing if writing else None,
+        tokens = self._usage.completion_tokens or self._deltas
+        return msgspec.structs.replace(
+            self._timer.finished(reason, tokens),
             prompt_tokens=self._usage.prompt_tokens,
             cached_tokens=(self._usage.prompt_tokens_details or _Details()).cached_tokens,
         )
 
-    async def _follow(self, client: RemoteClient, response: httpx2.Response) -> None:
-        async with asyncio.timeout(None) as patience:
+    async def _read_stream(self, client: RemoteClient, response: httpx2.Response) -> None:
+        async with asyncio.timeout(None) as deadline:
             async for event in httpx2.EventSource(response):
                 if event.data == "[DONE]":
                     self._reason = self._reason or "stop"
@@ -168,7 +168,7 @@ class RemoteReply:
                 try:
                     chunk = msgspec.json.decode(event.data or "{}", type=_Chunk)
                     for choice in chunk.choices or ():
-                        self._take(choice)
+                        self._read_choice(choice)
                 except (ValueError, RecursionError):
                     raise client.not_compatible() from None
                 if chunk.error or event.event == "error":
@@ -176,28 +176,27 @@ class RemoteReply:
                 if any(choice.finish_reason in _GAVE_UP for choice in chunk.choices or ()):
                     raise UnavailableError(f"{client.host} gave the reply up. Try again.")
                 self._usage = chunk.usage or self._usage
-                if self._pieces:
-                    patience.reschedule(asyncio.get_running_loop().time() + SILENCE)
+                if self._deltas:
+                    deadline.reschedule(asyncio.get_running_loop().time() + SILENCE)
 
-    def _take(self, choice: _Choice) -> None:
+    def _read_choice(self, choice: _Choice) -> None:
         delta = choice.delta or _Delta(choice.text)
         thought = delta.reasoning_content or delta.reasoning or ""
         if delta.content or thought:
-            self._pieces += 1
-            self._last_text = time.monotonic()
-            self._first_text = self._first_text or self._last_text
+            self._deltas += 1
+            self._timer.token()
             reasoning, answer = self._splitter.feed(delta.content or "")
             tokens = choice.logprobs and choice.logprobs.content
-            self._say(Text(answer, thought + reasoning, tuple(map(_logprob, tokens or ()))))
+            self._emit(Text(answer, thought + reasoning, tuple(map(_logprob, tokens or ()))))
         if choice.finish_reason and choice.finish_reason not in _GAVE_UP:
             self._reason = "length" if choice.finish_reason == "length" else "stop"
 
-    def _say(self, text: Text) -> None:
+    def _emit(self, text: Text) -> None:
         if text != Text():
             self._report(text)
 
 
 def _logprob(token: _Token) -> Logprob:
     piece = bytes(token.piece) if token.piece else token.token.encode()
-    value = -9999.0 if token.logprob is None else token.logprob
+    value = LOWEST_LOGPROB if token.logprob is None else token.logprob
     return Logprob(piece, value, tuple(map(_logprob, token.top_logprobs or ())))
