@@ -44,7 +44,7 @@ def read(reply, tokens):
 
 
 @pytest.mark.parametrize(
-    ("prompter", "written", "reasoning", "answer"),
+    ("renderer", "written", "reasoning", "answer"),
     [
         (PLAIN, "Hi.", "", "Hi."),
         (PLAIN, " Hi there. ", "", "Hi there. "),
@@ -80,7 +80,7 @@ def test_reasoning_is_kept_apart_from_the_answer(renderer, written, reasoning, a
 
 
 @pytest.mark.parametrize(
-    ("prompter", "so_far", "written", "expected"),
+    ("renderer", "so_far", "written", "expected"),
     [
         (PLAIN, Turn("assistant", "One"), " two", ("", " two")),
         (PLAIN, Turn("assistant", "Use "), "<think>", ("", "<think>")),
@@ -96,7 +96,7 @@ def test_a_continued_reply_goes_on_where_it_was(renderer, so_far, written, expec
     assert read(start(renderer, so_far), written) == expected
 
 
-@pytest.mark.parametrize("prompter", [OPENED, HARMONY])
+@pytest.mark.parametrize("renderer", [OPENED, HARMONY])
 def test_with_thinking_off_the_reply_is_the_answer(renderer):
     assert read(start(renderer, thinking=False), "Hi.") == ("", "Hi.")
 
