@@ -16,6 +16,7 @@ import inglenook
 from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.helper.call import run_in_helper
+from inglenook_engine.text.prompt import can_think
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
@@ -33,6 +34,7 @@ class HeaderResult(Struct, frozen=True):
     size: int
     header: Header | None
     problem: str | None
+    can_think: bool
 
 
 class Headers:
@@ -123,14 +125,15 @@ def only_ollama_loads(header: Header) -> str | None:
 
 def _inspect(path: Path, stamp: str, size: int) -> HeaderResult:
     try:
-        return HeaderResult(stamp, size, read_model(path), None)
+        model = read_model(path)
+        return HeaderResult(stamp, size, model, None, can_think(model.chat_template))
     except ModelFileError as error:
         header = None
         with contextlib.suppress(ModelFileError):
             header = read_header(path)
         # A drive that failed may work again, with no change to the file.
         passing = isinstance(error.__context__, OSError)
-        return HeaderResult("" if passing else stamp, size, header, str(error))
+        return HeaderResult("" if passing else stamp, size, header, str(error), False)
 
 
 def _stamp(path: Path) -> tuple[str, int]:

@@ -54,6 +54,8 @@ class LibraryModel(Struct, frozen=True):
     problem: str | None = None
     ours: bool = False
     repo: str = ""
+    can_think: bool = False
+    """Whether its chat template lets reasoning be switched on and off."""
 
     @property
     def can_chat(self) -> bool:
@@ -319,6 +321,7 @@ def _model(file: FoundFile, reading: HeaderResult) -> LibraryModel:
         problem=problem,
         ours=file.source == OURS,
         repo=file.repo,
+        can_think=reading.can_think,
     )
 
 

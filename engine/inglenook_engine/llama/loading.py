@@ -106,8 +106,7 @@ class _LoadAttempt:
                 weights
             ):
                 raise ModelFileError(f"{self._path} is not a model that can chat. Choose another.")
-            own = self._header.metadata.get("tokenizer.chat_template")
-            template = self._options.chat_template or (own if isinstance(own, str) else None)
+            template = self._options.chat_template or self._header.chat_template
             capabilities = self._capabilities(weights, context, lines)
             return LlamaModel(weights, context, self._info(lines), capabilities, template, owned)
 

@@ -1,7 +1,7 @@
 """Turn a request into exactly what the model sees."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,6 +17,9 @@ from inglenook_engine.text.reasoning_styles import (
 )
 from inglenook_engine.text.tokens import PromptTokenizer, unshield, well_formed
 from inglenook_engine.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from inglenook_engine.text.template import ChatTemplate
 
 ReplyPhase = Literal["start", "reasoning", "answer"]
 
@@ -43,10 +46,9 @@ class PromptRenderer:
         from inglenook_engine.text.template import ChatTemplate  # Jinja is slow to import.
 
         self._template = ChatTemplate(template, vocabulary.bos_text, vocabulary.eos_text)
-        self._style = style_of(self._template.source)
         self.notes = self._template.notes
         """What the user should know about how this model is prompted."""
-        self.can_think = self._thinking_matters()
+        self.can_think = _thinking_changes_prompt(self._template)
         """Whether a request's `thinking` changes the prompt."""
 
     def build(self, request: Request, limit: int | None) -> Prompt:
@@ -85,8 +87,8 @@ class PromptRenderer:
         """The prompt, as yet without its tokens."""
         *earlier, last = turns
         if last.role != "assistant":
-            return self._new_reply(turns, thinking)
-        start = self._new_reply(earlier, thinking or bool(last.reasoning))
+            return _new_reply(self._template, turns, thinking)
+        start = _new_reply(self._template, earlier, thinking or bool(last.reasoning))
         style = start.style
         opening = "" if start.phase == "reasoning" else style.opening()
         reasoning = "" if just_closed(start.text) else last.reasoning
@@ -103,17 +105,6 @@ class PromptRenderer:
                 lead += opening + reasoning + style.closing()
         # The text is added here, and not by the template, which would trim it.
         return Prompt(lead + last.content, [], "answer", style, True)
-
-    def _new_reply(self, turns: Sequence[Turn], thinking: bool) -> Prompt:
-        text = self._template.render(turns, thinking=thinking)
-        style = self._style
-        if opened := left_open(text):
-            if thinking:
-                return Prompt(text, [], "reasoning", opened)
-            return Prompt(text + opened.closing(), [], "start", opened)
-        if style.channels and not thinking:
-            return Prompt(text + style.opening() + style.closing(), [], "answer", style)
-        return Prompt(text, [], "start", style)
 
     def _template_lead(self, earlier: list[Turn], last: Turn, thinking: bool) -> str:
         """All that the template prints before a last answer, or nothing if that is of no use."""
@@ -133,12 +124,38 @@ class PromptRenderer:
             text = text.lstrip().removeprefix(bos)
         return bos + text
 
-    def _thinking_matters(self) -> bool:
-        sample = [Turn("user", "Sample")]
-        try:
-            return self._new_reply(sample, True).text != self._new_reply(sample, False).text
-        except RequestError:
-            return False
+
+def can_think(source: str | None) -> bool:
+    """Whether `Request.thinking` changes the prompt of a model with this chat template.
+
+    It needs no loaded model, but compiles the template, which is too slow for the GUI thread.
+    """
+    if not source:
+        return False
+    from inglenook_engine.text.template import ChatTemplate
+
+    return _thinking_changes_prompt(ChatTemplate(source, "", ""))
+
+
+def _thinking_changes_prompt(template: "ChatTemplate") -> bool:
+    sample = [Turn("user", "Sample")]
+    try:
+        return _new_reply(template, sample, True).text != _new_reply(template, sample, False).text
+    except RequestError:
+        return False
+
+
+def _new_reply(template: "ChatTemplate", turns: Sequence[Turn], thinking: bool) -> Prompt:
+    """The prompt for a reply to `turns`. Without `thinking`, any forced reasoning is closed."""
+    text = template.render(turns, thinking=thinking)
+    style = style_of(template.source)
+    if opened := left_open(text):
+        if thinking:
+            return Prompt(text, [], "reasoning", opened)
+        return Prompt(text + opened.closing(), [], "start", opened)
+    if style.channels and not thinking:
+        return Prompt(text + style.opening() + style.closing(), [], "answer", style)
+    return Prompt(text, [], "start", style)
 
 
 def _too_long(count: str, limit: int) -> PromptTooLongError:

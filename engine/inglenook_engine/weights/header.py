@@ -67,6 +67,11 @@ class Header(Struct, frozen=True):
         return name if isinstance(name, str) else ""
 
     @property
+    def chat_template(self) -> str | None:
+        source = self.metadata.get("tokenizer.chat_template")
+        return source if isinstance(source, str) else None
+
+    @property
     def vocabulary_size(self) -> int:
         tokens = self.metadata.get("tokenizer.ggml.tokens")
         if isinstance(tokens, LongArray):

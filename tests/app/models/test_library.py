@@ -42,6 +42,16 @@ async def test_a_model_shows_its_title_size_quantisation_and_context(library, mi
     assert library.header(named).get("context_length") == 777
 
 
+@pytest.mark.parametrize(
+    ("ending", "can_think"),
+    [("{% if enable_thinking %}<think>{% endif %}", True), ("{# It cannot think. #}", False)],
+)
+async def test_the_template_tells_whether_a_model_can_think(library, mine, ending, can_think):
+    template = "{{ messages[0].content }}" + ending
+    put(mine / "model.gguf", gguf_bytes(keys={"tokenizer.chat_template": template}))
+    assert [model.can_think for model in await library.add(mine)] == [can_think]
+
+
 async def test_a_name_stays_with_its_file_when_a_namesake_arrives_or_leaves(launch, mine):
     first = put(mine / "z/Same.gguf")
     await launch()[0].add(mine)

@@ -98,9 +98,7 @@ class ChatSettingsPanel(Panel):
         if info:
             defaults, thinks = info.sampling, info.can_think
         elif model:
-            header = services.library.header(model)
-            defaults = default_sampling(header)
-            thinks = "think" in str(header.metadata.get("tokenizer.chat_template"))
+            defaults, thinks = default_sampling(services.library.header(model)), model.can_think
         self.form.fields["thinking"].setVisible(thinks)
         for row in sampling_rows():
             value = None if row.blank else value_at(ChatSettings(sampling=defaults), row.path)
