@@ -3,7 +3,7 @@
 import json
 import zipfile
 
-from inglenook.chats.store import rows
+from inglenook.chats.store import chat_rows
 from inglenook.chats.store.archive import Archive, read_archive
 from inglenook.chats.tree import Tree
 from inglenook.transfer.importing.reading import read_chats
@@ -264,4 +264,4 @@ def undo(outcome):
 
 def history():
     with database() as db:
-        return {chat.id: read_archive(db, chat.id) for chat in rows.list_chats(db)}
+        return {chat.id: read_archive(db, chat.id) for chat in chat_rows.list_chats(db)}

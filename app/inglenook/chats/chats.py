@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.open_chat import well_formed
 from inglenook.chats.records import Chat, ChatSettings, ChatSummary, Message, SearchHit
-from inglenook.chats.store import imports, prompts, rows
+from inglenook.chats.store import chat_rows, imports, kept_rows, message_rows, prompts
 from inglenook.chats.store.archive import Archive, documents_of, read_archive, save_archive
 from inglenook.chats.store.database import HistoryError, history_path
 from inglenook.chats.store.store import UNSCRUBBED, Store
@@ -60,7 +60,7 @@ class Chats:
         try:
             await self._store.open()
             self._kept, first = await self._store.read(
-                lambda db: (rows.read_kept(db), rows.list_chats(db, FIRST_CHATS))
+                lambda db: (kept_rows.read_kept(db), chat_rows.list_chats(db, FIRST_CHATS))
             )
         except HistoryError:
             await self.close()
@@ -98,7 +98,7 @@ class Chats:
             return conversation
         stored, messages, more = await self._store.read(partial(_read_first, chat=chat))
         if stored:
-            self._listing.add_stored([rows.summarise(stored)])
+            self._listing.add_stored([chat_rows.summarise(stored)])
         if not stored or not (summary := self._listing.get(chat)):
             raise _gone()
         # A rename or a pin may still be on its way to the disk.
@@ -148,7 +148,7 @@ class Chats:
         archive = Archive(chat, path, [each for each in seen if each.message in copied], texts)
         fork = self._share(chat, path)
         self._store.put((chat.id, "fork"), lambda db: save_archive(db, archive), fork)
-        self._listing.put(rows.summarise(chat))
+        self._listing.put(chat_rows.summarise(chat))
         await self._store.save()
         return fork
 
@@ -219,7 +219,7 @@ class Chats:
             conversation.erase()
         self._store.discard(set(chats))
         for chat in chats:
-            self._store.put((chat,), partial(rows.delete_chat, chat=chat))
+            self._store.put((chat,), partial(chat_rows.delete_chat, chat=chat))
         self._keep(UNSCRUBBED, True)
         self._listing.remove(chats)
         await asyncio.gather(*(conversation.settle() for conversation in conversations))
@@ -261,11 +261,11 @@ class Chats:
         elif summary := self._listing.get(chat):
             changed = replace(summary, **values)
             # Under the chat's own key, so that a later save of the whole chat replaces it.
-            self._store.put((chat,), lambda db: rows.save_summary(db, changed))
+            self._store.put((chat,), lambda db: chat_rows.save_summary(db, changed))
             self._listing.put(changed)
 
     async def _list_all(self) -> None:
-        self._listing.add_stored(await self._store.read(rows.list_chats))
+        self._listing.add_stored(await self._store.read(chat_rows.list_chats))
 
     async def _list_the_rest(self) -> None:
         try:
@@ -279,27 +279,32 @@ class Chats:
 
     def _keep(self, name: str, value: object) -> None:
         plain = self._kept[name] = msgspec.json.decode(msgspec.json.encode(value))
-        self._store.put(("", name), lambda db: rows.keep(db, name, plain))
+        self._store.put(("", name), lambda db: kept_rows.keep(db, name, plain))
 
 
 def _read_first(db: Connection, chat: str) -> tuple[Chat | None, list[Message], bool]:
     """A short chat whole, or the end of a long one; and whether there is more."""
-    stored = rows.read_chat(db, chat)
-    if stored and rows.has_more_than(db, chat, SHORT_CHAT):
-        return stored, rows.read_newest(db, stored, FIRST_MESSAGES), True
-    return stored, rows.read_messages(db, chat), False
+    stored = chat_rows.read_chat(db, chat)
+    if stored and message_rows.has_more_than(db, chat, SHORT_CHAT):
+        return stored, message_rows.read_newest(db, stored, FIRST_MESSAGES), True
+    return stored, message_rows.read_messages(db, chat), False
 
 
 def _read_again(
     db: Connection, chats: Collection[str] | None, whole: Iterable[str]
 ) -> tuple[dict[str, ChatSummary], dict[str, tuple[Chat | None, list[Message]]]]:
     if chats is None:
-        summaries = rows.list_chats(db)
+        summaries = chat_rows.list_chats(db)
     else:
-        summaries = [rows.summarise(each) for chat in chats if (each := rows.read_chat(db, chat))]
+        summaries = [
+            chat_rows.summarise(each) for chat in chats if (each := chat_rows.read_chat(db, chat))
+        ]
     return (
         {summary.id: summary for summary in summaries},
-        {chat: (rows.read_chat(db, chat), rows.read_messages(db, chat)) for chat in whole},
+        {
+            chat: (chat_rows.read_chat(db, chat), message_rows.read_messages(db, chat))
+            for chat in whole
+        },
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, ChatSettings, Message, SiblingPosition
-from inglenook.chats.store import prompts, rows
+from inglenook.chats.store import chat_rows, message_rows, prompts
 from inglenook.chats.tree import Tree
 from inglenook.chats.workspace import Workspace
 from inglenook_engine.errors import InglenookError
@@ -119,10 +119,10 @@ class OpenChat:
             return
         store, listing = self._workspace.store, self._workspace.listing
         if chat.draft or chat.attached or self.branch or self._loading:
-            store.put((chat.id,), lambda db: rows.save_chat(db, chat), self)
-            listing.put(rows.summarise(chat))
+            store.put((chat.id,), lambda db: chat_rows.save_chat(db, chat), self)
+            listing.put(chat_rows.summarise(chat))
         elif listing.get(chat.id):
-            store.put((chat.id,), lambda db: rows.delete_chat(db, chat.id), self)
+            store.put((chat.id,), lambda db: chat_rows.delete_chat(db, chat.id), self)
             listing.remove([chat.id])
         self.chat.set(chat)
 
@@ -140,13 +140,13 @@ class OpenChat:
         if in_use or orphans or not chat:
             own = self.chat.value
             self._tree = Tree((stored | mine).values(), own.leaf)
-            self._workspace.store.put((own.id,), lambda db: rows.save_chat(db, own), self)
+            self._workspace.store.put((own.id,), lambda db: chat_rows.save_chat(db, own), self)
             for message in mine.values():
                 if message.id not in stored:
                     self._store(message)
         elif stored != mine or chat != self.chat.value:
             self._tree = Tree(messages, chat.leaf)
-            self._workspace.listing.put(rows.summarise(chat))
+            self._workspace.listing.put(chat_rows.summarise(chat))
             self.chat.set(chat)
         else:
             return
@@ -155,7 +155,7 @@ class OpenChat:
 
     async def _load(self) -> None:
         chat = self.id
-        messages = await self._workspace.store.read(lambda db: rows.read_messages(db, chat))
+        messages = await self._workspace.store.read(lambda db: message_rows.read_messages(db, chat))
         self._loading = None
         if not self.deleted:
             self._tree = Tree(messages, self.chat.value.leaf)
@@ -194,7 +194,7 @@ class OpenChat:
         chat, store = self.id, self._workspace.store
         store.put(
             (chat, message.id),
-            lambda db: rows.save_messages(db, chat, [message], store.writer.name),
+            lambda db: message_rows.save_messages(db, chat, [message], store.writer.name),
             self,
         )
 

@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from inglenook.chats.records import ChatSummary, SearchHit
-from inglenook.chats.store import rows
+from inglenook.chats.store import chat_rows
 from inglenook.chats.store.archive import read_archive
 from inglenook.chats.store.database import snapshot
 from inglenook.chats.store.search import search
@@ -83,7 +83,7 @@ def export_chats(folder: Path, kind: export.Format) -> None:
 
 
 def _live_chats(db: Connection) -> list[ChatSummary]:
-    return [chat for chat in rows.list_chats(db) if chat.trashed is None]
+    return [chat for chat in chat_rows.list_chats(db) if chat.trashed is None]
 
 
 def _print_json(value: object) -> None:

@@ -7,7 +7,7 @@ from sqlite3 import Connection
 from msgspec import Struct
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import documents, prompts, rows
+from inglenook.chats.store import chat_rows, documents, message_rows, prompts
 from inglenook.chats.store.prompts import StoredPrompt
 
 
@@ -26,10 +26,10 @@ def documents_of(chat: Chat, messages: Iterable[Message]) -> set[str]:
 
 
 def read_archive(db: Connection, chat: str) -> Archive | None:
-    if stored := rows.read_chat(db, chat):
+    if stored := chat_rows.read_chat(db, chat):
         return Archive(
             stored,
-            rows.read_messages(db, chat),
+            message_rows.read_messages(db, chat),
             prompts.read_all(db, chat),
             documents.read_all(db, chat),
         )
@@ -38,7 +38,7 @@ def read_archive(db: Connection, chat: str) -> Archive | None:
 
 def save_archive(db: Connection, archive: Archive) -> None:
     """Add a chat that the database does not have yet."""
-    rows.save_chat(db, archive.chat)
-    rows.save_messages(db, archive.chat.id, archive.messages)
+    chat_rows.save_chat(db, archive.chat)
+    message_rows.save_messages(db, archive.chat.id, archive.messages)
     prompts.add(db, archive.chat.id, archive.prompts)
     documents.save(db, archive.chat.id, archive.documents)

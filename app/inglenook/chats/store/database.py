@@ -57,6 +57,10 @@ def connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def json_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
     db.execute("BEGIN IMMEDIATE")

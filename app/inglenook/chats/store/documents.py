@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 
-from inglenook.chats.store.rows import CHAT_KEY
+from inglenook.chats.store.chat_rows import CHAT_KEY
 
 
 def save(db: Connection, chat: str, texts: Mapping[str, str]) -> None:

@@ -10,9 +10,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import documents, prompts, rows
+from inglenook.chats.store import chat_rows, documents, message_rows, prompts
 from inglenook.chats.store.archive import Archive, save_archive
-from inglenook.chats.store.rows import CHAT_KEY
+from inglenook.chats.store.chat_rows import CHAT_KEY
 from inglenook.chats.tree import Tree
 
 Merged = Literal["imported", "updated", "already"]
@@ -59,11 +59,11 @@ def chats_of(db: Connection, import_: int) -> list[str]:
 
 def merge(db: Connection, import_: int, archive: Archive) -> Merged:
     """Add a chat, or the messages that it lacks. No stored message's text is ever changed."""
-    if not (before := rows.read_chat(db, archive.chat.id)):
+    if not (before := chat_rows.read_chat(db, archive.chat.id)):
         save_archive(db, archive)
         _record(db, import_, archive.messages, None, archive.chat)
         return "imported"
-    stored = {message.id: message for message in rows.read_messages(db, before.id)}
+    stored = {message.id: message for message in message_rows.read_messages(db, before.id)}
     names = _names_here(archive.messages, stored)
     forks = {message.parent for message in stored.values()}
     new = []
@@ -88,8 +88,8 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
         updated=max(before.updated, archive.chat.updated),
         leaf=tree.leaf,
     )
-    rows.save_chat(db, after)
-    rows.save_messages(db, after.id, [tree.messages[message.id] for message in new])
+    chat_rows.save_chat(db, after)
+    message_rows.save_messages(db, after.id, [tree.messages[message.id] for message in new])
     documents.save(db, after.id, archive.documents)
     documents.drop_unused(db, after.id)
     _save_choices(db, after.id, switched)
@@ -103,10 +103,10 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
 
 def undo(db: Connection, import_: int, chat: str) -> Undone:
     """Take back what an import added to a chat, unless something written since rests on it."""
-    change, now = _take(db, import_, chat), rows.read_chat(db, chat)
+    change, now = _take(db, import_, chat), chat_rows.read_chat(db, chat)
     if not change or not now:
         return "removed"
-    messages = rows.read_messages(db, chat)
+    messages = message_rows.read_messages(db, chat)
     (later,) = db.execute(
         f"SELECT min(import) FROM imported WHERE chat = {CHAT_KEY} AND import > :import",
         {"chat": chat, "import": import_},
@@ -123,7 +123,7 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
             change.after.attached,
         ):
             return "kept"
-        rows.delete_chat(db, chat)
+        chat_rows.delete_chat(db, chat)
         return "removed"
     for table, column in (("messages", "id"), ("prompts", "message")):
         db.executemany(
@@ -138,7 +138,7 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
         for name in ("title", "updated")
         if getattr(now, name) == getattr(change.after, name)
     }
-    rows.save_chat(db, replace(now, leaf=tree.leaf, **unchanged))
+    chat_rows.save_chat(db, replace(now, leaf=tree.leaf, **unchanged))
     documents.drop_unused(db, chat)
     return "reverted"
 

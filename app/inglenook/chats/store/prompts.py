@@ -7,7 +7,8 @@ from sqlite3 import Connection
 import msgspec
 from msgspec import Struct
 
-from inglenook.chats.store.rows import CHAT_KEY
+from inglenook.chats.store.chat_rows import CHAT_KEY
+from inglenook.chats.store.database import json_text
 
 Piece = str | tuple[int, int]
 """New text, or the start and end of text to copy from the base."""
@@ -66,8 +67,7 @@ def add(db: Connection, chat: str, prompts: Iterable[StoredPrompt]) -> None:
     db.executemany(
         f"INSERT INTO prompts VALUES ({CHAT_KEY}, :number, :message, :base, :pieces)",
         (
-            msgspec.structs.asdict(prompt)
-            | {"chat": chat, "pieces": msgspec.json.encode(prompt.pieces).decode()}
+            msgspec.structs.asdict(prompt) | {"chat": chat, "pieces": json_text(prompt.pieces)}
             for prompt in prompts
         ),
     )

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 
 from filelock import FileLock, Timeout
 
-from inglenook.chats.store import rows
+from inglenook.chats.store import message_rows
 from inglenook.chats.store.database import transaction
 
 
@@ -32,12 +32,12 @@ class Writer:
 
 def mark_cut_replies(db: Connection, database: Path) -> None:
     # In this order, because a writer takes its lock before it stores a reply.
-    writers = rows.writers(db)
+    writers = message_rows.writers(db)
     alive = {path.stem for path in _folder(database).glob("*.lock") if _is_held(path)}
     for writer in writers:
         if writer not in alive:
             with transaction(db):
-                rows.mark_interrupted(db, writer)
+                message_rows.mark_interrupted(db, writer)
 
 
 def _folder(database: Path) -> Path:

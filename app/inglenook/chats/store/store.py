@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from typing import TypeVar
 
 from inglenook.chats.records import SearchHit
-from inglenook.chats.store import recovery, rows, search
+from inglenook.chats.store import kept_rows, recovery, search
 from inglenook.chats.store.database import (
     HistoryError,
     connect,
@@ -177,5 +177,5 @@ def _empty_log(db: Connection) -> bool:
     finally:
         db.execute(f"PRAGMA busy_timeout = {patience}")
     if not busy:
-        rows.keep(db, UNSCRUBBED, False)
+        kept_rows.keep(db, UNSCRUBBED, False)
     return not busy

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from inglenook.chats.store import imports, rows
+from inglenook.chats.store import imports, kept_rows
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.database import transaction
 from inglenook.chats.store.store import UNSCRUBBED
@@ -70,7 +70,7 @@ class Run:
                 done: list[tuple[str, str]] = []
                 with self._turn():
                     until = time.monotonic() + UNDO_SECONDS
-                    rows.keep(self._db, UNSCRUBBED, True)
+                    kept_rows.keep(self._db, UNSCRUBBED, True)
                     while chats and (not done or time.monotonic() < until):
                         done.append((chats[-1], imports.undo(self._db, import_, chats.pop())))
                 self._count(done)

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from inglenook.chats.store import rows
+from inglenook.chats.store import message_rows
 from inglenook.chats.store.database import HistoryError, open_database
 from inglenook.chats.store.recovery import Writer, mark_cut_replies
 from inglenook.chats.store.schema import MIGRATIONS
@@ -95,9 +95,9 @@ def test_only_the_reply_of_a_writer_that_has_gone_is_marked_cut():
     with database() as db:
         for writer, name in [(alive, "live"), (gone, "cut")]:
             reply = message(name, "m0", f"{name} words", "assistant", state="writing")
-            rows.save_messages(db, "chat", [reply], writer.name)
+            message_rows.save_messages(db, "chat", [reply], writer.name)
         mark_cut_replies(db, database_path())
         alive.leave()
-        states = {each.id: each.state for each in rows.read_messages(db, "chat")}
+        states = {each.id: each.state for each in message_rows.read_messages(db, "chat")}
         assert states == {"m0": "complete", "live": "writing", "cut": "interrupted"}
         assert [hit.message for hit in search(db, "cut words", 10)] == ["cut"]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from inglenook.chats.store import rows
+from inglenook.chats.store import chat_rows, message_rows
 from inglenook.chats.store.recovery import mark_cut_replies
 from tests.support.chat_until_killed import answer_to
 from tests.support.sample_chats import database, database_path
@@ -37,9 +37,9 @@ def test_twenty_kills_during_replies_lose_no_message(pytestconfig):
                 mark_cut_replies(db, database_path())
                 assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
                 db.execute("INSERT INTO message_terms (message_terms) VALUES ('integrity-check')")
-                before, [chat] = messages, rows.list_chats(db)
-                messages = rows.read_messages(db, chat.id)
-                assert rows.read_chat(db, chat.id).leaf == messages[-1].id
+                before, [chat] = messages, chat_rows.list_chats(db)
+                messages = message_rows.read_messages(db, chat.id)
+                assert chat_rows.read_chat(db, chat.id).leaf == messages[-1].id
 
             assert messages[: len(before)] == before
             assert sent <= {each.text for each in messages}

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inglenook.chats.store import prompts, rows
+from inglenook.chats.store import chat_rows, prompts
 from inglenook.chats.store.archive import save_archive
 from tests.support.sample_chats import archive, database, thread
 
@@ -17,7 +17,7 @@ def db():
 
 
 def start(db):
-    rows.delete_chat(db, "chat")
+    chat_rows.delete_chat(db, "chat")
     save_archive(db, archive(thread("hello")))
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inglenook.chats.store import rows
+from inglenook.chats.store import chat_rows, message_rows
 from inglenook.chats.store.archive import save_archive
 from inglenook.chats.store.search import search
 from inglenook_engine.errors import InglenookError
@@ -75,8 +75,8 @@ def test_search_covers_titles_hidden_branches_and_reasoning_but_not_the_trash(db
 
 def test_changed_text_is_found_in_place_of_the_old(db):
     save_archive(db, archive(thread("heron"), title="badger"))
-    rows.save_chat(db, archive(thread("x"), title="stoat").chat)
-    rows.save_messages(db, "chat", thread("egret"))
+    chat_rows.save_chat(db, archive(thread("x"), title="stoat").chat)
+    message_rows.save_messages(db, "chat", thread("egret"))
     found = {word: len(search(db, word, 10)) for word in ("heron", "badger", "stoat", "egret")}
     assert found == {"heron": 0, "badger": 0, "stoat": 1, "egret": 1}
 
@@ -104,7 +104,7 @@ def test_no_search_text_is_query_syntax(db, query):
 
 @given(st.lists(st.text(st.characters(categories="LNPS"), min_size=1, max_size=8), min_size=1))
 def test_any_message_is_found_by_any_of_its_words(db, words):
-    rows.delete_chat(db, "chat")
+    chat_rows.delete_chat(db, "chat")
     save_archive(db, archive(thread(" ".join(["start", *words]))))
     assert [hit.message for hit in search(db, f"start {words[-1]}", 10)] == ["m0"]
 

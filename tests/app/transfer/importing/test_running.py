@@ -133,7 +133,7 @@ def test_a_cancelled_import_keeps_whole_chats_and_the_next_finishes_it(export, m
 
 DIES_MID_CHAT = """
 import itertools, os
-from inglenook.chats.store import rows
+from inglenook.chats.store import chat_rows, kept_rows, message_rows
 from inglenook.cli.main import main
 stored, index = itertools.count(), rows._index
 rows._index = lambda *row: os._exit(9) if next(stored) == 1025 else index(*row)

@@ -1,4 +1,4 @@
-"""Chats, messages and small kept values, to and from their rows."""
+"""Queries on the `messages` table."""
 
 from collections.abc import Iterable
 from sqlite3 import Connection
@@ -7,45 +7,16 @@ from typing import Any
 import msgspec
 
 from inglenook import search_terms
-from inglenook.chats.records import Chat, ChatSettings, ChatSummary, Message, Problem, ReplyReport
-from inglenook.documents.records import Attachment
+from inglenook.chats.records import Chat, Message, Problem, ReplyReport
+from inglenook.chats.store.chat_rows import CHAT_KEY, read_attachments
+from inglenook.chats.store.database import json_text
 
-CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
-
-_SUMMARY = "id, title, created, updated, pinned, trashed, model, named"
 _MESSAGE = (
     "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning, "
     "attachments, read_all"
 )
 _read_report = msgspec.json.Decoder(ReplyReport).decode
 _read_problem = msgspec.json.Decoder(Problem).decode
-_read_files = msgspec.json.Decoder(tuple[Attachment, ...]).decode
-
-
-def summarise(chat: Chat) -> ChatSummary:
-    return msgspec.convert(chat, ChatSummary, from_attributes=True)
-
-
-def list_chats(db: Connection, limit: int = -1) -> list[ChatSummary]:
-    """Pinned chats, then the newest. The trash is included."""
-    found = db.execute(
-        f"SELECT {_SUMMARY} FROM chats ORDER BY pinned DESC, updated DESC LIMIT ?", (limit,)
-    )
-    return [_summary(*row) for row in found]
-
-
-def read_chat(db: Connection, chat: str) -> Chat | None:
-    query = f"SELECT leaf, settings, draft, attached, {_SUMMARY} FROM chats WHERE id = ?"
-    if not (row := db.execute(query, (chat,)).fetchone()):
-        return None
-    leaf, settings, draft, attached, *summary = row
-    return Chat(
-        leaf=leaf,
-        settings=msgspec.json.decode(settings, type=ChatSettings),
-        draft=draft,
-        attached=_read_files(attached),
-        **msgspec.structs.asdict(_summary(*summary)),
-    )
 
 
 def read_messages(db: Connection, chat: str) -> list[Message]:
@@ -75,34 +46,6 @@ def read_newest(db: Connection, chat: Chat, count: int) -> list[Message]:
     return [_message(row) for row in found]
 
 
-def save_chat(db: Connection, chat: Chat) -> None:
-    db.execute(
-        f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft, attached)
-        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0, :leaf, :settings, :draft, :attached)
-        ON CONFLICT (id) DO UPDATE
-        SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached""",
-        msgspec.structs.asdict(chat)
-        | {"settings": _json(chat.settings), "attached": _json(chat.attached)},
-    )
-    save_summary(db, summarise(chat))
-
-
-def save_summary(db: Connection, chat: ChatSummary) -> None:
-    if not (row := db.execute("SELECT key, title FROM chats WHERE id = ?", (chat.id,)).fetchone()):
-        return
-    db.execute(
-        """UPDATE chats SET title = :title, updated = :updated, pinned = :pinned,
-        trashed = :trashed, model = :model, named = :named WHERE id = :id""",
-        msgspec.structs.asdict(chat),
-    )
-    key, title = row
-    if title != chat.title:
-        db.execute(
-            "REPLACE INTO title_terms (rowid, terms) VALUES (?, ?)",
-            (key, search_terms.indexed(chat.title)),
-        )
-
-
 def save_messages(
     db: Connection, chat: str, messages: Iterable[Message], writer: str | None = None
 ) -> None:
@@ -121,9 +64,9 @@ def save_messages(
             | {
                 "chat": chat,
                 "writer": writer if writing else None,
-                "report": message.report and _json(message.report),
-                "problem": message.problem and _json(message.problem),
-                "attachments": _json(message.attachments) if message.attachments else None,
+                "report": message.report and json_text(message.report),
+                "problem": message.problem and json_text(message.problem),
+                "attachments": json_text(message.attachments) if message.attachments else None,
             },
         )
         if not writing:
@@ -146,33 +89,11 @@ def mark_interrupted(db: Connection, writer: str | None) -> None:
         _index(db, *row)
 
 
-def delete_chat(db: Connection, chat: str) -> None:
-    db.execute("DELETE FROM chats WHERE id = ?", (chat,))
-
-
-def read_kept(db: Connection) -> dict[str, Any]:
-    found = db.execute("SELECT name, value FROM kept")
-    return {name: msgspec.json.decode(value) for name, value in found}
-
-
-def keep(db: Connection, name: str, value: object) -> None:
-    db.execute("REPLACE INTO kept VALUES (?, ?)", (name, _json(value)))
-
-
 def _index(db: Connection, key: int, text: str, reasoning: str) -> None:
     db.execute(
         "REPLACE INTO message_terms (rowid, terms) VALUES (?, ?)",
         (key, search_terms.indexed(f"{text}\n{reasoning}")),
     )
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _summary(*row: Any) -> ChatSummary:
-    chat, title, created, updated, pinned, trashed, model, named = row
-    return ChatSummary(chat, title, created, updated, bool(pinned), trashed, model, bool(named))
 
 
 def _message(row: tuple[Any, ...]) -> Message:
@@ -191,6 +112,6 @@ def _message(row: tuple[Any, ...]) -> Message:
         problem=problem and _read_problem(problem),
         text=text,
         reasoning=thought,
-        attachments=_read_files(attachments) if attachments else (),
+        attachments=read_attachments(attachments) if attachments else (),
         read_all=bool(read_all),
     )
