@@ -18,7 +18,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from inglenook.chats.chats import Chats
-from inglenook.chats.records import Chat, Message, ReplyReport
+from inglenook.chats.records import Chat, Message, ReplyReport, plain_steps
 from inglenook.chats.store.archive import Archive, save_archive
 from inglenook.chats.store.database import history_path, open_database, transaction
 from inglenook.folders import Folders
@@ -72,7 +72,7 @@ def fill(home, chats, messages, seed=0):
                     id=uuid.uuid4().hex,
                     parent=parent,
                     role=role,
-                    text=prose.message(role),
+                    steps=plain_steps(prose.message(role)),
                     created=when,
                     report=report if number % 2 else None,
                 )
@@ -108,7 +108,7 @@ async def time_opening(home, chat):
     started = time.perf_counter()
     conversation = await chats.open_chat(chat)
     first = time.perf_counter() - started
-    await conversation.loaded()
+    await conversation.state.loaded()
     whole = time.perf_counter() - started
     await chats.close()
     return first, whole

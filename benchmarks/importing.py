@@ -97,7 +97,7 @@ async def beside(export):
         async def type_until(done):
             saves, stalls = [], []
             while not done():
-                chat.set_draft(uuid.uuid4().hex)
+                chat.state.set_draft(uuid.uuid4().hex)
                 began = time.perf_counter()
                 await services.chats.save()
                 saves.append(time.perf_counter() - began)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import QAbstractEventDispatcher, QEvent, QEventLoop, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from inglenook.chats.records import Activity, Message
+from inglenook.chats.records import Activity, Message, plain_steps
 from inglenook.ui.startup.garbage_collection import collecting_between_events
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.view import Transcript
@@ -52,7 +52,9 @@ def written(shape, characters):
 
 
 def message(number, text, role="assistant", state="complete"):
-    return Message(id=str(number), parent=None, role=role, text=text, created=0, state=state)
+    return Message(
+        id=str(number), parent=None, role=role, steps=plain_steps(text), created=0, state=state
+    )
 
 
 def wait(seconds):
@@ -74,7 +76,9 @@ def stream(transcript, shape, characters, seconds):
     def token():
         nonlocal length
         length += CHARACTERS_PER_TOKEN
-        transcript.update_message(replace(reply, text=text[:length]), Activity("writing"))
+        transcript.update_message(
+            replace(reply, steps=plain_steps(text[:length])), Activity("writing")
+        )
         if length >= characters:
             loop.quit()
 

@@ -39,8 +39,10 @@ async def chat(window, tokens):
     window.chats.new()
     pane, times = window.panes.active, []
     conversation = pane.conversation
-    conversation.set_settings(ChatSettings(sampling=Sampling(temperature=0, max_tokens=tokens)))
-    leave = conversation.watch(
+    conversation.state.set_settings(
+        ChatSettings(sampling=Sampling(temperature=0, max_tokens=tokens))
+    )
+    leave = conversation.state.watch(
         lambda: None,
         lambda reply: reply.text and reply.state == "writing" and times.append(time.perf_counter()),
     )

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from inglenook.chats.chats import Chats
+from inglenook.chats.kept import Presets, WindowState
 from inglenook.folders import Folders
 from inglenook.models.hub.downloads import Downloads
 from inglenook.models.library import Library
@@ -23,6 +24,8 @@ class Services:
     downloads: Downloads
     models: LoadedModels
     chats: Chats
+    presets: Presets
+    window_state: WindowState
     server: ServerSwitch
 
 
@@ -41,4 +44,7 @@ async def open_services(machine: Machine | None = None) -> AsyncIterator[Service
         stack.push_async_callback(chats.close)
         server = ServerSwitch(settings, library, models)
         stack.push_async_callback(server.close)
-        yield Services(folders, settings, library, downloads, models, chats, server)
+        presets, window_state = Presets(chats.kept), WindowState(chats.kept)
+        yield Services(
+            folders, settings, library, downloads, models, chats, presets, window_state, server
+        )

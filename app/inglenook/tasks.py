@@ -1,4 +1,4 @@
-"""The one owner of background tasks: it keeps them, logs their errors and cancels them."""
+"""Background work on the event loop: tasks are kept alive, logged if they fail, and cancelled."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -41,3 +41,31 @@ class Tasks:
             log.error("task failed", exc_info=error)
             if self._on_error:
                 self._on_error(error)
+
+
+class LatestTask:
+    """Work of which only the newest run matters: starting it again cancels the run before."""
+
+    def __init__(self, start: Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]) -> None:
+        """`start` is a `Tasks.start`, which owns each run."""
+        self._start = start
+        self._unfinished: list[asyncio.Task[None]] = []
+
+    @property
+    def running(self) -> bool:
+        return any(not (task.done() or task.cancelling()) for task in self._unfinished)
+
+    def start(self, work: Coroutine[Any, Any, None]) -> None:
+        self.cancel()
+        self._unfinished.append(task := self._start(work))
+        task.add_done_callback(self._unfinished.remove)
+
+    def cancel(self) -> None:
+        for task in self._unfinished:
+            if not task.cancelling():
+                task.cancel()
+
+    async def ended(self) -> None:
+        """Wait for every run to end, the cancelled ones too."""
+        while self._unfinished:
+            await asyncio.wait(self._unfinished)

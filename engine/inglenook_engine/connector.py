@@ -158,14 +158,16 @@ class Connector:
     async def read_ahead(self, request: Request) -> None:
         """Queue the prompt to be read when nothing else runs, in place of the chat's last one."""
         worker, ticket = self._current_worker(), next(self._tickets)
-        worker.read_aheads.add(ticket)
+        worker.read_aheads[ticket] = request.chat
         worker.transport.send(Submit(ticket, request, time.monotonic(), prefill_only=True))
         self._count_queue()
 
-    def stop_reading_ahead(self) -> None:
+    def stop_reading_ahead(self, chat: str | None = None) -> None:
+        """Cancel what `read_ahead` queued for this chat, or for every chat."""
         for worker in self._workers:
-            for ticket in worker.read_aheads:
-                worker.transport.send(Cancel(ticket))
+            for ticket, owner in worker.read_aheads.items():
+                if chat in (None, owner):
+                    worker.transport.send(Cancel(ticket))
 
     async def forget(self, chat: str) -> None:
         """Cancel the chat's requests, and drop what was read for it, in memory and on disk."""
@@ -226,7 +228,7 @@ class Connector:
     def _deliver(self, worker: WorkerHandle, ticket: int, event: Event) -> None:
         generation = worker.generations.get(ticket)
         if isinstance(event, Finished | Failed):
-            worker.read_aheads.discard(ticket)
+            worker.read_aheads.pop(ticket, None)
             if worker.generations.pop(ticket, None) and generation:
                 self.status.metrics.set(self.status.metrics.value.with_end(event))
                 end = event.reason if isinstance(event, Finished) else event.failure.kind

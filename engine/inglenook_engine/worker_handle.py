@@ -23,7 +23,8 @@ class WorkerHandle:
         self.stopping = False
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.generations: dict[int, Generation] = {}
-        self.read_aheads: set[int] = set()
+        self.read_aheads: dict[int, str | None] = {}
+        """The chat of each read-ahead request that has not ended, by its ticket."""
         self.calls: dict[int, asyncio.Future[Any]] = {}
         self._waiters: list[asyncio.Future[ModelInfo]] = []
 

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from inglenook.chats.records import Chat, Message
+from inglenook.chats.records import Chat, Message, plain_steps
 from inglenook.chats.store.archive import Archive, save_archive
 from inglenook.chats.store.database import open_database, transaction
 
@@ -72,8 +72,14 @@ class App:
         """One with maths and code, which a small model cannot be trusted to write."""
         chat = Chat(id="sample", title=SAMPLE_TITLE, named=True, created=1e9, updated=1e9, leaf="a")
         messages = [
-            Message(id="q", parent=None, role="user", text="Solve it, with code.", created=1e9),
-            Message(id="a", parent="q", role="assistant", text=SAMPLE, created=1e9),
+            Message(
+                id="q",
+                parent=None,
+                role="user",
+                steps=plain_steps("Solve it, with code."),
+                created=1e9,
+            ),
+            Message(id="a", parent="q", role="assistant", steps=plain_steps(SAMPLE), created=1e9),
         ]
         self.data.mkdir(parents=True, exist_ok=True)
         with closing(open_database(self.data / "chats.sqlite")) as db, transaction(db):

@@ -185,7 +185,7 @@ def test_each_reply_has_the_exact_prompt_that_it_was_written_from(data):
 
     async def read(services):
         trip = await services.chats.open_chat("trip")
-        return {reply: await trip.prompt(reply) for reply in prompts}
+        return {reply: await trip.state.prompt(reply) for reply in prompts}
 
     assert in_app(read) == prompts
 
@@ -196,7 +196,7 @@ def test_an_old_chat_goes_on_with_its_history_and_its_files(data, exported):
         chat = await services.chats.open_chat("files")
         await chat.send("say:Boots.")
         await chat.finished()
-        return await chat.prompt(chat.branch[-1].id)
+        return await chat.state.prompt(chat.branch[-1].id)
 
     add_scripted_models()
     prompt = in_app(send)
@@ -208,7 +208,7 @@ def test_an_old_chat_goes_on_with_its_history_and_its_files(data, exported):
 
 def test_presets_are_kept(data):
     async def read(services):
-        return plain(services.chats.presets.value)
+        return plain(services.presets.value)
 
     precis = {
         "system_prompt": "Summarise.",
@@ -221,7 +221,10 @@ def test_presets_are_kept(data):
 
 def test_the_windows_small_choices_are_remembered(data):
     async def read(services):
-        return [services.chats.recall(name) for name in ("export_folder", "import_offer_answered")]
+        return [
+            services.window_state.recall(name)
+            for name in ("export_folder", "import_offer_answered")
+        ]
 
     assert in_app(read) == ["/exported chats", True]
 

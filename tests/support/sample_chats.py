@@ -2,14 +2,15 @@
 
 from contextlib import closing
 
-from inglenook.chats.records import Chat, Message
+from inglenook.chats.records import Chat, Message, plain_steps
 from inglenook.chats.store.archive import Archive, read_archive, save_archive
 from inglenook.chats.store.database import history_path, open_database, transaction
 from inglenook.folders import Folders
 
 
-def message(name, parent, text="", role="user", **values):
-    return Message(id=name, parent=parent, role=role, text=text, created=1.0, **values)
+def message(name, parent, text="", role="user", reasoning="", **values):
+    values.setdefault("steps", plain_steps(text, reasoning, values.get("report")))
+    return Message(id=name, parent=parent, role=role, created=1.0, **values)
 
 
 def thread(*texts):

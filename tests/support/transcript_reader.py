@@ -3,16 +3,17 @@
 from PySide6.QtCore import QPoint
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
-from inglenook.chats.records import Message
+from inglenook.chats.records import Message, plain_steps
 from inglenook.ui.transcript.message import MessageView
 
 
-def reply(text="", name="reply", **fields):
-    return Message(id=name, parent=None, role="assistant", text=text, created=0, **fields)
+def reply(text="", name="reply", reasoning="", **fields):
+    fields.setdefault("steps", plain_steps(text, reasoning, fields.get("report")))
+    return Message(id=name, parent=None, role="assistant", created=0, **fields)
 
 
 def mine(text, name="mine", **fields):
-    return Message(id=name, parent=None, role="user", text=text, created=0, **fields)
+    return Message(id=name, parent=None, role="user", steps=plain_steps(text), created=0, **fields)
 
 
 def chat(count):

@@ -1,60 +1,70 @@
-"""One open chat and the reply that it is writing. Panes only watch it.
-
-`OpenChat` has the rest of its methods: the branch, watching, the draft, the model and settings.
-"""
+"""One open chat, and what the user can do in it: send, stop, retry, edit and continue."""
 
 import asyncio
 import time
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
-from inglenook.chats import context, titles
-from inglenook.chats.attaching import ChatFiles
-from inglenook.chats.briefing import Arrangement, Briefing
-from inglenook.chats.open_chat import OpenChat, well_formed
-from inglenook.chats.records import Activity, Chat, Message, Usage
-from inglenook.chats.reply import Owner, Reply
-from inglenook.chats.store import prompts
+from inglenook.chats import titles
+from inglenook.chats.attachments import ChatFiles
+from inglenook.chats.next_prompt import NextPrompt
+from inglenook.chats.problems import explain
+from inglenook.chats.prompt.builder import PromptSource
+from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps
+from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
-from inglenook.documents.reading import PASSAGE_TOKENS
-from inglenook.documents.search import embedder_in
-from inglenook.settings import ModelSettings
+from inglenook.chats.writer import ReplyWriter
+from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.options import DEFAULT_CONTEXT
-from inglenook_engine.requests import Priority, Request, check_message_size
+from inglenook_engine.requests import Priority, check_message_size
 from inglenook_engine.status import Watched
+from inglenook_engine.text.tokens import well_formed
+
+if TYPE_CHECKING:
+    from inglenook_engine.connector import Connector
 
 
-class Conversation(OpenChat):
-    """A method that starts a reply returns at once. If the reply fails, it has a `problem`."""
+class Conversation:
+    """Joins a chat's state to the writer of its reply. Panes only watch it.
+
+    A method that starts a reply returns at once. If the reply fails, its message has a `problem`.
+    """
 
     def __init__(
-        self, workspace: Workspace, chat: Chat, messages: Sequence[Message], more: bool
+        self, workspace: Workspace, chat: Chat, messages: Sequence[Message], more: bool = False
     ) -> None:
-        super().__init__(workspace, chat, messages, more)
-        self.activity: Watched[Activity | None] = Watched(None)
+        workspace.open[chat.id] = self
+        self.id = chat.id
+        self.state = ChatState(workspace, chat, messages, more)
+        self.chat = self.state.chat
+        self.files = ChatFiles(workspace, self.state)
+        self.next_prompt = NextPrompt(workspace, self.state, self.files)
+        self.activity = Watched[Activity | None](None)
         """None unless a reply is being written."""
-        self.files = ChatFiles(workspace, self)
         self.read_all = Watched(False)
-        """The next reply is to go through every part of the files that do not fit."""
-        self._indexed: object = None
-        self._reply: Reply | None = None
-        self._background: dict[str, asyncio.Task[None]] = {}
+        """Whether the next reply is to go through every part of the files that do not fit."""
+        self._workspace = workspace
+        self._writer: ReplyWriter | None = None
+        self._titling = LatestTask(partial(workspace.start, chat.id))
+
+    @property
+    def branch(self) -> Sequence[Message]:
+        """The messages that are showing, oldest first. The list changes in place."""
+        return self.state.tree.branch
 
     @property
     def model(self) -> str | None:
-        """The chat's model, or else the one used last."""
-        return self.chat.value.model or self._workspace.settings.value.last_model
+        return self.state.model
 
     def check_sendable(self, text: str) -> None:
-        """Raise what `send` would."""
+        """Raise the error that `send` would raise, if any."""
         _check_text(text)
-        if self.deleted:
+        if self.state.deleted:
             raise InglenookError("This chat was deleted. Start a new one.")
         if self.activity.value:
             raise InglenookError("A reply is still being written. Wait for it, or stop it.")
@@ -63,63 +73,65 @@ class Conversation(OpenChat):
 
     async def send(self, text: str) -> None:
         """Add the user's message, clear the draft if it was that text, and start the reply."""
-        await self.loaded()
+        await self.state.loaded()
         self.check_sendable(text)
         chat, read_all = self.chat.value, self.read_all.value
-        message = replace(_new_message("user", self._tree.leaf, text), attachments=chat.attached)
+        leaf = self.state.tree.leaf
+        message = _new_message("user", leaf, text, attachments=chat.attached)
         self.read_all.set(False)
         self.files.skipped.set(())
         self._write(
             message,
-            replace(self._new_reply(message.id), read_all=read_all),
+            self._new_reply(message.id, read_all),
             attached=(),
             title=chat.title or titles.first_words(message.text),
             draft="" if chat.draft.strip() == message.text.strip() else chat.draft,
         )
 
     def stop(self) -> None:
-        """End the reply at once, whatever it is doing, and keep what it has written."""
-        if self._reply:
-            self._reply.stop()
+        """End the reply at once, keeping its text. The model then does no more for this chat
+        until the user changes it."""
+        self._stop_reply()
+        self._titling.cancel()
+        self.next_prompt.pause()
 
     async def retry(self, message: str, model: str | None = None, read_all: bool = False) -> None:
-        """Write another reply beside this one, or to this message of the user's.
+        """Write another reply beside the given one, or a reply to the given user message.
 
-        `model` becomes the chat's model. A reply that read all of the files does so again.
+        `model` becomes the chat's model. If the old reply read all of the files, so does the new.
         """
-        await self._find(message)
-        self.stop()
-        old = self._tree.messages[message]
+        await self.state.find(message)
+        self._stop_reply()
+        old = self.state.tree.messages[message]
         if model:
-            self.set_model(model)
-        reply = self._new_reply(old.id if old.role == "user" else old.parent)
-        reply = replace(reply, read_all=read_all or old.read_all)
-        if not (old.role == "user" or old.text or old.reasoning or self._tree.has_children(old.id)):
-            # A reply that never began is not worth a branch.
+            self.state.set_model(model)
+        reply = self._new_reply(
+            old.id if old.role == "user" else old.parent, read_all or old.read_all
+        )
+        if not (old.role == "user" or old.steps or self.state.tree.has_children(old.id)):
+            # A reply that never began is replaced, and not kept as a branch.
             reply = replace(reply, id=old.id, created=old.created)
         self._write(reply)
 
     async def edit(self, message: str, text: str) -> None:
-        """Put new text on a branch beside a message. The user's gets a new reply.
-
-        That reads all of the files if the reply to the old text did.
-        """
-        old = await self._find(message)
+        """Put new text on a branch beside a message. An edited user message gets a new reply."""
+        old = await self.state.find(message)
         _check_text(text)
-        self.stop()
-        new = replace(
-            _new_message(old.role, old.parent, text), pinned=old.pinned, attachments=old.attachments
+        self._stop_reply()
+        new = _new_message(
+            old.role, old.parent, text, pinned=old.pinned, attachments=old.attachments
         )
         if old.role == "user":
-            answered = self._tree.chosen_child(old.id)
-            read_all = bool(answered and answered.read_all)
-            self._write(new, replace(self._new_reply(new.id), read_all=read_all))
+            answered = self.state.tree.chosen_child(old.id)
+            self._write(new, self._new_reply(new.id, bool(answered and answered.read_all)))
         else:
-            self._add(replace(new, model=old.model, reasoning=old.reasoning), updated=new.created)
+            kept = (step for step in old.steps if not isinstance(step, TextStep))
+            edited = replace(new, model=old.model, steps=(*kept, *new.steps))
+            self.state.add(edited, updated=new.created)
 
     async def continue_reply(self) -> None:
         """Go on with the reply that ends the branch."""
-        await self.loaded()
+        await self.state.loaded()
         if self.activity.value or not self.branch:
             return
         if (last := self.branch[-1]).role == "user":
@@ -129,161 +141,102 @@ class Conversation(OpenChat):
 
     async def finished(self) -> None:
         """Wait until no reply is being written."""
-        while self._reply:
-            await asyncio.wait([self._reply.task])
-
-    async def usage(self, trained_context: int | None = None) -> Usage:
-        """For the context meter. `trained_context` improves the estimate for an unloaded model."""
-        await self.loaded()
-        if connector := self._workspace.models.ready(self.model or ""):
-            with suppress(InglenookError):
-                size = (await connector.describe()).context
-                return await self._usage(size, connector.count_tokens, exact=True)
-        overrides = self._workspace.settings.value.models.get(self.model or "", ModelSettings())
-        size = overrides.load.context or min(trained_context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
-        return await self._usage(size, context.estimate, exact=False)
-
-    def read_ahead(self) -> None:
-        """Have the model, if it is loaded, read the branch and the draft while it is idle."""
-        if self._workspace.settings.value.read_ahead and not self.activity.value:
-            self._in_background("read ahead", self._read_ahead)
+        while self._writer:
+            await asyncio.wait([self._writer.task])
 
     async def settle(self) -> None:
         """Cancel all that the chat has asked of a model, and wait until it has ended."""
         self.stop()
-        tasks = [*self._background.values(), *([self._reply.task] if self._reply else [])]
-        for task in self._background.values():
-            task.cancel()
-        if tasks:
-            await asyncio.wait(tasks)
+        await asyncio.gather(self.finished(), self._titling.ended(), self.next_prompt.ended())
 
     def erase(self) -> None:
+        self.stop()
         self.files.erase()
-        super().erase()
+        self.state.erase()
 
-    async def _usage(self, size: int, count: context.Count, exact: bool) -> Usage:
-        arranged = await self._arrange(self._with_draft(), size, count)
-        tokens, too_long = arranged.selection.tokens, len(arranged.too_long)
-        if too_long:  # Which passages will be sent is not known yet.
-            budget = context.budget(self.chat.value.settings, size)
-            tokens = max(tokens, min(tokens + PASSAGE_TOKENS, budget))
-        return Usage(tokens, size, exact and not too_long, arranged.selection.left_out, too_long)
+    def _stop_reply(self) -> None:
+        if self._writer:
+            self._writer.stop()
 
-    async def _arrange(self, branch: list[Message], size: int, count: context.Count) -> Arrangement:
-        settings = self.chat.value.settings
-        return await Briefing(branch, settings, size, count, self.files.load).arrange()
-
-    def _new_reply(self, parent: str | None) -> Message:
-        return replace(_new_message("assistant", parent, ""), state="writing", model=self.model)
+    def _new_reply(self, parent: str | None, read_all: bool = False) -> Message:
+        values = {"state": "writing", "model": self.model, "read_all": read_all}
+        return _new_message("assistant", parent, "", **values)
 
     def _write(self, *messages: Message, **values: Any) -> None:
-        """Add `messages`, and have the model write the last of them."""
-        if self._reply:
-            self._reply.task.cancel()
-        for name in ("read ahead", "index"):
-            if task := self._background.get(name):
-                task.cancel()
-        target, settings = messages[-1].id, self.chat.value.settings
-        known = target in self._tree.messages
-        self._add(*messages, updated=time.time(), model=self.model, trashed=None, **values)
-        if known:
-            self._tell(self._tree.messages[target])
-        branch = list(self.branch)
-        after = next((message.id for message in reversed(branch) if message.report), None)
-        owner = Owner(
-            partial(self._change_message, target),
-            self._set_activity,
-            partial(self._store_prompt, target, after),
-            self.files.load,
+        """Add `messages`, and have the model write the last. `values` change the chat's record."""
+        if self._writer:  # It is stopped, and must not write its token counts over the new reply.
+            self._writer.task.cancel()
+        self.next_prompt.cancel()
+        model, models = self.model, self._workspace.models
+        self.state.add(*messages, updated=time.time(), model=model, trashed=None, **values)
+        priority = Priority.VISIBLE if self.state.viewers else Priority.NORMAL
+        source = PromptSource(
+            list(self.branch), self.chat.value.settings, self.files.load, self.id, priority
         )
-        request = self._request(Priority.VISIBLE if self.visible else Priority.NORMAL)
-        self._reply = Reply(self._workspace, owner, request, settings, branch)
-        self._reply.task.add_done_callback(self._reply_done)
-        ready = self._workspace.models.ready(self.model or "")
-        self._set_activity(Activity("queued" if ready else "loading"))
-
-    def _request(self, priority: Priority) -> Request:
-        settings = self.chat.value.settings
-        return Request(
-            sampling=settings.sampling,
-            thinking=settings.thinking,
-            json_schema=settings.json_schema,
-            priority=priority,
-            chat=self.id,
+        writer = self._writer = ReplyWriter(
+            source,
+            partial(_use_model, self._workspace, model),
+            self._workspace.search,
+            explain=partial(explain, models, model),
+            gather=True,
         )
+        state, reply = self.state, messages[-1].id
+        writer.message.listen(partial(_copy_progress, state))
+        writer.prompt.listen(lambda prompt: state.store_prompt(reply, prompt) if prompt else None)
+        leave = writer.activity.listen(self._set_activity)
+        writer.start(self._workspace.tasks).add_done_callback(partial(self._reply_done, leave))
+        writer.activity.set(Activity("queued" if models.ready(model or "") else "loading"))
+        self._set_activity(writer.activity.value)
 
     def _set_activity(self, activity: Activity | None) -> None:
-        if activity == self.activity.value:
-            return
         writing = self._workspace.writing
         writing.set(writing.value | {self.id} if activity else writing.value - {self.id})
         if activity is None:
             self._workspace.store.save_now()
         self.activity.set(activity)
 
-    def _store_prompt(self, message: str, after: str | None, prompt: str) -> None:
-        chat = self.id
-        self._workspace.store.put(
-            (chat, message, uuid.uuid4().hex),
-            lambda db: prompts.save(db, chat, message, prompt, after),
-        )
+    def _reply_done(self, leave: Callable[[], None], task: asyncio.Task[None]) -> None:
+        leave()
+        if self._writer and self._writer.task is task:
+            self._writer = None
+            first_reply = len(self.branch) == 2 and self.branch[1].state in ("complete", "length")
+            if first_reply and not task.cancelled():
+                self._titling.start(titles.retitle(self._workspace, self.state))
 
-    def _reply_done(self, task: asyncio.Task[None]) -> None:
-        if self._reply and self._reply.task is task:
-            self._reply.stop()
-            self._reply = None
-            answered = len(self.branch) == 2 and self.branch[1].state in ("complete", "length")
-            if answered and not task.cancelled() and self._wants_title(self.branch[0].text):
-                self._in_background("title", self._write_title)
 
-    def _wants_title(self, message: str) -> bool:
-        chat = self.chat.value
-        untouched = not chat.named and chat.title == titles.first_words(message)
-        return untouched and self._workspace.settings.value.write_titles
+async def send_to_all(conversations: Iterable[Conversation], text: str) -> None:
+    """Send one message, with the files of all their drafts, to every chat or to none."""
+    distinct = list(dict.fromkeys(conversations))
+    for conversation in distinct:
+        await conversation.state.loaded()
+    files = [f for each in distinct for f in await each.files.load(each.chat.value.attached)]
+    read_all = any(conversation.read_all.value for conversation in distinct)
+    for conversation in distinct:
+        conversation.check_sendable(text)
+    for conversation in distinct:
+        for document in files:
+            conversation.files.add(document)
+        conversation.read_all.set(read_all)
+        await conversation.send(text)
 
-    async def _write_title(self) -> None:
-        if self.branch and (connector := self._workspace.models.ready(self.model or "")):
-            message = self.branch[0].text
-            title = await titles.write_title(connector, self.id, message)
-            if title and self._wants_title(message):
-                self.change(title=title)
 
-    async def _read_ahead(self) -> None:
-        await self.loaded()
-        branch = self._with_draft()
-        if branch and (connector := self._workspace.models.ready(self.model or "")):
-            size = (await connector.describe()).context
-            arranged = await self._arrange(branch, size, connector.count_tokens)
-            chosen = arranged.selection
-            wanted = arranged.too_long, embedder_in(self._workspace.models.library)
-            if wanted != self._indexed:
-                self._indexed = wanted
-                self._in_background("index", partial(self.files.index, arranged.too_long))
-            if chosen.sent and chosen.tokens < size:
-                request = self._request(Priority.BACKGROUND)
-                await connector.read_ahead(replace(request, messages=chosen.turns))
+@asynccontextmanager
+async def _use_model(
+    workspace: Workspace, model: str | None, on_progress: Callable[[float], None]
+) -> AsyncIterator["Connector"]:
+    # The user's message is saved first, so that a crash in the model cannot lose it.
+    await workspace.store.save()
+    if model is None:
+        raise InglenookError("No model is chosen for this chat. Choose one.")
+    async with workspace.models.use(model, on_progress) as connector:
+        yield connector
 
-    def _with_draft(self) -> list[Message]:
-        chat = self.chat.value
-        draft = replace(_new_message("user", chat.leaf, chat.draft), attachments=chat.attached)
-        return [*self.branch, *([draft] if chat.draft or chat.attached else [])]
 
-    def _in_background(self, name: str, work: Callable[[], Awaitable[None]]) -> None:
-        """Start work that the user has not asked for, in place of the last of that name."""
-
-        async def quietly() -> None:
-            # The next reply meets the same fault, and reports it where the user is looking.
-            with suppress(InglenookError):
-                await work()
-
-        def done(task: asyncio.Task[None]) -> None:
-            if self._background.get(name) is task:
-                del self._background[name]
-
-        if earlier := self._background.get(name):
-            earlier.cancel()
-        self._background[name] = self._workspace.tasks.start(quietly())
-        self._background[name].add_done_callback(done)
+def _copy_progress(state: ChatState, reply: Message) -> None:
+    """Copy only what the writer decides, since the user may pin or switch the reply meanwhile."""
+    state.change_message(
+        reply.id, steps=reply.steps, state=reply.state, report=reply.report, problem=reply.problem
+    )
 
 
 def _check_text(text: str) -> None:
@@ -292,7 +245,10 @@ def _check_text(text: str) -> None:
         raise InglenookError("The message is empty. Type something first.")
 
 
-def _new_message(role: Literal["user", "assistant"], parent: str | None, text: str) -> Message:
+def _new_message(
+    role: Literal["user", "assistant"], parent: str | None, text: str, **values: Any
+) -> Message:
+    steps = plain_steps(well_formed(text))
     return Message(
-        id=uuid.uuid4().hex, parent=parent, role=role, text=well_formed(text), created=time.time()
+        id=uuid.uuid4().hex, parent=parent, role=role, steps=steps, created=time.time(), **values
     )

@@ -1,11 +1,13 @@
 """Chats and messages, as plain records."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook.documents.records import Attachment, Coverage
 from inglenook_engine.requests import Sampling
+from inglenook_engine.text.tokens import well_formed
 
 MessageState = Literal["complete", "writing", "stopped", "length", "failed", "interrupted"]
 """`length` reached the token limit or the context's end; `interrupted` was cut by a crash."""
@@ -17,6 +19,11 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     thinking: bool = True
     json_schema: str | None = None
     """The schema, as text, that answers are made to fit."""
+
+    def checked(self) -> Self:
+        """These settings, fit to store. Raises if a sampling value is out of range."""
+        self.sampling.check()
+        return replace(self, system_prompt=well_formed(self.system_prompt))
 
 
 class Chat(Struct, frozen=True, kw_only=True):
@@ -77,12 +84,37 @@ class Problem(Struct, frozen=True):
     remedy: Literal["retry", "raise_context", "choose_model", "use_cpu"] = "retry"
 
 
+class TextStep(Struct, frozen=True, tag="text"):
+    """What the user typed, or a stretch of a reply's answer."""
+
+    text: str
+
+
+class ReasoningStep(Struct, frozen=True, tag="reasoning"):
+    """A stretch of a reply's reasoning."""
+
+    text: str
+    seconds: float | None = None
+    """How long the model reasoned. None until it stops, and for imported replies."""
+
+
+Step = TextStep | ReasoningStep
+
+
+def plain_steps(
+    text: str, reasoning: str = "", report: ReplyReport | None = None
+) -> tuple[Step, ...]:
+    """The steps of the usual message: any reasoning, and then the answer."""
+    steps = ReasoningStep(reasoning, report.thinking_seconds if report else None), TextStep(text)
+    return tuple(step for step in steps if step.text)
+
+
 class Message(Struct, frozen=True, kw_only=True):
     id: str
     parent: str | None
     role: Literal["user", "assistant"]
-    text: str = ""
-    reasoning: str = ""
+    steps: tuple[Step, ...] = ()
+    """What the message holds, in the order in which it was written."""
     created: float
     state: MessageState = "complete"
     pinned: bool = False
@@ -95,6 +127,20 @@ class Message(Struct, frozen=True, kw_only=True):
     attachments: tuple[Attachment, ...] = ()
     read_all: bool = False
     """This reply is to go through every part of files that do not fit, and not search them."""
+
+    @property
+    def text(self) -> str:
+        """The user's text, or the reply's answer without its reasoning."""
+        return "".join(step.text for step in self.steps if isinstance(step, TextStep))
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(step.text for step in self.steps if isinstance(step, ReasoningStep))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `plain_steps` gives the steps back, so that they need not be stored as well."""
+        return self.steps == plain_steps(self.text, self.reasoning, self.report)
 
 
 class Activity(Struct, frozen=True):

@@ -1,9 +1,13 @@
-"""A chat's title: its first words at once, and then a few words by the model."""
+"""A chat's title: the first message's first words at once, and later a title by the model."""
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from inglenook.chats.state import ChatState
+from inglenook.chats.workspace import Workspace
 from inglenook.search_terms import split
+from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Priority, Request, Sampling, Turn
 
 if TYPE_CHECKING:
@@ -27,6 +31,21 @@ def first_words(text: str) -> str:
         return words
     head = words[:LONGEST]
     return (head.rpartition(" ")[0] if " " in head[LONGEST // 2 :] else head[:-1]) + "…"
+
+
+async def retitle(workspace: Workspace, state: ChatState) -> None:
+    """Have the loaded model title a chat, unless the user has given it a title."""
+
+    def is_wanted() -> bool:
+        chat = state.chat.value
+        untouched = not chat.named and chat.title == first_words(message)
+        return untouched and workspace.settings.value.write_titles
+
+    message = state.tree.branch[0].text if state.tree.branch else ""
+    if message and is_wanted() and (connector := workspace.models.ready(state.model or "")):
+        with suppress(InglenookError):  # The first words stay as the title.
+            if (title := await write_title(connector, state.id, message)) and is_wanted():
+                state.change(title=title)
 
 
 async def write_title(connector: "Connector", chat: str, message: str) -> str | None:
@@ -58,6 +77,6 @@ def clean(answer: str, message: str) -> str | None:
 
 
 def _stems(text: str) -> set[str]:
-    # Short Latin words are mostly "the" and "of", which any two texts share.
+    # Short Latin words are left out: they are mostly "the" and "of", which any two texts share.
     words = (term for term in split(text) if term.isalnum())
     return {word[:4] for word in words if len(word) > 3 or not word.isascii()}

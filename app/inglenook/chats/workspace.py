@@ -1,16 +1,20 @@
-"""What all open chats share."""
+"""What all open chats share: the store, the list of chats, the models and background tasks."""
 
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from inglenook.chats.listing import ChatListing
 from inglenook.chats.store import documents
-from inglenook.chats.store.store import Store
+from inglenook.chats.store.store import Store, Write
 from inglenook.documents.search import PassageSearch
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
 from inglenook_engine.status import Watched
 
 if TYPE_CHECKING:
+    from inglenook.chats.conversation import Conversation
     from inglenook.models.loaded import LoadedModels
 
 
@@ -29,6 +33,18 @@ class Workspace:
         self.listing = ChatListing()
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
         self.tasks = Tasks()
+        self.open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
+        """By id. A chat stays here while a pane, a task or an unsaved change refers to it."""
+
+    def put(self, key: tuple[str, ...], write: Write) -> None:
+        """Queue a write for the chat whose id is `key[0]`, which stays open until it is saved."""
+        self.store.put(key, write, self.open.get(key[0]))
+
+    def start(self, chat: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Start a task for a chat, which stays open until the task ends."""
+        task, held = self.tasks.start(work), [self.open.get(chat)]
+        task.add_done_callback(lambda _: held.clear())
+        return task
 
     async def scrub(self) -> None:
         """Leave no trace on the disk of what was deleted."""
@@ -36,6 +52,6 @@ class Workspace:
         await self.store.scrub()
 
     async def sweep_index(self) -> None:
-        """Drop from the documents' index every text that no chat has."""
+        """Remove from the passage index every document that no chat has any longer."""
         if await self.store.save():
             await self.search.index.keep_only(await self.store.read(documents.all_ids))

@@ -2,26 +2,36 @@
 
 import asyncio
 import sys
+from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
 from msgspec.structs import replace
 from rich.console import Console
+from rich.status import Status
 
+from inglenook.chats.prompt.builder import PromptSource
+from inglenook.chats.records import Activity, ChatSettings, Message, plain_steps
+from inglenook.chats.writer import STATES, ReplyWriter
+from inglenook.cli.files import AskedFiles
+from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.models.library import STARTER, Library
+from inglenook.models.loaded import LoadedModels
 from inglenook.models.machine import Machine, live_settings_for, load_config_for
 from inglenook.settings import SettingsFile
-from inglenook_engine.connector import Connector
+from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.events import PromptProgress, Text
 from inglenook_engine.generation import Reply
-from inglenook_engine.requests import MESSAGE_LIMIT, Request, Sampling, Turn, check_message_size
+from inglenook_engine.requests import MESSAGE_LIMIT, Sampling, check_message_size
 
-if TYPE_CHECKING:
-    from inglenook.cli.files import AskedFiles
+_PHASES = {
+    "searching": "Searching the files",
+    "parts": "Reading every part",
+    "reading": "Reading the prompt",
+}
 
 
 @click.command()
@@ -59,25 +69,30 @@ def ask(
     if not text:
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
     check_message_size(text)
-    turns = [Turn("system", system)] * bool(system) + [Turn("user", text)]
     sampling = Sampling(temperature=temperature, seed=seed, max_tokens=max_tokens)
-    sampling.check()
-    request = Request(messages=tuple(turns), sampling=sampling)
+    chat_settings = ChatSettings(system_prompt=system, sampling=sampling).checked()
     overrides = {name: value for name, value in load.items() if value is not None}
-    attached = None
-    if files:
-        from inglenook.cli.files import AskedFiles
-
-        attached = AskedFiles(files, read_all)
-    reply = asyncio.run(_ask(model, overrides, request, attached, stream=not as_json))
+    attached = AskedFiles(files, read_all)
+    writer = asyncio.run(_ask(model, overrides, text, chat_settings, attached, stream=not as_json))
+    reply = writer.message.value
+    assert reply.report
     if as_json:
-        read = attached.as_json() if attached else {"sources": []}
-        click.echo(msgspec.json.encode(msgspec.structs.asdict(reply) | read))
-    elif not reply.text.endswith("\n"):
-        click.echo()
-    if attached and not as_json:
-        click.echo(attached.account(), err=True)
-    if reply.finish_reason == "length" and reply.completion_tokens != max_tokens:
+        result = Reply(
+            text=reply.text,
+            reasoning=reply.reasoning,
+            finish_reason=next(reason for reason, state in STATES.items() if state == reply.state),
+            prompt=writer.prompt.value or "",
+            prompt_tokens=reply.report.prompt_tokens,
+            cached_tokens=reply.report.cached_tokens,
+            completion_tokens=reply.report.completion_tokens,
+        )
+        read = attached.as_json(reply.report.coverage)
+        click.echo(msgspec.json.encode(msgspec.structs.asdict(result) | read))
+    else:
+        click.echo(nl=not reply.text.endswith("\n"))
+        if reply.report.coverage:
+            click.echo(attached.account(reply.report.coverage), err=True)
+    if reply.state == "length" and reply.report.completion_tokens != max_tokens:
         click.echo("The reply was cut at the end of the context. Raise --context.", err=True)
 
 
@@ -96,42 +111,74 @@ def _piped() -> str:
 async def _ask(
     name: str | None,
     overrides: dict[str, Any],
-    request: Request,
-    files: "AskedFiles | None",
+    text: str,
+    chat_settings: ChatSettings,
+    files: AskedFiles,
     stream: bool,
-) -> Reply:
+) -> ReplyWriter:
+    """Write the reply, and return its finished writer."""
     folders = Folders.create()
     settings = SettingsFile(folders.data / "settings.json")
     library = Library(folders, settings)
     if not (model := await (library.default() if name is None else library.find(name))):
         raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
-    recipe = load_config_for(model, settings.value, folders)
-    recipe = replace(recipe, options=replace(recipe.options, **overrides), disk_cache=None)
-    connector = Machine().connect(recipe)
+    config = load_config_for(model, settings.value, folders)
+    config = replace(config, options=replace(config.options, **overrides), disk_cache=None)
+    connector = Machine().connect(config)
     connector.configure(live_settings_for(model, settings.value))
-    try:
-        if files:
-            request = await files.brief(request, connector, folders, settings, library)
-        return await _converse(connector, model.name, request, stream)
-    finally:
-        await connector.stop()
-
-
-async def _converse(connector: Connector, name: str, request: Request, stream: bool) -> Reply:
+    # The search loads its own embedding model, if the files need one.
+    embedders, tasks = LoadedModels(folders, settings, library, Machine()), Tasks()
+    search = PassageSearch(folders, embedders)
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    with console.status("Loading the model") as progress:
-        connector.status.model.listen(lambda s: progress.update(f"Loading {s.progress:.0%}"))
-        for note in (await connector.start()).notes:
-            console.print(f"{name}: {note}", style="dim")
-        async with await connector.submit(request) as generation:
-            async for event in generation:
-                if isinstance(event, PromptProgress):
-                    progress.update(f"Reading {event.done:,} of {event.total:,} tokens")
-                elif isinstance(event, Text) and not stream:
-                    progress.update("Writing")
-                elif isinstance(event, Text):
-                    progress.stop()
-                    if console.is_terminal:
-                        console.print(event.reasoning, style="dim", end="")
-                    print(event.answer, end="", flush=True)
-            return await generation.result()
+    async with AsyncExitStack() as stack:
+        for close in (connector.stop, search.index.close, embedders.close, tasks.close):
+            stack.push_async_callback(close)
+        status = stack.enter_context(console.status("Loading the model"))
+        starting = connector.start()
+        if attachments := await files.extract(status):
+            await library.scan()
+        connector.status.model.listen(lambda state: status.update(f"Loading {state.progress:.0%}"))
+        for note in (await starting).notes:
+            console.print(f"{model.name}: {note}", style="dim")
+        steps = plain_steps(text)
+        branch = [
+            Message(
+                id="1", parent=None, role="user", steps=steps, created=0, attachments=attachments
+            ),
+            Message(
+                id="2",
+                parent="1",
+                role="assistant",
+                created=0,
+                state="writing",
+                read_all=files.read_all,
+            ),
+        ]
+        source = PromptSource(branch, chat_settings, files.load)
+        writer = ReplyWriter(source, lambda _: nullcontext(connector), search)
+        writer.activity.listen(
+            lambda activity: status.update(_doing(activity or Activity("writing")))
+        )
+        task = writer.start(tasks)
+        await (_print_as_written(writer, status) if stream else task)
+    if writer.error:
+        raise writer.error
+    return writer
+
+
+async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
+    """Print the answer to standard output, and the reasoning to a terminal's standard error."""
+    seen = writer.message.snapshot
+    while seen.value.state == "writing":
+        before, seen = seen.value, await writer.message.after(seen.version)
+        if seen.value.steps:
+            status.stop()
+            if status.console.is_terminal:
+                reasoning = seen.value.reasoning[len(before.reasoning) :]
+                status.console.print(reasoning, style="dim", end="")
+            print(seen.value.text[len(before.text) :], end="", flush=True)
+
+
+def _doing(activity: Activity) -> str:
+    words = _PHASES.get(activity.phase, "Writing")
+    return words if activity.progress is None else f"{words} {activity.progress:.0%}"

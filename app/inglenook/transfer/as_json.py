@@ -1,21 +1,48 @@
 """A chat as JSON: the whole tree, with all that an import needs to give it back."""
 
-import msgspec
-from msgspec import Struct
+from typing import Self
 
-from inglenook.chats.records import Chat, Message
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
+
+from inglenook.chats.records import Chat, Message, plain_steps
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.prompts import StoredPrompt
 
 FORMAT = "inglenook.chat"
-VERSION = 1
+VERSION = 2
+
+
+class ExportedMessage(Message, frozen=True, kw_only=True):
+    """A message with its whole answer and reasoning, and steps only if those do not say all."""
+
+    whole_text: str = field(default="", name="text")
+    whole_reasoning: str = field(default="", name="reasoning")
+
+    @classmethod
+    def of(cls, message: Message) -> Self:
+        values = asdict(replace(message, steps=()) if message.is_plain else message)
+        return cls(**values, whole_text=message.text, whole_reasoning=message.reasoning)
+
+    def message(self) -> Message:
+        """The message that was exported.
+
+        `text` and `reasoning` win if the steps disagree with them, since a program that was
+        written for format 1 edits only those two fields.
+        """
+        values = asdict(self)
+        spelled_out = values.pop("whole_text"), values.pop("whole_reasoning")
+        if spelled_out != (self.text, self.reasoning):
+            values["steps"] = plain_steps(*spelled_out, self.report)
+        return Message(**values)
 
 
 class Export(Struct, frozen=True):
     format: str
     version: int
     chat: Chat
-    messages: list[Message]
+    messages: list[ExportedMessage]
     """Flat, with links to parents, so that no reader has to recurse on a chat's depth."""
     prompts: list[StoredPrompt]
     documents: dict[str, str] = {}
@@ -23,7 +50,6 @@ class Export(Struct, frozen=True):
 
 
 def as_json(archive: Archive) -> str:
-    export = Export(
-        FORMAT, VERSION, archive.chat, archive.messages, archive.prompts, archive.documents
-    )
+    messages = [ExportedMessage.of(message) for message in archive.messages]
+    export = Export(FORMAT, VERSION, archive.chat, messages, archive.prompts, archive.documents)
     return msgspec.json.format(msgspec.json.encode(export)).decode() + "\n"

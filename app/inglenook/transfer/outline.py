@@ -5,10 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from inglenook.chats.records import ReasoningStep, TextStep
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.tree import Tree
 from inglenook.documents.reading import account
 
+_STEP_HEADINGS = {ReasoningStep: "Reasoning", TextStep: "Answer"}
 _ENDINGS = {
     "writing": "This reply was still being written.",
     "stopped": "This reply was stopped.",
@@ -40,13 +42,10 @@ def parts(archive: Archive) -> Iterator[Part]:
             yield Part("typed", message.text)
             continue
         yield Part("heading", message.model or "Assistant")
-        if message.reasoning:
-            yield Part("subheading", "Reasoning")
-            yield Part("written", message.reasoning)
-            if message.text:
-                yield Part("subheading", "Answer")
-        if message.text:
-            yield Part("written", message.text)
+        for step in message.steps:
+            if len(message.steps) > 1 or isinstance(step, ReasoningStep):
+                yield Part("subheading", _STEP_HEADINGS[type(step)])
+            yield Part("written", step.text)
         if message.text and message.report and message.report.coverage:
             yield Part("note", account(message.report.coverage))
         if message.state in _ENDINGS:

@@ -38,30 +38,30 @@ async def limit_pages(chats, pages):
 
 async def test_a_chat_is_stored_only_while_it_has_something_in_it(chats):
     conversation = chats.new()
-    conversation.set_model("second")
+    conversation.state.set_model("second")
     await chats.save()
     assert (chats.all.value, on_disk(conversation.id)) == ((), None)
 
-    conversation.set_draft("half a thought")
+    conversation.state.set_draft("half a thought")
     await until(lambda: on_disk(conversation.id))
     assert on_disk(conversation.id).chat.draft == "half a thought"
     assert len(chats.all.value) == 1
 
-    conversation.set_draft("")
+    conversation.state.set_draft("")
     await chats.save()
     assert (chats.all.value, on_disk(conversation.id)) == ((), None)
 
 
-async def test_everything_returns_at_the_next_launch(machine, chats, script):
+async def test_everything_returns_at_the_next_launch(scripted_services, machine, chats, script):
     preset = ChatSettings(system_prompt="Terse", sampling=Sampling(top_k=3), thinking=False)
     script.token_seconds = 0.002
     conversation = chats.new("first", preset)
     await conversation.send("forever")
-    conversation.set_draft("next")
-    chats.save_preset("Terse", preset)
-    chats.save_preset("Gone", preset)
-    chats.delete_preset("Gone")
-    chats.remember("layout", {"panes": (conversation.id,)})
+    conversation.state.set_draft("next")
+    scripted_services.presets.save("Terse", preset)
+    scripted_services.presets.save("Gone", preset)
+    scripted_services.presets.delete("Gone")
+    scripted_services.window_state.remember("layout", {"panes": (conversation.id,)})
     await until(lambda: conversation.branch[1].text)
     await chats.close()
 
@@ -69,9 +69,9 @@ async def test_everything_returns_at_the_next_launch(machine, chats, script):
         again = await services.chats.open_chat(conversation.id)
         assert (again.chat.value, again.branch) == (conversation.chat.value, conversation.branch)
         assert (again.branch[1].state, again.chat.value.draft) == ("stopped", "next")
-        assert services.chats.presets.value == {"Terse": preset}
-        assert services.chats.recall("layout") == {"panes": [conversation.id]}
-        assert services.chats.recall("other") is None
+        assert services.presets.value == {"Terse": preset}
+        assert services.window_state.recall("layout") == {"panes": [conversation.id]}
+        assert services.window_state.recall("other") is None
 
 
 async def test_the_list_starts_with_the_pinned_and_the_newest(machine):
@@ -125,7 +125,7 @@ async def test_deleting_for_good_leaves_no_trace_in_any_file(machine, home, scri
         chats, conversation = services.chats, services.chats.new("first")
         for _ in range(3):
             await say(conversation, "qzxwvutsecret " * 30)
-        conversation.set_draft("qzxwvutsecret draft")
+        conversation.state.set_draft("qzxwvutsecret draft")
         script.token_seconds = 0.002
         await conversation.send("forever qzxwvutsecret")
         await until(lambda: conversation.branch[-1].text)
@@ -139,7 +139,7 @@ async def test_deleting_for_good_leaves_no_trace_in_any_file(machine, home, scri
         assert not any(script.model.cells.values())
         assert (len(chats.all.value), chats.trashed.value, texts(conversation)) == (50, (), [])
         assert len(await chats.search("filler")) == 50
-        conversation.set_draft("late")
+        conversation.state.set_draft("late")
         with pytest.raises(InglenookError, match="deleted"):
             await conversation.send("late")
         with pytest.raises(InglenookError, match="no longer"):
@@ -168,7 +168,7 @@ async def test_a_full_disk_is_reported_and_the_text_is_saved_when_there_is_room(
 
 async def test_closing_with_unsaved_text_says_so(chats):
     await limit_pages(chats, 1)
-    chats.new().set_draft("precious " * 5000)
+    chats.new().state.set_draft("precious " * 5000)
     with pytest.raises(HistoryError, match=r"not saved.*full"):
         await chats.close()
 
@@ -193,7 +193,7 @@ async def test_a_slow_search_delays_neither_saving_nor_opening(chats, monkeypatc
     monkeypatch.setattr(search, "_snippet", slow)
     searching = asyncio.ensure_future(chats.search("heron"))
     await until(entered.is_set)
-    (await chats.open_chat("chat")).set_draft("typed meanwhile")
+    (await chats.open_chat("chat")).state.set_draft("typed meanwhile")
     assert await chats.save()
     assert not searching.done()
     finish.set()
@@ -219,8 +219,8 @@ async def test_opening_and_closing_chats_leaves_nothing_behind(chats):
             conversation = await chats.open_chat(f"c{number}")
             assert conversation is await chats.open_chat(f"c{number}")
             alive.add(conversation)
-            conversation.watch(lambda: None, lambda _: None)()
-            conversation.read_ahead()
+            conversation.state.watch(lambda: None, lambda _: None)()
+            conversation.next_prompt.read_ahead()
             if number % 40 == 0:
                 await say(conversation, "Hi")
         del conversation

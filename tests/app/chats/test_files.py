@@ -9,6 +9,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
+from inglenook.chats.conversation import send_to_all
 from inglenook.chats.store.database import history_path
 from inglenook.documents.formats import from_text, read_file
 from inglenook.documents.reading import summary
@@ -52,7 +53,7 @@ async def test_what_fits_goes_in_whole_as_text_and_is_read_only_once(chats, scri
     chat = chats.new()
     first = await ask(chat, "Where?", NOTE)
     assert (first.coverage.way, first.coverage.sources[0].name) == ("whole", "note.txt")
-    assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+    assert NOTE.text in await chat.state.prompt(chat.branch[-1].id)
     read = [token for batch in script.model.batches for piece in batch for token in piece.tokens]
     assert b"<|im_end|>" in bytes(token for token in read if token < 256)
     second = await ask(chat, "When?")
@@ -64,8 +65,8 @@ async def test_a_file_is_read_ahead_and_counted_before_the_question(chats, scrip
     chat, document = chats.new(), from_text("word " * 600, "words.txt", lines=True)
     async with scripted_services.models.use("first") as connector:
         chat.files.add(document)
-        assert (await chat.usage()).tokens > 3000
-        chat.read_ahead()
+        assert (await chat.next_prompt.usage()).tokens > 3000
+        chat.next_prompt.read_ahead()
         await until(lambda: connector.status.queue.snapshot.version > 2)
     assert (await ask(chat, "How many?")).cached_tokens > 3000
 
@@ -76,19 +77,19 @@ async def test_a_file_stays_when_the_messages_after_it_are_left_out(chats, scrip
     for _ in range(4):
         report = await ask(chat, "filler " * 30)
     assert report.messages_left_out
-    assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+    assert NOTE.text in await chat.state.prompt(chat.branch[-1].id)
 
 
 async def test_what_does_not_fit_is_searched_and_the_sources_are_what_was_sent(chats, lease):
     chat = chats.new()
     chat.files.add(lease)
     await ask(chats.new(), "Load the model")
-    assert (await chat.usage()).files_too_long == 1
+    assert (await chat.next_prompt.usage()).files_too_long == 1
     coverage = (await ask(chat, "How much notice must I give?")).coverage
     [source], [share] = coverage.sources, coverage.shares
     assert (coverage.way, source.page) == ("keywords", 12)
     assert (share.passages, share.of_passages, share.characters) == (1, 40, len(LEASE[1]))
-    prompt = await chat.prompt(chat.branch[-1].id)
+    prompt = await chat.state.prompt(chat.branch[-1].id)
     assert f"[1] lease.pdf, page 12:\n{LEASE[1]}" in prompt
     assert LEASE[0] not in prompt
     assert (await ask(chat, "Why?")).coverage.sources == (source,)
@@ -103,7 +104,7 @@ async def test_a_small_file_goes_in_whole_beside_one_that_is_searched(chats, lea
     shares = (coverage := (await ask(chat, "And the rent?", NOTE)).coverage).shares
     assert summary(coverage) == "Read 1 file whole, and 1 of 40 passages, found by keywords."
     assert [(s.file.name, s.of_passages) for s in shares] == [("lease.pdf", 40), ("note.txt", 0)]
-    assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+    assert NOTE.text in await chat.state.prompt(chat.branch[-1].id)
 
 
 async def test_passages_that_matched_nothing_are_not_said_to_be_found(chats, lease):
@@ -270,7 +271,7 @@ async def test_an_unsent_file_survives_a_restart_until_it_is_removed(machine, tm
     async with open_services(machine) as services:
         chat = await services.chats.open_chat(chat.id)
         assert await chat.files.load(chat.chat.value.attached) == [NOTE]
-        chat.set_draft("Kept")
+        chat.state.set_draft("Kept")
         chat.files.detach(["note.txt"])
         await until(lambda: not stored_texts(services))
 
@@ -278,10 +279,10 @@ async def test_an_unsent_file_survives_a_restart_until_it_is_removed(machine, tm
 async def test_files_go_to_every_chat_that_the_message_goes_to(chats):
     both = chats.new("first"), chats.new("second")
     both[1].files.add(NOTE)
-    await chats.send_to_all(both, "Where?")
+    await send_to_all(both, "Where?")
     for chat in both:
         await chat.finished()
-        assert NOTE.text in await chat.prompt(chat.branch[-1].id)
+        assert NOTE.text in await chat.state.prompt(chat.branch[-1].id)
 
 
 async def test_an_export_gives_the_files_back_and_a_changed_text_is_refused(chats, lease):

@@ -1,19 +1,32 @@
-import asyncio
 from itertools import groupby
 
 import pytest
 from msgspec.structs import replace
 
+from inglenook.chats.conversation import send_to_all
 from inglenook.chats.records import ChatSettings
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority, Sampling, Turn
+from inglenook_engine.status import QueueDepth
 from tests.support.sample_chats import on_disk, say, texts
 from tests.support.waiting import until
 
 
 def phase(conversation):
     return conversation.activity.value and conversation.activity.value.phase
+
+
+async def idle(services):
+    queues = [each.status.queue for each in services.models.connectors().values()]
+    await until(lambda: all(queue.value == QueueDepth() for queue in queues))
+
+
+async def read_ahead(services, conversation):
+    """Ask for reading ahead as a pane does, and wait until all that it began has ended."""
+    conversation.next_prompt.read_ahead()
+    await conversation.next_prompt.ended()
+    await idle(services)
 
 
 async def test_a_reply_goes_through_its_phases_and_records_what_the_model_saw(chats, script):
@@ -28,7 +41,7 @@ async def test_a_reply_goes_through_its_phases_and_records_what_the_model_saw(ch
     order = [name for name, _ in groupby(phases)]
     assert order == ["loading", "queued", "reading", "thinking", "writing", None]
     assert (reply.text, reply.reasoning, reply.state) == ("Hello.", "Hm.", "complete")
-    assert await conversation.prompt(reply.id) == (
+    assert await conversation.state.prompt(reply.id) == (
         "<|im_start|>system\nBe kind<|im_end|>\n<|im_start|>user\nHi<|im_end|>\n"
         "<|im_start|>assistant\n"
     )
@@ -101,7 +114,7 @@ async def test_continue_adds_to_the_same_reply(chats, script):
 
     whole = conversation.branch[-1]
     assert (whole.id, whole.text, whole.state) == (cut.id, "Help!", "complete")
-    assert (await conversation.prompt(cut.id)).endswith("assistant\nHel")
+    assert (await conversation.state.prompt(cut.id)).endswith("assistant\nHel")
 
 
 async def test_continuing_straight_after_stop_is_not_undone_by_the_old_request(chats, script):
@@ -118,7 +131,7 @@ async def test_continuing_straight_after_stop_is_not_undone_by_the_old_request(c
 
 async def test_a_watched_chat_goes_first(chats, script):
     conversation = chats.new()
-    leave = conversation.watch(lambda: None, lambda _: None)
+    leave = conversation.state.watch(lambda: None, lambda _: None)
     await say(conversation, "one")
     leave()
     await say(conversation, "two")
@@ -131,7 +144,7 @@ async def test_a_watched_chat_goes_first(chats, script):
 )
 async def test_a_message_that_cannot_be_sent_stays_a_draft(chats, text, words):
     conversation = chats.new()
-    conversation.set_draft(text)
+    conversation.state.set_draft(text)
     with pytest.raises(InglenookError, match=words):
         await conversation.send(text)
     assert (texts(conversation), conversation.chat.value.draft) == ([], text)
@@ -141,7 +154,7 @@ async def test_half_a_surrogate_pair_does_not_stop_saves(chats):
     conversation = chats.new()
     await say(conversation, "a\ud83db")
     assert await chats.save()
-    assert on_disk(conversation.id).messages[0].text == "a?b"
+    assert on_disk(conversation.id).messages[0].text == "a\ufffdb"
 
 
 @pytest.mark.parametrize(
@@ -183,7 +196,7 @@ async def test_a_long_chat_is_cut_rarely_and_the_report_says_where(chats, script
     script.context = 1024
     conversation = chats.new(settings=ChatSettings(system_prompt="Rules"))
     await say(conversation, "Remember me")
-    await conversation.pin(conversation.branch[0].id, True)
+    await conversation.state.pin(conversation.branch[0].id, True)
     replies = [await say(conversation, f"question {number}") for number in range(40)]
 
     last = replies[-1].report
@@ -202,13 +215,13 @@ async def test_a_long_chat_is_cut_rarely_and_the_report_says_where(chats, script
 
 async def test_the_meter_counts_the_draft_exactly_once_the_model_is_loaded(chats, script):
     conversation = chats.new()
-    conversation.set_draft("word " * 100)
-    guess = await conversation.usage(trained_context=2048)
+    conversation.state.set_draft("word " * 100)
+    guess = await conversation.next_prompt.usage(trained_context=2048)
     assert (guess.exact, guess.context, script.models) == (False, 2048, [])
     assert 100 <= guess.tokens <= 150
 
     await say(conversation, "Hi")
-    usage = await conversation.usage()
+    usage = await conversation.next_prompt.usage()
     reply = await say(conversation, "word " * 100)
     assert (usage.exact, usage.context, usage.tokens) == (True, 8192, reply.report.prompt_tokens)
     assert conversation.chat.value.draft == ""
@@ -216,36 +229,73 @@ async def test_the_meter_counts_the_draft_exactly_once_the_model_is_loaded(chats
 
 async def test_reading_ahead_leaves_send_little_to_read(scripted_services, chats, script):
     conversation = chats.new()
-    conversation.set_draft("x" * 300)
-    conversation.read_ahead()
-    await asyncio.sleep(0.05)
+    conversation.state.set_draft("x" * 300)
+    await read_ahead(scripted_services, conversation)
     assert script.models == []
 
     await say(conversation, "Hi")
     before = script.model.tokens_read
     scripted_services.settings.change(read_ahead=False)
-    conversation.read_ahead()
-    await asyncio.sleep(0.05)
+    await read_ahead(scripted_services, conversation)
     assert script.model.tokens_read == before
 
     scripted_services.settings.change(read_ahead=True)
-    conversation.read_ahead()
-    await until(lambda: script.model.tokens_read > before + 300)
+    await read_ahead(scripted_services, conversation)
+    assert script.model.tokens_read > before + 300
     report = (await say(conversation, "x" * 300)).report
     assert report.prompt_tokens - report.cached_tokens < 20
+
+
+@pytest.mark.parametrize("when", ["reading ahead", "at once", "reading"])
+async def test_after_stop_nothing_is_read_until_the_user_acts(
+    scripted_services, chats, script, when
+):
+    conversation = chats.new()
+    await say(conversation, "Hi")
+    script.read_seconds = 60
+    conversation.state.set_draft("x" * 2000)
+    if when != "reading":
+        conversation.next_prompt.read_ahead()
+        await until(lambda: script.model.decoding)
+    if when != "reading ahead":
+        await conversation.send("x" * 2000)
+    if when == "reading":
+        await until(lambda: phase(conversation) == "reading")
+
+    conversation.stop()
+
+    await idle(scripted_services)
+    script.read_seconds, before = 0, script.model.tokens_read
+    await read_ahead(scripted_services, conversation)
+    assert script.model.tokens_read == before < 1000
+    conversation.state.set_draft("x" * 2001)
+    await read_ahead(scripted_services, conversation)
+    assert script.model.tokens_read > 2000
+
+
+async def test_stop_leaves_another_chats_reading_ahead_alone(scripted_services, chats, script):
+    stopped, other = chats.new(), chats.new()
+    await say(stopped, "Hi")
+    script.read_seconds = 0.0002
+    other.state.set_draft("x" * 1000)
+    other.next_prompt.read_ahead()
+    await other.next_prompt.ended()
+    stopped.stop()
+    await idle(scripted_services)
+    assert script.model.tokens_read > 1000
 
 
 async def test_one_message_goes_to_several_chats_or_to_none(machine, chats, script):
     machine.scripts["second"].reply, script.token_seconds = "Second here.", 0.001
     first, second = chats.new("first"), chats.new("second")
-    await chats.send_to_all([first, second, first], "Hi")
+    await send_to_all([first, second, first], "Hi")
     assert chats.writing.value == {first.id, second.id}
     await until(lambda: not chats.writing.value)
     assert (texts(first), texts(second)) == (["Hi", "Hello there."], ["Hi", "Second here."])
 
     await first.send("forever")
     with pytest.raises(InglenookError, match="still being written"):
-        await chats.send_to_all([second, first], "Again")
+        await send_to_all([second, first], "Again")
     assert len(second.branch) == 2
 
 
@@ -271,13 +321,12 @@ async def test_a_title_never_replaces_the_users_own(scripted_services, chats, sc
     await say(conversation, "Tell me about herons")
     await until(lambda: len(script.requests) == 2)
     chats.rename(conversation.id, "Mine")
-    await until(lambda: not scripted_services.models.ready("first").status.queue.value.running)
-    await asyncio.sleep(0.02)
+    await until(lambda: not chats._workspace.tasks)
     assert conversation.chat.value.title == "Mine"
 
 
 async def test_settings_out_of_range_are_refused(chats):
     conversation = chats.new()
     with pytest.raises(InglenookError, match="out of range"):
-        conversation.set_settings(replace(ChatSettings(), sampling=Sampling(top_p=7)))
+        conversation.state.set_settings(replace(ChatSettings(), sampling=Sampling(top_p=7)))
     assert conversation.chat.value.settings == ChatSettings()

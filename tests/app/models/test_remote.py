@@ -121,7 +121,7 @@ async def test_a_model_is_split_over_two_rpc_servers_and_the_lost_one_is_named(m
 
             endless = '{"type": "string", "minLength": 2000}'
             chat = services.chats.new("two")
-            chat.set_settings(ChatSettings(json_schema=endless))
+            chat.state.set_settings(ChatSettings(json_schema=endless))
             await chat.send("Hi")
             await until(lambda: chat.branch[-1].text or chat.branch[-1].problem, 120)
             process.kill()
@@ -131,5 +131,5 @@ async def test_a_model_is_split_over_two_rpc_servers_and_the_lost_one_is_named(m
             assert f"The RPC server {lost} has stopped answering" in cut.problem.message
 
             await services.models.use_cpu("two")
-            chat.set_settings(ChatSettings(json_schema='{"const": 1}'))
+            chat.state.set_settings(ChatSettings(json_schema='{"const": 1}'))
             assert (await answer(chat)).text == "1"

@@ -7,11 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from inglenook.chats.records import ChatSettings, Problem, ReplyReport
+from inglenook.chats.records import ChatSettings, Problem, ReasoningStep, ReplyReport, TextStep
 from inglenook.chats.store import prompts
 from inglenook.chats.store.archive import Archive, read_archive, save_archive
 from inglenook.transfer.as_json import Export
 from inglenook.transfer.export import Folder, file_stem, render
+from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.formats import own
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Sampling
 from tests.support.sample_chats import archive, database, message, store, thread
@@ -108,13 +110,13 @@ def test_json_holds_all_that_is_needed_to_bring_a_chat_back(tmp_path, monkeypatc
         text = render(read_archive(db, "chat"), "json")
 
     plain = json.loads(text)
-    assert (plain["format"], plain["version"]) == ("inglenook.chat", 1)
+    assert (plain["format"], plain["version"]) == ("inglenook.chat", 2)
     monkeypatch.setenv("INGLENOOK_HOME", str(tmp_path / "another"))
     read = msgspec.json.decode(text, type=Export)
     with database() as db:
         save_archive(db, Archive(read.chat, read.messages, read.prompts))
         back = read_archive(db, "chat")
-        assert (back.chat, back.messages) == (original.chat, messages)
+        assert (back.chat, [each.message() for each in back.messages]) == (original.chat, messages)
         assert prompts.read(db, "chat", "a") == "the exact prompt"
 
 
@@ -159,3 +161,23 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InglenookError, match=r"Cannot export to .*file.*Choose another"):
         Folder(tmp_path / "file" / "out", "md")
+
+
+STEPS = (TextStep("One."), ReasoningStep("Hm.", 2.0), TextStep(" Two."))
+
+
+def test_steps_are_exported_in_their_order():
+    chat = archive([message("m", None, role="assistant", steps=STEPS)])
+    shown = [line for line in render(chat, "md").splitlines() if line.endswith(".")]
+    assert shown == ["One.", "Hm.", " Two."]
+    [exported] = json.loads(render(chat, "json"))["messages"]
+    assert (exported["text"], exported["reasoning"]) == ("One. Two.", "Hm.")
+    assert [step["type"] for step in exported["steps"]] == ["text", "reasoning", "text"]
+
+
+def test_text_that_was_edited_in_an_export_wins_over_its_steps():
+    chat = archive([message("m", None, role="assistant", steps=STEPS)])
+    export = json.loads(render(chat, "json"))
+    export["messages"][0]["text"] = "Redacted."
+    [imported] = own.read(Fields(export)).messages
+    assert imported.steps == (ReasoningStep("Hm."), TextStep("Redacted."))

@@ -7,16 +7,17 @@ from typing import Any
 import msgspec
 
 from inglenook import search_terms
-from inglenook.chats.records import Chat, Message, Problem, ReplyReport
+from inglenook.chats.records import Chat, Message, Problem, ReplyReport, Step, plain_steps
 from inglenook.chats.store.chat_rows import CHAT_KEY, read_attachments
 from inglenook.chats.store.database import json_text
 
 _MESSAGE = (
     "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning, "
-    "attachments, read_all"
+    "attachments, read_all, steps"
 )
 _read_report = msgspec.json.Decoder(ReplyReport).decode
 _read_problem = msgspec.json.Decoder(Problem).decode
+_read_steps = msgspec.json.Decoder(tuple[Step, ...]).decode
 
 
 def read_messages(db: Connection, chat: str) -> list[Message]:
@@ -51,18 +52,22 @@ def save_messages(
 ) -> None:
     """Add or update messages. `writer` names the process that writes any unfinished reply."""
     for message in messages:
-        writing = message.state == "writing"
+        writing, text, reasoning = message.state == "writing", message.text, message.reasoning
         [(key,)] = db.execute(
             f"""INSERT INTO messages (chat, writer, {_MESSAGE})
             VALUES ({CHAT_KEY}, :writer, :id, :parent, :role, :created, :state, :pinned, :chosen,
-                :model, :report, :problem, :text, :reasoning, :attachments, :read_all)
+                :model, :report, :problem, :text, :reasoning, :attachments, :read_all, :steps)
             ON CONFLICT (chat, id) DO UPDATE SET writer = :writer, state = :state,
                 pinned = :pinned, chosen = :chosen, model = :model, report = :report,
-                problem = :problem, text = :text, reasoning = :reasoning, read_all = :read_all
+                problem = :problem, text = :text, reasoning = :reasoning, read_all = :read_all,
+                steps = :steps
             RETURNING key""",
             msgspec.structs.asdict(message)
             | {
                 "chat": chat,
+                "text": text,
+                "reasoning": reasoning,
+                "steps": None if message.is_plain else json_text(message.steps),
                 "writer": writer if writing else None,
                 "report": message.report and json_text(message.report),
                 "problem": message.problem and json_text(message.problem),
@@ -70,7 +75,7 @@ def save_messages(
             },
         )
         if not writing:
-            _index(db, key, message.text, message.reasoning)
+            _index(db, key, text, reasoning)
 
 
 def writers(db: Connection) -> list[str | None]:
@@ -98,7 +103,8 @@ def _index(db: Connection, key: int, text: str, reasoning: str) -> None:
 
 def _message(row: tuple[Any, ...]) -> Message:
     name, parent, role, created, state, pinned, chosen, model, report, problem, *rest = row
-    text, thought, attachments, read_all = rest
+    text, reasoning, attachments, read_all, steps = rest
+    report = report and _read_report(report)
     return Message(
         id=name,
         parent=parent,
@@ -108,10 +114,9 @@ def _message(row: tuple[Any, ...]) -> Message:
         pinned=bool(pinned),
         chosen=bool(chosen),
         model=model,
-        report=report and _read_report(report),
+        report=report,
         problem=problem and _read_problem(problem),
-        text=text,
-        reasoning=thought,
+        steps=_read_steps(steps) if steps else plain_steps(text, reasoning, report),
         attachments=read_attachments(attachments) if attachments else (),
         read_all=bool(read_all),
     )

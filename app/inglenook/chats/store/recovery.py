@@ -14,7 +14,7 @@ from inglenook.chats.store import message_rows
 from inglenook.chats.store.database import transaction
 
 
-class Writer:
+class WritingProcess:
     """This process, as the database names it beside each reply in progress."""
 
     def __init__(self, database: Path) -> None:

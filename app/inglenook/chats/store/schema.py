@@ -86,4 +86,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             DELETE FROM message_terms WHERE rowid = old.key;
         END""",
     ),
+    (
+        # The `text` and `reasoning` columns stay, for search. `steps` is NULL when they say it
+        # all (see `plain_steps`), so the usual message is stored once and no row is rewritten.
+        "ALTER TABLE messages ADD COLUMN steps TEXT",
+    ),
 )

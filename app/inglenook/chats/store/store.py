@@ -56,7 +56,7 @@ class _Lane:
 class Store:
     def __init__(self, path: Path) -> None:
         self.problem: Watched[str | None] = Watched(None)
-        self.writer = recovery.Writer(path)
+        self.process = recovery.WritingProcess(path)
         self._path = path
         self._writing = _Lane(path, "write", open_database)
         self._reading = _Lane(path, "read", connect)
@@ -77,7 +77,7 @@ class Store:
         self._unsaved.clear()
         for lane in (self._searching, self._reading, self._writing):
             await lane.close()
-        self.writer.leave()
+        self.process.leave()
         if not saved:
             raise HistoryError(f"The latest changes were not saved. {self.problem.value}")
 
@@ -143,7 +143,7 @@ class Store:
             return True
 
     def _write(self, db: Connection, writes: list[Write]) -> None:
-        self.writer.hold()
+        self.process.hold()
         with transaction(db):
             for write in writes:
                 write(db)

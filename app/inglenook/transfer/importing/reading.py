@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 from types import ModuleType
 
 from inglenook.chats.store.archive import Archive
+from inglenook.clean_text import one_line
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.files import FAULTS, JAN_PAIR, File, describe, files_of
 from inglenook.transfer.importing.formats import (
@@ -25,7 +26,7 @@ from inglenook.transfer.importing.records import (
     Thread,
     UnreadableError,
 )
-from inglenook.transfer.importing.shaping import one_line, shape
+from inglenook.transfer.importing.shaping import shape
 from inglenook.transfer.importing.values import Values
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import MESSAGE_LIMIT

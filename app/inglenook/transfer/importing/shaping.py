@@ -1,17 +1,17 @@
 """Makes a chat of ours from another app's tree, whatever state its links are in."""
 
 import hashlib
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from inglenook.chats.records import Chat, ChatSettings, Message
+from inglenook.chats.records import Chat, ChatSettings, Message, plain_steps
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.titles import first_words
 from inglenook.chats.tree import Tree
+from inglenook.clean_text import one_line
 from inglenook.transfer.importing.records import (
     CHAT_LIMIT,
     HIDDEN,
@@ -22,16 +22,14 @@ from inglenook.transfer.importing.records import (
     UnreadableError,
 )
 from inglenook.transfer.importing.text import after_files, paragraphs
+from inglenook_engine.text.tokens import well_formed
 
-LONGEST_NAME = 200
 _ROLES = {
     **dict.fromkeys(("user", "human"), "user"),
     **dict.fromkeys(("assistant", "model", "ai", "bot"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys((HIDDEN, "tool", "function", "ipython"), HIDDEN),
 }
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def shape(app: str, thread: Thread) -> Archive:
@@ -52,8 +50,7 @@ def shape(app: str, thread: Thread) -> Archive:
             id=_message_id(node.id),
             parent=None if node.parent is None else _message_id(node.parent),
             role="user" if node.role == "user" else "assistant",
-            text=storable(node.text),
-            reasoning=storable(node.reasoning),
+            steps=plain_steps(storable(node.text), storable(node.reasoning)),
             created=node.created
             or (created if node.parent is None else messages[node.parent].created),
             state=node.state,
@@ -97,11 +94,7 @@ def parents_first(links: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def storable(text: str) -> str:
-    return _UNSTORABLE.sub("\ufffd", text)
-
-
-def one_line(text: str) -> str:
-    return " ".join(storable(_CONTROL.sub(" ", text[: LONGEST_NAME * 10])).split())[:LONGEST_NAME]
+    return well_formed(text).replace("\0", "\ufffd")
 
 
 def digest(*parts: str) -> str:

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inglenook.chats.attaching import Extracting
+from inglenook.chats.attachments import Extracting
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, Usage
 from inglenook.documents.records import Attachment, Skipped

@@ -40,7 +40,7 @@ class ChatSettingsPanel(Panel):
         super().__init__(shell)
         self.set_title(self.tr("Chat settings"))
         self._conversation = conversation
-        self._chats = shell.services.chats
+        self._saved = shell.services.presets
         self.presets = DropDown()
         self.presets.setAccessibleName(self.tr("Preset"))
         self.presets.setPlaceholderText(self.tr("Custom"))
@@ -68,11 +68,11 @@ class ChatSettingsPanel(Panel):
         body.column.addStretch()
         self.column.addWidget(body)
         self.first = self.form.fields["system_prompt"].control
-        self.form.changed.connect(conversation.set_settings)
+        self.form.changed.connect(conversation.state.set_settings)
         self.presets.activated.connect(self._apply_preset)
         self.save.clicked.connect(self._ask_for_name)
         self.delete.clicked.connect(self._delete_preset)
-        follow(self, self._chats.presets, self._list_presets)
+        follow(self, self._saved, self._list_presets)
         follow(self, conversation.chat, self._show)
         follow(self, shell.services.models.status, self._show_model)
         follow(self, shell.services.library.models, self._show_model)
@@ -80,7 +80,7 @@ class ChatSettingsPanel(Panel):
     def _show(self, _: object) -> None:
         settings = self._conversation.chat.value.settings
         self.form.show_record(settings)
-        options = [ChatSettings(), *self._chats.presets.value.values()]
+        options = [ChatSettings(), *self._saved.value.values()]
         matching = [number for number, preset in enumerate(options) if preset == settings]
         if self.presets.currentIndex() not in matching:
             self.presets.setCurrentIndex(matching[0] if matching else -1)
@@ -111,8 +111,8 @@ class ChatSettingsPanel(Panel):
         self._show(None)
 
     def _apply_preset(self, number: int) -> None:
-        options = [ChatSettings(), *self._chats.presets.value.values()]
-        self._conversation.set_settings(options[number])
+        options = [ChatSettings(), *self._saved.value.values()]
+        self._conversation.state.set_settings(options[number])
         self._show(None)
 
     def _ask_for_name(self) -> None:
@@ -120,14 +120,14 @@ class ChatSettingsPanel(Panel):
         prompt.open(self.presets.mapToGlobal(self.presets.rect().bottomLeft()))
 
     def _save_preset(self, name: str) -> None:
-        self._chats.save_preset(name, self._conversation.chat.value.settings)
+        self._saved.save(name, self._conversation.chat.value.settings)
 
     def _delete_preset(self) -> None:
-        name, chats = self.presets.currentText(), self._chats
-        settings = chats.presets.value[name]
-        chats.delete_preset(name)
+        name, saved = self.presets.currentText(), self._saved
+        settings = saved.value[name]
+        saved.delete(name)
         self._shell.notice.tell(
             self.tr("The preset “{}” is deleted.").format(name),
             self.tr("Undo"),
-            lambda: chats.save_preset(name, settings),
+            lambda: saved.save(name, settings),
         )

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.widgets.forms import Form, FormRow
-from inglenook.ui.window.shell import Latest, Shell, follow
+from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import RequestError
 from inglenook_engine.llama.grammar import check_schema
 from inglenook_engine.requests import ANY_OBJECT
@@ -31,7 +31,7 @@ class JsonAnswer(QWidget):
         super().__init__()
         self._conversation, self._bar = conversation, bar
         self._typed = _Typed()
-        self._checking = Latest(self, shell)
+        self._checking = shell.latest_chore(self)
         rows = [
             FormRow("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
             FormRow("schema", self.tr("JSON schema"), blank=self.tr("Any object")),
@@ -62,7 +62,7 @@ class JsonAnswer(QWidget):
     def _edit(self, typed: _Typed) -> None:
         self._typed = typed
         settings = self._conversation.chat.value.settings
-        self._conversation.set_settings(replace(settings, json_schema=typed.json_schema))
+        self._conversation.state.set_settings(replace(settings, json_schema=typed.json_schema))
         self._review()
 
     def _review(self) -> None:

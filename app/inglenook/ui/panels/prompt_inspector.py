@@ -15,7 +15,7 @@ from inglenook.ui.panels.panel import Panel
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton, Label
 from inglenook.ui.widgets.forms import value_at
-from inglenook.ui.window.shell import Latest, Shell, follow
+from inglenook.ui.window.shell import Shell, follow
 
 CONTROL_TOKEN = re.compile(
     r"<[|｜][^<>\s]{1,40}>|<\w{1,30}\|>|</?(?:s|bos|eos|think|(?:start|end)_of_turn)>"
@@ -50,7 +50,7 @@ class PromptInspector(Panel):
         self._shown: object = self
         self._text = ""
         self._quoted: list[str] = []
-        self._fetching = Latest(self, shell)
+        self._fetching = shell.latest_chore(self)
         self.facts = QFormLayout()
         self.facts.setVerticalSpacing(8)
         self.facts.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -88,7 +88,7 @@ class PromptInspector(Panel):
             self._fetching.start(self._fetch(reply))
 
     async def _fetch(self, reply: Message | None) -> None:
-        text = await self._conversation.prompt(reply.id) if reply else None
+        text = await self._conversation.state.prompt(reply.id) if reply else None
         coverage = reply.report.coverage if reply and reply.report else None
         self._quoted = await quotations(self._conversation, coverage) if coverage else []
         self._copy_button.setEnabled(bool(text))

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.panes.model_picker import ModelPicker
 from inglenook.ui.transcript.view import Action
-from inglenook.ui.window.shell import Latest, Shell
+from inglenook.ui.window.shell import Shell
 
 
 class MessageActions(QObject):
@@ -19,13 +19,13 @@ class MessageActions(QObject):
     def __init__(self, shell: Shell, picker: ModelPicker, parent: QObject) -> None:
         super().__init__(parent)
         self._shell, self._picker = shell, picker
-        self._forking = Latest(self, shell)
+        self._forking = shell.latest_chore(self)
 
     def carry_out(self, conversation: Conversation, action: Action, message: str) -> None:
         start = self._shell.errands.start
         match action:
             case "previous" | "next":
-                start(conversation.switch(message, 1 if action == "next" else -1))
+                start(conversation.state.switch(message, 1 if action == "next" else -1))
             case "retry":
                 start(conversation.retry(message))
             case "retry_with" | "choose_model":
@@ -36,7 +36,7 @@ class MessageActions(QObject):
                 self._forking.start(self._fork(conversation, message))
             case "pin":
                 pinned = any(each.pinned for each in conversation.branch if each.id == message)
-                start(conversation.pin(message, not pinned))
+                start(conversation.state.pin(message, not pinned))
             case "inspect":
                 self.inspect.emit(message)
             case "raise_context":
@@ -53,6 +53,6 @@ class MessageActions(QObject):
         self.forked.emit(await self._shell.services.chats.fork(conversation, message))
 
     async def _retry_on_cpu(self, conversation: Conversation, message: str) -> None:
-        if model := (await conversation.path(message))[-1].model:
+        if model := (await conversation.state.path(message))[-1].model:
             await self._shell.services.models.use_cpu(model)
         await conversation.retry(message, model)

@@ -8,7 +8,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
-from inglenook.chats.conversation import Conversation
+from inglenook.chats.conversation import Conversation, send_to_all
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import SourcePassage
 from inglenook.settings import Settings
@@ -23,7 +23,7 @@ from inglenook.ui.panes.welcome import Welcome
 from inglenook.ui.transcript.view import Action, Transcript
 from inglenook.ui.widgets.columns import centred
 from inglenook.ui.window.actions import Command
-from inglenook.ui.window.shell import Latest, Shell, follow
+from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
 
@@ -42,7 +42,7 @@ class Pane(QWidget):
         self.conversation = conversation
         self._watching = ExitStack()
         self._filling = self._accompanied = False
-        self._opening = Latest(self, shell)
+        self._opening = shell.latest_chore(self)
         self.header = PaneHeader(shell)
         self.transcript = Transcript(shell.theme)
         self.welcome = Welcome(shell)
@@ -91,7 +91,7 @@ class Pane(QWidget):
 
     def choose_model(self, name: str) -> None:
         self._preparation.stop()
-        self.conversation.set_model(name)
+        self.conversation.state.set_model(name)
         self._shell.change_settings(last_model=name)
         self.box.problem.hide()
         self._preparation.catch_up_soon()
@@ -139,8 +139,8 @@ class Pane(QWidget):
     def _watch(self) -> None:
         conversation = self.conversation
         # Or it would go on following the model used last, which another pane can change.
-        conversation.set_model(conversation.model)
-        self._watching.callback(conversation.watch(self._show_branch, self._show_message))
+        conversation.state.set_model(conversation.model)
+        self._watching.callback(conversation.state.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
         self.tray.watch(conversation, self._watching)
@@ -154,7 +154,7 @@ class Pane(QWidget):
         conversation = self.conversation
         self._body.setCurrentIndex(bool(conversation.branch))
         self.transcript.show_messages(
-            conversation.branch, conversation.place, conversation.activity.value
+            conversation.branch, conversation.state.tree.place, conversation.activity.value
         )
         self._preparation.catch_up_soon()
         self.changed.emit()
@@ -205,7 +205,7 @@ class Pane(QWidget):
 
     def _typed(self) -> None:
         if not self._filling:
-            self.conversation.set_draft(text := self.box.editor.text())
+            self.conversation.state.set_draft(text := self.box.editor.text())
             if text:
                 self._preparation.typed()
 
@@ -237,7 +237,7 @@ async def deliver(shell: Shell, conversations: list[Conversation], text: str) ->
     services = shell.services
     for conversation in conversations:
         if not conversation.model and (default := await services.library.default()):
-            conversation.set_model(default.name)
-    await services.chats.send_to_all(conversations, text)
+            conversation.state.set_model(default.name)
+    await send_to_all(conversations, text)
     if len(conversations) == 1:
         shell.change_settings(last_model=conversations[0].model)

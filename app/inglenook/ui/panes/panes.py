@@ -54,9 +54,9 @@ class Panes(QSplitter):
             app.focusChanged.connect(self._follow_focus)
 
     async def restore(self) -> None:
-        chats, layout = self._shell.services.chats, Layout()
+        layout = Layout()
         with suppress(msgspec.ValidationError):
-            layout = msgspec.convert(chats.recall("panes"), Layout)
+            layout = msgspec.convert(self._shell.services.window_state.recall("panes"), Layout)
         conversations = [await self._reopen(seat) for seat in layout.seats[:MOST_PANES] or [Seat()]]
         for conversation in conversations:
             self._add(conversation, len(self.all))
@@ -181,4 +181,4 @@ class Panes(QSplitter):
         layout = Layout(tuple(seats), self.all.index(self.active), self._to_all, self._widths)
         if layout != self._kept:
             self._kept = layout
-            self._shell.services.chats.remember("panes", layout)
+            self._shell.services.window_state.remember("panes", layout)

@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Usage
-from inglenook.ui.window.shell import Latest, Shell
+from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 350
@@ -18,8 +18,8 @@ class Preparation(QObject):
         super().__init__(parent)
         self._services = shell.services
         self._conversation = conversation
-        self._loading = Latest(self, shell)
-        self._counting = Latest(self, shell)
+        self._loading = shell.latest_chore(self)
+        self._counting = shell.latest_chore(self)
         self._failed: set[str] = set()
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self._catch_up)
@@ -49,7 +49,7 @@ class Preparation(QObject):
 
     def _catch_up(self) -> None:
         self._count()
-        self._conversation.read_ahead()
+        self._conversation.next_prompt.read_ahead()
 
     def _count(self) -> None:
         self._counting.start(self._usage())
@@ -57,7 +57,7 @@ class Preparation(QObject):
     async def _usage(self) -> None:
         models, name = self._services.library.models.value, self._conversation.model
         trained = next((model.context for model in models if model.name == name), None)
-        usage = await self._conversation.usage(trained)
+        usage = await self._conversation.next_prompt.usage(trained)
         self.counted.emit(usage if name else replace(usage, tokens=0))
 
     async def _load(self, name: str) -> None:

@@ -10,7 +10,7 @@ from inglenook.ui.panes.panes import MOST_PANES, Panes
 from inglenook.ui.sidebar.sidebar import Sidebar
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.actions import Command, pop_up
-from inglenook.ui.window.shell import Latest, Shell
+from inglenook.ui.window.shell import Shell
 
 
 class ChatCommands(QObject):
@@ -20,7 +20,7 @@ class ChatCommands(QObject):
         super().__init__(sidebar)
         self._shell, self._chats = shell, shell.services.chats
         self._list, self._panes = sidebar.chats, panes
-        self._opening = Latest(self, shell)
+        self._opening = shell.latest_chore(self)
         self._heading_for: str | None = None
         self._list.opened.connect(self.open)
         self._list.menu_requested.connect(self._offer_menu)
@@ -98,7 +98,7 @@ class ChatCommands(QObject):
     async def _jump(self, hit: SearchHit, words: str) -> None:
         conversation = await self._chats.open_chat(hit.chat)
         if hit.message:
-            await conversation.show(hit.message)
+            await conversation.state.show(hit.message)
         pane = self._panes.open(conversation)
         self.opened.emit()
         if hit.message:

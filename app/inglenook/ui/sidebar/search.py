@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import SearchHit
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
-from inglenook.ui.window.shell import Latest, Shell
+from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 120
@@ -37,7 +37,7 @@ class ChatSearch(QLineEdit):
         self.setObjectName("search")
         self._shell = shell
         self.hits: list[SearchHit] = []
-        self._searching = Latest(self, shell)
+        self._searching = shell.latest_chore(self)
         self.setPlaceholderText(self.tr("Search all chats"))
         self.setAccessibleName(self.placeholderText())
         self.addAction(shell.theme.icon("magnifying-glass"), self.ActionPosition.LeadingPosition)

@@ -10,8 +10,8 @@ from inglenook.ui.window.shell import Shell
 class SideColumn(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
-        self._chats = shell.services.chats
-        self._wanted = self._chats.recall("sidebar") is not False
+        self._window_state = shell.services.window_state
+        self._wanted = self._window_state.recall("sidebar") is not False
         self._roomy = True
         self._called = False
         """Asked for, for now, where it would otherwise be collapsed."""
@@ -35,7 +35,7 @@ class SideColumn(QWidget):
         self._called = showing and not self._roomy
         if self._roomy:
             self._wanted = showing
-            self._chats.remember("sidebar", showing)
+            self._window_state.remember("sidebar", showing)
         self._apply()
 
     def search(self) -> None:

@@ -27,7 +27,7 @@ class ExportDialog(QFileDialog):
         self.setWindowTitle(self.tr("Export the chat"))
         self.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         self.setDirectory(
-            shell.services.chats.recall("export_folder") or documents or QDir.homePath()
+            shell.services.window_state.recall("export_folder") or documents or QDir.homePath()
         )
         self.setNameFilter(f"{kind.upper()} (*.{kind})")
         self.setDefaultSuffix(kind)
@@ -47,7 +47,7 @@ class ExportDialog(QFileDialog):
                 await asyncio.to_thread(export.write_bytes, path, await as_pdf(archive))
             else:
                 await asyncio.to_thread(export.write, archive, kind, path)
-            shell.services.chats.remember("export_folder", str(path.parent))
+            shell.services.window_state.remember("export_folder", str(path.parent))
             shell.notice.tell(done.format(path.name), show, lambda: open_folder(path.parent))
 
         shell.errands.start(save())

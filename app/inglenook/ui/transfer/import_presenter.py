@@ -51,5 +51,5 @@ class ImportPresenter(QObject):
 
     def _leave_undone_chats(self, _: object) -> None:
         for pane in self._pages.panes.all:
-            if pane.conversation.deleted:
+            if pane.conversation.state.deleted:
                 pane.open(self._shell.services.chats.new(pane.conversation.model))

@@ -34,6 +34,7 @@ class Importer(QObject):
     def __init__(self, shell: Shell, parent: QObject) -> None:
         super().__init__(parent)
         self._chats, self._chores = shell.services.chats, shell.chores
+        self._window_state = shell.services.window_state
         self._turn = asyncio.Lock()
         self._job: ImportJob | None = None
         self.status: Watched[ImportStatus | None] = Watched(None)
@@ -59,7 +60,7 @@ class Importer(QObject):
 
     def dismiss(self) -> None:
         if self.status.value and self.status.value.phase == "offer":
-            self._chats.remember(OFFER_ANSWERED, True)
+            self._window_state.remember(OFFER_ANSWERED, True)
         self.status.set(None)
 
     def look_nearby(self) -> None:
@@ -73,7 +74,7 @@ class Importer(QObject):
     async def _start(self) -> None:
         async with self._turn:
             self.past.set(await self._chats.list_imports())
-        if self._chats.recall(OFFER_ANSWERED) or self.past.value:
+        if self._window_state.recall(OFFER_ANSWERED) or self.past.value:
             return
         await self._look_nearby()
         if (nearby := self.nearby.value) and not self.status.value:

@@ -1,7 +1,7 @@
 """What every part of the window is handed, and how a part follows the services."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, QUrl
 from PySide6.QtGui import QDesktopServices
 
 from inglenook.services import Services
-from inglenook.tasks import Tasks
+from inglenook.tasks import LatestTask, Tasks
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.window.actions import Actions
@@ -36,27 +36,11 @@ class Shell:
             settings.change(**values)
             self.errands.start(asyncio.to_thread(settings.save, *values))
 
-
-class Latest:
-    """A chore of which only the newest matters. It ends with its owner."""
-
-    def __init__(self, owner: QObject, shell: Shell) -> None:
-        self._chores = shell.chores
-        self._task: asyncio.Task[None] | None = None
-        owner.destroyed.connect(lambda: self.cancel())
-
-    @property
-    def running(self) -> bool:
-        return self._task is not None and not self._task.done()
-
-    def start(self, work: Coroutine[Any, Any, None]) -> None:
-        self.cancel()
-        self._task = self._chores.start(work)
-
-    def cancel(self) -> None:
-        if self.running and self._task:
-            self._task.cancel()
-        self._task = None
+    def latest_chore(self, owner: QObject) -> LatestTask:
+        """A chore of which only the newest run matters. It is cancelled with its owner."""
+        chore = LatestTask(self.chores.start)
+        owner.destroyed.connect(lambda: chore.cancel())
+        return chore
 
 
 def follow(owner: QObject, watched: Watched[T], show: Callable[[T], object]) -> None:

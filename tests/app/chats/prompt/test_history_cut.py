@@ -2,12 +2,12 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from inglenook.chats.context import select
-from inglenook.chats.records import ChatSettings, ReplyReport
-from inglenook_engine.requests import Sampling, Turn
+from inglenook.chats.prompt.history_cut import select
+from inglenook.chats.records import ReplyReport
+from inglenook_engine.requests import Request, Sampling, Turn
 from tests.support.sample_chats import thread
 
-SYSTEM = ChatSettings(system_prompt="Be brief")
+SYSTEM = Request(messages=(Turn("system", "Be brief"),))
 
 
 async def characters(request):
@@ -19,8 +19,8 @@ def numbered(count):
 
 
 async def test_a_chat_that_fits_is_sent_whole_with_no_system_prompt_added():
-    chosen = await select(thread("a", "b", "c"), ChatSettings(), 100, characters)
-    assert chosen.turns == (Turn("user", "a"), Turn("assistant", "b"), Turn("user", "c"))
+    chosen = await select(thread("a", "b", "c"), Request(), 100, characters)
+    assert chosen.request.messages == (Turn("user", "a"), Turn("assistant", "b"), Turn("user", "c"))
     assert (chosen.tokens, chosen.sent, chosen.left_out, chosen.first_sent) == (3, 3, 0, None)
 
 
@@ -29,9 +29,9 @@ async def test_a_growing_chat_is_cut_in_large_rare_steps_that_leave_room_for_the
     for reply in range(1, 400, 2):
         chosen = await select(messages[:reply], SYSTEM, 1000, characters)
         assert chosen.tokens <= 750
-        assert chosen.turns[0] == Turn("system", "Be brief")
-        assert chosen.turns[1].role == "user"
-        assert chosen.turns[-1].content == messages[reply - 1].text
+        assert chosen.request.messages[0] == Turn("system", "Be brief")
+        assert chosen.request.messages[1].role == "user"
+        assert chosen.request.messages[-1].content == messages[reply - 1].text
         assert chosen.sent + chosen.left_out == reply
         report = ReplyReport(context=1000, first_sent=chosen.first_sent)
         messages[reply] = replace(messages[reply], report=report)
@@ -45,7 +45,7 @@ async def test_a_pinned_message_stays_with_its_other_half():
     messages = numbered(101)
     messages[3] = replace(messages[3], pinned=True)
     chosen = await select(messages, SYSTEM, 400, characters)
-    sent = [int(turn.content) for turn in chosen.turns[1:]]
+    sent = [int(turn.content) for turn in chosen.request.messages[1:]]
     assert sent == [2, 3, *range(sent[2], 101)]
     assert chosen.first_sent == f"m{sent[2]}"
     assert sent[2] > 80
@@ -59,19 +59,19 @@ async def test_raising_the_context_brings_old_messages_back():
 
 
 async def test_a_short_token_limit_needs_less_room():
-    short = ChatSettings(sampling=Sampling(max_tokens=10))
+    short = Request(sampling=Sampling(max_tokens=10))
     assert (await select(numbered(9), short, 200, characters)).left_out == 0
-    assert (await select(numbered(9), ChatSettings(), 200, characters)).left_out > 0
+    assert (await select(numbered(9), Request(), 200, characters)).left_out > 0
 
 
 async def test_the_last_message_is_sent_even_when_it_is_too_long():
-    chosen = await select(thread("a", "b", "c" * 500), ChatSettings(), 100, characters)
-    assert chosen.turns == (Turn("user", "c" * 500),)
+    chosen = await select(thread("a", "b", "c" * 500), Request(), 100, characters)
+    assert chosen.request.messages == (Turn("user", "c" * 500),)
 
 
 async def test_roles_still_alternate_after_an_empty_reply():
-    chosen = await select(thread("a", "", "b", ""), ChatSettings(), 100, characters)
-    assert chosen.turns == (Turn("user", "a\n\nb"),)
+    chosen = await select(thread("a", "", "b", ""), Request(), 100, characters)
+    assert chosen.request.messages == (Turn("user", "a\n\nb"),)
 
 
 async def test_a_very_long_chat_is_never_counted_whole():
@@ -81,6 +81,6 @@ async def test_a_very_long_chat_is_never_counted_whole():
         counted.append(await characters(request))
         return counted[-1]
 
-    await select(numbered(20_001), ChatSettings(), 400, count)
+    await select(numbered(20_001), Request(), 400, count)
     assert max(counted) < 20_000
     assert len(counted) < 15

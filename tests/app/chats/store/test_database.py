@@ -5,9 +5,10 @@ from contextlib import closing
 
 import pytest
 
-from inglenook.chats.store import message_rows
+from inglenook.chats.records import ReasoningStep, TextStep
+from inglenook.chats.store import chat_rows, message_rows
 from inglenook.chats.store.database import HistoryError, open_database
-from inglenook.chats.store.recovery import Writer, mark_cut_replies
+from inglenook.chats.store.recovery import WritingProcess, mark_cut_replies
 from inglenook.chats.store.schema import MIGRATIONS
 from inglenook.chats.store.search import search
 from tests.support.sample_chats import archive, database, database_path, message, store, thread
@@ -41,6 +42,21 @@ def test_each_migration_is_preceded_by_a_backup(home):
     ]:
         assert ask(path, "PRAGMA user_version") == version
         assert ask(path, "SELECT title FROM chats") == title
+
+
+def test_a_history_in_format_1_is_backed_up_and_gains_steps(home):
+    with closing(open_database(database_path(), MIGRATIONS[:1])) as db:
+        chat_rows.save_chat(db, archive([]).chat)
+        db.execute(
+            """INSERT INTO messages (chat, id, role, created, state, pinned, chosen, read_all,
+            text, reasoning, report)
+            VALUES (1, 'm', 'assistant', 1, 'complete', 0, 1, 0, 'Yes.', 'Hm.', ?)""",
+            ('{"thinking_seconds": 2.5}',),
+        )
+    with database() as db:
+        [reply] = message_rows.read_messages(db, "chat")
+    assert reply.steps == (ReasoningStep("Hm.", 2.5), TextStep("Yes."))
+    assert ask(home / "chats.format-1.backup", "SELECT text FROM messages") == "Yes."
 
 
 def test_a_migration_that_fails_changes_nothing():
@@ -90,7 +106,7 @@ def test_programs_that_start_together_share_one_new_database():
 
 def test_only_the_reply_of_a_writer_that_has_gone_is_marked_cut():
     store(archive(thread("question")))
-    alive, gone = Writer(database_path()), Writer(database_path())
+    alive, gone = WritingProcess(database_path()), WritingProcess(database_path())
     alive.hold()
     with database() as db:
         for writer, name in [(alive, "live"), (gone, "cut")]:

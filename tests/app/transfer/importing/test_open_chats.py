@@ -66,7 +66,7 @@ async def test_an_imported_chat_goes_on_with_the_local_model(move_in):
 async def test_an_open_chat_shows_new_messages_and_loses_them_on_undo(app, move_in):
     _, chat = await move_in("a", "b")
     shown = []
-    chat.watch(lambda: shown.append(texts(chat)), lambda _: None)
+    chat.state.watch(lambda: shown.append(texts(chat)), lambda _: None)
     outcome, _ = await move_in("a", "b", "c")
     undo(outcome)
     await app.refresh()
@@ -76,7 +76,7 @@ async def test_an_open_chat_shows_new_messages_and_loses_them_on_undo(app, move_
 async def test_typing_during_an_import_hides_none_of_its_messages(app, move_in, tmp_path):
     _, chat = await move_in("a", "b")
     bring_in(write(tmp_path / "x.json", [chatgpt("Secret", "a", "b", "c")]))
-    chat.set_draft("typing")
+    chat.state.set_draft("typing")
     await app.refresh()
     assert (texts(chat), chat.chat.value.draft) == (["a", "b", "c"], "typing")
 
@@ -90,7 +90,7 @@ async def test_a_newer_export_keeps_what_was_written_renamed_and_pinned_here(app
     await move_in("a", "b", "theirs", update_time=4e9)
     assert texts(chat) == ["a", "b", "mine", reply.text]
     assert (app.all.value[0].title, app.all.value[0].pinned) == ("My name", True)
-    await chat.switch(chat.branch[2].id, 1)
+    await chat.state.switch(chat.branch[2].id, 1)
     assert texts(chat) == ["a", "b", "theirs"]
 
 
@@ -98,7 +98,7 @@ async def test_a_newer_export_keeps_what_was_written_renamed_and_pinned_here(app
 async def test_undo_keeps_a_chat_that_the_user_wrote_in(app, move_in, act):
     outcome, chat = await move_in("a", "b")
     if act == "draft":
-        chat.set_draft("mine")
+        chat.state.set_draft("mine")
     else:
         await (chat.send("mine") if act == "send" else chat.continue_reply())
         await chat.finished()
@@ -121,5 +121,5 @@ async def test_an_undone_chat_can_be_imported_again(app, move_in):
     outcome, chat = await move_in("a")
     undo(outcome)
     await app.refresh()
-    assert chat.deleted
+    assert chat.state.deleted
     assert texts((await move_in("a"))[1]) == ["a"]

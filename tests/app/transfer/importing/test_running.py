@@ -9,7 +9,15 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inglenook.chats.records import Chat, ChatSettings, Message, Problem, ReplyReport
+from inglenook.chats.records import (
+    Chat,
+    ChatSettings,
+    Message,
+    Problem,
+    ReasoningStep,
+    ReplyReport,
+    TextStep,
+)
 from inglenook.chats.store import prompts
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.prompts import StoredPrompt
@@ -133,10 +141,10 @@ def test_a_cancelled_import_keeps_whole_chats_and_the_next_finishes_it(export, m
 
 DIES_MID_CHAT = """
 import itertools, os
-from inglenook.chats.store import chat_rows, kept_rows, message_rows
+from inglenook.chats.store import message_rows
 from inglenook.cli.main import main
-stored, index = itertools.count(), rows._index
-rows._index = lambda *row: os._exit(9) if next(stored) == 1025 else index(*row)
+stored, index = itertools.count(), message_rows._index
+message_rows._index = lambda *row: os._exit(9) if next(stored) == 1025 else index(*row)
 main()
 """
 
@@ -152,6 +160,7 @@ def test_a_kill_in_the_middle_of_a_chat_leaves_only_whole_chats(export):
 
 TIMES = st.floats(0, 4e9)
 SAMPLING = st.builds(Sampling, temperature=st.none() | st.floats(0, 2), stop=st.just(("\n",)))
+STEP = st.builds(TextStep, st.text()) | st.builds(ReasoningStep, st.text(), st.none() | TIMES)
 
 
 @st.composite
@@ -182,8 +191,7 @@ def archives(draw):
             id=st.just(name),
             parent=st.sampled_from([None, *(each.id for each in messages)]),
             role=st.sampled_from(["user", "assistant"]),
-            text=st.text(),
-            reasoning=st.text(),
+            steps=st.lists(STEP, max_size=4).map(tuple),
             created=TIMES,
             state=st.sampled_from(["complete", "stopped", "length", "failed", "interrupted"]),
             pinned=st.booleans(),
@@ -245,7 +253,7 @@ def test_a_newer_export_of_our_own_brings_what_the_model_saw(export):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"version": 2}, "newer Inglenook"),
+        ({"version": 3}, "newer Inglenook"),
         ({"messages": [{"id": 5}]}, "damaged"),
         ({"chat": {"id": "a", "created": 1e30, "updated": 1}}, "date"),
         ({"prompts": [{"number": 1, "message": "m0", "base": 1, "pieces": []}]}, "prompts"),

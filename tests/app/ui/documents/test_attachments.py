@@ -34,7 +34,7 @@ async def test_a_long_file_is_searched_shows_its_source_and_can_be_read_whole(la
         user.click("Ask again, reading the whole file")
         await sees(user, "parts, and answered from notes")
         await sees(user, "All of it")
-        assert user.chat.place(user.chat.branch[-1].id).count == 2
+        assert user.chat.state.tree.place(user.chat.branch[-1].id).count == 2
 
 
 async def test_pasted_files_are_attached_or_refused_by_name_and_can_be_removed(launch, tmp_path):

@@ -68,9 +68,9 @@ async def test_a_preset_is_saved_used_in_another_chat_deleted_and_brought_back(l
         pirate = ChatSettings(system_prompt="Talk like a pirate.")
         assert user.chat.chat.value.settings == pirate
         user.click("Delete this preset")
-        assert user.services.chats.presets.value == {}
+        assert user.services.presets.value == {}
         user.click("Undo")
-        assert user.services.chats.presets.value == {"Pirate & co": pirate}
+        assert user.services.presets.value == {"Pirate & co": pirate}
 
 
 async def test_settings_apply_at_once_and_are_kept(launch, machine, home):
@@ -106,7 +106,7 @@ async def test_a_chat_is_exported_while_another_reply_goes_on(launch, tmp_path, 
         await user.send("forever")
         folder = tmp_path / "out"
         folder.mkdir()
-        user.services.chats.remember("export_folder", str(folder))
+        user.services.window_state.remember("export_folder", str(folder))
         await user.command(f"export {kind}")
         dialog = QApplication.activeModalWidget()
         assert isinstance(dialog, ExportDialog)

@@ -98,7 +98,7 @@ async def test_a_reply_that_is_cut_short_says_which_limit_it_met(launch, machine
         assert "The context is full." in user.reads()
         await until(lambda: user.pane.box.count.text().endswith(" / 256"))
         user.press("Ctrl+N")
-        user.chat.set_settings(ChatSettings(sampling=Sampling(max_tokens=5)))
+        user.chat.state.set_settings(ChatSettings(sampling=Sampling(max_tokens=5)))
         await user.ask("Hi")
         assert "Reached the length limit." in user.reads()
 
@@ -117,7 +117,7 @@ async def test_the_last_message_is_edited_from_the_keyboard(launch):
         user.type(" again")
         user.press("Ctrl+Return")
         await until(lambda: user.texts == ["Hi again", "Hello there."])
-        assert user.chat.place(user.chat.branch[0].id).count == 2
+        assert user.chat.state.tree.place(user.chat.branch[0].id).count == 2
 
 
 async def test_a_message_over_the_limit_is_refused_and_kept(launch):

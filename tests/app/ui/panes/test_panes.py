@@ -61,7 +61,7 @@ async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_
     launch, machine, monkeypatch, gpu_layers, cpus, gathered
 ):
     monkeypatch.setattr("os.cpu_count", lambda: cpus)
-    monkeypatch.setattr("inglenook.chats.reply.GATHER_SECONDS", 3600)
+    monkeypatch.setattr("inglenook.chats.writer.GATHER_SECONDS", 3600)
     script = machine.scripts["first"]
     async with launch() as user:
         vars(script).update(gpu_layers=gpu_layers, token_seconds=0.002, forever=True)
@@ -124,10 +124,10 @@ async def test_the_layout_returns_at_the_next_launch(launch):
 
 async def test_a_layout_that_makes_no_sense_gives_one_empty_pane(launch):
     async with launch() as user:
-        user.services.chats.remember("panes", {"seats": [{"chat": "gone"}], "active": 7})
+        user.services.window_state.remember("panes", {"seats": [{"chat": "gone"}], "active": 7})
     async with launch() as user:
         assert len(user.window.panes.all) == 1
-        user.services.chats.remember("panes", [1, 2])
+        user.services.window_state.remember("panes", [1, 2])
     async with launch() as user:
         assert len(user.window.panes.all) == 1
 

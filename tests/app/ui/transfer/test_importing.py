@@ -28,7 +28,7 @@ async def test_a_dropped_zip_is_imported_explained_and_undone(launch, tmp_path):
         user.click("Undo: download")
         await sees(user, "1 chat removed.")
         assert user.listed == ["Today", "Chatting goes on"]
-        assert not user.chat.deleted
+        assert not user.chat.state.deleted
 
 
 async def test_a_chosen_file_of_no_known_format_is_told_which_are_read(launch, tmp_path):

@@ -30,7 +30,7 @@ def read(fields: Fields) -> Archive:
         export = msgspec.json.decode(content, type=Export, strict=False)
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise UnreadableError(f"it is damaged: {error}") from None
-    chat, messages = export.chat, {message.id: message for message in export.messages}
+    chat, messages = export.chat, {message.id: message.message() for message in export.messages}
     if not messages and not chat.draft and not chat.attached:
         raise UnreadableError(NO_MESSAGES)
     times = (chat.created, chat.updated, *(message.created for message in export.messages))

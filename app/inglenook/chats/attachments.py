@@ -1,14 +1,13 @@
-"""One chat's files: attaching them to its draft, and their text."""
+"""One chat's attached files: reading them into its draft, and looking up their text."""
 
 import asyncio
-import weakref
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from inglenook.chats.open_chat import OpenChat
+from inglenook.chats.state import ChatState
 from inglenook.chats.store import documents
 from inglenook.chats.store.archive import documents_of
 from inglenook.chats.workspace import Workspace
@@ -19,29 +18,30 @@ from inglenook_engine.status import Watched
 
 
 class Extracting(Struct, frozen=True):
+    """The file whose text is being extracted."""
+
     name: str
     progress: float
 
 
 class ChatFiles:
-    def __init__(self, workspace: Workspace, chat: OpenChat) -> None:
+    def __init__(self, workspace: Workspace, state: ChatState) -> None:
         self.extracting: Watched[Extracting | None] = Watched(None)
         self.skipped: Watched[tuple[Skipped, ...]] = Watched(())
-        """The files that could not be attached, until the user has seen that."""
-        # Weak, so that a chat leaves memory at once. Each task here holds it while it runs.
-        self._workspace, self._owner = workspace, weakref.ref(chat)
+        """The files that could not be attached, until the user dismisses the notice or sends."""
+        self._workspace, self._state = workspace, state
         self._texts: dict[str, str] = {}
         self._read_from: dict[Path, str] = {}
-        """The id of the text that each file last gave."""
+        """For each path, the id of the document that was last read from it."""
         self._waiting: list[Path] = []
         self._task: asyncio.Task[None] | None = None
 
     def attach(self, paths: Sequence[Path]) -> None:
         """Begin to read files or folders. Each joins the draft as soon as it is read."""
         self._waiting += paths
-        if self._waiting and not self._task and not self._chat.deleted:
+        if self._waiting and not self._task and not self._state.deleted:
             self.skipped.set(())
-            self._task = self._workspace.tasks.start(self._extract(self._chat))
+            self._task = self._workspace.start(self._state.id, self._extract())
             self._task.add_done_callback(self._extracted)
             self.extracting.set(Extracting(shown_name(self._waiting[0]), 0))
 
@@ -58,32 +58,31 @@ class ChatFiles:
             await asyncio.wait([self._task])
 
     def add(self, document: Document) -> None:
-        """A file that is attached again replaces itself. A copy of one adds nothing."""
-        chat, text = self._chat.id, document.attachment.document
-        if self._chat.deleted or text in documents_of(self._chat.chat.value, []):
+        """Add a document to the draft, in place of any earlier version of the same file."""
+        chat, text = self._state.id, document.attachment.document
+        if self._state.deleted or text in documents_of(self._state.chat.value, []):
             return
         if document.path:
             earlier = self._read_from.get(document.path)
-            self.detach([f.name for f in self._chat.chat.value.attached if f.document == earlier])
+            self.detach([f.name for f in self._state.chat.value.attached if f.document == earlier])
             self._read_from[document.path] = text
-        file = document.named_apart(self._chat.chat.value.attached).attachment
+        file = document.named_apart(self._state.chat.value.attached).attachment
         self._texts[file.document] = document.text
-        self._chat.change(attached=(*self._chat.chat.value.attached, file))
-        self._workspace.store.put(
+        self._state.change(attached=(*self._state.chat.value.attached, file))
+        self._workspace.put(
             (chat, "document", file.document),
             lambda db: documents.save(db, chat, {file.document: document.text}),
-            self._chat,
         )
 
     def detach(self, names: Collection[str]) -> None:
         """Take files off the draft. Their text goes too, unless a message has it."""
-        attached = self._chat.chat.value.attached
+        attached = self._state.chat.value.attached
         if gone := {file.document for file in attached if file.name in names}:
-            self._chat.change(attached=tuple(file for file in attached if file.name not in names))
-            self._workspace.tasks.start(self._drop(self._chat, gone))
+            self._state.change(attached=tuple(file for file in attached if file.name not in names))
+            self._workspace.start(self._state.id, self._drop(gone))
 
     async def texts(self, ids: Iterable[str]) -> dict[str, str]:
-        ids, chat = list(ids), self._chat.id
+        ids, chat = list(ids), self._state.id
         if missing := [each for each in ids if each not in self._texts]:
             await self._workspace.store.save()
             self._texts |= await self._workspace.store.read(
@@ -98,7 +97,7 @@ class ChatFiles:
         return [Document(file, texts[file.document]) for file in files]
 
     async def index(self, files: Sequence[Attachment]) -> None:
-        """Prepare them for a search. One that is removed meanwhile is not left in the index."""
+        """Index files for passage search. A file that is detached meanwhile is taken out again."""
         if loaded := await self.load(files):
             try:
                 await self._workspace.search.find("", loaded, 0)
@@ -110,25 +109,21 @@ class ChatFiles:
         self.cancel()
         self._texts.clear()
 
-    @property
-    def _chat(self) -> OpenChat:
-        chat = self._owner()
-        assert chat
-        return chat
-
-    async def _drop(self, chat: OpenChat, ids: set[str]) -> None:
+    async def _drop(self, ids: set[str]) -> None:
+        chat = self._state
         messages = await chat.messages()
         for each in ids - documents_of(chat.chat.value, messages):
             self._texts.pop(each, None)
             drop = partial(documents.drop, chat=chat.id, document=each)
-            self._workspace.store.put((chat.id, "document", each), drop, chat)
+            self._workspace.put((chat.id, "document", each), drop)
         if not self._workspace.listing.get(chat.id):
-            # It was read ahead, and the user cannot delete a chat that is no longer listed.
+            # The chat is empty and unlisted now, so the user has no way to delete what models
+            # have cached of the file by reading ahead.
             await self._workspace.models.forget(chat.id)
         await self._workspace.scrub()
 
-    async def _extract(self, chat: OpenChat) -> None:
-        while self._waiting and not chat.deleted:
+    async def _extract(self) -> None:
+        while self._waiting and not self._state.deleted:
             paths, self._waiting = self._waiting, []
             await extract(paths, self._take, self._progress)
 
@@ -146,4 +141,4 @@ class ChatFiles:
         if task is self._task:
             self._task = None
             self.extracting.set(None)
-            self.attach([])  # Files may have come since its last look.
+            self.attach([])  # More paths may have been queued while the task was ending.

@@ -1,0 +1,112 @@
+"""The prompt that Send would make now: counted for the meter, and read ahead by an idle model."""
+
+from contextlib import suppress
+from functools import partial
+
+from inglenook.chats.attachments import ChatFiles
+from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
+from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, prompt_budget
+from inglenook.chats.records import Message, Usage, plain_steps
+from inglenook.chats.state import ChatState
+from inglenook.chats.workspace import Workspace
+from inglenook.documents.reading import PASSAGE_TOKENS
+from inglenook.documents.records import Attachment
+from inglenook.documents.search import embedder_in
+from inglenook.settings import ModelSettings
+from inglenook.tasks import LatestTask
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.options import DEFAULT_CONTEXT
+from inglenook_engine.requests import Priority
+
+
+class NextPrompt:
+    def __init__(self, workspace: Workspace, state: ChatState, files: ChatFiles) -> None:
+        self._workspace, self._state, self._files = workspace, state, files
+        self._reading = LatestTask(partial(workspace.start, state.id))
+        self._indexing = LatestTask(partial(workspace.start, state.id))
+        self._indexed: object = None
+        """The files and the embedding model for which indexing was last started."""
+        self._paused_at: object = None
+        """The value of `_inputs` when the user pressed Stop."""
+
+    async def usage(self, trained_context: int | None = None) -> Usage:
+        """For the context meter. `trained_context` improves the estimate for an unloaded model."""
+        model = self._state.model or ""
+        await self._state.loaded()
+        if connector := self._workspace.models.ready(model):
+            with suppress(InglenookError):
+                context = (await connector.describe()).context
+                return await self._usage(context, connector.count_tokens, exact=True)
+        overrides = self._workspace.settings.value.models.get(model, ModelSettings())
+        context = overrides.load.context or min(trained_context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
+        return await self._usage(context, estimate_tokens, exact=False)
+
+    def read_ahead(self) -> None:
+        """Have the model, if it is loaded, read the branch and the draft while it is idle."""
+        workspace = self._workspace
+        if self._paused_at != self._inputs() and self._state.id not in workspace.writing.value:
+            self._paused_at = None
+            if workspace.settings.value.read_ahead:
+                self._reading.start(self._read_ahead())
+
+    def cancel(self) -> None:
+        """Make way for a reply. What the engine is reading ahead is of use to it, and goes on."""
+        self._paused_at = None
+        self._reading.cancel()
+        self._indexing.cancel()
+
+    def pause(self) -> None:
+        """Stop reading ahead, and start no more until the user changes what would be sent."""
+        self.cancel()
+        self._paused_at, self._indexed = self._inputs(), None
+        for connector in self._workspace.models.connectors().values():
+            connector.stop_reading_ahead(self._state.id)
+
+    async def ended(self) -> None:
+        await self._reading.ended()
+        await self._indexing.ended()
+
+    def _inputs(self) -> object:
+        chat = self._state.chat.value
+        return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings
+
+    async def _build(self, context: int, count: CountTokens) -> BuiltPrompt:
+        chat, branch = self._state.chat.value, list(self._state.tree.branch)
+        if chat.draft or chat.attached:
+            draft = Message(
+                id="draft",
+                parent=chat.leaf,
+                role="user",
+                steps=plain_steps(chat.draft),
+                created=chat.updated,
+                attachments=chat.attached,
+            )
+            branch.append(draft)
+        source = PromptSource(branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND)
+        return await build(source, context, count)
+
+    async def _usage(self, context: int, count: CountTokens, exact: bool) -> Usage:
+        built = await self._build(context, count)
+        selection, tokens, too_long = built.selection, built.selection.tokens, len(built.too_long)
+        if too_long:  # Which passages will be sent is not known yet, so allow the usual amount.
+            budget = prompt_budget(selection.request, context)
+            tokens = max(tokens, min(tokens + PASSAGE_TOKENS, budget))
+        return Usage(tokens, context, exact and not too_long, selection.left_out, too_long)
+
+    async def _read_ahead(self) -> None:
+        # Send would meet the same error, and reports it where the user is looking.
+        with suppress(InglenookError):
+            await self._state.loaded()
+            if connector := self._workspace.models.ready(self._state.model or ""):
+                context = (await connector.describe()).context
+                built = await self._build(context, connector.count_tokens)
+                wanted = built.too_long, embedder_in(self._workspace.models.library)
+                if wanted != self._indexed:
+                    self._indexed = wanted
+                    self._indexing.start(self._index(built.too_long))
+                if built.selection.sent and built.selection.tokens < context:
+                    await connector.read_ahead(built.selection.request)
+
+    async def _index(self, files: list[Attachment]) -> None:
+        with suppress(InglenookError):
+            await self._files.index(files)

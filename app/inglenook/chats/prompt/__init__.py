@@ -1,0 +1,1 @@
+"""The one place that turns a branch of a chat into a request to a model."""

@@ -1,0 +1,56 @@
+"""Builds the request for a branch. Sending, counting and reading ahead all call `build`."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from inglenook.chats.prompt.files import FileReader, FilesInPrompt, LoadDocuments
+from inglenook.chats.prompt.history_cut import CountTokens, Selection
+from inglenook.chats.records import ChatSettings, Message
+from inglenook.documents import reading
+from inglenook.documents.records import Attachment, Coverage
+from inglenook_engine.requests import Priority, Request, Turn
+
+
+class PromptSource(Struct, frozen=True):
+    """All that a chat contributes to a request."""
+
+    branch: Sequence[Message]
+    settings: ChatSettings
+    load_documents: LoadDocuments
+    chat: str | None = None
+    priority: Priority = Priority.NORMAL
+
+
+class BuiltPrompt(Struct, frozen=True):
+    selection: Selection
+    too_long: list[Attachment]
+    """The attached files that do not fit whole."""
+    coverage: Coverage | None
+    """What the request holds of the attached files. None if it holds nothing of them."""
+
+
+async def build(
+    source: PromptSource, context: int, count: CountTokens, reader: FileReader | None = None
+) -> BuiltPrompt:
+    """The request for the reply that ends, or would follow, the branch.
+
+    Searching or summarising the files that do not fit is slow and depends on the final question,
+    so it is done only when a `reader` is given. Without one, those files are left out.
+    """
+    settings = source.settings
+    base = Request(
+        messages=(Turn("system", settings.system_prompt),) * bool(settings.system_prompt.strip()),
+        sampling=settings.sampling,
+        thinking=settings.thinking,
+        json_schema=settings.json_schema,
+        priority=source.priority,
+        chat=source.chat,
+    )
+    files = FilesInPrompt(source.branch, base, context, count, source.load_documents)
+    placed = await files.place_whole()
+    if placed.too_long and reader:
+        selection, coverage = await files.place_excerpts(placed, reader)
+        return BuiltPrompt(selection, placed.too_long, coverage)
+    whole = reading.covered_whole(placed.whole) if placed.whole else None
+    return BuiltPrompt(placed.selection, placed.too_long, whole)

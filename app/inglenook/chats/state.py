@@ -1,0 +1,215 @@
+"""An open chat's record and messages in memory. Each change is stored and announced."""
+
+import asyncio
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from inglenook.chats.records import Chat, ChatSettings, Message
+from inglenook.chats.store import chat_rows, message_rows, prompts
+from inglenook.chats.tree import Tree
+from inglenook.chats.workspace import Workspace
+from inglenook_engine.errors import InglenookError
+from inglenook_engine.status import Watched
+from inglenook_engine.text.tokens import well_formed
+
+
+class ChatState:
+    def __init__(
+        self, workspace: Workspace, chat: Chat, messages: Sequence[Message], more: bool
+    ) -> None:
+        """Pass `more` if `messages` are only the newest. The rest are read in the background."""
+        self.id = chat.id
+        self.chat = Watched(chat)
+        """The chat's title, model, settings and draft, and whether it is in the trash."""
+        self.tree = Tree(messages, chat.leaf)
+        """For reading only. Changes go through this class, so that they are stored."""
+        self.deleted = False
+        self.viewers = 0
+        """How many panes show the chat."""
+        self._workspace = workspace
+        self._branch_changes = Watched(0)
+        self._changed_message = Watched[Message | None](None)
+        self._loading = workspace.start(chat.id, self._load()) if more else None
+
+    @property
+    def whole(self) -> bool:
+        """False for a moment after a long chat opens, while only its newest messages are here."""
+        return self._loading is None
+
+    @property
+    def model(self) -> str | None:
+        """The chat's model, or else the one used last."""
+        return self.chat.value.model or self._workspace.settings.value.last_model
+
+    def watch(
+        self, on_branch: Callable[[], object], on_message: Callable[[Message], object]
+    ) -> Callable[[], None]:
+        """Be one of the chat's viewers, until the function that this returns is called.
+
+        `on_branch` is called when the branch holds other messages than before. `on_message` is
+        called when one of its messages changes, as a reply does with each token.
+        """
+        leave_branch = self._branch_changes.listen(lambda _: on_branch())
+        leave_messages = self._changed_message.listen(lambda each: each and on_message(each))
+        self.viewers += 1
+
+        def leave() -> None:
+            self.viewers -= 1
+            leave_branch()
+            leave_messages()
+
+        return leave
+
+    async def loaded(self) -> None:
+        """Wait until every message is in memory."""
+        if self._loading:
+            await asyncio.shield(self._loading)
+
+    async def find(self, message: str) -> Message:
+        await self.loaded()
+        if message not in self.tree.messages:
+            raise InglenookError("That message is no longer in the chat.")
+        return self.tree.messages[message]
+
+    async def path(self, message: str | None) -> list[Message]:
+        """The messages from the top of the chat down to `message`, or to the branch's end."""
+        await self.loaded()
+        return self.tree.path((await self.find(message)).id if message else self.tree.leaf)
+
+    async def messages(self) -> list[Message]:
+        """The messages of every branch."""
+        await self.loaded()
+        return list(self.tree.messages.values())
+
+    async def prompt(self, message: str) -> str | None:
+        """Exactly what the model saw before it wrote this reply. None for an imported reply."""
+        await self._workspace.store.save()
+        chat = self.id
+        return await self._workspace.store.read(lambda db: prompts.read(db, chat, message))
+
+    def set_draft(self, text: str) -> None:
+        self.change(draft=well_formed(text))
+
+    def set_model(self, name: str | None) -> None:
+        self.change(model=name)
+
+    def set_settings(self, settings: ChatSettings) -> None:
+        self.change(settings=settings.checked())
+
+    def change(self, **values: Any) -> None:
+        """Change fields of the chat's record. A chat with no message or draft is not stored."""
+        chat = replace(self.chat.value, **values)
+        if self.deleted or chat == self.chat.value:
+            return
+        put, listing = self._workspace.put, self._workspace.listing
+        if chat.draft or chat.attached or self.tree.branch or self._loading:
+            put((chat.id,), lambda db: chat_rows.save_chat(db, chat))
+            listing.put(chat_rows.summarise(chat))
+        elif listing.get(chat.id):
+            put((chat.id,), lambda db: chat_rows.delete_chat(db, chat.id))
+            listing.remove([chat.id])
+        self.chat.set(chat)
+
+    async def switch(self, message: str, step: int) -> None:
+        """Show the sibling after (1) or before (-1) a message, if there is one."""
+        await self.find(message)
+        siblings = self.tree.siblings(message)
+        if 0 <= (at := siblings.index(message) + step) < len(siblings):
+            self._show(siblings[at])
+
+    async def show(self, message: str) -> None:
+        """Switch to the branch that holds a message."""
+        await self.find(message)
+        if not self.tree.is_showing(message):
+            self._show(message)
+
+    async def pin(self, message: str, pinned: bool) -> None:
+        await self.find(message)
+        self.change_message(message, pinned=pinned)
+
+    def add(self, *messages: Message, **values: Any) -> None:
+        """Add or replace messages, and show the last. `values` change the chat's record."""
+        replaced = messages[-1].id in self.tree.messages
+        for message in messages:
+            self.tree.put(message)
+        self._show(messages[-1].id, *messages, **values)
+        if replaced:
+            self._changed_message.set(self.tree.messages[messages[-1].id])
+
+    def change_message(self, message: str, **values: Any) -> None:
+        if self.deleted:
+            return
+        changed = replace(self.tree.messages[message], **values)
+        self.tree.put(changed)
+        self._store(changed)
+        if self.tree.is_showing(message):
+            self._changed_message.set(changed)
+
+    def store_prompt(self, message: str, prompt: str) -> None:
+        """Keep a reply's exact prompt, as its difference from the last one on the reply's path."""
+        chat, path = self.id, self.tree.path(message)
+        base = next((each.id for each in reversed(path) if each.report), None)
+        self._workspace.put(
+            (chat, message, uuid.uuid4().hex),
+            lambda db: prompts.save(db, chat, message, prompt, base),
+        )
+
+    def erase(self) -> None:
+        """Drop the text of a chat that was deleted for good, and store nothing more."""
+        self.deleted = True
+        self.tree = Tree()
+        self.chat.set(replace(self.chat.value, title="", draft="", attached=(), leaf=None))
+        self._announce_branch()
+
+    def follow_disk(self, chat: Chat | None, messages: Sequence[Message], in_use: bool) -> None:
+        """Take in what another process stored, without losing anything written in this one.
+
+        `in_use` says that the chat changed here while the stored copy was being read.
+        """
+        mine, stored = self.tree.messages, {message.id: message for message in messages}
+        orphans = any(each.parent and each.parent not in stored for each in messages)
+        if in_use or orphans or not chat:
+            own = self.chat.value
+            self.tree = Tree((stored | mine).values(), own.leaf)
+            self._workspace.put((own.id,), lambda db: chat_rows.save_chat(db, own))
+            for message in mine.values():
+                if message.id not in stored:
+                    self._store(message)
+        elif stored != mine or chat != self.chat.value:
+            self.tree = Tree(messages, chat.leaf)
+            self._workspace.listing.put(chat_rows.summarise(chat))
+            self.chat.set(chat)
+        else:
+            return
+        # Showing the leaf again extends the branch to any new messages below it.
+        self._show(self.tree.leaf) if self.tree.leaf else self._announce_branch()
+
+    async def _load(self) -> None:
+        chat = self.id
+        messages = await self._workspace.store.read(lambda db: message_rows.read_messages(db, chat))
+        self._loading = None
+        if not self.deleted:
+            self.tree = Tree(messages, self.chat.value.leaf)
+            self._announce_branch()
+
+    def _show(self, message: str, *new: Message, **values: Any) -> None:
+        changed = self.tree.show(message)
+        # The chat's row must be written before its messages, which refer to it.
+        self.change(leaf=self.tree.leaf, **values)
+        for each in (*new, *changed):
+            self._store(self.tree.messages[each.id])
+        self._announce_branch()
+
+    def _store(self, message: Message) -> None:
+        chat, process = self.id, self._workspace.store.process.name
+        self._workspace.put(
+            (chat, message.id), lambda db: message_rows.save_messages(db, chat, [message], process)
+        )
+
+    def _announce_branch(self) -> None:
+        # Viewers now redraw every message, so the next change is news even if it repeats the last.
+        self._changed_message.set(None)
+        self._branch_changes.set(self._branch_changes.value + 1)

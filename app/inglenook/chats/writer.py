@@ -1,0 +1,223 @@
+"""Writes one reply: builds a request, follows its events, and repeats while there is more to do.
+
+The writer knows nothing of the history or the window. Its owner watches `message`.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from inglenook.chats.prompt.builder import PromptSource, build
+from inglenook.chats.prompt.files import FileReader
+from inglenook.chats.records import (
+    Activity,
+    Message,
+    MessageState,
+    Problem,
+    ReasoningStep,
+    ReplyReport,
+    Step,
+    TextStep,
+)
+from inglenook.documents.search import PassageSearch
+from inglenook.tasks import Tasks
+from inglenook_engine.cores import usable_cores
+from inglenook_engine.events import (
+    Event,
+    Failed,
+    Finished,
+    FinishReason,
+    PromptProgress,
+    Started,
+    Text,
+)
+from inglenook_engine.status import Watched
+
+if TYPE_CHECKING:
+    from inglenook_engine.connector import Connector
+    from inglenook_engine.generation import Generation
+
+UseModel = Callable[[Callable[[float], None]], AbstractAsyncContextManager["Connector"]]
+"""Lends the model for one request. It is given a function to call with the load's progress."""
+FollowUp = Callable[[Message], Awaitable[Sequence[Step]]]
+"""Given the reply when the model has stopped, returns steps to add before asking it again."""
+
+GATHER_SECONDS = 0.2
+"""How long tokens are collected before they are shown, when the model uses every core.
+
+Each decode step waits for its slowest thread, so time spent drawing is lost to the model.
+"""
+STATES: dict[FinishReason, MessageState] = {
+    "stop": "complete",
+    "length": "length",
+    "cancelled": "stopped",
+}
+
+
+class ReplyWriter:
+    """Writes the last message of the source's branch, after any steps that it already has."""
+
+    def __init__(
+        self,
+        source: PromptSource,
+        use_model: UseModel,
+        search: PassageSearch,
+        *,
+        explain: Callable[[Exception, bool], Problem] = lambda error, _: Problem(str(error)),
+        follow_up: FollowUp | None = None,
+        gather: bool = False,
+    ) -> None:
+        """`explain` is given the error that ends the reply, and whether the model had loaded."""
+        self.message = Watched(source.branch[-1])
+        self.activity = Watched[Activity | None](Activity("queued"))
+        """None once the reply has ended."""
+        self.prompt = Watched[str | None](None)
+        """Exactly what the model saw in the current request. None until the request starts."""
+        self.error: Exception | None = None
+        """What made the reply fail, if it did."""
+        self._source, self._use_model, self._search = source, use_model, search
+        self._explain, self._follow_up, self._gather = explain, follow_up, gather
+        self._report = ReplyReport()
+        self._reasoning_since: float | None = None
+        self._generation: Generation | None = None
+        self._loaded = False
+
+    def start(self, tasks: Tasks) -> asyncio.Task[None]:
+        """However the task ends, the message has ended too."""
+        self.task = tasks.start(self._write())
+        self.task.add_done_callback(lambda _: self._end("stopped"))
+        return self.task
+
+    def stop(self) -> None:
+        """End the message at once. The task may stay a moment, for the engine's token counts."""
+        self._end("stopped")
+        if self._generation:
+            self._generation.cancel()
+        else:
+            self.task.cancel()
+
+    @property
+    def _running(self) -> bool:
+        return self.activity.value is not None
+
+    async def _write(self) -> None:
+        try:
+            while (reason := await self._request()) == "stop" and self._running and self._follow_up:
+                if not (steps := await self._follow_up(self.message.value)):
+                    break
+                self._change(steps=(*self.message.value.steps, *steps))
+            self._end(STATES[reason])
+        except Exception as error:
+            self.error = error
+            self._end("failed", self._explain(error, self._loaded))
+
+    async def _request(self) -> FinishReason:
+        self._loaded = False
+        self.prompt.set(None)
+        async with self._use_model(self._show_loading) as connector:
+            self._loaded = True
+            self._show(Activity("queued"))
+            info = await connector.describe()
+            source = replace(self._source, branch=[*self._source.branch[:-1], self.message.value])
+            reader = FileReader(connector, self._search, self._show)
+            built = await build(source, info.context, connector.count_tokens, reader)
+            self._show(Activity("queued"))
+            earlier = self.message.value.report or ReplyReport()
+            self._report = ReplyReport(
+                context=info.context,
+                messages_sent=built.selection.sent,
+                messages_left_out=built.selection.left_out,
+                first_sent=built.selection.first_sent,
+                thinking=source.settings.thinking,
+                thinking_seconds=earlier.thinking_seconds,
+                completion_tokens=earlier.completion_tokens,
+                coverage=built.coverage,
+            )
+            async with await connector.submit(built.selection.request) as generation:
+                on_every_core = usable_cores() >= (os.cpu_count() or 1)
+                if self._gather and info.gpu_layers < info.layers and on_every_core:
+                    generation.gather_seconds = GATHER_SECONDS
+                self._generation = generation
+                try:
+                    async for event in generation:
+                        self._take(event)
+                finally:
+                    self._generation = None
+                assert isinstance(generation.final, Finished)
+                return generation.final.reason
+
+    def _take(self, event: Event) -> None:
+        match event:
+            case Started() if self._running:
+                self.prompt.set(event.prompt)
+                self._record(
+                    prompt_tokens=event.prompt_tokens,
+                    cached_tokens=event.cached_tokens,
+                    sampling=event.sampling,
+                )
+                self._show(Activity("reading", event.cached_tokens / max(event.prompt_tokens, 1)))
+            case PromptProgress():
+                self._show(Activity("reading", event.done / max(event.total, 1)))
+            case Text() if self._running:
+                self._add_text(event)
+            case Finished() if self._report.prompt_tokens:
+                self._end_reasoning()
+                self._record(
+                    prompt_tokens=event.prompt_tokens or self._report.prompt_tokens,
+                    cached_tokens=event.cached_tokens or self._report.cached_tokens,
+                    completion_tokens=self._report.completion_tokens + event.completion_tokens,
+                    first_token_seconds=event.first_token_seconds,
+                    tokens_per_second=event.tokens_per_second,
+                )
+            case Failed():
+                raise event.failure.exception()
+
+    def _add_text(self, event: Text) -> None:
+        if event.reasoning:
+            self._reasoning_since = self._reasoning_since or time.monotonic()
+            self._append(ReasoningStep(event.reasoning), Activity("thinking"))
+        if event.answer:
+            self._end_reasoning()
+            self._append(TextStep(event.answer), Activity("writing"))
+
+    def _append(self, step: Step, activity: Activity) -> None:
+        """Add a step's text to the last step if that is of the same kind."""
+        steps = self.message.value.steps
+        if steps and type(steps[-1]) is type(step):
+            steps, step = steps[:-1], replace(steps[-1], text=steps[-1].text + step.text)
+        self._show(activity)
+        self._change(steps=(*steps, step))
+
+    def _end_reasoning(self) -> None:
+        if self._reasoning_since is not None:
+            seconds, self._reasoning_since = time.monotonic() - self._reasoning_since, None
+            *before, last = self.message.value.steps
+            assert isinstance(last, ReasoningStep)
+            self._change(steps=(*before, replace(last, seconds=(last.seconds or 0) + seconds)))
+            self._record(thinking_seconds=(self._report.thinking_seconds or 0) + seconds)
+
+    def _record(self, **values: Any) -> None:
+        self._report = replace(self._report, **values)
+        self._change(report=self._report)
+
+    def _change(self, **values: Any) -> None:
+        self.message.set(replace(self.message.value, **values))
+
+    def _show_loading(self, progress: float) -> None:
+        if not self._loaded:
+            self._show(Activity("loading", progress))
+
+    def _show(self, activity: Activity) -> None:
+        if self._running:
+            self.activity.set(activity)
+
+    def _end(self, state: MessageState, problem: Problem | None = None) -> None:
+        if self._running:
+            self._end_reasoning()
+            self._change(state=state, problem=problem)
+            self.activity.set(None)

@@ -1,0 +1,14 @@
+"""Makes text from outside fit to store and to show on one line."""
+
+import re
+
+from inglenook_engine.text.tokens import well_formed
+
+LONGEST_NAME = 200
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def one_line(text: str) -> str:
+    """Text as a title or a name: short, with single spaces and no control characters."""
+    start = _CONTROL.sub(" ", text.lstrip()[: LONGEST_NAME * 10])
+    return " ".join(well_formed(start).split())[:LONGEST_NAME]
