@@ -114,9 +114,11 @@ def test_json_holds_all_that_is_needed_to_bring_a_chat_back(tmp_path, monkeypatc
     monkeypatch.setenv("INGLENOOK_HOME", str(tmp_path / "another"))
     read = msgspec.json.decode(text, type=Export)
     with database() as db:
-        save_archive(db, Archive(read.chat, read.messages, read.prompts))
+        save_archive(
+            db, Archive(read.chat, [each.message() for each in read.messages], read.prompts)
+        )
         back = read_archive(db, "chat")
-        assert (back.chat, [each.message() for each in back.messages]) == (original.chat, messages)
+        assert (back.chat, back.messages) == (original.chat, messages)
         assert prompts.read(db, "chat", "a") == "the exact prompt"
 
 
