@@ -12,13 +12,13 @@ class ChatListing:
         self.all: Watched[tuple[ChatSummary, ...]] = Watched(())
         self.trashed: Watched[tuple[ChatSummary, ...]] = Watched(())
         self._known: dict[str, ChatSummary | None] = {}
-        """None for a deleted chat, which a read that began earlier must not bring back."""
+        """A deleted chat maps to None, so that a read which began earlier cannot list it again."""
 
     def get(self, chat: str) -> ChatSummary | None:
         return self._known.get(chat)
 
     def add_stored(self, chats: Iterable[ChatSummary]) -> None:
-        """Take chats from the disk, where those already known may be out of date."""
+        """Add chats that were read from disk. Those already listed are newer, and are kept."""
         if new := {chat.id: chat for chat in chats if chat.id not in self._known}:
             self._known |= new
             self._publish()

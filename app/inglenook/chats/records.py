@@ -36,7 +36,7 @@ class Chat(Struct, frozen=True, kw_only=True):
     model: str | None = None
     settings: ChatSettings = ChatSettings()
     leaf: str | None = None
-    """The last message of the branch that is showing."""
+    """The id of the last message of the branch that is showing."""
     draft: str = ""
     attached: tuple[Attachment, ...] = ()
     """The draft's files."""
@@ -67,14 +67,14 @@ class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     messages_sent: int = 0
     messages_left_out: int = 0
     first_sent: str | None = None
-    """When messages were left out: the first one after the cut."""
+    """If old messages were left out of the prompt: the id of the first one after the cut."""
     sampling: Sampling = Sampling()
     thinking: bool = True
     first_token_seconds: float | None = None
     tokens_per_second: float | None = None
     thinking_seconds: float | None = None
     coverage: Coverage | None = None
-    """What it read of the chat's files, if there are any."""
+    """What the model read of the chat's files, if there are any."""
 
 
 class Problem(Struct, frozen=True):
@@ -123,10 +123,10 @@ class Message(Struct, frozen=True, kw_only=True):
     report: ReplyReport | None = None
     problem: Problem | None = None
     chosen: bool = True
-    """Among its siblings, it is the one that was showing last."""
+    """True for the one sibling that was showing last, which the branch goes through."""
     attachments: tuple[Attachment, ...] = ()
     read_all: bool = False
-    """This reply is to go through every part of files that do not fit, and not search them."""
+    """Whether the reply takes notes on every part of long files, instead of searching them."""
 
     @property
     def text(self) -> str:

@@ -20,7 +20,7 @@ class Tree:
         return self.branch[-1].id if self.branch else None
 
     def siblings(self, message: str) -> list[str]:
-        """Oldest first, and with the message itself."""
+        """The ids of the messages that share this one's parent, oldest first, itself included."""
         return self._children[self.messages[message].parent]
 
     def place(self, message: str) -> SiblingPosition:
@@ -39,7 +39,7 @@ class Tree:
         return max(children, key=lambda child: child.chosen, default=None)
 
     def path(self, message: str | None) -> list[Message]:
-        """From the top of the chat down to `message`."""
+        """The messages from the top of the chat down to `message`."""
         path: dict[str, Message] = {}
         while message in self.messages and message not in path:
             path[message] = self.messages[message]

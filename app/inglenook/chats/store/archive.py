@@ -1,4 +1,4 @@
-"""A whole chat at once, as exports and forks take it."""
+"""A whole chat in one record, for exports, imports and forks."""
 
 from collections.abc import Iterable
 from itertools import chain
@@ -14,7 +14,7 @@ from inglenook.chats.store.prompts import StoredPrompt
 class Archive(Struct, frozen=True):
     chat: Chat
     messages: list[Message]
-    """Every branch, in the order written."""
+    """The messages of every branch, in the order written."""
     prompts: list[StoredPrompt]
     documents: dict[str, str] = {}
     """The text of each attachment, by its id."""

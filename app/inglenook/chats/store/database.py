@@ -28,7 +28,8 @@ def open_database(
     path: Path, migrations: Sequence[Sequence[str]] = MIGRATIONS
 ) -> sqlite3.Connection:
     """Connect, first creating the file or bringing it up to date."""
-    # SQLite does not wait its turn to switch to WAL, and two programs must not both migrate.
+    # The lock keeps two processes from migrating at once. It also covers the switch to WAL, for
+    # which SQLite ignores its busy timeout.
     with explained(path), FileLock(path.with_suffix(".lock")):
         _create_private(path)
         db = connect(path)
@@ -70,7 +71,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def snapshot(db: sqlite3.Connection) -> Iterator[None]:
-    """Let several reads see one moment, whatever is written meanwhile."""
+    """A read transaction: every query in it sees the same state of the database."""
     db.execute("BEGIN")
     with db:
         yield

@@ -32,7 +32,7 @@ class _Change(Struct, frozen=True):
     """What one import did to one chat."""
 
     added: dict[str, int]
-    """Each message's length, by which a reply that was continued here is known."""
+    """The length of each added message, by its id. A changed length shows a continued reply."""
     before: Chat | None
     after: Chat
 
@@ -44,7 +44,7 @@ def begin(db: Connection, source: str) -> int:
 
 
 def list_imports(db: Connection) -> list[Import]:
-    """Newest first."""
+    """The imports that can still be undone, newest first."""
     found = db.execute(
         """SELECT key, source, created, count(*) FROM imports JOIN imported ON import = key
         GROUP BY key ORDER BY key DESC"""
@@ -76,7 +76,8 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
         return "already"
     tree = Tree([*stored.values(), *new], before.leaf)
     newer = archive.chat.updated >= before.updated
-    # A branch that ends in something no export held is the user's own, and goes on showing.
+    # Switch to the export's branch only if the one showing now came from an export too. A branch
+    # that the user wrote here goes on showing.
     theirs = before.leaf in (None, *names, *names.values()) or (
         newer and any(before.leaf in change.added for change in _changes(db, before.id))
     )
@@ -102,7 +103,7 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
 
 
 def undo(db: Connection, import_: int, chat: str) -> Undone:
-    """Take back what an import added to a chat, unless something written since rests on it."""
+    """Remove what an import added to a chat, unless the user has replied to or continued it."""
     change, now = _take(db, import_, chat), chat_rows.read_chat(db, chat)
     if not change or not now:
         return "removed"
@@ -112,7 +113,7 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
         {"chat": chat, "import": import_},
     ).fetchone()
     if later:
-        # The later export held these messages too, so they are now that import's to take back.
+        # A later import held these messages too, so they stay until that import is undone.
         _put(db, later, _both(change, _take(db, later, chat)))
         return "kept"
     if any(_rests_on(change, message) for message in messages):
@@ -144,7 +145,10 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
 
 
 def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str, str]:
-    """Each message's id here. One that was edited in place elsewhere starts a new branch."""
+    """Map each imported message's id to the id that it has, or will get, in this history.
+
+    A message that was edited in place in the other app gets a new id, and so a new branch.
+    """
     by_id = {message.id: message for message in messages}
     names: dict[str, str] = {}
     for message in messages:
@@ -155,7 +159,8 @@ def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str
             name, parent = each.id, None if each.parent is None else names[each.parent]
             if old := stored.get(name):
                 fork = hashlib.sha256(f"{name} {parent} {each.text}".encode()).hexdigest()[:32]
-                # LM Studio hangs the later turns on whichever version is showing.
+                # In LM Studio's files, later messages follow whichever version of a reply is
+                # showing, so a message whose parent changed is still the same message.
                 moved = parent == each.parent and parent in stored and fork not in stored
                 if not (old.text.startswith(each.text) and (old.parent == parent or moved)):
                     name = fork

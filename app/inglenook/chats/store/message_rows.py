@@ -21,7 +21,7 @@ _read_steps = msgspec.json.Decoder(tuple[Step, ...]).decode
 
 
 def read_messages(db: Connection, chat: str) -> list[Message]:
-    """Every branch, in the order written."""
+    """The messages of every branch, in the order written."""
     query = f"SELECT {_MESSAGE} FROM messages WHERE chat = {CHAT_KEY} ORDER BY key"
     return [_message(row) for row in db.execute(query, {"chat": chat})]
 

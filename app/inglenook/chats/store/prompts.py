@@ -13,7 +13,8 @@ from inglenook.chats.store.database import json_text
 Piece = str | tuple[int, int]
 """New text, or the start and end of text to copy from the base."""
 
-# Lines, sentences and a template's markers: some templates have no line ends.
+# Prompts are compared in units that end with a line, a sentence or a template's marker. Lines
+# alone would not do, since some templates have no line ends.
 _UNIT = re.compile(r"[^\n.>\]]*[\n.>\]]|.+", re.DOTALL)
 _WORTH_COPYING = 16
 _read_pieces = msgspec.json.Decoder(tuple[Piece, ...]).decode
@@ -28,10 +29,10 @@ class StoredPrompt(Struct, frozen=True):
 
 
 def save(db: Connection, chat: str, message: str, prompt: str, after: str | None) -> None:
-    """Store `message`'s prompt, against that of the reply `after`."""
+    """Store the prompt of `message`, as its difference from the prompt of the reply `after`."""
     chain = _chain(db, chat, after)
-    # Starting afresh once the differences outweigh the text keeps reading quick, and at most
-    # doubles the space.
+    # Store the whole text again once the chain of differences is longer than it. That keeps
+    # reading quick, and at most doubles the space.
     if chain and sum(len(pieces) for _, pieces in chain[1:]) < len(prompt):
         base, pieces = chain[-1][0], _difference(_apply(chain), prompt)
     else:
@@ -56,7 +57,7 @@ def read_all(db: Connection, chat: str) -> list[StoredPrompt]:
 
 
 def in_full(prompts: Iterable[StoredPrompt]) -> Iterator[tuple[str, str]]:
-    """The reply and the text of each prompt, which must come after its base."""
+    """Yield each prompt's message id and whole text. A prompt must come after its base."""
     texts: dict[int | None, str] = {None: ""}
     for prompt in prompts:
         texts[prompt.number] = _patched(texts[prompt.base], prompt.pieces)
@@ -74,7 +75,7 @@ def add(db: Connection, chat: str, prompts: Iterable[StoredPrompt]) -> None:
 
 
 def _chain(db: Connection, chat: str, message: str | None) -> list[tuple[int, str]]:
-    """The numbers and pieces of a reply's last prompt and of those it rests on, oldest first."""
+    """The numbers and pieces of a reply's last prompt and of its bases, oldest first."""
     return db.execute(
         f"""WITH RECURSIVE chain (number) AS (
             SELECT max(number) FROM prompts WHERE chat = {CHAT_KEY} AND message = :message

@@ -1,6 +1,6 @@
-"""Telling a reply that a crash cut from one that another process is still writing.
+"""Finds the replies that a crash cut short, leaving alone those of other running processes.
 
-A process that writes replies holds a lock file, which the system lets go of when it dies.
+A process that writes replies holds a lock file, which the system releases when it dies.
 """
 
 import uuid
@@ -15,7 +15,7 @@ from inglenook.chats.store.database import transaction
 
 
 class WritingProcess:
-    """This process, as the database names it beside each reply in progress."""
+    """This process's lock file. Its name is stored with each reply that is being written."""
 
     def __init__(self, database: Path) -> None:
         self.name = uuid.uuid4().hex
@@ -31,7 +31,8 @@ class WritingProcess:
 
 
 def mark_cut_replies(db: Connection, database: Path) -> None:
-    # In this order, because a writer takes its lock before it stores a reply.
+    # Read the rows before the locks. A process takes its lock before it stores a reply, so one
+    # that starts meanwhile is never taken for dead.
     writers = message_rows.writers(db)
     alive = {path.stem for path in _folder(database).glob("*.lock") if _is_held(path)}
     for writer in writers:
@@ -45,7 +46,7 @@ def _folder(database: Path) -> Path:
 
 
 def _is_held(path: Path) -> bool:
-    """One that is not held is left over from a crash, and is removed."""
+    """Whether a process holds this lock file. If none does, it is left over, and is removed."""
     try:
         with FileLock(path, blocking=False):
             _remove(path)
@@ -55,6 +56,6 @@ def _is_held(path: Path) -> bool:
 
 
 def _remove(path: Path) -> None:
-    # Windows refuses while another process is looking at it.
+    # Windows refuses to delete a file that another process has open.
     with suppress(OSError):
         path.unlink()

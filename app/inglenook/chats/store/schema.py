@@ -72,8 +72,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX imported_by_import ON imported (import)",
         "CREATE TABLE kept (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-        # These keep their own copy of the terms. Without one, a delete must repeat the terms
-        # exactly, and a newer Python's Unicode tables would corrupt the index.
+        # The search tables keep their own copy of the terms. Without one, a delete must repeat
+        # the terms exactly, and a newer Python's Unicode tables would corrupt the index.
         "CREATE VIRTUAL TABLE title_terms USING fts5 (terms, tokenize = ascii, columnsize = 0)",
         "CREATE VIRTUAL TABLE message_terms USING fts5 (terms, tokenize = ascii, columnsize = 0)",
         """CREATE TRIGGER chat_deleted AFTER DELETE ON chats BEGIN

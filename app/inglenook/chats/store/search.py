@@ -11,7 +11,7 @@ from inglenook_engine.errors import InglenookError
 
 LONGEST_SEARCH = 1000
 SHORTEST_PREFIX = 3
-"""A shorter word is matched whole, since too many begin with it."""
+"""A search word of this length also matches longer words. Shorter ones would match too many."""
 BEFORE, AFTER = 40, 120
 
 # A character with the marks that combine with it.
@@ -61,7 +61,7 @@ def _is_prefix(phrase: list[str]) -> bool:
 
 
 def _pattern(phrase: list[str]) -> str:
-    """What the index matches, as an expression over folded text."""
+    """A regular expression that finds, in folded text, what the index matches for `phrase`."""
     pattern = r"\s*".join(map(re.escape, phrase))
     if re.match(search_terms.LETTER, phrase[0]):
         pattern = f"(?<!{search_terms.LETTER}){pattern}"

@@ -27,10 +27,10 @@ Write = Callable[[Connection], object]
 SAVE_SECONDS = 0.75
 RETRY_SECONDS = 2.0
 UNSCRUBBED = "unscrubbed"
-"""Kept as true from a delete until its traces are gone, in case the app is killed between."""
+"""Names a kept value that is true from a delete until `scrub` ends, so a launch can finish it."""
 
 
-class _Lane:
+class _ConnectionThread:
     """One connection on its own thread."""
 
     def __init__(self, path: Path, name: str, opener: Callable[[Path], Connection]) -> None:
@@ -58,9 +58,9 @@ class Store:
         self.problem: Watched[str | None] = Watched(None)
         self.process = recovery.WritingProcess(path)
         self._path = path
-        self._writing = _Lane(path, "write", open_database)
-        self._reading = _Lane(path, "read", connect)
-        self._searching = _Lane(path, "search", connect)
+        self._writing = _ConnectionThread(path, "write", open_database)
+        self._reading = _ConnectionThread(path, "read", connect)
+        self._searching = _ConnectionThread(path, "search", connect)
         self._unsaved: dict[tuple[str, ...], tuple[Write, object]] = {}
         self._saving = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
@@ -70,7 +70,7 @@ class Store:
         await self._writing.run(lambda db: recovery.mark_cut_replies(db, self._path))
 
     async def close(self) -> None:
-        """Save what waits. If that fails, close all the same and raise."""
+        """Save the queued writes and close. If the save fails, still close, and then raise."""
         await self._tasks.wait()
         saved = await self.save()
         self._stop_timer()
@@ -92,7 +92,7 @@ class Store:
         return await self._searching.run(lambda db: search.search(db, text, limit))
 
     def put(self, key: tuple[str, ...], write: Write, owner: object = None) -> None:
-        """Have `write` done within a second, in place of any waiting under `key`.
+        """Queue `write` to run within a second, in place of any queued under the same `key`.
 
         A key starts with the chat's id. `owner` is kept alive until the write is on disk.
         """
@@ -100,19 +100,20 @@ class Store:
         self._start_timer(SAVE_SECONDS)
 
     def discard(self, chats: set[str]) -> None:
-        """Drop the writes that wait for these chats."""
+        """Drop the queued writes of these chats."""
         self._unsaved = {key: job for key, job in self._unsaved.items() if key[0] not in chats}
 
     def save_now(self) -> asyncio.Task[bool]:
         return self._tasks.start(self._save())
 
     async def save(self) -> bool:
-        """Whether everything put so far is on disk. If not, `problem` says why."""
+        """Run the queued writes now. Returns whether they succeeded; if not, see `problem`."""
         return await asyncio.shield(self.save_now())
 
     async def scrub(self) -> None:
         """Clear deleted text out of the search index and the write-ahead log."""
-        # The index only notes a delete until its segments are merged. Small steps let saves in.
+        # FTS5 keeps deleted terms until its segments are merged. Merging in small steps lets
+        # saves run in between.
         for table in ("title_terms", "message_terms"):
             pages = -200
             while await self._writing.run(_merging(table, pages)):
@@ -158,7 +159,7 @@ class Store:
 
 
 def _merging(table: str, pages: int) -> Callable[[Connection], bool]:
-    """One step of FTS5's merge, which says whether it found work. Negative starts a full one."""
+    """A step of FTS5's merge, which returns whether it found work. Negative `pages` start over."""
 
     def step(db: Connection) -> bool:
         before = db.total_changes
@@ -169,7 +170,10 @@ def _merging(table: str, pages: int) -> Callable[[Connection], bool]:
 
 
 def _empty_log(db: Connection) -> bool:
-    """A reader prevents this. It waits for one only briefly, because saves wait behind it."""
+    """Try to truncate the write-ahead log, which fails while another connection is reading.
+
+    The wait for that reader is short, because saves queue behind this call.
+    """
     (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
     db.execute("PRAGMA busy_timeout = 100")
     try:
