@@ -12,6 +12,8 @@ from .steps import SetupError, exit_status, say
 from .system import need_qt_libraries, need_shared_python
 
 CHECKS = (("ruff", "check"), ("ruff", "format", "--check"), ("mypy",), ("lint-imports",))
+PARALLEL = ("-n", "auto", "--maxprocesses=4", "--dist=worksteal")
+"""pytest-xdist's options. Each worker may load a real model, so their number is bounded."""
 
 
 def main(arguments: list[str]) -> int:
@@ -51,7 +53,7 @@ def test(arguments: list[str]) -> int:
     need_qt_libraries()
     set_up(VENV, dev=True)
     os.chdir(ROOT)
-    return become(program(VENV, "pytest"), arguments)
+    return become(program(VENV, "pytest"), [*PARALLEL, *arguments])
 
 
 def check() -> int:

@@ -75,7 +75,8 @@ def test_set_up_is_done_again_when_the_systems_python_is_replaced(checkout, tmp_
 
 
 def test_further_arguments_go_to_pytest(checkout):
-    assert run(checkout, "test", "-k", "stop").stdout == "pytest -k stop\n"
+    command = run(checkout, "test", "-k", "stop").stdout.split()
+    assert (command[:3], command[-2:]) == (["pytest", "-n", "auto"], ["-k", "stop"])
 
 
 def test_check_runs_every_tool_and_fails_if_one_does(checkout):
