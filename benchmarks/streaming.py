@@ -19,8 +19,8 @@ from qasync import QEventLoop
 from benchmarks.transcript import written
 from inglenook.services import open_services
 from inglenook.ui.startup.app import application
-from inglenook.ui.startup.frame import Frame
 from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.startup.window_frame import WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.window.main_view import MainView
 from inglenook_engine.options import LiveSettings
@@ -36,7 +36,7 @@ async def opened_window(app, model, machine=None):
     async with open_services(machine) as services:
         services.settings.change(write_titles=False)
         theme = Theme(app)
-        frame = Frame(theme, services.settings.value, services.folders.data)
+        frame = WindowFrame(theme, services.settings.value, services.folders.data)
         await frame.appear()
         window = MainView(services, theme, frame)
         await window.start(model)

@@ -48,7 +48,7 @@ async def chat(window, tokens):
     )
     pane.box.editor.set_text(PROMPT)
     QTest.keyClick(pane.box.editor, Qt.Key.Key_Return)
-    await window.shell.errands.wait()
+    await window.shell.critical_tasks.wait()
     await conversation.finished()
     leave()
     reply = conversation.branch[-1]

@@ -70,14 +70,14 @@ def read_orders(loop):
         asyncio.run_coroutine_threadsafe(answer(line.strip()), loop).result()
 
 
-class Obedient(app.Lifetime):
-    async def live(self):
+class Obedient(app.AppLifecycle):
+    async def run(self):
         loop = asyncio.get_running_loop()
         threading.Thread(target=read_orders, args=[loop], daemon=True).start()
-        return await super().live()
+        return await super().run()
 
 
 if __name__ == "__main__":
-    app.Lifetime = Obedient
+    app.AppLifecycle = Obedient
     services.open_services = partial(services.open_services, machine)
     sys.exit(app.run(*sys.argv[1:]))

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 from shiboken6 import isValid
 
 from inglenook.services import open_services
-from inglenook.ui.startup.frame import Frame
 from inglenook.ui.startup.garbage_collection import collecting_between_events
+from inglenook.ui.startup.window_frame import WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.window.main_view import MainView
 from tests.support.waiting import until
@@ -28,7 +28,7 @@ async def launched(machine, model=None, early="", early_keys=None):
     theme = Theme(QApplication.instance())
     with collecting_between_events():
         async with open_services(machine) as services:
-            frame = Frame(theme, services.settings.value, services.folders.data)
+            frame = WindowFrame(theme, services.settings.value, services.folders.data)
             await frame.appear()
             if early_keys:
                 keys = QKeySequence(early_keys)[0]
@@ -39,7 +39,7 @@ async def launched(machine, model=None, early="", early_keys=None):
             user = User(window)
             window.activateWindow()
             await until(window.isActiveWindow)
-            await until(lambda: not window.shell.chores)
+            await until(lambda: not window.shell.tasks)
             try:
                 yield user
                 assert "Something went wrong" not in user.notice
@@ -154,4 +154,4 @@ class User:
             QDropEvent(spot, how, data, *keys),
         ):
             QApplication.sendEvent(self.window.frame.windowHandle(), event)
-        await self.window.shell.errands.wait()
+        await self.window.shell.critical_tasks.wait()

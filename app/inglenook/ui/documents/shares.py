@@ -51,4 +51,4 @@ class Shares(QWidget):
             follow(self, conversation.activity, lambda busy: again.setDisabled(bool(busy)))
 
     def _ask_again(self) -> None:
-        self._shell.errands.start(self._conversation.retry(self._reply, read_all=True))
+        self._shell.critical_tasks.start(self._conversation.retry(self._reply, read_all=True))

@@ -25,4 +25,4 @@ class BetterModelsHint(Button):
 
         self._shell.actions[Command.MODELS].trigger()
         if page := self.window().findChild(ModelsPage):
-            page.show_more()
+            page.show_get_models()

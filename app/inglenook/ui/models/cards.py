@@ -92,7 +92,7 @@ class ItemCard(QFrame):
         self.bar.setVisible(shown)
 
 
-class Cards(QWidget, Generic[W]):
+class CardList(QWidget, Generic[W]):
     """Cards are kept by key, so that an update takes away no button that has the focus."""
 
     def __init__(self, title: str = "") -> None:

@@ -19,7 +19,7 @@ class DownloadCard(ItemCard):
         super().__init__()
         self._downloads, self._key = downloads, key
         self._phase = ""
-        self.terms = self.add_button(self.tr("Open its page"), self._open_page, "link")
+        self.page_link = self.add_button(self.tr("Open its page"), self._open_page, "link")
         self.button = self.add_button(self.tr("Pause"), self._press)
         self.cancel = IconButton(theme, "x", self.tr("Cancel download"))
         self.cancel.clicked.connect(lambda: downloads.cancel(key))
@@ -31,7 +31,7 @@ class DownloadCard(ItemCard):
         self.tag.setText(download.quantisation)
         self.detail.setText(wording.progress(download))
         self.set_note(download.error or "", "error")
-        self.terms.setVisible(download.needs_token)
+        self.page_link.setVisible(download.needs_token)
         unknown = phase == "starting" and not download.total
         shown = download.running or (phase == "paused")
         self.set_progress(shown, None if unknown else download.fraction)

@@ -21,7 +21,7 @@ INSET = 16
 _ROOT = QModelIndex()
 
 
-class Line(Struct, frozen=True):
+class ModelRow(Struct, frozen=True):
     key: str
     title: str
     tag: str = ""
@@ -32,7 +32,7 @@ class Line(Struct, frozen=True):
 
 
 class _Lines(QAbstractListModel):
-    lines: Sequence[Line] = ()
+    lines: Sequence[ModelRow] = ()
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.lines)
@@ -127,10 +127,10 @@ class ModelList(QListView):
         self._fit()
 
     @property
-    def lines(self) -> Sequence[Line]:
+    def lines(self) -> Sequence[ModelRow]:
         return self._lines.lines
 
-    def show_lines(self, lines: Sequence[Line]) -> None:
+    def show_lines(self, lines: Sequence[ModelRow]) -> None:
         keys = [line.key for line in lines]
         if keys == [line.key for line in self.lines]:
             self._lines.lines = lines

@@ -8,17 +8,17 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from inglenook.models.hub.downloads import Download
 from inglenook.services import Services
-from inglenook.ui.models.computer import Computer
-from inglenook.ui.models.details import Details
-from inglenook.ui.models.get_models import GetModels
+from inglenook.ui.models.computer_tab import ComputerTab
+from inglenook.ui.models.get_models_tab import GetModelsTab
+from inglenook.ui.models.model_details import ModelDetails
 from inglenook.ui.models.page_state import ModelsPageState
-from inglenook.ui.models.your_models import YourModels
+from inglenook.ui.models.your_models_tab import YourModelsTab
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import follow
 
-YOURS, MORE, COMPUTER = range(3)
+YOUR_MODELS, GET_MODELS, COMPUTER = range(3)
 
 
 class ModelsPage(QWidget):
@@ -27,7 +27,7 @@ class ModelsPage(QWidget):
 
     def __init__(self, services: Services, theme: Theme, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.details: Details | None = None
+        self.details: ModelDetails | None = None
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
         self.tabs.setAccessibleName(self.tr("Models"))
         self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -48,34 +48,38 @@ class ModelsPage(QWidget):
         column.addLayout(centred(top, 24))
         column.addWidget(self._stack, 1)
         self.desk = desk = ModelsPageState(services, theme, self)
-        self.yours, self.more, self.computer = YourModels(desk), GetModels(desk), Computer(desk)
-        for side in (self.yours, self.more, self.computer):
+        self.your_models, self.get_models, self.computer = (
+            YourModelsTab(desk),
+            GetModelsTab(desk),
+            ComputerTab(desk),
+        )
+        for side in (self.your_models, self.get_models, self.computer):
             self._stack.addWidget(side)
-        self.setFocusProxy(self.yours)
+        self.setFocusProxy(self.your_models)
         self._stack.currentChanged.connect(self._take_focus_to_side)
         self.tabs.currentChanged.connect(self._show_tab)
         self.tabs.tabBarClicked.connect(self._close_details)
-        self.yours.opened.connect(self.show_model)
-        self.yours.more_wanted.connect(self.show_more)
-        self.more.chosen.connect(self.chosen)
+        self.your_models.opened.connect(self.show_model)
+        self.your_models.suggestions_wanted.connect(self.show_get_models)
+        self.get_models.chosen.connect(self.chosen)
         follow(self, services.downloads.all, self._count_downloads)
 
     def show_model(self, name: str) -> None:
         """Open one model, with its overrides."""
         self._close_details()
-        self.tabs.setCurrentIndex(YOURS)
+        self.tabs.setCurrentIndex(YOUR_MODELS)
         if model := self.desk.model(name):
-            self.details = Details(self.desk, model)
+            self.details = ModelDetails(self.desk, model)
             self.details.closed.connect(self._close_details)
             self.details.chosen.connect(self.chosen)
             self._stack.addWidget(self.details)
             self._stack.setCurrentWidget(self.details)
             self.details.setFocus()
 
-    def show_more(self) -> None:
+    def show_get_models(self) -> None:
         """Open the side where models are suggested, searched for and downloaded."""
-        self.tabs.setCurrentIndex(MORE)
-        self.more.setFocus()
+        self.tabs.setCurrentIndex(GET_MODELS)
+        self.get_models.setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
@@ -97,9 +101,9 @@ class ModelsPage(QWidget):
             self._stack.removeWidget(details)
             details.deleteLater()
             if had_focus:
-                self.yours.list.setFocus()
+                self.your_models.list.setFocus()
 
     def _count_downloads(self, downloads: Sequence[Download]) -> None:
         title = self.tr("Get models")
         unfinished = sum(not download.model for download in downloads)
-        self.tabs.setTabText(MORE, f"{title} ({unfinished})" if unfinished else title)
+        self.tabs.setTabText(GET_MODELS, f"{title} ({unfinished})" if unfinished else title)

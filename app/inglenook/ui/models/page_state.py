@@ -1,4 +1,4 @@
-"""What the parts of the Models page share: this computer's memory, the fits, and the errands."""
+"""What the parts of the Models page share: this computer's memory, the fits, and the tasks."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator

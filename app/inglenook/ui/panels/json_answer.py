@@ -31,7 +31,7 @@ class JsonAnswer(QWidget):
         super().__init__()
         self._conversation, self._bar = conversation, bar
         self._typed = _Typed()
-        self._checking = shell.latest_chore(self)
+        self._checking = shell.latest_task(self)
         rows = [
             FormRow("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
             FormRow("schema", self.tr("JSON schema"), blank=self.tr("Any object")),

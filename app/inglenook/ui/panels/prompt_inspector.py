@@ -50,7 +50,7 @@ class PromptInspector(Panel):
         self._shown: object = self
         self._text = ""
         self._quoted: list[str] = []
-        self._fetching = shell.latest_chore(self)
+        self._fetching = shell.latest_task(self)
         self.facts = QFormLayout()
         self.facts.setVerticalSpacing(8)
         self.facts.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)

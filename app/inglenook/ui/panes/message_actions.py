@@ -19,10 +19,10 @@ class MessageActions(QObject):
     def __init__(self, shell: Shell, picker: ModelPicker, parent: QObject) -> None:
         super().__init__(parent)
         self._shell, self._picker = shell, picker
-        self._forking = shell.latest_chore(self)
+        self._forking = shell.latest_task(self)
 
     def carry_out(self, conversation: Conversation, action: Action, message: str) -> None:
-        start = self._shell.errands.start
+        start = self._shell.critical_tasks.start
         match action:
             case "previous" | "next":
                 start(conversation.state.switch(message, 1 if action == "next" else -1))
@@ -47,7 +47,7 @@ class MessageActions(QObject):
                 assert_never(action)
 
     def _retry_with(self, conversation: Conversation, message: str, model: str) -> None:
-        self._shell.errands.start(conversation.retry(message, model))
+        self._shell.critical_tasks.start(conversation.retry(message, model))
 
     async def _fork(self, conversation: Conversation, message: str) -> None:
         self.forked.emit(await self._shell.services.chats.fork(conversation, message))

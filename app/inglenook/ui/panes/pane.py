@@ -42,7 +42,7 @@ class Pane(QWidget):
         self.conversation = conversation
         self._watching = ExitStack()
         self._filling = self._accompanied = False
-        self._opening = shell.latest_chore(self)
+        self._opening = shell.latest_task(self)
         self.header = PaneHeader(shell)
         self.transcript = Transcript(shell.theme)
         self.welcome = Welcome(shell)
@@ -195,7 +195,7 @@ class Pane(QWidget):
         self._opening.start(show_source(self.conversation, source, corner, self))
 
     def _edit(self, message: str, text: str) -> None:
-        self._shell.errands.start(self.conversation.edit(message, text))
+        self._shell.critical_tasks.start(self.conversation.edit(message, text))
         self.box.setFocus()
 
     def _fill(self, text: str) -> None:
@@ -224,7 +224,7 @@ class Pane(QWidget):
         # Emptied now, so that keys pressed from here on start the next message.
         self._fill("")
         self.transcript.scroll_to_end()
-        sending = self._shell.errands.start(deliver(self._shell, conversations, text))
+        sending = self._shell.critical_tasks.start(deliver(self._shell, conversations, text))
         sending.add_done_callback(self._delivered)
 
     def _delivered(self, _: object) -> None:

@@ -18,8 +18,8 @@ class Preparation(QObject):
         super().__init__(parent)
         self._services = shell.services
         self._conversation = conversation
-        self._loading = shell.latest_chore(self)
-        self._counting = shell.latest_chore(self)
+        self._loading = shell.latest_task(self)
+        self._counting = shell.latest_task(self)
         self._failed: set[str] = set()
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self._catch_up)

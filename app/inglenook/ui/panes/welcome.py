@@ -71,6 +71,6 @@ class Welcome(ScrollingColumn):
         from inglenook.ui.models.starter_offer import StarterOffer
 
         self.offer = StarterOffer(self._shell.services, self._shell.theme, self)
-        self._shell.chores.start(self._shell.services.downloads.restore())
+        self._shell.tasks.start(self._shell.services.downloads.restore())
         self.offer.setMaximumWidth(CARD_WIDTH)
         self.column.insertLayout(self.column.count() - 1, centred(self.offer, 0))

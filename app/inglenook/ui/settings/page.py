@@ -4,9 +4,9 @@ from msgspec.structs import asdict
 from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.settings import Settings
-from inglenook.ui.settings.remotes import RemotesSection
-from inglenook.ui.settings.rpc import RpcSection
-from inglenook.ui.settings.server import ServerSection
+from inglenook.ui.settings.remotes_section import RemotesSection
+from inglenook.ui.settings.rpc_section import RpcSection
+from inglenook.ui.settings.server_section import ServerSection
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
 from inglenook.ui.widgets.forms import Form, FormRow

@@ -18,7 +18,7 @@ def line_edit(name: str, example: str = "", secret: bool = False) -> QLineEdit:
     return line
 
 
-class Section(QWidget):
+class SettingsSection(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self.shell = shell
@@ -49,7 +49,7 @@ class Section(QWidget):
             if isValid(self):
                 self.say(text, kind)
 
-        self.shell.chores.start(run())
+        self.shell.tasks.start(run())
 
 
 class ServerList(QWidget):

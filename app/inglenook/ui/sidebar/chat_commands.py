@@ -20,7 +20,7 @@ class ChatCommands(QObject):
         super().__init__(sidebar)
         self._shell, self._chats = shell, shell.services.chats
         self._list, self._panes = sidebar.chats, panes
-        self._opening = shell.latest_chore(self)
+        self._opening = shell.latest_task(self)
         self._heading_for: str | None = None
         self._list.opened.connect(self.open)
         self._list.menu_requested.connect(self._offer_menu)

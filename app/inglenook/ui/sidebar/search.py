@@ -37,7 +37,7 @@ class ChatSearch(QLineEdit):
         self.setObjectName("search")
         self._shell = shell
         self.hits: list[SearchHit] = []
-        self._searching = shell.latest_chore(self)
+        self._searching = shell.latest_task(self)
         self.setPlaceholderText(self.tr("Search all chats"))
         self.setAccessibleName(self.placeholderText())
         self.addAction(shell.theme.icon("magnifying-glass"), self.ActionPosition.LeadingPosition)

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from inglenook.ui.sidebar.sidebar import Rail, Sidebar
+from inglenook.ui.sidebar.sidebar import IconRail, Sidebar
 from inglenook.ui.widgets.columns import LEAST_BESIDE_SIDEBAR
 from inglenook.ui.window.shell import Shell
 
@@ -15,7 +15,7 @@ class SideColumn(QWidget):
         self._roomy = True
         self._called = False
         """Asked for, for now, where it would otherwise be collapsed."""
-        self.sidebar, self._rail = Sidebar(shell), Rail(shell)
+        self.sidebar, self._rail = Sidebar(shell), IconRail(shell)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(self.sidebar)

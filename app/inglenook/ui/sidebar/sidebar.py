@@ -119,7 +119,7 @@ def _hint(control: QWidget, command: Command) -> Label:
     return hint
 
 
-class Rail(QFrame):
+class IconRail(QFrame):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self.setObjectName("sidebar")

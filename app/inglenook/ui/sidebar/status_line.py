@@ -53,7 +53,7 @@ class StatusLine(QWidget):
         # Listing the devices starts their drivers, which is not worth doing before a load.
         if info and not info.gpu_layers and not self._asked:
             self._asked = True
-            self._shell.chores.start(self._ask_why())
+            self._shell.tasks.start(self._ask_why())
 
     def _place(self, model: LoadedModel) -> str:
         info = model.state.info

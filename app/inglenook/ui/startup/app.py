@@ -11,22 +11,22 @@ from qasync import QEventLoop
 from inglenook import __version__
 from inglenook.folders import Folders
 from inglenook.ui.startup.garbage_collection import collecting_between_events
-from inglenook.ui.startup.lifetime import Lifetime
-from inglenook.ui.startup.single_instance import Instance, Launch
+from inglenook.ui.startup.lifecycle import AppLifecycle
+from inglenook.ui.startup.single_instance import LaunchRequest, SingleInstance
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.widgets.caret import RestingCaret
+from inglenook.ui.widgets.caret_blink import CaretBlinkStopper
 
 
 def run(model: str | None = None) -> int:
-    app, folders, launch = application(), Folders.create(), Launch(model)
-    instance = Instance(folders.data)
+    app, folders, launch = application(), Folders.create(), LaunchRequest(model)
+    instance = SingleInstance(folders.data)
     if not instance.claim(launch):
         return 0
     try:
         with collecting_between_events(), asyncio.Runner(loop_factory=QEventLoop) as runner:
             # qasync's own pool starts ten threads at once.
             runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix="files"))
-            return runner.run(Lifetime(Theme(app), folders, instance, launch).live())
+            return runner.run(AppLifecycle(Theme(app), folders, instance, launch).run())
     finally:
         instance.release()
 
@@ -39,5 +39,5 @@ def application() -> QApplication:
     app.setWindowIcon(QIcon(str(files("inglenook_resources") / "icon.svg")))
     # The loop must outlive the window, to stop the replies and store them.
     app.setQuitOnLastWindowClosed(False)
-    RestingCaret(app)
+    CaretBlinkStopper(app)
     return app

@@ -16,19 +16,19 @@ from inglenook_engine.errors import InglenookError
 PATIENCE_SECONDS = 20
 
 
-class Launch(Struct, frozen=True):
+class LaunchRequest(Struct, frozen=True):
     model: str | None = None
 
-    def portable(self) -> "Launch":
+    def portable(self) -> "LaunchRequest":
         """For a window that was started in another folder."""
         with suppress(OSError):
             if self.model and Path(self.model).is_file():
-                return Launch(str(Path(self.model).absolute()))
+                return LaunchRequest(str(Path(self.model).absolute()))
         return self
 
 
-class Instance(QObject):
-    launched = Signal(Launch)
+class SingleInstance(QObject):
+    launched = Signal(LaunchRequest)
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Instance(QObject):
         self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
         self._server.newConnection.connect(self._accept)
 
-    def claim(self, launch: Launch) -> bool:
+    def claim(self, launch: LaunchRequest) -> bool:
         """Become the window, or hand `launch` to the one that is open and return False."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         # The holder of the lock may be still starting, or already closing.
@@ -75,7 +75,7 @@ class Instance(QObject):
         with suppress(OSError):
             self._address.write_text(name)
 
-    def _hand_over(self, launch: Launch) -> bool:
+    def _hand_over(self, launch: LaunchRequest) -> bool:
         socket = QLocalSocket()
         socket.connectToServer(self._name())
         if not socket.waitForConnected(1000):
@@ -94,4 +94,4 @@ class Instance(QObject):
     def _read(self) -> None:
         socket = self.sender()
         if isinstance(socket, QLocalSocket) and socket.canReadLine():
-            self.launched.emit(msgspec.json.decode(socket.readLine().data(), type=Launch))
+            self.launched.emit(msgspec.json.decode(socket.readLine().data(), type=LaunchRequest))

@@ -50,4 +50,4 @@ class ExportDialog(QFileDialog):
             shell.services.window_state.remember("export_folder", str(path.parent))
             shell.notice.tell(done.format(path.name), show, lambda: open_folder(path.parent))
 
-        shell.errands.start(save())
+        shell.critical_tasks.start(save())

@@ -17,11 +17,11 @@ from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
 from inglenook.ui.window.shell import Shell, follow
 
 REASON_LINES = 8
-Row = tuple[str, str, Callable[[], object]]
+ButtonRow = tuple[str, str, Callable[[], object]]
 """A name, a detail, and what its button does."""
 
 
-class Rows(QWidget):
+class ButtonRows(QWidget):
     """A heading over rows that each have one button. It hides while there are none."""
 
     def __init__(self, heading: str, verb: str, parent: QWidget) -> None:
@@ -34,7 +34,7 @@ class Rows(QWidget):
         self._column.setSpacing(10)
         self._column.addWidget(Label(heading, "heading"))
 
-    def fill(self, rows: Sequence[Row]) -> None:
+    def fill(self, rows: Sequence[ButtonRow]) -> None:
         for old in self._rows:
             old.hide()
             old.deleteLater()
@@ -75,8 +75,8 @@ class ImportPage(ScrollingColumn):
         self.card = ImportCard(importer, shell.theme, beside_reasons=True)
         self.reasons = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.reasons.setAccessibleName(self.tr("Skipped chats"))
-        self.nearby = Rows(self.tr("On this computer"), self.tr("Import"), self)
-        self.past = Rows(self.tr("Earlier imports"), self.tr("Undo"), self)
+        self.nearby = ButtonRows(self.tr("On this computer"), self.tr("Import"), self)
+        self.past = ButtonRows(self.tr("Earlier imports"), self.tr("Undo"), self)
         self.column.addWidget(Label(self.tr("Import chats"), "title"))
         self.column.addWidget(Label(about, "dim", wrap=True))
         self.column.addLayout(buttons)

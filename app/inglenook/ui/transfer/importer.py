@@ -33,7 +33,7 @@ class ImportStatus(Struct, frozen=True):
 class Importer(QObject):
     def __init__(self, shell: Shell, parent: QObject) -> None:
         super().__init__(parent)
-        self._chats, self._chores = shell.services.chats, shell.chores
+        self._chats, self._tasks = shell.services.chats, shell.tasks
         self._window_state = shell.services.window_state
         self._turn = asyncio.Lock()
         self._job: ImportJob | None = None
@@ -42,17 +42,17 @@ class Importer(QObject):
         self.past: Watched[list[Import]] = Watched([])
 
     def start(self) -> None:
-        self._chores.start(self._start())
+        self._tasks.start(self._start())
 
     def bring_in(self, paths: Sequence[Path]) -> None:
-        self._chores.start(self._bring_in(paths))
+        self._tasks.start(self._bring_in(paths))
 
     def accept_offer(self) -> None:
         self.dismiss()
         self.bring_in([each.folder for each in self.nearby.value])
 
     def undo(self, import_: int) -> None:
-        self._chores.start(self._undo(import_))
+        self._tasks.start(self._undo(import_))
 
     def cancel(self) -> None:
         if self._job:
@@ -64,12 +64,12 @@ class Importer(QObject):
         self.status.set(None)
 
     def look_nearby(self) -> None:
-        self._chores.start(self._look_nearby())
+        self._tasks.start(self._look_nearby())
 
     def catch_up(self) -> None:
         """Show what the command line has imported meanwhile."""
         if not self._turn.locked():
-            self._chores.start(self._catch_up())
+            self._tasks.start(self._catch_up())
 
     async def _start(self) -> None:
         async with self._turn:

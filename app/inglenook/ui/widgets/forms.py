@@ -59,7 +59,7 @@ class DropDown(QComboBox):
         event.ignore()
 
 
-class Field(QWidget):
+class FormField(QWidget):
     """One row: its title, its control, and under them a hint or what is wrong."""
 
     edited = Signal(str, object)
@@ -202,7 +202,7 @@ class Form(QWidget):
     def __init__(self, record: Struct, rows: Sequence[FormRow | str], control_width: int) -> None:
         super().__init__()
         self._record = record
-        self.fields: dict[str, Field] = {}
+        self.fields: dict[str, FormField] = {}
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(12)
@@ -211,7 +211,7 @@ class Form(QWidget):
                 column.addSpacing(12)
                 column.addWidget(Label(row, "heading"))
             else:
-                field = Field(row, type_at(type(record), row.path), control_width)
+                field = FormField(row, type_at(type(record), row.path), control_width)
                 field.show_value(value_at(record, row.path))
                 field.edited.connect(self._edit)
                 column.addWidget(field)

@@ -10,7 +10,7 @@ from inglenook.ui.window.shell import Shell, follow
 class DefaultModel(QObject):
     def __init__(self, shell: Shell, panes: Panes) -> None:
         super().__init__(panes)
-        self._library, self._panes, self._chores = shell.services.library, panes, shell.chores
+        self._library, self._panes, self._tasks = shell.services.library, panes, shell.tasks
         self._remote = shell.services.models.remote
         self._first_run = False
         self._looking = False
@@ -21,7 +21,7 @@ class DefaultModel(QObject):
 
     def _look(self) -> None:
         self._looking = True
-        self._chores.start(self._hand_out())
+        self._tasks.start(self._hand_out())
 
     async def _hand_out(self) -> None:
         try:

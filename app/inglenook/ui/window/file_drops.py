@@ -45,7 +45,7 @@ class FileDrops(QObject):
         self._importer = importer
 
     def take(self, paths: list[Path]) -> None:
-        self._shell.errands.start(self._take(paths))
+        self._shell.critical_tasks.start(self._take(paths))
 
     async def _take(self, paths: list[Path]) -> None:
         exports, documents = [], []
@@ -54,7 +54,7 @@ class FileDrops(QObject):
             if chats:
                 exports.append(path)
             if models:
-                self._shell.errands.start(self._add_models(path))
+                self._shell.critical_tasks.start(self._add_models(path))
             elif not chats:
                 documents.append(path)
         if documents:

@@ -15,14 +15,14 @@ from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import Panes
 from inglenook.ui.sidebar.chat_commands import ChatCommands
 from inglenook.ui.sidebar.side_column import SideColumn
-from inglenook.ui.startup.frame import Frame
+from inglenook.ui.startup.window_frame import WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transfer.import_presenter import ImportPresenter
 from inglenook.ui.transfer.importer import Importer
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.window.actions import Actions, Command
-from inglenook.ui.window.commands import Commands
+from inglenook.ui.window.command_handlers import CommandHandlers
 from inglenook.ui.window.default_model import DefaultModel
 from inglenook.ui.window.file_drops import FileDrops
 from inglenook.ui.window.pages import Pages
@@ -33,14 +33,14 @@ from inglenook_engine.errors import InglenookError
 class MainView(QWidget):
     closing = Signal()
 
-    def __init__(self, services: Services, theme: Theme, frame: Frame) -> None:
+    def __init__(self, services: Services, theme: Theme, frame: WindowFrame) -> None:
         super().__init__(frame)
         self.frame = frame
         self.resize(frame.size())
         self.setAcceptDrops(True)
         notice = Notice(theme, self)
-        errands, chores = Tasks(notice.report), Tasks(notice.report)
-        shell = self.shell = Shell(services, theme, Actions(self), notice, errands, chores)
+        critical_tasks, tasks = Tasks(notice.report), Tasks(notice.report)
+        shell = self.shell = Shell(services, theme, Actions(self), notice, critical_tasks, tasks)
         follow(self, services.settings, self._dress)
         self.side = SideColumn(shell)
         self.panes = Panes(shell)
@@ -49,7 +49,7 @@ class MainView(QWidget):
         ImportPresenter(shell, self.importer, self.side.sidebar, self.pages)
         self.panels = PanelHost(shell, self.panes)
         self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
-        self._commands = Commands(shell, self.side, self.pages, self.panels, self.chats)
+        self._commands = CommandHandlers(shell, self.side, self.pages, self.panels, self.chats)
         self._drops = FileDrops(shell, self._pick, self._attach, self.importer, self)
         self._disk_problem = ""
         row = QHBoxLayout(self)
@@ -81,14 +81,14 @@ class MainView(QWidget):
         self.shell.services.server.start()
 
     def start_chat_with(self, model: str) -> None:
-        self.shell.chores.start(self._start_chat_with(model))
+        self.shell.tasks.start(self._start_chat_with(model))
 
     async def shut_down(self) -> None:
         self.frame.hide()
-        await self.shell.errands.wait()
+        await self.shell.critical_tasks.wait()
         for pane in self.panes.all:
             pane.leave()
-        await self.shell.chores.close()
+        await self.shell.tasks.close()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() != Qt.Key.Key_Escape:

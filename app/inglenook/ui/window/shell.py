@@ -25,20 +25,20 @@ class Shell:
     theme: Theme
     actions: Actions
     notice: Notice
-    errands: Tasks
+    critical_tasks: Tasks
     """Short work that changes something. The window waits for it before it closes."""
-    chores: Tasks
+    tasks: Tasks
     """Work that only shows something, and is cancelled when the window closes."""
 
     def change_settings(self, **values: Any) -> None:
         settings = self.services.settings
         if any(getattr(settings.value, name) != value for name, value in values.items()):
             settings.change(**values)
-            self.errands.start(asyncio.to_thread(settings.save, *values))
+            self.critical_tasks.start(asyncio.to_thread(settings.save, *values))
 
-    def latest_chore(self, owner: QObject) -> LatestTask:
+    def latest_task(self, owner: QObject) -> LatestTask:
         """A chore of which only the newest run matters. It is cancelled with its owner."""
-        chore = LatestTask(self.chores.start)
+        chore = LatestTask(self.tasks.start)
         owner.destroyed.connect(lambda: chore.cancel())
         return chore
 

@@ -82,7 +82,7 @@ class TrashPage(QWidget):
             self._shell.services.chats.restore(chat)
 
     def _delete(self) -> None:
-        self._shell.errands.start(self._shell.services.chats.delete(*self._selected()))
+        self._shell.critical_tasks.start(self._shell.services.chats.delete(*self._selected()))
         # Or a double click would destroy the next chat too.
         self.list.setFocus()
         self.list.selectionModel().clear()
@@ -93,7 +93,7 @@ class TrashPage(QWidget):
         def empty() -> None:
             chats = shell.services.chats
             still_there = (chat.id for chat in chats.trashed.value if chat.id in listed)
-            shell.errands.start(chats.delete(*still_there))
+            shell.critical_tasks.start(chats.delete(*still_there))
 
         question = self.tr("Delete everything in the trash? This cannot be undone.")
         shell.notice.warn(question, self.tr("Delete for good"), empty)

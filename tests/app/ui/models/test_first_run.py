@@ -26,7 +26,7 @@ async def test_the_starter_alone_gets_a_hint_that_asks_the_hub_only_on_a_click(l
         assert hub.requests == []
         hint.click()
         assert user.window.pages.current is Command.MODELS
-        cards = user.window.pages.currentWidget().more.choices
+        cards = user.window.pages.currentWidget().get_models.choices
         await until(lambda: cards.cards)
         next(iter(cards.cards.values())).button.click()
         await until(hint.isHidden)

@@ -72,14 +72,14 @@ def words(widget):
 
 
 def names(page):
-    return [line.key for line in page.yours.list.lines]
+    return [line.key for line in page.your_models.list.lines]
 
 
 async def look_up(page, text):
     await visit(page)
-    page.show_more()
-    page.more.search.setText(text)
-    QTest.keyClick(page.more.search, Qt.Key.Key_Return)
+    page.show_get_models()
+    page.get_models.search.setText(text)
+    QTest.keyClick(page.get_models.search, Qt.Key.Key_Return)
     await settle(page)
 
 
@@ -89,7 +89,7 @@ async def test_each_model_shows_its_facts_and_its_fit(page, computer, home, hub)
     put(home / "models/broken.gguf", b"<html>")
     put(home / "models/mmproj.gguf", gguf_bytes("clip"))
     await visit(page)
-    first, broken = page.yours.list.lines
+    first, broken = page.your_models.list.lines
     assert (first.title, first.tag, first.verdict) == ("first", "F32", "Fits on your GPU")
     assert "4k context · Your files" in first.detail
     assert broken.verdict == "Cannot be loaded"
@@ -104,8 +104,8 @@ async def test_the_keyboard_alone_filters_opens_and_chooses(page):
     await visit(page)
     chosen = []
     page.chosen.connect(chosen.append)
-    QTest.keyClicks(page.yours.filter, "SEC")
-    page.yours.filter.setFocus()
+    QTest.keyClicks(page.your_models.filter, "SEC")
+    page.your_models.filter.setFocus()
     for key in (*[Qt.Key.Key_Tab] * 3, Qt.Key.Key_Return, Qt.Key.Key_Space):
         QTest.keyClick(page.focusWidget(), key)
     assert chosen == ["second"]
@@ -118,9 +118,9 @@ async def test_200_models_add_no_widgets(page, home):
         put(home / f"models/{number}.gguf", content)
     await visit(page)
     assert (len(names(page)), len(page.findChildren(QWidget))) == (200, before)
-    bar = page.yours.verticalScrollBar()
+    bar = page.your_models.verticalScrollBar()
     await until(lambda: bar.maximum() > 10_000)
-    page.yours.add_folder.setFocus()
+    page.your_models.add_folder.setFocus()
     QTest.keyClick(page.focusWidget(), Qt.Key.Key_Tab)
     assert bar.value() < 100
     QTest.keyClick(page.focusWidget(), Qt.Key.Key_End)
@@ -133,7 +133,7 @@ async def test_a_load_can_be_cancelled_and_a_loaded_model_ejected(page, services
             pass
 
     add_scripted_models()
-    script, cards = computer.scripts["first"], page.yours.loaded
+    script, cards = computer.scripts["first"], page.your_models.loaded
     script.load_seconds, script.memory = 60, {"CPU": 2 * 10**9}
     await visit(page)
     loading = asyncio.ensure_future(use())
@@ -152,7 +152,7 @@ async def test_a_load_can_be_cancelled_and_a_loaded_model_ejected(page, services
 async def test_devices_show_free_memory_and_an_idle_gpu_says_why(page, computer):
     computer.hardware = Hardware((replace(GPU, kind="cpu"),), "No driver. Install one.")
     await visit(page)
-    assert "No driver. Install one." in words(page.yours)
+    assert "No driver. Install one." in words(page.your_models)
     page.tabs.setCurrentIndex(COMPUTER)
     assert "Example GPU | CPU | 6.0 GB free of 8.0 GB" in words(page.computer)
 
@@ -180,7 +180,7 @@ async def test_overrides_are_stored_change_the_fit_and_can_be_reset(page, servic
     )
     stored = SettingsFile(services.settings.path).value.models
     assert stored == {"first": ModelSettings(load=load, threads=3)}
-    assert [line.verdict for line in page.yours.list.lines] == [
+    assert [line.verdict for line in page.your_models.list.lines] == [
         "Fits in memory",
         "Fits on your GPU",
     ]
@@ -219,12 +219,12 @@ async def pick(page, button, path):
 
 async def test_files_and_folders_are_chosen_in_dialogs_that_block_nothing(page, services, tmp_path):
     await visit(page)
-    await pick(page, page.yours.add_file, put(tmp_path / "notes.gguf", b"Dear diary"))
+    await pick(page, page.your_models.add_file, put(tmp_path / "notes.gguf", b"Dear diary"))
     assert "notes.gguf is not a GGUF file" in words(page.desk.notice)
-    await pick(page, page.yours.add_folder, (path := put(tmp_path / "mine/one.gguf")).parent)
+    await pick(page, page.your_models.add_folder, (path := put(tmp_path / "mine/one.gguf")).parent)
     assert names(page) == ["one"]
-    QTest.keyClick(page.yours.list, Qt.Key.Key_Home)
-    QTest.keyClick(page.yours.list, Qt.Key.Key_Delete)
+    QTest.keyClick(page.your_models.list, Qt.Key.Key_Home)
+    QTest.keyClick(page.your_models.list, Qt.Key.Key_Delete)
     page.computer.added.findChild(QAbstractButton).click()
     await settle(page)
     assert (names(page), path.exists()) == ([], True)
@@ -236,10 +236,10 @@ async def test_a_search_leads_to_a_download_that_pauses_and_ends_in_a_chat(page,
     chosen = []
     page.chosen.connect(chosen.append)
     await look_up(page, "small")
-    QTest.keyClick(page.more.hits, Qt.Key.Key_Home)
-    QTest.keyClick(page.more.hits, Qt.Key.Key_Return)
+    QTest.keyClick(page.get_models.hits, Qt.Key.Key_Home)
+    QTest.keyClick(page.get_models.hits, Qt.Key.Key_Return)
     await settle(page)
-    first, second = page.more.choices.cards.values()
+    first, second = page.get_models.choices.cards.values()
     assert words(first).startswith("Q4_K_M | A good balance | Recommended")
     assert "Fits in memory" in words(second)
     assert "36 kB" in words(second)
@@ -248,36 +248,36 @@ async def test_a_search_leads_to_a_download_that_pauses_and_ends_in_a_chat(page,
     await until(lambda: "18 kB of 36 kB" in words(first) and "left" in words(first))
     first.progress.button.click()
     assert "Paused" in words(first)
-    page.more.back.click()
+    page.get_models.back.click()
     await settle(page)
-    (card,) = page.more.downloads.cards.values()
+    (card,) = page.get_models.downloads.cards.values()
     card.button.click()
     await until(lambda: card.button.text() == "Chat")
     card.button.click()
-    assert (chosen, page.more.downloads.cards) == (["Small-Q4_K_M"], {})
+    assert (chosen, page.get_models.downloads.cards) == (["Small-Q4_K_M"], {})
 
 
 async def test_a_gated_download_asks_for_a_token_and_goes_on_with_it(page, hub):
     hub.gated.add(REPO)
     await look_up(page, f"https://huggingface.co/{REPO}")
-    assert "is gated" in words(page.more.trouble)
-    next(iter(page.more.choices.cards.values())).button.click()
-    await until(lambda: "is gated" in words(page.more.choices))
-    QTest.keyClicks(page.more.token.field, TOKEN)
-    page.more.token.save.click()
+    assert "is gated" in words(page.get_models.error_card)
+    next(iter(page.get_models.choices.cards.values())).button.click()
+    await until(lambda: "is gated" in words(page.get_models.choices))
+    QTest.keyClicks(page.get_models.token.field, TOKEN)
+    page.get_models.token.save.click()
     await until(lambda: names(page) == ["Small-Q4_K_M"])
-    assert "lasts until you quit" in words(page.more.token)
+    assert "lasts until you quit" in words(page.get_models.token)
 
 
 async def test_a_failed_search_says_why_and_can_be_tried_again(page, hub):
     await look_up(page, "nothing like it")
-    assert "Nothing was found" in words(page.more)
+    assert "Nothing was found" in words(page.get_models)
     hub.listing_faults = [500] * 3
     await look_up(page, "small")
-    assert "HTTP 500" in words(page.more.trouble)
-    page.more.retry.click()
+    assert "HTTP 500" in words(page.get_models.error_card)
+    page.get_models.retry.click()
     await settle(page)
-    assert [line.key for line in page.more.hits.lines] == [REPO]
+    assert [line.key for line in page.get_models.hits.lines] == [REPO]
 
 
 async def test_one_click_fetches_the_starter_and_better_ones_follow(page, services, theme, hub):
@@ -293,13 +293,13 @@ async def test_one_click_fetches_the_starter_and_better_ones_follow(page, servic
     await until(lambda: offer.button.text() == "Chat")
     destroy(offer)
     await visit(page)
-    assert "Ready for a better model?" in words(page.yours)
-    page.yours.advice.findChild(QAbstractButton).click()
+    assert "Ready for a better model?" in words(page.your_models)
+    page.your_models.advice.findChild(QAbstractButton).click()
     await settle(page)
-    (card,) = page.more.choices.cards.values()
+    (card,) = page.get_models.choices.cards.values()
     assert "Gemma 4 E2B" in words(card)
     card.button.click()
-    await until(page.yours.advice.isHidden)
+    await until(page.your_models.advice.isHidden)
 
 
 async def test_names_stay_text_controls_are_named_and_all_fits_520_pixels(page, services, home):
@@ -318,7 +318,7 @@ async def test_names_stay_text_controls_are_named_and_all_fits_520_pixels(page, 
             or button.text()
             or button.accessibleName()
         )
-    for side in (page.yours, page.more, page.computer, page.details):
+    for side in (page.your_models, page.get_models, page.computer, page.details):
         assert side.widget().minimumSizeHint().width() <= 508
 
 
@@ -336,7 +336,7 @@ async def test_what_cannot_chat_is_listed_last_and_our_own_can_be_deleted(page, 
     put(home / "models/broken.gguf", b"")
     put(home / "models/sound.gguf")
     await look_up(page, "acme/Finder")
-    (card,) = page.more.choices.cards.values()
+    (card,) = page.get_models.choices.cards.values()
     card.button.click()
     await until(lambda: card.button.text() == "Downloaded")
     assert names(page) == ["sound", "broken", "Finder-Q8_0"]
@@ -349,6 +349,9 @@ async def test_what_cannot_chat_is_listed_last_and_our_own_can_be_deleted(page, 
 
 async def test_the_token_card_leaves_when_a_misspelt_name_is_mended(page):
     await look_up(page, REPO[:-3])
-    assert page.more.token.isVisible()
+    assert page.get_models.token.isVisible()
     await look_up(page, REPO)
-    assert (page.more.token.isVisible(), page.more.token_link.isVisible()) == (False, True)
+    assert (page.get_models.token.isVisible(), page.get_models.token_link.isVisible()) == (
+        False,
+        True,
+    )

@@ -89,7 +89,7 @@ async def test_settings_apply_at_once_and_are_kept(launch, machine, home):
         user.press("Return", "B", "Ctrl+Return")
         await until(lambda: user.texts[2:] == ["a\nb", "Hello there."])
         assert machine.scripts["first"].model.threads == 3
-        await user.window.shell.errands.wait()
+        await user.window.shell.critical_tasks.wait()
         kept = json.loads((home / "settings.json").read_text())
         assert (kept["theme"], kept["text_size"], kept["engine"]["threads"]) == ("dark", 110, 3)
 

@@ -145,7 +145,7 @@ async def test_typing_does_not_try_a_broken_model_again_and_again(launch, machin
         machine.scripts["first"].load_error = ModelFileError("It is broken.")
         for _ in range(8):
             user.type("a")
-            await until(lambda: not user.window.shell.chores)
+            await until(lambda: not user.window.shell.tasks)
         assert len(machine.recipes) == 1
         await user.ask("b")
         assert user.chat.branch[1].problem.message == "It is broken."
@@ -175,7 +175,7 @@ async def test_what_the_transcript_asks_for_is_done(launch, machine):
             ask(action, chat.branch[at].id)
             if user.popup:
                 await user.pick("second")
-            await user.window.shell.errands.wait()
+            await user.window.shell.critical_tasks.wait()
             await chat.finished()
             return user.texts[-1]
 
@@ -257,7 +257,7 @@ async def test_opening_and_closing_200_chats_leaks_no_widgets_or_tasks(launch):
 
         async def census():
             await chats.save()
-            await until(lambda: len(asyncio.all_tasks()) <= tasks and not user.window.shell.chores)
+            await until(lambda: len(asyncio.all_tasks()) <= tasks and not user.window.shell.tasks)
             await asyncio.sleep(0.05)
             gc.collect()
             watched = (user.services.settings, user.services.library.models)

@@ -8,9 +8,9 @@ from PySide6.QtTest import QTest
 
 from inglenook.settings import ServerSettings
 from inglenook.ui.panels.json_answer import JsonAnswer
-from inglenook.ui.settings.remotes import RemotesSection
-from inglenook.ui.settings.rpc import RpcSection
-from inglenook.ui.settings.server import ServerSection
+from inglenook.ui.settings.remotes_section import RemotesSection
+from inglenook.ui.settings.rpc_section import RpcSection
+from inglenook.ui.settings.server_section import ServerSection
 from inglenook_engine.options import Device
 from tests.support.remote_standin import standing_in
 from tests.support.scripted import Script

@@ -73,7 +73,7 @@ async def test_the_trash_restores_deletes_for_good_and_empties_when_asked_twice(
         user.click("Delete for good")
         await until(lambda: [chat.title for chat in trashed.value] == ["One"])
         user.click("Delete for good")
-        await user.window.shell.errands.wait()
+        await user.window.shell.critical_tasks.wait()
         user.click("Empty the trash")
         assert len(trashed.value) == 1
         user.press("Space")

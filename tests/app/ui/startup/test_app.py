@@ -10,7 +10,7 @@ import pytest
 
 from inglenook.chats.store.database import history_path, open_database
 from inglenook.folders import Folders
-from inglenook.ui.startup.single_instance import Instance, Launch
+from inglenook.ui.startup.single_instance import LaunchRequest, SingleInstance
 
 
 class App(subprocess.Popen):
@@ -85,7 +85,7 @@ def test_a_second_launch_means_a_path_from_its_own_folder(start, qapp, home, tmp
     first = start("first")
     first.order("hello")
     monkeypatch.chdir(tmp_path)
-    assert not Instance(Folders.create().data).claim(Launch("near.gguf"))
+    assert not SingleInstance(Folders.create().data).claim(LaunchRequest("near.gguf"))
     assert first.order("model near") == "done"
 
 

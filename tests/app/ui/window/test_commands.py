@@ -6,7 +6,7 @@ from PySide6.QtGui import QAccessible
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from inglenook import __version__
-from inglenook.ui.window.about import About
+from inglenook.ui.window.about_dialog import AboutDialog
 from inglenook.ui.window.actions import Command
 from tests.support.waiting import until
 
@@ -38,7 +38,7 @@ async def test_the_menus_hold_every_command_and_the_palette_those_that_apply(lau
         assert not {"Close pane", "Stop the reply", "Export as PDF…"} & offered
         user.type("about")
         user.press("Return")
-        assert f"Version {__version__}" in user.reads(user.window.findChild(About))
+        assert f"Version {__version__}" in user.reads(user.window.findChild(AboutDialog))
 
 
 async def test_every_control_has_a_name_tab_reaches_it_and_no_label_reads_html(launch):

@@ -6,13 +6,13 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLineEdit, QWidget
 
 from inglenook.server.switch import KEY_VARIABLE, Serving
 from inglenook.settings import Settings
-from inglenook.ui.settings.section import Section, line_edit
+from inglenook.ui.settings.section import SettingsSection, line_edit
 from inglenook.ui.widgets.controls import Button, Label, set_kind
 from inglenook.ui.widgets.forms import Form, FormRow
 from inglenook.ui.window.shell import Shell, follow
 
 
-class ServerSection(Section):
+class ServerSection(SettingsSection):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self._settings, self._switch = shell.services.settings, shell.services.server

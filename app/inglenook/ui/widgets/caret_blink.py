@@ -6,7 +6,7 @@ from PySide6.QtGui import QGuiApplication
 BLINKS_FOR_MS = 3000
 
 
-class RestingCaret(QObject):
+class CaretBlinkStopper(QObject):
     def __init__(self, app: QGuiApplication) -> None:
         super().__init__(app)
         self._hints = app.styleHints()

@@ -11,23 +11,25 @@ from typing import Any
 
 from inglenook.folders import Folders
 from inglenook.settings import SettingsFile
-from inglenook.ui.startup.frame import Frame
-from inglenook.ui.startup.single_instance import Instance, Launch
+from inglenook.ui.startup.single_instance import LaunchRequest, SingleInstance
+from inglenook.ui.startup.window_frame import WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.log import log
 from inglenook_engine.status import Watched
 
 
-class Lifetime:
-    def __init__(self, theme: Theme, folders: Folders, instance: Instance, launch: Launch) -> None:
+class AppLifecycle:
+    def __init__(
+        self, theme: Theme, folders: Folders, instance: SingleInstance, launch: LaunchRequest
+    ) -> None:
         self._theme, self._folders, self._instance = theme, folders, instance
         self._model = launch.model
         self._ending = asyncio.Event()
         self._start_chat: Callable[[str], object] | None = None
         instance.launched.connect(self._relaunch)
 
-    async def live(self) -> int:
+    async def run(self) -> int:
         """Returns the exit status."""
         _end_on_signals(self._ending.set)
         while not self._ending.is_set():
@@ -46,7 +48,7 @@ class Lifetime:
     async def _open(self, stack: AsyncExitStack) -> None:
         settings = SettingsFile(self._folders.data / "settings.json").value
         self._theme.choose(settings.theme, settings.text_size)
-        frame = Frame(self._theme, settings, self._folders.data)
+        frame = WindowFrame(self._theme, settings, self._folders.data)
         stack.push_async_callback(frame.leave)
         frame.close_requested.connect(self._ending.set)
         self._instance.launched.connect(frame.bring_forward)
@@ -67,7 +69,7 @@ class Lifetime:
         frame.close_requested.disconnect(self._ending.set)
         window.closing.connect(self._ending.set)
         self._start_chat = window.start_chat_with
-        window.shell.chores.start(_import_the_logger(services.models.status))
+        window.shell.tasks.start(_import_the_logger(services.models.status))
 
     async def _explain(self, error: Exception) -> None:
         from inglenook.ui.startup.error_window import StartupErrorWindow
@@ -77,7 +79,7 @@ class Lifetime:
         self._instance.launched.connect(trouble.raise_)
         await trouble.wait(self._ending)
 
-    def _relaunch(self, launch: Launch) -> None:
+    def _relaunch(self, launch: LaunchRequest) -> None:
         self._model = launch.model or self._model
         if launch.model and self._start_chat:
             self._start_chat(launch.model)

@@ -13,7 +13,7 @@ LICENCES = files("inglenook_resources") / "licences.txt"
 """Only an installer has it, since only an installer bundles the work of others."""
 
 
-class About(QDialog):
+class AboutDialog(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

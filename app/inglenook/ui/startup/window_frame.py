@@ -25,7 +25,7 @@ from inglenook.ui.window.actions import Actions, command_for
 FIRST_PAINT_SECONDS = 0.25
 
 
-class Frame(QWidget):
+class WindowFrame(QWidget):
     close_requested = Signal()
 
     def __init__(self, theme: Theme, settings: Settings, folder: Path) -> None:

@@ -13,10 +13,10 @@ from inglenook.models.hub.client import NeedsTokenError
 from inglenook.models.hub.downloads import Download
 from inglenook.models.hub.specs import Spec
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Cards, ItemCard
+from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.choice_card import ChoiceCard
 from inglenook.ui.models.download_card import DownloadCard
-from inglenook.ui.models.model_list import Line, ModelList
+from inglenook.ui.models.model_list import ModelList, ModelRow
 from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.models.token_card import TokenCard, open_page
 from inglenook.ui.widgets.columns import ScrollingColumn
@@ -27,7 +27,7 @@ from inglenook_engine.errors import InglenookError
 TYPING_MS = 500
 
 
-class GetModels(ScrollingColumn):
+class GetModelsTab(ScrollingColumn):
     chosen = Signal(str)
 
     def __init__(self, desk: ModelsPageState) -> None:
@@ -62,14 +62,14 @@ class GetModels(ScrollingColumn):
         self.search.addAction(
             theme.icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition
         )
-        self.downloads = Cards[DownloadCard]()
+        self.downloads = CardList[DownloadCard]()
         self.back = IconButton(theme, "arrow-left", self.tr("Back"))
         self.heading = ElidedLabel(kind="dim")
         self.page = Button(self.tr("About this model"), "link")
-        self.trouble = ItemCard(self.tr("That did not work"))
-        self.retry = self.trouble.add_button(self.tr("Try again"), lambda: self._again())
+        self.error_card = ItemCard(self.tr("That did not work"))
+        self.retry = self.error_card.add_button(self.tr("Try again"), lambda: self._again())
         self.hits = ModelList(theme, self, self.tr("Search results"))
-        self.choices = Cards[ChoiceCard]()
+        self.choices = CardList[ChoiceCard]()
         self.token = TokenCard(self._desk)
         self.token_link = Button(self.tr("Use a Hugging Face token"), "quiet")
         line = QHBoxLayout()
@@ -80,7 +80,7 @@ class GetModels(ScrollingColumn):
         for part in (self.search, self.downloads, self.token):
             self.column.addWidget(part)
         self.column.addLayout(line)
-        for result in (self.trouble, self.hits, self.choices):
+        for result in (self.error_card, self.hits, self.choices):
             self.column.addWidget(result)
         self.column.addWidget(self.token_link, 0, Qt.AlignmentFlag.AlignCenter)
         self.column.addStretch()
@@ -116,8 +116,8 @@ class GetModels(ScrollingColumn):
                 await show()
             except InglenookError as error:
                 self.heading.setText(repo)
-                self.trouble.detail.setText(str(error))
-                self.trouble.show()
+                self.error_card.detail.setText(str(error))
+                self.error_card.show()
                 if isinstance(error, NeedsTokenError):
                     self._reveal_token()
 
@@ -129,7 +129,7 @@ class GetModels(ScrollingColumn):
             part.setVisible(bool(repo))
         if repo and self.hits.hasFocus():
             self.back.setFocus()
-        self.trouble.hide()
+        self.error_card.hide()
         self.hits.show_lines([])
         self._show_cards({})
         self._looking = self._desk.tasks.start(work())
@@ -150,7 +150,7 @@ class GetModels(ScrollingColumn):
             owner, _, name = hit.id.partition("/")
             count = self.tr("{} downloads").format(QLocale().toString(hit.downloads))
             gated = self.tr("Needs a token") if hit.gated else ""
-            lines.append(Line(hit.id, name, "", wording.joined(owner, count), gated))
+            lines.append(ModelRow(hit.id, name, "", wording.joined(owner, count), gated))
         self.hits.show_lines(lines)
         nothing = self.tr("Nothing was found. Try fewer words.")
         self.heading.setText(self.tr("Most downloaded first") if lines else nothing)
@@ -210,5 +210,5 @@ class GetModels(ScrollingColumn):
     def _use_token(self) -> None:
         for key in self._needing_token:
             self._desk.services.downloads.resume(key)
-        if not self.trouble.isHidden():
+        if not self.error_card.isHidden():
             self._again()

@@ -14,7 +14,7 @@ from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
 from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
-from inglenook.ui.widgets.forms import Field, Form, FormRow
+from inglenook.ui.widgets.forms import Form, FormField, FormRow
 from inglenook.ui.window.shell import follow, open_folder
 
 CONTROL_WIDTH = 9
@@ -22,7 +22,7 @@ TYPING_MS = 600
 AUTOMATIC, CPU_ONLY = "automatic", "cpu"
 
 
-class Details(ScrollingColumn):
+class ModelDetails(ScrollingColumn):
     closed = Signal()
     chosen = Signal(str)
 
@@ -116,7 +116,7 @@ class Details(ScrollingColumn):
         self.form = Form(self._edited, rows, CONTROL_WIDTH)
         self.form.changed.connect(self._edit)
         places = {AUTOMATIC: automatic, CPU_ONLY: self.tr("The CPU only")}
-        self.devices = Field(FormRow("", self.tr("Run on"), choices=places), str, CONTROL_WIDTH)
+        self.devices = FormField(FormRow("", self.tr("Run on"), choices=places), str, CONTROL_WIDTH)
         self.devices.edited.connect(self._edit_devices)
         self.reset = Button(self.tr("Reset"), "link")
         self.reset.clicked.connect(self._reset)

@@ -4,22 +4,22 @@ from pathlib import Path
 
 from inglenook.models.wording import size_text
 from inglenook.settings import Settings
-from inglenook.ui.models.cards import Cards, ItemCard
+from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import follow
 
 
-class Computer(ScrollingColumn):
+class ComputerTab(ScrollingColumn):
     def __init__(self, desk: ModelsPageState) -> None:
         super().__init__(side=24, top=16)
         self._desk = desk
-        self.devices = Cards[ItemCard](self.tr("Memory"))
+        self.devices = CardList[ItemCard](self.tr("Memory"))
         self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
         self.folder = ItemCard(self.tr("Download folder"))
         self.change = self.folder.add_button(self.tr("Change…"), self._choose_folder)
-        self.added = Cards[ItemCard](self.tr("Files and folders that you added"))
+        self.added = CardList[ItemCard](self.tr("Files and folders that you added"))
         self.column.addWidget(self.devices)
         self.column.addWidget(self.idle_gpu)
         self.column.addSpacing(8)

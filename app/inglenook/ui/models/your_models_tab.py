@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 from inglenook.models.library import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import Cards, ItemCard
-from inglenook.ui.models.model_list import Line, ModelList
+from inglenook.ui.models.cards import CardList, ItemCard
+from inglenook.ui.models.model_list import ModelList, ModelRow
 from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
@@ -37,17 +37,17 @@ class LoadedCard(ItemCard):
             self.detail.setText(self.tr("Loading…") if loading else self.tr("Unloading…"))
 
 
-class YourModels(ScrollingColumn):
+class YourModelsTab(ScrollingColumn):
     opened = Signal(str)
-    more_wanted = Signal()
+    suggestions_wanted = Signal()
 
     def __init__(self, desk: ModelsPageState) -> None:
         super().__init__(side=24, top=16)
         self._desk = desk
         self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
         self.advice = ItemCard()
-        self.advice.add_button(self.tr("See suggestions"), self.more_wanted.emit, "primary")
-        self.loaded = Cards[LoadedCard](self.tr("Loaded"))
+        self.advice.add_button(self.tr("See suggestions"), self.suggestions_wanted.emit, "primary")
+        self.loaded = CardList[LoadedCard](self.tr("Loaded"))
         self.filter = QLineEdit(placeholderText=self.tr("Filter"), clearButtonEnabled=True)
         self.filter.setAccessibleName(self.tr("Filter your models"))
         self.add_file, self.add_folder = (
@@ -112,17 +112,17 @@ class YourModels(ScrollingColumn):
             self.advice.title.setText(self.tr("No models yet"))
             self.advice.detail.setText(self.tr("Get one that suits this computer."))
 
-    def _line(self, model: LibraryModel) -> Line:
+    def _line(self, model: LibraryModel) -> ModelRow:
         # Namesakes are told apart by the number at the end of a name, which a title keeps.
         start = model.name, model.title, model.quantisation, wording.facts(model)
         if model.problem:
-            return Line(*start, self.tr("Cannot be loaded"), "error", self.tr("see why"))
+            return ModelRow(*start, self.tr("Cannot be loaded"), "error", self.tr("see why"))
         if not model.can_chat:
-            return Line(*start, self.tr("Not for chat"))
+            return ModelRow(*start, self.tr("Not for chat"))
         if fit := self._desk.fits.get(model.name):
             colour = wording.FIT_COLOURS[fit.verdict]
-            return Line(*start, wording.fit_words(fit), colour, wording.fit_numbers(fit))
-        return Line(*start)
+            return ModelRow(*start, wording.fit_words(fit), colour, wording.fit_numbers(fit))
+        return ModelRow(*start)
 
     def _show_loaded(self, loaded: Sequence[LoadedModel]) -> None:
         self.loaded.keep(sorted(one.name for one in loaded), lambda n: LoadedCard(self._desk, n))

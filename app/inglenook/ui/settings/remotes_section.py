@@ -4,12 +4,12 @@ from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.models.remote import base_address, key_variable
 from inglenook.settings import Settings
-from inglenook.ui.settings.section import Section, ServerList, line_edit
+from inglenook.ui.settings.section import ServerList, SettingsSection, line_edit
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.shell import Shell, follow
 
 
-class RemotesSection(Section):
+class RemotesSection(SettingsSection):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self._remote = shell.services.models.remote
@@ -60,4 +60,4 @@ class RemotesSection(Section):
 
     def _remove_soon(self, address: str) -> None:
         self.say("")
-        self.shell.errands.start(self._remote.remove(address))
+        self.shell.critical_tasks.start(self._remote.remove(address))

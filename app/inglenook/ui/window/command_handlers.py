@@ -30,7 +30,7 @@ EXPORTS: dict[Command, "Format"] = {
 NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY, Command.FIND)
 
 
-class Commands(QObject):
+class CommandHandlers(QObject):
     def __init__(
         self, shell: Shell, side: SideColumn, pages: Pages, panels: PanelHost, chats: ChatCommands
     ) -> None:
@@ -135,9 +135,9 @@ class Commands(QObject):
         pop_up(menu, self._side.menu_button)
 
     def _open_about(self) -> None:
-        from inglenook.ui.window.about import About
+        from inglenook.ui.window.about_dialog import AboutDialog
 
-        About(self._pages).show()
+        AboutDialog(self._pages).show()
 
     def _open_palette(self) -> None:
         from inglenook.ui.widgets.chooser import Choice, Chooser

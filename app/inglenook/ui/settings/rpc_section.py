@@ -6,14 +6,14 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout
 from shiboken6 import isValid
 
-from inglenook.ui.settings.section import Section, ServerList, line_edit
+from inglenook.ui.settings.section import ServerList, SettingsSection, line_edit
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.transports.rpc import answers, rpc_address
 
 
-class RpcSection(Section):
+class RpcSection(SettingsSection):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self._services = shell.services
@@ -55,7 +55,7 @@ class RpcSection(Section):
                 self._states.pop(address, None)  # Its model may end because it is lost.
             elif address not in self._states and self.isVisible():
                 self._states[address] = self.tr("Checking…")
-                self.shell.chores.start(self._probe(address))
+                self.shell.tasks.start(self._probe(address))
         self.servers.show_servers(
             {
                 a: self.tr("In use") if a in used else self._states.get(a, "")
