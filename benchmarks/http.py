@@ -15,11 +15,11 @@ import time
 from urllib.parse import urlsplit
 
 from inglenook.folders import Folders
+from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
-from inglenook.models.machine import Machine
 from inglenook.server.listening import listening
-from inglenook.server.offered import Offered
+from inglenook.server.served_models import ServedModels
 from inglenook.settings import ServerSettings, SettingsFile
 from inglenook_engine import Request, Sampling
 from inglenook_engine.options import LiveSettings
@@ -72,8 +72,8 @@ async def main(path, rounds):
     settings.change(engine=LiveSettings(speculate=False))
     library = Library(folders, settings)
     name = (await library.find(path)).name
-    models = LoadedModels(folders, settings, library, Machine())
-    offered = Offered(settings, library, models, name)
+    models = LoadedModels(folders, settings, library, EngineHost())
+    offered = ServedModels(settings, library, models, name)
     try:
         async with (
             listening(offered, ServerSettings(port=0), None) as address,

@@ -24,7 +24,7 @@ import psutil
 
 from benchmarks.history import Prose
 from inglenook.services import open_services
-from inglenook.transfer.importing.background import ImportJob
+from inglenook.transfer.importing.job import ImportJob
 
 MOST_TIME, MOST_MEMORY = 12, 1.5
 

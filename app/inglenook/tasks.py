@@ -1,7 +1,9 @@
 """Background work on the event loop: tasks are kept alive, logged if they fail, and cancelled."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import contextlib
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from inglenook_engine.log import log
@@ -69,3 +71,31 @@ class LatestTask:
         """Wait for every run to end, the cancelled ones too."""
         while self._unfinished:
             await asyncio.wait(self._unfinished)
+
+
+async def run_on_own_loop(work: Callable[[], Awaitable[T]]) -> T:
+    """Run async work that also blocks, such as a download, on a new thread with its own loop.
+
+    TLS, hashing and disk writes then stay off the window's loop, and unlike `asyncio.to_thread`,
+    the work can be cancelled. A cancelled call returns only after `work` has cleaned up.
+    """
+    cancelled: Future[None] = Future()
+
+    async def until_cancelled() -> T:
+        task = asyncio.ensure_future(work())
+        asyncio.wrap_future(cancelled).add_done_callback(lambda _: task.cancel())
+        return await task
+
+    thread = ThreadPoolExecutor(1, "own-loop")
+    outcome = asyncio.wrap_future(thread.submit(lambda: asyncio.run(until_cancelled())))
+    thread.shutdown(wait=False)
+    try:
+        await asyncio.wait([outcome])
+    except asyncio.CancelledError:
+        cancelled.set_result(None)
+        while not outcome.done():
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait([outcome])
+        outcome.exception()  # Retrieve it, or asyncio logs it as never retrieved.
+        raise
+    return outcome.result()

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from .pins import pins
 from .places import cache
-from .recipes import CMAKE_INCLUDE, ENGINE, Recipe
+from .recipes import CMAKE_INCLUDE, ENGINE, BuildRecipe
 from .steps import SetupError, run, say
 from .system import need_compiler
 
 
-def cached(recipe: Recipe) -> Path | None:
+def cached(recipe: BuildRecipe) -> Path | None:
     return next((cache() / "wheels" / recipe.key()).glob("*.whl"), None)
 
 
-def best_wheel(recipes: Sequence[Recipe], python: Path) -> Path:
+def best_wheel(recipes: Sequence[BuildRecipe], python: Path) -> Path:
     """The wheel of the first recipe that builds."""
     for recipe in recipes[:-1]:
         try:
@@ -33,7 +33,7 @@ class CompileError(SetupError):
     """Unlike a missing compiler or network, this may not befall another recipe."""
 
 
-def wheel(recipe: Recipe, python: Path) -> Path:
+def wheel(recipe: BuildRecipe, python: Path) -> Path:
     if found := cached(recipe):
         return found
     need_compiler()
@@ -51,7 +51,7 @@ def wheel(recipe: Recipe, python: Path) -> Path:
     return kept
 
 
-def work_folder(recipe: Recipe) -> Path:
+def work_folder(recipe: BuildRecipe) -> Path:
     """Kept until the build succeeds, so that a second try goes on where the first stopped.
 
     Each recipe has its own source, because the build installs its libraries into it. The names
@@ -81,7 +81,7 @@ def unpack(archive: Path, to: Path) -> None:
     top.rename(to)
 
 
-def compile_wheel(recipe: Recipe, python: Path, work: Path) -> None:
+def compile_wheel(recipe: BuildRecipe, python: Path, work: Path) -> None:
     include = Path(shutil.copy(CMAKE_INCLUDE, work))
     flags = (*recipe.flags, f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={include.as_posix()}")
     command: list[str | Path] = [python, "-m", "pip", "wheel", "--verbose", "--no-deps"]

@@ -15,7 +15,7 @@ from .steps import output, run, say
 VENV_MODULE = system.Package("python{}.{}-venv".format(*sys.version_info), "python3", "python")
 
 
-def set_up(venv: Path, *, dev: bool = False, portable: recipes.Recipe | None = None) -> None:
+def set_up(venv: Path, *, dev: bool = False, portable: recipes.BuildRecipe | None = None) -> None:
     """Bring the environment up to date. Its engine is `portable`, or else this machine's own."""
     stamp = venv / "set-up"
     state = fingerprint() + (portable.key() if portable else "")
@@ -42,7 +42,7 @@ def fingerprint() -> str:
         project["tool"]["hatch"],
         (ROOT / project["tool"]["hatch"]["version"]["path"]).read_bytes(),
         CONSTRAINTS.read_bytes(),
-        recipes.Recipe("CPU", (recipes.NATIVE, *recipes.ALWAYS)).key(),
+        recipes.BuildRecipe("CPU", (recipes.NATIVE, *recipes.ALWAYS)).key(),
         # So that a toolchain or driver installed later is put to use.
         hardware.cuda_compiler(),
         [shutil.which(name) for name in ("nvidia-smi", "glslc")],
@@ -51,7 +51,7 @@ def fingerprint() -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def install(venv: Path, portable: recipes.Recipe | None, *, dev: bool) -> None:
+def install(venv: Path, portable: recipes.BuildRecipe | None, *, dev: bool) -> None:
     python = create(venv)
     if portable:
         wheel = toolchain.portable_wheel(portable, python)

@@ -19,7 +19,7 @@ NATIVE = "-DGGML_NATIVE=ON"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildRecipe:
     name: str
     flags: tuple[str, ...]
     tools: Mapping[str, str] = field(default_factory=dict)
@@ -46,29 +46,29 @@ class Recipe:
         return {k: v for k, v in os.environ.items() if k not in dropped} | dict(self.tools)
 
 
-def for_this_machine() -> list[Recipe]:
+def for_this_machine() -> list[BuildRecipe]:
     """The builds worth trying here, the fastest first. The last needs no GPU."""
     base = (NATIVE, *ALWAYS)
     if sys.platform == "darwin":
         # The Python package forces Metal on, and its shaders are compiled at run time.
-        found, last = [], Recipe("Metal", base)
+        found, last = [], BuildRecipe("Metal", base)
     else:
-        found, last = gpu_recipes(base), Recipe("CPU", base)
+        found, last = gpu_recipes(base), BuildRecipe("CPU", base)
     if own := os.environ.get("CMAKE_ARGS"):
-        found = [Recipe("custom", (*base, *shlex.split(own.replace(os.sep, "/"))))]
+        found = [BuildRecipe("custom", (*base, *shlex.split(own.replace(os.sep, "/"))))]
     return [*found, last]
 
 
-def gpu_recipes(base: tuple[str, ...]) -> list[Recipe]:
+def gpu_recipes(base: tuple[str, ...]) -> list[BuildRecipe]:
     found = []
     if (nvcc := hardware.cuda_compiler()) and hardware.has_nvidia_gpu():
-        found.append(Recipe("CUDA", (*base, "-DGGML_CUDA=ON"), {"CUDACXX": nvcc}))
+        found.append(BuildRecipe("CUDA", (*base, "-DGGML_CUDA=ON"), {"CUDACXX": nvcc}))
     if (sdk := hardware.vulkan_sdk()) and hardware.has_vulkan_gpu():
-        found.append(Recipe("Vulkan", (*base, "-DGGML_VULKAN=ON"), {"VULKAN_SDK": str(sdk)}))
+        found.append(BuildRecipe("Vulkan", (*base, "-DGGML_VULKAN=ON"), {"VULKAN_SDK": str(sdk)}))
     return found
 
 
-def portable(*, cuda: bool = False) -> Recipe:
+def portable(*, cuda: bool = False) -> BuildRecipe:
     """Every CPU variant and GPU back end as a module of its own, chosen at run time."""
     flags = [
         "-DGGML_NATIVE=OFF",
@@ -87,4 +87,4 @@ def portable(*, cuda: bool = False) -> Recipe:
         flags.append("-DGGML_OPENMP=OFF")
     if cuda:
         flags.append("-DGGML_CUDA=ON")
-    return Recipe("portable", tuple(flags))
+    return BuildRecipe("portable", tuple(flags))

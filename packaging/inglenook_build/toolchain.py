@@ -15,7 +15,7 @@ VULKAN_LOADER = system.Package("libvulkan-dev", "vulkan-loader-devel", "vulkan-i
 SPIRV_HEADERS = system.Package("spirv-headers", "spirv-headers-devel", "spirv-headers")
 
 
-def portable_wheel(recipe: recipes.Recipe, python: Path) -> Path:
+def portable_wheel(recipe: recipes.BuildRecipe, python: Path) -> Path:
     if found := engine.cached(recipe):
         return found
     tools = {} if sys.platform == "darwin" else {"VULKAN_SDK": str(vulkan_sdk())}

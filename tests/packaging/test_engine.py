@@ -3,13 +3,13 @@ import sys
 import pytest
 
 from inglenook_build import engine
-from inglenook_build.recipes import Recipe
+from inglenook_build.recipes import BuildRecipe
 from inglenook_build.steps import SetupError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="stands in for Linux's tools")
 
-CPU = Recipe("CPU", ("-DGGML_NATIVE=ON",))
-CUDA = Recipe("CUDA", ("-DGGML_NATIVE=ON", "-DGGML_CUDA=ON"))
+CPU = BuildRecipe("CPU", ("-DGGML_NATIVE=ON",))
+CUDA = BuildRecipe("CUDA", ("-DGGML_NATIVE=ON", "-DGGML_CUDA=ON"))
 
 
 @pytest.fixture

@@ -26,13 +26,13 @@ def converter_version():
 def pull(repository, quantisation, out):
     """As `inglenook models pull` does it."""
     from inglenook.models.hub import specs
-    from inglenook.models.hub.fetch import Meter
+    from inglenook.models.hub.fetch import DownloadProgress
     from inglenook.models.hub.pull import Pull
 
     # The pull has a thread of its own, since the caller's may be running a loop.
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, ThreadPoolExecutor(1) as thread:
         spec = specs.parse(f"{repository}:{quantisation}")
-        pulling = Pull(spec, Path(scratch), Path(scratch), Meter()).run(lambda *_: None)
+        pulling = Pull(spec, Path(scratch), Path(scratch), DownloadProgress()).run(lambda *_: None)
         thread.submit(asyncio.run, pulling).result().replace(out)
 
 

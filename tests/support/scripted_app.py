@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from inglenook.folders import Folders
+from inglenook.models.engine_host import EngineHost
 from inglenook.models.hardware import Hardware
-from inglenook.models.machine import Machine
 from inglenook.services import open_services
 from inglenook_engine.options import Device
 from tests.support.scripted import Script
 
 
-class ScriptedMachine(Machine):
+class ScriptedMachine(EngineHost):
     """`scripts["first"]` says what the model in first.gguf does. See tests/support/scripted.py."""
 
     def __init__(self):

@@ -8,7 +8,7 @@ from inglenook.folders import Folders
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.listening import listening
-from inglenook.server.offered import Offered
+from inglenook.server.served_models import ServedModels
 from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.options import LoadOptions
@@ -52,7 +52,7 @@ async def serving(script=None, key=None, **where):
     library = Library(folders, settings)
     models = LoadedModels(folders, settings, library, machine)
     try:
-        offered = Offered(settings, library, models)
+        offered = ServedModels(settings, library, models)
         async with listening(offered, ServerSettings(port=0, **where), key) as address:
             yield Served(address, machine, settings, models)
     finally:

@@ -9,7 +9,7 @@ from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, pro
 from inglenook.chats.records import Message, Usage, plain_steps
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
-from inglenook.documents.reading import PASSAGE_TOKENS
+from inglenook.documents.prompt_text import PASSAGE_TOKENS
 from inglenook.documents.records import Attachment
 from inglenook.documents.search import embedder_in
 from inglenook.settings import ModelSettings

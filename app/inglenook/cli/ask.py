@@ -18,9 +18,9 @@ from inglenook.chats.writer import STATES, ReplyWriter
 from inglenook.cli.files import AskedFiles
 from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
+from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
 from inglenook.models.library import STARTER, Library
 from inglenook.models.loaded import LoadedModels
-from inglenook.models.machine import Machine, live_settings_for, load_config_for
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
@@ -124,10 +124,10 @@ async def _ask(
         raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
     config = load_config_for(model, settings.value, folders)
     config = replace(config, options=replace(config.options, **overrides), disk_cache=None)
-    connector = Machine().connect(config)
+    connector = EngineHost().connect(config)
     connector.configure(live_settings_for(model, settings.value))
     # The search loads its own embedding model, if the files need one.
-    embedders, tasks = LoadedModels(folders, settings, library, Machine()), Tasks()
+    embedders, tasks = LoadedModels(folders, settings, library, EngineHost()), Tasks()
     search = PassageSearch(folders, embedders)
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     async with AsyncExitStack() as stack:

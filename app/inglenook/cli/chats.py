@@ -61,19 +61,19 @@ def search_chats(text: tuple[str, ...], as_json: bool) -> None:
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(get_args(export.Format), case_sensitive=False),
+    type=click.Choice(get_args(export.TextFormat), case_sensitive=False),
     default="json",
     show_default=True,
     help="JSON keeps every branch; the others keep the one that is showing.",
 )
-def export_chats(folder: Path, kind: export.Format) -> None:
+def export_chats(folder: Path, kind: export.TextFormat) -> None:
     """Write each chat to its own file in DIR."""
     from rich.console import Console
     from rich.progress import track
 
     console = Console(stderr=True)
     with open_history() as db, snapshot(db):
-        destination = export.Folder(folder, kind)
+        destination = export.ExportFolder(folder, kind)
         found = sorted(_live_chats(db), key=lambda chat: chat.created)
         hidden = not console.is_terminal
         for chat in track(found, "Exporting", console=console, transient=True, disable=hidden):

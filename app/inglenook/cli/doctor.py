@@ -9,8 +9,8 @@ import msgspec
 
 from inglenook import __version__
 from inglenook.folders import Folders
+from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import download_folder
-from inglenook.models.machine import Machine
 from inglenook.settings import SettingsFile
 from inglenook_engine.cores import usable_cores
 
@@ -21,7 +21,7 @@ def doctor(as_json: bool) -> None:
     """Show versions, devices and folders, and why a GPU is idle."""
     folders = Folders.create()
     settings = SettingsFile(folders.data / "settings.json").value
-    hardware = asyncio.run(Machine().survey(settings))
+    hardware = asyncio.run(EngineHost().survey(settings))
     build = hardware.build
     assert build
     versions = {

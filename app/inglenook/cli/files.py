@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.status import Status
 
-from inglenook.documents import reading
+from inglenook.documents import prompt_text
 from inglenook.documents.extraction import extract
 from inglenook.documents.records import Attachment, Coverage, Document, Skipped
 from inglenook.documents.search import EMBEDDER
@@ -49,7 +49,7 @@ class AskedFiles:
             advice = " --read-all goes through all of it."
             if coverage.way != "meaning" and not coverage.warning:
                 advice += f" To search by meaning too, run `inglenook models pull {EMBEDDER}`."
-        return reading.account(coverage) + advice
+        return prompt_text.account(coverage) + advice
 
     def as_json(self, coverage: Coverage | None) -> dict[str, object]:
         if coverage is None:

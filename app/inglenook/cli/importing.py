@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from inglenook.cli.history import harmless, open_history
-from inglenook.transfer.importing.outcome import Outcome, Step, import_summary
+from inglenook.transfer.importing.outcome import ImportProgress, Outcome, import_summary
 from inglenook_engine.errors import InglenookError
 
 
@@ -42,7 +42,7 @@ def _with_progress(paths: Sequence[Path], cancelled: threading.Event) -> Outcome
     from rich.console import Console
     from rich.progress import Progress
 
-    from inglenook.transfer.importing.running import Run
+    from inglenook.transfer.importing.importer import Importer
 
     console = Console(stderr=True)
     # Redirected, the reasons would follow the bar to standard error and be missing from a pipe.
@@ -55,9 +55,9 @@ def _with_progress(paths: Sequence[Path], cancelled: threading.Event) -> Outcome
     with open_history() as db, bar:
         task = bar.add_task("Importing", total=1)
 
-        def show(step: Step) -> None:
+        def show(step: ImportProgress) -> None:
             bar.update(task, completed=step.outcome.fraction)
             for skip in step.skips:
                 print(harmless(str(skip)))
 
-        return Run(db, show, cancelled.is_set).bring_in(paths)
+        return Importer(db, show, cancelled.is_set).bring_in(paths)

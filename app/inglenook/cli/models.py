@@ -13,7 +13,7 @@ import click
 from inglenook.folders import Folders
 from inglenook.models.fits import Fit, fits_of
 from inglenook.models.library import STARTER, Library, LibraryModel
-from inglenook.models.wording import context_text, size_text
+from inglenook.models.units import context_text, size_text
 from inglenook.settings import SettingsFile
 
 if TYPE_CHECKING:

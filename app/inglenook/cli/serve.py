@@ -9,11 +9,11 @@ import click
 from msgspec.structs import replace
 
 from inglenook.folders import Folders
+from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
-from inglenook.models.machine import Machine
 from inglenook.server.listening import listening
-from inglenook.server.offered import Offered
+from inglenook.server.served_models import ServedModels
 from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
 
 _USUAL = ServerSettings()
@@ -75,9 +75,9 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
     if context:
         library.models.listen(lambda _: _set_context(settings, library, context))
     first = (await library.find(name)).name if name else None
-    models = LoadedModels(folders, settings, library, Machine())
+    models = LoadedModels(folders, settings, library, EngineHost())
     try:
-        async with listening(Offered(settings, library, models, first), where, key) as address:
+        async with listening(ServedModels(settings, library, models, first), where, key) as address:
             if first:
                 click.echo(f"Loading {first}", err=True)
                 async with models.use(first) as connector:

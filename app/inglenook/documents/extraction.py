@@ -19,7 +19,7 @@ MOST_FILES = 500
 _JUNK_FOLDERS = {"node_modules", "__pycache__", "__macosx", "venv", "build", "dist", "target"}
 _JUNK_FILES = ("thumbs.db", "desktop.ini", "package-lock.json", ".lock", ".pyc", ".min.js")
 
-File = tuple[Path, str]
+NamedPath = tuple[Path, str]
 """With the name that it is shown by."""
 
 
@@ -29,7 +29,7 @@ async def extract(
     on_progress: Callable[[str, float], object] = lambda name, share: None,
 ) -> None:
     """`on_progress` gets the file being read and the share that is done. Cancel it as a task."""
-    waiting = deque[File]()
+    waiting = deque[NamedPath]()
     for path in paths:
         try:
             waiting += await asyncio.to_thread(_files_at, path)
@@ -59,7 +59,7 @@ def shown_name(path: Path) -> str:
     return _printable(Path(os.path.abspath(path)).name or str(path))  # noqa: PTH100 (no disk)
 
 
-def _read(files: list[File], write: Callable[[Document | Skipped | float], object]) -> None:
+def _read(files: list[NamedPath], write: Callable[[Document | Skipped | float], object]) -> None:
     from inglenook.documents import formats
 
     for path, name in files:
@@ -71,10 +71,10 @@ def _read(files: list[File], write: Callable[[Document | Skipped | float], objec
             write(Skipped(name, str(formats.damaged(name))))
 
 
-def _files_at(path: Path) -> list[File]:
+def _files_at(path: Path) -> list[NamedPath]:
     from inglenook.documents.formats import ATTACHMENT_LIMIT, check_size
 
-    name, files, total = shown_name(path), list[File](), 0
+    name, files, total = shown_name(path), list[NamedPath](), 0
     try:
         if not path.is_dir():
             if path.exists() and not path.is_file():  # Only this process can see its own pipes.

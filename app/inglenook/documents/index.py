@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from inglenook.documents import ranking
-from inglenook.documents.passages import Span, spans
+from inglenook.documents.passages import TextRange, spans
 from inglenook.documents.records import Document
 from inglenook_engine.errors import InglenookError
 
@@ -48,11 +48,11 @@ _TABLES = """
     END;
 """
 
-Passages = dict[int, Span]
+Passages = dict[int, TextRange]
 """By their keys, in the text's order."""
 
 
-class Index:
+class PassageIndex:
     def __init__(self, folder: Path) -> None:
         # The number changes with the tables, or with how passages are cut.
         self._path = folder / "documents-1.sqlite"

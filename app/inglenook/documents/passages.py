@@ -8,14 +8,16 @@ from inglenook.documents.records import PAGE_BREAK, Document, SourcePassage
 PASSAGE = 800
 """Bytes of UTF-8, which is about 200 tokens in any script."""
 
-Span = tuple[int, int]
+TextRange = tuple[int, int]
 
 _BREAKS = (("\n\n",), (".\n", "。"), (". ", "? ", "! "), ("\n",), (" ",))
 _WORDS = re.compile(r"\S")
 _LONGEST_HEADING = 400
 
 
-def spans(text: str, size: int = PASSAGE, start: int = 0, by_page: bool = True) -> Iterator[Span]:
+def spans(
+    text: str, size: int = PASSAGE, start: int = 0, by_page: bool = True
+) -> Iterator[TextRange]:
     """All of the text but for white space, cut at the widest break in each piece's second half."""
     while found := _WORDS.search(text, start):
         start = found.start()
@@ -37,7 +39,7 @@ def whole(document: Document) -> SourcePassage:
     )
 
 
-def located(document: Document, spans: list[Span]) -> Iterator[SourcePassage]:
+def located(document: Document, spans: list[TextRange]) -> Iterator[SourcePassage]:
     """With their page or line. `spans` are in order."""
     file, at, number = document.attachment, 0, 1
     for start, end in spans:

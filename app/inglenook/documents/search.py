@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from inglenook.documents import ranking
-from inglenook.documents.index import Index, Passages
+from inglenook.documents.index import PassageIndex, Passages
 from inglenook.documents.passages import located, spans
 from inglenook.documents.records import Document, SourcePassage, Way
 from inglenook.folders import Folders
@@ -47,7 +47,7 @@ def embedder_in(library: Library) -> LibraryModel | None:
 
 class PassageSearch:
     def __init__(self, folders: Folders, models: "LoadedModels") -> None:
-        self.index = Index(folders.cache)
+        self.index = PassageIndex(folders.cache)
         self._models = models
         self._embedding = asyncio.Lock()
 

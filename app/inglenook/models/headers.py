@@ -20,7 +20,7 @@ from inglenook_engine.text.prompt import can_think
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
-Kind = Literal["chat", "embedding", "projector", "adapter", "other"]
+ModelKind = Literal["chat", "embedding", "projector", "adapter", "other"]
 _DRAFTS = ("eagle3", "dflash", "gemma4-assistant")
 _SIGHT_AND_HEARING = ("v.", "a.", "mm.")
 _SMALL_FILE = 2**20
@@ -97,7 +97,7 @@ def _read_in_lots(
     write(lot)
 
 
-def kind_of(header: Header) -> Kind:
+def kind_of(header: Header) -> ModelKind:
     declared, architecture = header.metadata.get("general.type"), header.architecture
     if declared == "adapter":
         return "adapter"

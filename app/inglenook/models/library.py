@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from inglenook.folders import Folders
 from inglenook.models import naming, receipts
-from inglenook.models.headers import HeaderResult, Headers, Kind, kind_of, only_ollama_loads
+from inglenook.models.file_scan import identity, scan_files
+from inglenook.models.headers import HeaderResult, Headers, ModelKind, kind_of, only_ollama_loads
 from inglenook.models.hub import specs
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, FoundFile, in_path
-from inglenook.models.survey import identity, survey
 from inglenook.settings import Settings, SettingsFile
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.status import Watched
@@ -50,7 +50,7 @@ class LibraryModel(Struct, frozen=True):
     context: int
     """The length that it was trained for."""
     source: str
-    kind: Kind = "chat"
+    kind: ModelKind = "chat"
     problem: str | None = None
     ours: bool = False
     repo: str = ""
@@ -120,7 +120,7 @@ class Library:
                     unread, lambda lot: self._show(_model(files[p], lot[p]) for p in lot)
                 )
 
-    async def find(self, wanted: str | Path, kind: Kind = "chat") -> LibraryModel:
+    async def find(self, wanted: str | Path, kind: ModelKind = "chat") -> LibraryModel:
         """The model with this name, or pulled from this repository, or at this path."""
         model = self._named(str(wanted))
         if not model or model.kind != kind or model.problem:
@@ -258,7 +258,7 @@ class Library:
     async def _survey(self) -> list[FoundFile]:
         downloads = [self.download_folder, self._folders.data / "models", *self._fetched]
         own = [*map(Path, await self._own_paths()), *self._given]
-        files = await _on_disk(survey, self._folders.data / "model-names.json", downloads, own)
+        files = await _on_disk(scan_files, self._folders.data / "model-names.json", downloads, own)
         self._present = {(file.name, file.path) for file in files}
         self._show(())
         return files

@@ -10,16 +10,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.folders import Folders
-from inglenook.models.hardware import Hardware
-from inglenook.models.headers import Kind
-from inglenook.models.library import Library, LibraryModel
-from inglenook.models.machine import (
+from inglenook.models.engine_host import (
+    EngineHost,
     LoadConfig,
-    Machine,
     live_settings_for,
     load_config_for,
     states_folder,
 )
+from inglenook.models.hardware import Hardware
+from inglenook.models.headers import ModelKind
+from inglenook.models.library import Library, LibraryModel
 from inglenook.models.memory_budget import fits_beside
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import ModelSettings, SettingsFile
@@ -40,7 +40,7 @@ class LoadedModel(Struct, frozen=True):
 @dataclass(eq=False)
 class _Entry:
     model: LibraryModel
-    recipe: LoadConfig
+    config: LoadConfig
     connector: Connector
     info: ModelInfo | None = None
     users: int = 0
@@ -53,13 +53,13 @@ class _Entry:
 
 class LoadedModels:
     def __init__(
-        self, folders: Folders, settings: SettingsFile, library: Library, machine: Machine
+        self, folders: Folders, settings: SettingsFile, library: Library, host: EngineHost
     ) -> None:
         self.status = Watched[tuple[LoadedModel, ...]](())
         self.remote = RemoteModels(settings)
         """These take no memory here, so they are not in `status`."""
         self._folders, self._settings = folders, settings
-        self.library, self._machine = library, machine
+        self.library, self._host = library, host
         self._entries: dict[str, _Entry] = {}
         """The least recently used comes first."""
         self._gpu_crashes: set[str] = set()
@@ -74,7 +74,10 @@ class LoadedModels:
 
     @asynccontextmanager
     async def use(
-        self, name: str, on_progress: Callable[[float], object] | None = None, kind: Kind = "chat"
+        self,
+        name: str,
+        on_progress: Callable[[float], object] | None = None,
+        kind: ModelKind = "chat",
     ) -> AsyncIterator[Connector]:
         """The model's connector, which is kept loaded until the block ends."""
         if remote := self.remote.named(name):
@@ -151,28 +154,28 @@ class LoadedModels:
         return {
             address
             for entry in self._entries.values()
-            for address in entry.recipe.options.rpc_servers
+            for address in entry.config.options.rpc_servers
             if not entry.info or any(d.description == address for d in entry.info.devices)
         }
 
     async def _look_at_hardware(self) -> Hardware:
         settings = self._settings.value
         if not self.rpc_servers_in_use():
-            hardware = await self._machine.survey(settings)
+            hardware = await self._host.survey(settings)
             self._last_seen = hardware.devices
             return hardware
         used = [d for entry in self._entries.values() if entry.info for d in entry.info.devices]
         known = {device.name: device for device in (*self._last_seen, *used)}.values()
         far = [device for device in known if device.description in settings.rpc_servers]
-        here = await self._machine.survey(replace(settings, rpc_servers=()))
+        here = await self._host.survey(replace(settings, rpc_servers=()))
         return replace(here, devices=(*here.devices, *far))
 
     def _current(self, model: LibraryModel) -> _Entry | None:
         entry = self._entries.get(model.name)
         alive = entry and entry.state.phase in ("loading", "ready")
-        return entry if entry and alive and entry.recipe == self._recipe(model) else None
+        return entry if entry and alive and entry.config == self._config(model) else None
 
-    def _recipe(self, model: LibraryModel) -> LoadConfig:
+    def _config(self, model: LibraryModel) -> LoadConfig:
         return load_config_for(model, self._settings.value, self._folders)
 
     async def _outlast_old_settings(self, model: LibraryModel) -> _Entry | None:
@@ -205,18 +208,18 @@ class LoadedModels:
     async def _fits(self, model: LibraryModel) -> bool:
         if model.kind == "embedding":
             return True  # A reply asks for it while holding its own model, which cannot leave.
-        if self.rpc_servers_in_use().intersection(self._recipe(model).options.rpc_servers):
+        if self.rpc_servers_in_use().intersection(self._config(model).options.rpc_servers):
             return False
         devices = (await self.hardware()).devices
         loaded = [entry.info for entry in self._entries.values() if entry.info]
-        header, options = self.library.header(model), self._recipe(model).options
+        header, options = self.library.header(model), self._config(model).options
         return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
 
     def _add(self, model: LibraryModel) -> _Entry:
         if self._closed:
             raise UnavailableError("Inglenook is closing.")
-        recipe = self._recipe(model)
-        entry = self._entries[model.name] = _Entry(model, recipe, self._machine.connect(recipe))
+        config = self._config(model)
+        entry = self._entries[model.name] = _Entry(model, config, self._host.connect(config))
         entry.connector.status.model.listen(lambda _: self._state_changed(entry))
         entry.connector.status.queue.listen(lambda _: self._share_threads())
         self._gpu_crashes.discard(model.name)
@@ -231,7 +234,7 @@ class LoadedModels:
         try:
             await started
         except CrashError:
-            if entry.recipe.options.devices != () and await self._may_have_gpu():
+            if entry.config.options.devices != () and await self._may_have_gpu():
                 self._gpu_crashes.add(entry.model.name)
             raise
 
@@ -255,7 +258,7 @@ class LoadedModels:
             entry.timer.cancel()
         if entry.users:
             return
-        if entry.recipe != self._recipe(entry.model):
+        if entry.config != self._config(entry.model):
             entry.connector.stop()
         elif minutes := self._settings.value.unload_after_minutes:
             entry.timer = asyncio.get_running_loop().call_later(minutes * 60, entry.connector.stop)

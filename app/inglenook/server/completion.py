@@ -8,11 +8,11 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Send
 
-from inglenook.server.bodies import Order
+from inglenook.server.completion_requests import CompletionRequest
+from inglenook.server.completion_responses import ChatChoiceWriter, Json, TextChoiceWriter, usage
 from inglenook.server.errors import ApiError, json_response
-from inglenook.server.exchange import Exchange
-from inglenook.server.offered import Offered
-from inglenook.server.shapes import ChatShape, Json, TextShape, usage
+from inglenook.server.request_handler import RequestHandler
+from inglenook.server.served_models import ServedModels
 from inglenook_engine.events import Failed, Finished, Started, Text
 from inglenook_engine.generation import Generation, Reply, Scope
 
@@ -23,64 +23,64 @@ _STREAM_HEADERS = [
 ]
 
 
-class Completion(Exchange):
+class Completion(RequestHandler):
     def __init__(
         self,
         http: HttpRequest,
         send: Send,
-        offered: Offered,
-        read: Callable[[bytes], Order],
-        shape: type[ChatShape | TextShape],
+        served: ServedModels,
+        read: Callable[[bytes], CompletionRequest],
+        writer: type[ChatChoiceWriter | TextChoiceWriter],
     ) -> None:
-        super().__init__(http, send, offered)
-        self._read, self._shape = read, shape
+        super().__init__(http, send, served)
+        self._read, self._writer = read, writer
         self._generations: list[Generation] = []
         self._streaming = False
 
     async def _answer(self) -> None:
-        order = await asyncio.to_thread(self._read, await self._body())
-        name = await self._offered.named(order.model)
-        envelope = self._shape.envelope(name, order.stream)
-        if order.stream_usage and order.stream:
+        asked = await asyncio.to_thread(self._read, await self._body())
+        name = await self._served.named(asked.model)
+        envelope = self._writer.envelope(name, asked.stream)
+        if asked.stream_usage and asked.stream:
             envelope["usage"] = None
-        async with self._offered.models.use(name) as connector, Scope() as scope:
-            for choices in order.prompts:
+        async with self._served.models.use(name) as connector, Scope() as scope:
+            for choices in asked.prompts:
                 for request in choices:
                     generation = await connector.submit(request, scope)
                     generation.add_done_callback(
                         lambda ended: scope.cancel() if isinstance(ended.final, Failed) else None
                     )
                     self._generations.append(generation)
-            if order.stream:
+            if asked.stream:
                 indexes = range(len(self._generations))
                 await asyncio.gather(*(self._stream(index, envelope) for index in indexes))
             replies = [await generation.result() for generation in self._generations]
-        used = _usage(replies, len(order.prompts[0]))
-        if not order.stream:
+        used = _usage(replies, len(asked.prompts[0]))
+        if not asked.stream:
             await self._respond(await asyncio.to_thread(self._whole, envelope, replies, used))
             return
-        if order.stream_usage:
+        if asked.stream_usage:
             await self._write(_event({**envelope, "choices": [], "usage": used}))
         await self._write(b"data: [DONE]\n\n", more=False)
 
     async def _stream(self, index: int, envelope: Json) -> None:
-        generation, shape = self._generations[index], self._shape_of(index)
+        generation, writer = self._generations[index], self._writer_of(index)
         choices: list[Json] = []
         async for event in generation:
             match event:
                 case Text():
-                    choices.append(shape.piece(event, None))
+                    choices.append(writer.piece(event, None))
                 case Started():
-                    choices.append(shape.piece(Text(), None))
+                    choices.append(writer.piece(Text(), None))
                 case Finished(reason) if reason != "cancelled":
-                    choices.append(shape.piece(Text(), reason))
+                    choices.append(writer.piece(Text(), reason))
             if choices and generation.is_newest(event):
                 await self._write(b"".join(_event({**envelope, "choices": [c]}) for c in choices))
                 choices.clear()
 
     def _whole(self, envelope: Json, replies: list[Reply], used: Json) -> Response:
         choices = [
-            self._shape_of(index).whole(
+            self._writer_of(index).whole(
                 Text(reply.text, reply.reasoning, self._generations[index].logprobs),
                 reply.finish_reason,
             )
@@ -88,8 +88,8 @@ class Completion(Exchange):
         ]
         return json_response({**envelope, "choices": choices, "usage": used})
 
-    def _shape_of(self, index: int) -> ChatShape | TextShape:
-        return self._shape(index, self._generations[index].request.logprobs is not None)
+    def _writer_of(self, index: int) -> ChatChoiceWriter | TextChoiceWriter:
+        return self._writer(index, self._generations[index].request.logprobs is not None)
 
     def _failed_in_model(self) -> bool:
         return any(g.started and isinstance(g.final, Failed) for g in self._generations)

@@ -7,9 +7,9 @@ from typing import Literal
 from msgspec import Struct
 from starlette.responses import Response
 
-from inglenook.server.bodies import decode
+from inglenook.server.completion_requests import decode
 from inglenook.server.errors import ApiError, json_response
-from inglenook.server.exchange import Exchange
+from inglenook.server.request_handler import RequestHandler
 from inglenook_engine.embedding import Embedding
 
 MOST_INPUTS = 2048
@@ -22,12 +22,12 @@ class _Body(Struct, frozen=True):
     dimensions: int | None = None
 
 
-class Embeddings(Exchange):
+class Embeddings(RequestHandler):
     async def _answer(self) -> None:
         body = await asyncio.to_thread(decode, await self._body(), _Body)
         texts = _texts(body)
-        name = await self._offered.named(body.model, "embedding")
-        async with self._offered.models.use(name, kind="embedding") as connector:
+        name = await self._served.named(body.model, "embedding")
+        async with self._served.models.use(name, kind="embedding") as connector:
             if body.dimensions not in (None, size := (await connector.describe()).dimensions):
                 message = f"{name} gives {size} dimensions. Leave `dimensions` out."
                 raise ApiError(message, 400, "unsupported", "dimensions")

@@ -11,8 +11,8 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from inglenook.server.access import guarded
-from inglenook.server.offered import Offered
 from inglenook.server.routes import application
+from inglenook.server.served_models import ServedModels
 from inglenook.settings import ServerSettings
 from inglenook_engine.addresses import is_loopback
 from inglenook_engine.errors import InglenookError
@@ -26,7 +26,7 @@ logging.getLogger("uvicorn").addHandler(logging.NullHandler())
 
 @asynccontextmanager
 async def listening(
-    offered: Offered, settings: ServerSettings, key: str | None
+    served: ServedModels, settings: ServerSettings, key: str | None
 ) -> AsyncIterator[str]:
     """Gives the address for clients. At the end, replies in progress are ended with an error."""
     if not key and not is_loopback(settings.host):
@@ -36,7 +36,7 @@ async def listening(
         )
     closing = asyncio.Event()
     config = uvicorn.Config(
-        guarded(application(offered, closing), settings, key),
+        guarded(application(served, closing), settings, key),
         interface="asgi3",
         http=H11Protocol,
         ws="none",

@@ -13,49 +13,49 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from inglenook.server import metrics
-from inglenook.server.bodies import read_chat, read_text
 from inglenook.server.completion import Completion
+from inglenook.server.completion_requests import read_chat, read_text
+from inglenook.server.completion_responses import ChatChoiceWriter, TextChoiceWriter
 from inglenook.server.embeddings import Embeddings
 from inglenook.server.errors import ApiError, json_response
-from inglenook.server.exchange import Exchange
-from inglenook.server.offered import Offered
-from inglenook.server.shapes import ChatShape, TextShape
+from inglenook.server.request_handler import RequestHandler
+from inglenook.server.served_models import ServedModels
 from inglenook_engine.errors import InglenookError
 
 
 @dataclass(frozen=True)
 class _Work:
-    offered: Offered
+    served: ServedModels
     closing: asyncio.Event
-    exchange: Callable[[Request, Send, Offered], Exchange]
+    handler: Callable[[Request, Send, ServedModels], RequestHandler]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         http = Request(scope, receive)
-        await self.exchange(http, send, self.offered).run(self.closing)
+        await self.handler(http, send, self.served).run(self.closing)
 
 
-def application(offered: Offered, closing: asyncio.Event) -> Starlette:
+def application(served: ServedModels, closing: asyncio.Event) -> Starlette:
     async def health(_: Request) -> Response:
         return json_response({"status": "ok"})
 
     async def models(_: Request) -> Response:
-        return json_response({"object": "list", "data": await offered.cards()})
+        return json_response({"object": "list", "data": await served.cards()})
 
     async def model(request: Request) -> Response:
-        name = await offered.named(request.path_params["name"], None)
-        return json_response((await offered.cards(name))[0])
+        name = await served.named(request.path_params["name"], None)
+        return json_response((await served.cards(name))[0])
 
     async def figures(_: Request) -> Response:
-        statuses = {name: each.status for name, each in offered.models.connectors().items()}
+        statuses = {name: each.status for name, each in served.models.connectors().items()}
         return Response(metrics.exposition(statuses), media_type=metrics.CONTENT_TYPE)
 
-    chat = _Work(offered, closing, partial(Completion, read=read_chat, shape=ChatShape))
-    text = _Work(offered, closing, partial(Completion, read=read_text, shape=TextShape))
+    chat = _Work(served, closing, partial(Completion, read=read_chat, writer=ChatChoiceWriter))
+    text = _Work(served, closing, partial(Completion, read=read_text, writer=TextChoiceWriter))
     return Starlette(
         routes=[
             Route("/v1/chat/completions", chat, methods=["POST"]),
             Route("/v1/completions", text, methods=["POST"]),
-            Route("/v1/embeddings", _Work(offered, closing, Embeddings), methods=["POST"]),
+            Route("/v1/embeddings", _Work(served, closing, Embeddings), methods=["POST"]),
             Route("/v1/models", models),
             Route("/v1/models/", models),
             Route("/v1/models/{name:path}", model),

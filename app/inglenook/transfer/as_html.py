@@ -41,7 +41,7 @@ def as_html(archive: Archive) -> str:
     return _PAGE.format(title=escape(outline.title(archive)), style=_STYLE, body=body)
 
 
-def _part(part: outline.Part) -> str:
+def _part(part: outline.OutlineItem) -> str:
     if part.kind == "written":
         return f'<div dir="auto">\n{parser().render(part.text)}</div>\n'
     return f'<p class="{part.kind}" dir="auto">{escape(part.text)}</p>\n'

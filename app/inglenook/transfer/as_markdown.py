@@ -22,7 +22,7 @@ def as_markdown(archive: Archive) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _part(part: outline.Part) -> str:
+def _part(part: outline.OutlineItem) -> str:
     match part.kind:
         case "heading":
             return f"## {_plain(part.text)}"

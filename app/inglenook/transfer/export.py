@@ -13,7 +13,7 @@ from inglenook.transfer.as_json import as_json
 from inglenook.transfer.as_markdown import as_markdown
 from inglenook_engine.errors import InglenookError
 
-Format = Literal["json", "md", "html"]
+TextFormat = Literal["json", "md", "html"]
 
 _WRITERS = {"json": as_json, "md": as_markdown, "html": as_html}
 _LONGEST_STEM = 120
@@ -21,12 +21,12 @@ _LONGEST_STEM = 120
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)", re.I)
 
 
-def render(archive: Archive, kind: Format) -> str:
+def render(archive: Archive, kind: TextFormat) -> str:
     """JSON holds the whole tree, and the others the branch that is showing."""
     return _WRITERS[kind](archive)
 
 
-def write(archive: Archive, kind: Format, path: Path) -> None:
+def write(archive: Archive, kind: TextFormat, path: Path) -> None:
     write_bytes(path, render(archive, kind).encode())
 
 
@@ -41,12 +41,12 @@ def file_stem(title: str) -> str:
     return f"Chat {stem}" if _WINDOWS_DEVICE.match(stem) else stem
 
 
-class Folder:
+class ExportFolder:
     """Takes a file for each chat. It replaces nothing, and does not repeat an unchanged chat."""
 
-    def __init__(self, path: Path, kind: Format) -> None:
+    def __init__(self, path: Path, kind: TextFormat) -> None:
         self._path = path
-        self._kind: Format = kind
+        self._kind: TextFormat = kind
         self._numbers = Counter[str]()
         self._taken: set[str] = set()
         try:

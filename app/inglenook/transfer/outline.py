@@ -8,7 +8,7 @@ from msgspec import Struct
 from inglenook.chats.records import ReasoningStep, TextStep
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.tree import Tree
-from inglenook.documents.reading import account
+from inglenook.documents.prompt_text import account
 
 _STEP_HEADINGS = {ReasoningStep: "Reasoning", TextStep: "Answer"}
 _ENDINGS = {
@@ -20,7 +20,7 @@ _ENDINGS = {
 }
 
 
-class Part(Struct, frozen=True):
+class OutlineItem(Struct, frozen=True):
     kind: Literal["heading", "subheading", "typed", "written", "note"]
     """`typed` is the user's own text, and `written` is a model's Markdown."""
     text: str
@@ -30,23 +30,23 @@ def title(archive: Archive) -> str:
     return archive.chat.title or "New chat"
 
 
-def parts(archive: Archive) -> Iterator[Part]:
+def parts(archive: Archive) -> Iterator[OutlineItem]:
     if system_prompt := archive.chat.settings.system_prompt:
-        yield Part("heading", "System prompt")
-        yield Part("typed", system_prompt)
+        yield OutlineItem("heading", "System prompt")
+        yield OutlineItem("typed", system_prompt)
     for message in Tree(archive.messages, archive.chat.leaf).branch:
         if message.role == "user":
-            yield Part("heading", "You")
+            yield OutlineItem("heading", "You")
             if names := ", ".join(file.name for file in message.attachments):
-                yield Part("note", f"Attached: {names}")
-            yield Part("typed", message.text)
+                yield OutlineItem("note", f"Attached: {names}")
+            yield OutlineItem("typed", message.text)
             continue
-        yield Part("heading", message.model or "Assistant")
+        yield OutlineItem("heading", message.model or "Assistant")
         for step in message.steps:
             if len(message.steps) > 1 or isinstance(step, ReasoningStep):
-                yield Part("subheading", _STEP_HEADINGS[type(step)])
-            yield Part("written", step.text)
+                yield OutlineItem("subheading", _STEP_HEADINGS[type(step)])
+            yield OutlineItem("written", step.text)
         if message.text and message.report and message.report.coverage:
-            yield Part("note", account(message.report.coverage))
+            yield OutlineItem("note", account(message.report.coverage))
         if message.state in _ENDINGS:
-            yield Part("note", _ENDINGS[message.state])
+            yield OutlineItem("note", _ENDINGS[message.state])

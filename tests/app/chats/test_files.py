@@ -12,7 +12,7 @@ import pytest
 from inglenook.chats.conversation import send_to_all
 from inglenook.chats.store.database import history_path
 from inglenook.documents.formats import from_text, read_file
-from inglenook.documents.reading import summary
+from inglenook.documents.prompt_text import summary
 from inglenook.services import open_services
 from inglenook.transfer.export import render
 from inglenook.transfer.importing.fields import Fields

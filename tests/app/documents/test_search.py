@@ -11,7 +11,7 @@ from inglenook.documents.formats import from_text, read_file
 from inglenook.documents.passages import quoted, spans
 from inglenook.documents.search import PassageSearch
 from inglenook.models import loaded
-from inglenook.models.machine import Machine
+from inglenook.models.engine_host import EngineHost
 from inglenook.services import open_services
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
@@ -27,7 +27,7 @@ def lease(tmp_path):
 
 @pytest.fixture
 async def services():
-    async with open_services(Machine()) as services:
+    async with open_services(EngineHost()) as services:
         services.settings.change(helper_process=False)
         yield services
 
@@ -134,7 +134,7 @@ async def test_an_entry_that_expires_leaves_no_words_behind(services, search, mo
     path = services.folders.cache / "documents-1.sqlite"
     assert b"quokka" in path.read_bytes()
     monkeypatch.setattr(index, "UNUSED_DAYS", -1)
-    later = index.Index(services.folders.cache)
+    later = index.PassageIndex(services.folders.cache)
     await later.keep_only([])
     await later.close()
     assert b"quokka" not in path.read_bytes()

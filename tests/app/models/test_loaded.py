@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from inglenook.models.engine_host import states_folder
 from inglenook.models.hardware import Hardware, graphics_cards, why_idle
-from inglenook.models.machine import states_folder
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook_engine.errors import CrashError, UnavailableError
 from inglenook_engine.options import Build, Device, LiveSettings, LoadOptions

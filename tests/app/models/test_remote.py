@@ -6,7 +6,7 @@ from inglenook.chats.records import ChatSettings
 from inglenook.folders import Folders
 from inglenook.models.remote import base_address, key_variable
 from inglenook.server.errors import ApiError
-from inglenook.server.offered import Offered
+from inglenook.server.served_models import ServedModels
 from inglenook.services import open_services
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings
@@ -76,7 +76,7 @@ async def test_a_remote_model_chats_and_is_called_only_when_used(machine, home, 
             assert (whole.text, whole.state, whole.report.context) == ("Fine", "complete", 4096)
 
             with pytest.raises(ApiError, match="No chat model is called"):
-                await Offered(services.settings, services.library, services.models).named(name)
+                await ServedModels(services.settings, services.library, services.models).named(name)
             await remote.remove(standin.address)
             assert (await answer(chat)).problem.remedy == "choose_model"
 

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 from msgspec.structs import replace
 
-from inglenook.server.switch import ServerSwitch
+from inglenook.server.in_app import InAppServer
 from inglenook.settings import ServerSettings
 from inglenook_engine.errors import InglenookError
 from tests.support.scripted_app import machine, scripted_services  # noqa: F401
@@ -74,7 +74,7 @@ async def test_no_text_is_logged(served, caplog):
 @pytest.mark.both_loops
 async def test_the_switch_follows_the_settings_and_shares_the_apps_model(scripted_services):  # noqa: F811
     settings, models = scripted_services.settings, scripted_services.models
-    switch = ServerSwitch(settings, scripted_services.library, models)
+    switch = InAppServer(settings, scripted_services.library, models)
     switch.start()
     assert not settings.value.server.on
     with socket.create_server(("127.0.0.1", 0)) as taken:

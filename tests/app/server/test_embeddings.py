@@ -5,7 +5,7 @@ import asyncio
 import openai
 import pytest
 
-from inglenook.models.machine import Machine
+from inglenook.models.engine_host import EngineHost
 from inglenook_engine.status import QueueDepth
 from tests.engine.test_embedding import CASES, cosine
 from tests.support.waiting import until
@@ -14,7 +14,7 @@ from tests.support.waiting import until
 @pytest.fixture
 async def name(served, real_embedder):
     served.settings.change(helper_process=False)
-    served.machine.connect = Machine().connect
+    served.machine.connect = EngineHost().connect
     [model] = await served.models.library.add(real_embedder)
     return model.name
 

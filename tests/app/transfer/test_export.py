@@ -11,7 +11,7 @@ from inglenook.chats.records import ChatSettings, Problem, ReasoningStep, ReplyR
 from inglenook.chats.store import prompts
 from inglenook.chats.store.archive import Archive, read_archive, save_archive
 from inglenook.transfer.as_json import Export
-from inglenook.transfer.export import Folder, file_stem, render
+from inglenook.transfer.export import ExportFolder, file_stem, render
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.formats import own
 from inglenook_engine.errors import InglenookError
@@ -152,7 +152,7 @@ def test_a_folder_gets_a_file_for_each_chat_and_loses_none_of_its_own(tmp_path):
     (folder / "Notes.md").write_text("mine")
     titles = ["Notes", "Notes", "notes", "Notes (2)"]
     for _ in range(2):
-        destination = Folder(folder, "md")
+        destination = ExportFolder(folder, "md")
         names = [destination.add(archive(thread("x"), title=title)).name for title in titles]
         assert names == ["Notes (2).md", "Notes (3).md", "notes (4).md", "Notes (2) (2).md"]
     assert len(list(folder.iterdir())) == 5
@@ -162,7 +162,7 @@ def test_a_folder_gets_a_file_for_each_chat_and_loses_none_of_its_own(tmp_path):
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InglenookError, match=r"Cannot export to .*file.*Choose another"):
-        Folder(tmp_path / "file" / "out", "md")
+        ExportFolder(tmp_path / "file" / "out", "md")
 
 
 STEPS = (TextStep("One."), ReasoningStep("Hm.", 2.0), TextStep(" Two."))

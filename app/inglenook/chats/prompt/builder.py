@@ -7,7 +7,7 @@ from msgspec import Struct
 from inglenook.chats.prompt.files import FileReader, FilesInPrompt, LoadDocuments
 from inglenook.chats.prompt.history_cut import CountTokens, Selection
 from inglenook.chats.records import ChatSettings, Message
-from inglenook.documents import reading
+from inglenook.documents import prompt_text
 from inglenook.documents.records import Attachment, Coverage
 from inglenook_engine.requests import Priority, Request, Turn
 
@@ -52,5 +52,5 @@ async def build(
     if placed.too_long and reader:
         selection, coverage = await files.place_excerpts(placed, reader)
         return BuiltPrompt(selection, placed.too_long, coverage)
-    whole = reading.covered_whole(placed.whole) if placed.whole else None
+    whole = prompt_text.covered_whole(placed.whole) if placed.whole else None
     return BuiltPrompt(placed.selection, placed.too_long, whole)

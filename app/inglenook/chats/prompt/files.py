@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from inglenook.chats.prompt.history_cut import CountTokens, Selection, prompt_budget, select
 from inglenook.chats.records import Activity, Message, plain_steps
-from inglenook.documents import reading
-from inglenook.documents.parts import Notes, PartReader
+from inglenook.documents import prompt_text
+from inglenook.documents.part_reader import Notes, PartReader
 from inglenook.documents.ranking import keywords
 from inglenook.documents.records import Attachment, Coverage, Document
 from inglenook.documents.search import PassageSearch
@@ -80,7 +80,7 @@ class FilesInPrompt:
         for together in reversed(self._by_message.values()):
             small = [file for file in together if file.tokens <= room]
             if small and len(kept) + len(small) < len(files) and self._may_fit(small, room):
-                tokens = await self._tokens(reading.with_files("", await self._load(small)))
+                tokens = await self._tokens(prompt_text.with_files("", await self._load(small)))
                 if tokens <= room:
                     kept += small
                     room -= tokens
@@ -94,13 +94,15 @@ class FilesInPrompt:
             asking = await self._as_notes(reader)
             return await self._select(_with_question(self._branch, asking.text)), asking.coverage
         asking = await self._as_passages(placed, reader)
-        found, whole = asking.coverage, reading.covered_whole(placed.whole)
+        found, whole = asking.coverage, prompt_text.covered_whole(placed.whole)
         both = replace(
             found, shares=found.shares + whole.shares, sources=found.sources + whole.sources
         )
         return await self._select(_with_question(placed.branch, asking.text)), both
 
-    async def _as_passages(self, placed: Placement, reader: FileReader) -> reading.Asking:
+    async def _as_passages(
+        self, placed: Placement, reader: FileReader
+    ) -> prompt_text.QuestionWithFiles:
         async def fits(text: str) -> bool:
             return (await self._select(_with_question(placed.branch, text))).tokens <= self._budget
 
@@ -108,7 +110,7 @@ class FilesInPrompt:
         if earlier and len(keywords(query)) < 2:  # "Why?" is searched with the question before it.
             query = f"{earlier[-1]}\n{query}"
         reader.on_activity(Activity("searching"))
-        return await reading.with_passages(
+        return await prompt_text.with_passages(
             _questions(placed.branch)[-1],
             query,
             await self._load(placed.too_long),
@@ -117,7 +119,7 @@ class FilesInPrompt:
             lambda share: reader.on_activity(Activity("searching", share)),
         )
 
-    async def _as_notes(self, reader: FileReader) -> reading.Asking:
+    async def _as_notes(self, reader: FileReader) -> prompt_text.QuestionWithFiles:
         question, documents = _questions(self._branch)[-1], await self._load(self._files)
         report = self._branch[-1].report
         if report and (before := report.coverage) and before.notes:  # The reply is being continued.
@@ -131,14 +133,14 @@ class FilesInPrompt:
                 question,
                 lambda share: reader.on_activity(Activity("parts", share)),
             ).read(documents, room * 3 // 4)
-        return reading.with_notes(question, documents, notes)
+        return prompt_text.with_notes(question, documents, notes)
 
     async def _with_whole(self, files: list[Attachment]) -> Placement:
         branch, whole, chosen = [], [], set(files)
         for message in self._branch:
             if own := [file for file in self._by_message.get(message.id, ()) if file in chosen]:
                 whole += (documents := await self._load(own))
-                steps = plain_steps(reading.with_files(message.text, documents))
+                steps = plain_steps(prompt_text.with_files(message.text, documents))
                 message = replace(message, steps=steps, pinned=True)
             branch.append(message)
         others = [file for file in self._files if file not in chosen]

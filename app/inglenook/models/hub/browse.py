@@ -10,10 +10,16 @@ from msgspec.structs import replace
 
 from inglenook.models.fits import Fit, fit_by_size, fit_of
 from inglenook.models.hub import client, offers
-from inglenook.models.hub.client import GoneError, Hub, NeedsTokenError, PassingError, RepositoryHit
-from inglenook.models.hub.network_thread import on_network_thread
+from inglenook.models.hub.client import (
+    Hub,
+    NeedsTokenError,
+    NotOnHubError,
+    RepositoryHit,
+    TransientError,
+)
 from inglenook.models.hub.offers import Offer
 from inglenook.models.hub.specs import Spec
+from inglenook.tasks import run_on_own_loop
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions
 from inglenook_engine.weights.header import Header, check_architecture
@@ -50,7 +56,7 @@ async def search(text: str) -> list[RepositoryHit]:
         async with client.connect() as server:
             return await server.search(text)
 
-    return [hit for hit in await on_network_thread(work) if _may_chat(hit.pipeline_tag or "")]
+    return [hit for hit in await run_on_own_loop(work) if _may_chat(hit.pipeline_tag or "")]
 
 
 async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list[DownloadChoice]:
@@ -70,7 +76,7 @@ async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list
         best = named or (one.offer if (one := _best(made)).fit.verdict != "too_big" else None)
         return [replace(choice, recommended=choice.offer == best) for choice in made]
 
-    return await on_network_thread(work)
+    return await run_on_own_loop(work)
 
 
 async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
@@ -88,11 +94,13 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
         async with client.connect() as server:
             return await asyncio.gather(*(look(server, entry) for entry in catalogue()))
 
-    answers = await on_network_thread(work)
+    answers = await run_on_own_loop(work)
     found = [answer for answer in answers if isinstance(answer, Suggestion)]
-    troubles = [a for a in answers if not isinstance(a, Suggestion | GoneError | NeedsTokenError)]
+    troubles = [
+        a for a in answers if not isinstance(a, Suggestion | NotOnHubError | NeedsTokenError)
+    ]
     if troubles and not found:
-        raise min(troubles, key=lambda error: not isinstance(error, PassingError))
+        raise min(troubles, key=lambda error: not isinstance(error, TransientError))
     usable = [one for one in found if _runs_well(one)]
     if not usable:
         return []

@@ -32,11 +32,11 @@ class NeedsTokenError(InglenookError):
     """The repository is gated or private, or the token was refused."""
 
 
-class GoneError(InglenookError):
+class NotOnHubError(InglenookError):
     """There is no such repository or file."""
 
 
-class PassingError(InglenookError):
+class TransientError(InglenookError):
     """Trying again may help."""
 
     wait = 0.0
@@ -161,7 +161,7 @@ class Hub:
         except httpx2.RequestError as error:
             never = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
             what = "cannot be reached" if never else "stopped answering"
-            raise PassingError(
+            raise TransientError(
                 f"Hugging Face {what} "
                 f"({str(error).rstrip('.') or 'timed out'}). "
                 "Check the network connection, then try again."
@@ -185,19 +185,21 @@ class Hub:
                 f"{repo} does not exist or is private. Check its spelling, or {give}."
             )
         if status == 404 and repo:
-            return GoneError(f"Hugging Face has no {repo}, or not that file. Check the spelling.")
+            return NotOnHubError(
+                f"Hugging Face has no {repo}, or not that file. Check the spelling."
+            )
         if status == 429:
             after = response.headers.get("Retry-After", "")
             limit = parse_ratelimit_headers(response.headers)
             wait = int(after) if after.isdecimal() else limit.reset_in_seconds if limit else 0
-            busy = PassingError(
+            busy = TransientError(
                 "Hugging Face has had too many requests from here. "
                 f"Try again in {wait // 60 + 1} min, or {give}."
             )
             busy.wait = wait
             return busy
         if status >= 500:
-            return PassingError(f"Hugging Face is in trouble (HTTP {status}). Try again later.")
+            return TransientError(f"Hugging Face is in trouble (HTTP {status}). Try again later.")
         remedy = "Try again later." if repo else "Paste a model's name or link instead."
         return InglenookError(f"Hugging Face refused the request (HTTP {status}). {remedy}")
 
@@ -220,7 +222,7 @@ async def _patiently(read: Callable[[], Awaitable[T]]) -> T:
     for wait in WAITS[:2]:
         try:
             return await read()
-        except PassingError as error:
+        except TransientError as error:
             if error.wait > 10:
                 raise
             await asyncio.sleep(max(wait, error.wait))

@@ -4,7 +4,7 @@ import functools
 import shutil
 from pathlib import Path
 
-from inglenook.models.hub.fetch import Meter
+from inglenook.models.hub.fetch import DownloadProgress
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.weights.convert import convert
@@ -15,14 +15,14 @@ def clear(work: Path) -> None:
     shutil.rmtree(_scratch(work), ignore_errors=True)
 
 
-async def converted(work: Path, quantisation: str, repo: str, meter: Meter) -> Path:
+async def converted(work: Path, quantisation: str, repo: str, progress: DownloadProgress) -> Path:
     """The GGUF made from the weights in `work`. Cancelling ends the process at once."""
     out = _scratch(work) / "model"
 
     def show_progress(fraction: float) -> None:
-        meter.done = int(fraction * meter.total)
+        progress.done = int(fraction * progress.total)
 
-    meter.activity, meter.done = "converting", 0
+    progress.activity, progress.done = "converting", 0
     job = functools.partial(convert, work, out, quantisation, name=repo)
     try:
         await run_in_helper(f"The conversion of {repo}", job, show_progress)
@@ -30,7 +30,7 @@ async def converted(work: Path, quantisation: str, repo: str, meter: Meter) -> P
     except CrashError as crash:
         raise InglenookError(f"{crash} Try again, or choose a GGUF version.") from crash
     finally:
-        meter.done = meter.total
+        progress.done = progress.total
         clear(work)
 
 

@@ -16,13 +16,12 @@ from inglenook.atomic_write import write_atomically
 from inglenook.folders import Folders
 from inglenook.models.hub import specs
 from inglenook.models.hub.client import NeedsTokenError
-from inglenook.models.hub.fetch import Activity, Meter
-from inglenook.models.hub.network_thread import on_network_thread
+from inglenook.models.hub.fetch import DownloadPhase, DownloadProgress
 from inglenook.models.hub.pull import Pull, discard, unfinished
 from inglenook.models.hub.specs import Spec
 from inglenook.models.library import Library, LibraryModel, download_folder
 from inglenook.settings import SettingsFile
-from inglenook.tasks import Tasks
+from inglenook.tasks import Tasks, run_on_own_loop
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.log import log
 from inglenook_engine.status import Watched
@@ -33,7 +32,7 @@ _REPORT_EVERY = 0.2
 class Download(Struct, frozen=True):
     id: str
     spec: Spec
-    phase: Activity | Literal["paused", "failed", "done"] = "starting"
+    phase: DownloadPhase | Literal["paused", "failed", "done"] = "starting"
     quantisation: str = ""
     done: int = 0
     total: int = 0
@@ -154,40 +153,44 @@ class Downloads:
     async def _fetch(self, key: str, spec: Spec) -> Path:
         earlier = await asyncio.to_thread(self._begun, key)
         folder = download_folder(self._folders, self._settings.value)
-        meter = Meter(quantisation=spec.quantisation)
+        progress = DownloadProgress(quantisation=spec.quantisation)
 
         def keep(work: str, total: int) -> None:
             # Its files are in the folder chosen then, or are those of an older upload.
             if earlier and (earlier.folder, earlier.work) != (str(folder), work):
                 discard(unfinished(Path(earlier.folder), earlier.work), self._records)
-            begun = _Begun(spec, str(folder), work, meter.quantisation, total)
+            begun = _Begun(spec, str(folder), work, progress.quantisation, total)
             write_atomically(self._records / f"{key}.json", msgspec.json.encode(begun))
 
-        watching = self._tasks.start(self._watch(key, meter, self._fetching[key]))
+        watching = self._tasks.start(self._watch(key, progress, self._fetching[key]))
         try:
-            return await on_network_thread(
-                lambda: Pull(spec, folder, self._records, meter).run(keep)
+            return await run_on_own_loop(
+                lambda: Pull(spec, folder, self._records, progress).run(keep)
             )
         finally:
             watching.cancel()
-            if meter.total:
-                self._update(key, done=meter.done, total=meter.total)
+            if progress.total:
+                self._update(key, done=progress.done, total=progress.total)
 
-    async def _watch(self, key: str, meter: Meter, task: asyncio.Task[None]) -> None:
+    async def _watch(self, key: str, progress: DownloadProgress, task: asyncio.Task[None]) -> None:
         samples = deque([(time.monotonic(), 0)], maxlen=round(5 / _REPORT_EVERY))
         while True:
             await asyncio.sleep(_REPORT_EVERY)
             if task.cancelling():
                 return
             (then, before), now = samples[0], time.monotonic()
-            speed = (meter.received - before) / (now - then)
-            if meter.activity != "downloading":
+            speed = (progress.received - before) / (now - then)
+            if progress.activity != "downloading":
                 speed = 0.0
                 samples.clear()
-            samples.append((now, meter.received))
-            figures = {"done": meter.done, "total": meter.total} if meter.total else {}
+            samples.append((now, progress.received))
+            figures = {"done": progress.done, "total": progress.total} if progress.total else {}
             self._update(
-                key, phase=meter.activity, quantisation=meter.quantisation, speed=speed, **figures
+                key,
+                phase=progress.activity,
+                quantisation=progress.quantisation,
+                speed=speed,
+                **figures,
             )
 
     def _drop_deleted(self, models: tuple[LibraryModel, ...]) -> None:

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from inglenook.models.hub import client
-from inglenook.models.hub.client import Hub, PassingError, RemoteFile
+from inglenook.models.hub.client import Hub, RemoteFile, TransientError
 from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 
-Activity = Literal["starting", "waiting", "checking", "downloading", "retrying", "converting"]
+DownloadPhase = Literal["starting", "waiting", "checking", "downloading", "retrying", "converting"]
 
 
 @dataclass
-class Meter:
+class DownloadProgress:
     """Written by the download's thread, and read now and then by the window's."""
 
-    activity: Activity = "starting"
+    activity: DownloadPhase = "starting"
     quantisation: str = ""
     done: int = 0
     total: int = 0
@@ -27,12 +27,14 @@ class Meter:
     """Bytes from the network in this run, which is what speed is measured on."""
 
 
-async def fetch(server: Hub, spec: Spec, file: RemoteFile, path: Path, meter: Meter) -> None:
-    before = meter.done
+async def fetch(
+    server: Hub, spec: Spec, file: RemoteFile, path: Path, progress: DownloadProgress
+) -> None:
+    before = progress.done
     # A second round, since the wrong bytes may have been those left by a crash.
     for _ in range(2):
         with _open(path) as partial:
-            transfer = _Transfer(file, partial, meter, before)
+            transfer = _Transfer(file, partial, progress, before)
             await transfer.read_back()
             await transfer.finish(server, spec)
             if transfer.is_sound():
@@ -46,10 +48,10 @@ async def fetch(server: Hub, spec: Spec, file: RemoteFile, path: Path, meter: Me
     )
 
 
-async def matches(file: RemoteFile, path: Path, meter: Meter) -> bool:
+async def matches(file: RemoteFile, path: Path, progress: DownloadProgress) -> bool:
     with _open(path, "rb") as present:
-        transfer = _Transfer(file, present, Meter(), 0)
-        meter.activity = "checking"
+        transfer = _Transfer(file, present, DownloadProgress(), 0)
+        progress.activity = "checking"
         await transfer.read_back()
         return transfer.is_sound()
 
@@ -59,8 +61,10 @@ def _open(path: Path, mode: Literal["a+b", "rb"] = "a+b") -> BinaryIO:
 
 
 class _Transfer:
-    def __init__(self, file: RemoteFile, partial: BinaryIO, meter: Meter, before: int) -> None:
-        self._file, self._partial, self._meter, self._before = file, partial, meter, before
+    def __init__(
+        self, file: RemoteFile, partial: BinaryIO, progress: DownloadProgress, before: int
+    ) -> None:
+        self._file, self._partial, self._progress, self._before = file, partial, progress, before
         self._rewind()
 
     def is_sound(self) -> bool:
@@ -68,7 +72,7 @@ class _Transfer:
 
     async def read_back(self) -> None:
         while piece := self._partial.read(2**22):
-            self._meter.activity = "checking"
+            self._progress.activity = "checking"
             self._count(piece)
             await asyncio.sleep(0)
 
@@ -77,12 +81,12 @@ class _Transfer:
         while self._have < self._file.size:
             try:
                 await self._receive(server, spec)
-            except PassingError as error:
+            except TransientError as error:
                 if self._have > furthest:
                     tries, furthest = 0, self._have
                 if tries == len(client.WAITS) or error.wait > client.LONGEST_WAIT:
                     raise
-                self._meter.activity = "retrying"
+                self._progress.activity = "retrying"
                 await asyncio.sleep(max(client.WAITS[tries], error.wait))
                 tries += 1
 
@@ -91,30 +95,30 @@ class _Transfer:
             if not answer.headers.get("Content-Range", "").startswith(f"bytes {self._have}-"):
                 if answer.headers.get("Content-Length") not in (None, str(self._file.size)):
                     # A sign-in page, say, for which what has arrived so far must not be given up.
-                    raise PassingError(
+                    raise TransientError(
                         f"Something other than {self._file.path} came back. "
                         "If this network has a sign-in page, open it, then try again."
                     )
                 self._rewind()
                 self._partial.truncate()
-            self._meter.activity = "downloading"
+            self._progress.activity = "downloading"
             async for piece in answer.aiter_bytes():
                 self._partial.write(piece)
                 self._count(piece)
-                self._meter.received += len(piece)
+                self._progress.received += len(piece)
                 if self._have > self._file.size:
                     return
         if self._have < self._file.size:
-            raise PassingError(f"{self._file.path} keeps being cut short. Try again later.")
+            raise TransientError(f"{self._file.path} keeps being cut short. Try again later.")
 
     def _rewind(self) -> None:
         self._partial.seek(0)
         self._have = 0
-        self._meter.done = self._before
+        self._progress.done = self._before
         in_git = len(self._file.digest) == 40
         self._hash = hashlib.sha1(b"blob %d\0" % self._file.size) if in_git else hashlib.sha256()
 
     def _count(self, piece: bytes) -> None:
         self._hash.update(piece)
         self._have += len(piece)
-        self._meter.done = self._before + self._have
+        self._progress.done = self._before + self._have

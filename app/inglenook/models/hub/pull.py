@@ -12,10 +12,10 @@ from filelock import FileLock, Timeout
 from inglenook.models import receipts
 from inglenook.models.hub import client, converting, fetch, offers
 from inglenook.models.hub.client import Hub, RemoteFile
-from inglenook.models.hub.fetch import Meter
+from inglenook.models.hub.fetch import DownloadProgress
 from inglenook.models.hub.offers import Offer, local_name
 from inglenook.models.hub.specs import Spec
-from inglenook.models.wording import size_text
+from inglenook.models.units import size_text
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.weights.convert import SMALL_FILES, check_convertible
 from inglenook_engine.weights.header import check_architecture, read_model
@@ -37,8 +37,8 @@ def discard(work: Path, locks: Path) -> None:
 
 
 class Pull:
-    def __init__(self, spec: Spec, folder: Path, locks: Path, meter: Meter) -> None:
-        self._spec, self._folder, self._locks, self._meter = spec, folder, locks, meter
+    def __init__(self, spec: Spec, folder: Path, locks: Path, progress: DownloadProgress) -> None:
+        self._spec, self._folder, self._locks, self._progress = spec, folder, locks, progress
         self._home = folder.joinpath(*map(local_name, spec.repo.split("/")))
 
     async def run(self, on_begun: Callable[[str, int], object]) -> Path:
@@ -47,7 +47,7 @@ class Pull:
             async with client.connect() as server:
                 files = await server.files(self._spec)
                 offer = offers.choose(self._spec, files)
-                self._meter.quantisation = offer.quantisation
+                self._progress.quantisation = offer.quantisation
                 # Named by content, so that a file that has changed on the Hub starts afresh.
                 content = repr((self._spec.repo.casefold(), offer.files)).encode()
                 name = hashlib.sha256(content).hexdigest()[:24]
@@ -76,7 +76,7 @@ class Pull:
             try:
                 lock.acquire()
             except Timeout:
-                self._meter.activity = "waiting"
+                self._progress.activity = "waiting"
                 await asyncio.sleep(0.2)
         work = unfinished(self._folder, name)
         try:
@@ -95,7 +95,7 @@ class Pull:
         for file, place in places.items():
             if not place.exists():
                 missing.append(file)
-            elif not await fetch.matches(file, place, self._meter):
+            elif not await fetch.matches(file, place, self._progress):
                 if not ours:
                     raise _in_the_way(place)
                 missing.append(file)
@@ -114,7 +114,7 @@ class Pull:
         for file in files:
             if file.path in SMALL_FILES and file.size < _LARGEST_SMALL_FILE:
                 (work / file.path).parent.mkdir(exist_ok=True)
-                await fetch.fetch(server, self._spec, file, work / file.path, Meter())
+                await fetch.fetch(server, self._spec, file, work / file.path, DownloadProgress())
         listed = {file.path: file for file in files if file.path == local_name(file.path)}
         needed = check_convertible(work, self._spec.repo)
         if absent := [name for name in needed if name not in listed]:
@@ -132,7 +132,7 @@ class Pull:
             scratch = offer.download_size if offer.size < offer.download_size // 2 else 0
             await self._fetch(server, offer.files, work, extra=offer.size + scratch)
             made = await converting.converted(
-                work, offer.quantisation, self._spec.repo, self._meter
+                work, offer.quantisation, self._spec.repo, self._progress
             )
         self._home.mkdir(parents=True, exist_ok=True)
         receipts.write(place, receipts.Receipt(self._spec.repo))
@@ -142,16 +142,16 @@ class Pull:
         self, server: Hub, files: Iterable[RemoteFile], work: Path, extra: int = 0
     ) -> None:
         paths = {file: work / local_name(file.path) for file in files}
-        self._meter.total = sum(file.size for file in paths)
+        self._progress.total = sum(file.size for file in paths)
         have = sum(path.stat().st_size for path in paths.values() if path.exists())
-        needed = self._meter.total - have + extra + SPARE_BYTES
+        needed = self._progress.total - have + extra + SPARE_BYTES
         if (free := shutil.disk_usage(work).free) < needed:
             raise InglenookError(
                 f"{self._spec} needs {size_text(needed)} in {self._folder}, which has "
                 f"{size_text(free)} free. Make room, or choose another download folder."
             )
         for file, path in paths.items():
-            await fetch.fetch(server, self._spec, file, path, self._meter)
+            await fetch.fetch(server, self._spec, file, path, self._progress)
 
 
 def _is_sound(model: Path) -> bool:

@@ -20,14 +20,14 @@ FAULTS = (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile
 """What opening or reading a file can raise."""
 
 
-class File(Struct, frozen=True):
+class ImportFile(Struct, frozen=True):
     path: PurePath
     size: int
     """For a zip's member, what the zip claims. No more than that is ever read."""
     open: Callable[[], IO[bytes]]
 
 
-def files_of(path: Path, zips: ExitStack) -> Iterator[File | Skip]:
+def files_of(path: Path, zips: ExitStack) -> Iterator[ImportFile | Skip]:
     """Names only pick the files of a folder or a zip that are worth opening."""
     if path.is_dir():
         yield from _in_folder(path, zips)
@@ -47,7 +47,7 @@ def describe(fault: Exception) -> str:
     return "the zip is damaged, or is not of the size that it claims. Download it again"
 
 
-def _in_folder(folder: Path, zips: ExitStack) -> Iterator[File | Skip]:
+def _in_folder(folder: Path, zips: ExitStack) -> Iterator[ImportFile | Skip]:
     closed: list[OSError] = []
     for place, folders, names in os.walk(folder, onerror=closed.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
@@ -57,7 +57,7 @@ def _in_folder(folder: Path, zips: ExitStack) -> Iterator[File | Skip]:
     yield from (Skip(Path(fault.filename).name, describe(fault)) for fault in closed)
 
 
-def _on_disk(path: Path, zips: ExitStack) -> Iterator[File | Skip]:
+def _on_disk(path: Path, zips: ExitStack) -> Iterator[ImportFile | Skip]:
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -68,14 +68,14 @@ def _on_disk(path: Path, zips: ExitStack) -> Iterator[File | Skip]:
         if zipped:
             yield from _in_zip(zips.enter_context(zipfile.ZipFile(path)), path, zips, 1)
         else:
-            yield File(path, size, lambda: path.open("rb"))
+            yield ImportFile(path, size, lambda: path.open("rb"))
     except FAULTS as fault:
         yield Skip(path.name, describe(fault))
 
 
 def _in_zip(
     archive: zipfile.ZipFile, place: PurePath, zips: ExitStack, depth: int
-) -> Iterator[File | Skip]:
+) -> Iterator[ImportFile | Skip]:
     named = (
         (PurePosixPath(member.filename.replace("\\", "/").lstrip("/")), member)
         for member in archive.infolist()
@@ -89,7 +89,7 @@ def _in_zip(
             # zipfile unpacks the other kinds with no bound on memory.
             yield Skip(name.name, "it is packed in an unusual way. Unpack it first")
         elif name.suffix.lower() in JSON:
-            yield File(place / name, member.file_size, partial(archive.open, member))
+            yield ImportFile(place / name, member.file_size, partial(archive.open, member))
         elif depth < DEEPEST_ZIP:
             try:
                 inner = zipfile.ZipFile(zips.enter_context(archive.open(member)))

@@ -21,7 +21,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     cancelled: bool = False
 
 
-class Step(Struct, frozen=True):
+class ImportProgress(Struct, frozen=True):
     """The counts, with the chats that were changed and skipped since the step before."""
 
     outcome: Outcome

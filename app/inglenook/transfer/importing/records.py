@@ -32,7 +32,7 @@ class Node(Struct, frozen=True, kw_only=True):
     """It is known to have been showing last, among its siblings."""
 
 
-class Thread(Struct, frozen=True, kw_only=True):
+class ForeignChat(Struct, frozen=True, kw_only=True):
     """A chat as another app keeps it. Anything may be missing, and the links may be broken."""
 
     id: str = ""

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.documents.passages import quoted
-from inglenook.documents.reading import summary
+from inglenook.documents.prompt_text import summary
 from inglenook.documents.records import Coverage
 from inglenook.ui.documents import wording
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip

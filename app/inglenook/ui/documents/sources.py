@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
-from inglenook.documents.reading import summary
+from inglenook.documents.prompt_text import summary
 from inglenook.documents.records import Attachment, Coverage, SourcePassage
 from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, Chips

@@ -7,7 +7,7 @@ from inglenook.models.hub.browse import DownloadChoice
 from inglenook.models.hub.downloads import id_of
 from inglenook.models.hub.specs import Spec
 from inglenook.models.library import LibraryModel
-from inglenook.models.wording import size_text
+from inglenook.models.units import size_text
 from inglenook.services import Services
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inglenook.models.wording import size_text
+from inglenook.models.units import size_text
 from inglenook.settings import Settings
 from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.page_state import ModelsPageState

@@ -8,7 +8,7 @@ from inglenook.models import naming, sources
 from inglenook.models.fits import Fit
 from inglenook.models.hub.downloads import Download
 from inglenook.models.library import LibraryModel
-from inglenook.models.wording import context_text, size_text
+from inglenook.models.units import context_text, size_text
 from inglenook_engine.options import ModelInfo
 
 FIT_COLOURS = {"gpu": "good", "cpu": "good", "partly": "warning", "too_big": "error"}

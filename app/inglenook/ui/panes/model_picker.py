@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
 from inglenook.models.library import LibraryModel
-from inglenook.models.wording import size_text
+from inglenook.models.units import size_text
 from inglenook.ui.widgets.chooser import Choice, Chooser
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
 from inglenook.ui.window.actions import Command

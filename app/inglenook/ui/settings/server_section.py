@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLineEdit, QWidget
 
-from inglenook.server.switch import KEY_VARIABLE, Serving
+from inglenook.server.in_app import KEY_VARIABLE, ServerState
 from inglenook.settings import Settings
 from inglenook.ui.settings.section import SettingsSection, line_edit
 from inglenook.ui.widgets.controls import Button, Label, set_kind
@@ -67,7 +67,7 @@ class ServerSection(SettingsSection):
         self.form.show_record(settings.server)
         self._details.setVisible(settings.server.on)
 
-    def _show_state(self, serving: Serving) -> None:
+    def _show_state(self, serving: ServerState) -> None:
         set_kind(self.state, "error" if serving.problem else "")
         working = self.tr("Serving at {}").format(serving.address) if serving.address else ""
         self.state.setText(serving.problem or working or self.tr("Starting…"))

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from inglenook.models.loaded import LoadedModel
-from inglenook.models.wording import size_text
+from inglenook.models.units import size_text
 from inglenook.ui.widgets.controls import ElidedLabel, Label, set_kind, set_tooltip
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.options import ModelInfo

@@ -10,9 +10,15 @@ from msgspec.structs import replace
 from PySide6.QtCore import QObject
 
 from inglenook.chats.store.imports import Import
-from inglenook.transfer.importing.background import ImportJob
+from inglenook.transfer.importing.job import ImportJob
 from inglenook.transfer.importing.nearby import Nearby, nearby_chats
-from inglenook.transfer.importing.outcome import Outcome, Step, count, import_summary, undo_summary
+from inglenook.transfer.importing.outcome import (
+    ImportProgress,
+    Outcome,
+    count,
+    import_summary,
+    undo_summary,
+)
 from inglenook.transfer.importing.records import Skip
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
@@ -96,7 +102,7 @@ class Importer(QObject):
         skips: list[Skip] = []
         working = ImportStatus("working", self.tr("Importing chats"), self.tr("Reading…"))
 
-        def show(step: Step) -> None:
+        def show(step: ImportProgress) -> None:
             skips.extend(step.skips)
             done = step.outcome.imported + step.outcome.updated + step.outcome.already
             text = self.tr("{} so far").format(count(done)) if done else working.text
@@ -115,7 +121,7 @@ class Importer(QObject):
             "working", self.tr("Undoing the import"), self.tr("Removing its chats…")
         )
 
-        def show(step: Step) -> None:
+        def show(step: ImportProgress) -> None:
             self.status.set(replace(working, fraction=step.outcome.fraction))
 
         async with self._turn:
@@ -124,7 +130,7 @@ class Importer(QObject):
                 title = self.tr("Undo cancelled") if outcome.cancelled else self.tr("Import undone")
                 self.status.set(ImportStatus("done", title, undo_summary(outcome)))
 
-    async def _run(self, job: ImportJob, show: Callable[[Step], None]) -> Outcome | None:
+    async def _run(self, job: ImportJob, show: Callable[[ImportProgress], None]) -> Outcome | None:
         self._job, outcome = job, None
         try:
             outcome = await job.run(show)

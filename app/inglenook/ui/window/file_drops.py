@@ -19,7 +19,7 @@ def _is_model(path: Path) -> bool:
 
 def _contents(path: Path) -> tuple[bool, bool]:
     """Whether it is for the library, and whether for the importer. If neither, it is attached."""
-    from inglenook.transfer.importing.reading import holds_chats
+    from inglenook.transfer.importing.chat_reader import holds_chats
 
     # A broken download still has its name, and its reader can say what is wrong with it.
     if not path.is_dir():

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from inglenook.server.switch import Serving
+from inglenook.server.in_app import ServerState
 from inglenook.services import Services
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
@@ -144,7 +144,7 @@ class MainView(QWidget):
         pane.requests.inspect.connect(self.panels.inspect)
         pane.requests.show_model.connect(self.pages.show_model)
 
-    def _show_server_problem(self, serving: Serving) -> None:
+    def _show_server_problem(self, serving: ServerState) -> None:
         if serving.problem and not self.pages.current:
             self.shell.notice.warn(self.tr("The server is not running. {}").format(serving.problem))
 

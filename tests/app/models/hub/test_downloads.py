@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from inglenook import keys
-from inglenook.models import survey
+from inglenook.models import file_scan
 from inglenook.models.hub import converting
 from inglenook.models.hub.client import TOKEN as TOKEN_NAME
 from inglenook_engine.errors import InglenookError
@@ -273,7 +273,7 @@ async def test_a_deletion_can_be_undone_until_it_is_finished(downloads, library,
     await library.hide(model)
     assert await downloads.pull(REPO) == model
     await library.hide(model)
-    monkeypatch.setattr(survey, "UNDO_SECONDS", -1)
+    monkeypatch.setattr(file_scan, "UNDO_SECONDS", -1)
     await library.scan()
     assert not model.path.exists()
 

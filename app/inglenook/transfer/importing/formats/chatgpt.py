@@ -4,7 +4,7 @@ import json
 import re
 
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, paragraphs, placeholder
 
 NAME = "ChatGPT"
@@ -33,7 +33,7 @@ def recognises(chat: Fields) -> bool:
     return "title" in chat and "create_time" in chat and "is_anonymous" not in chat
 
 
-def read(chat: Fields) -> Thread:
+def read(chat: Fields) -> ForeignChat:
     mapping = {name: Fields(node) for name, node in chat.part("mapping").raw.items()}
     listed = {
         str(child): name for name, node in mapping.items() for child in node.values("children")
@@ -43,7 +43,7 @@ def read(chat: Fields) -> Thread:
         for name, node in mapping.items()
     ]
     instructions = (_instructions(node.part("message")) for node in mapping.values())
-    return Thread(
+    return ForeignChat(
         id=chat.id("conversation_id") or chat.id("id"),
         title=chat.text("title"),
         created=chat.time("create_time"),

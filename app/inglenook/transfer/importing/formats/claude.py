@@ -1,7 +1,7 @@
 """Claude's export: `conversations.json`."""
 
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, paragraphs, placeholder
 
 NAME = "Claude"
@@ -11,7 +11,7 @@ def recognises(chat: Fields) -> bool:
     return "chat_messages" in chat
 
 
-def read(chat: Fields) -> Thread:
+def read(chat: Fields) -> ForeignChat:
     nodes: list[Node] = []
     for number, message in enumerate(chat.parts("chat_messages")):
         blocks = message.parts("content")
@@ -28,7 +28,7 @@ def read(chat: Fields) -> Thread:
                 created=message.time("created_at"),
             )
         )
-    return Thread(
+    return ForeignChat(
         id=chat.id("uuid"),
         title=chat.text("name"),
         created=chat.time("created_at"),

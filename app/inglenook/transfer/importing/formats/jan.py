@@ -2,7 +2,7 @@
 
 from inglenook.chats.records import MessageState
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
 
 NAME = "Jan"
@@ -28,7 +28,7 @@ def recognises(chat: Fields) -> bool:
     return "jan_thread" in chat
 
 
-def read(chat: Fields) -> Thread:
+def read(chat: Fields) -> ForeignChat:
     thread, messages = chat.part("jan_thread"), chat.parts("messages")
     assistant = next(iter(thread.parts("assistants")), Fields(None))
     active = {message.id("metadata", "activeChildId") for message in messages}
@@ -60,7 +60,7 @@ def read(chat: Fields) -> Thread:
                 chosen=name in active,
             )
         )
-    return Thread(
+    return ForeignChat(
         id=thread.id("id") or (messages[0].id("thread_id") if messages else ""),
         title=thread.text("title"),
         created=thread.time("created"),

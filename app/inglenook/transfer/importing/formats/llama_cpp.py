@@ -1,7 +1,7 @@
 """The export of llama.cpp's web UI: a session and its messages in lines, or the older JSON."""
 
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import HIDDEN, Node, Thread
+from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, content_of, paragraphs, without_thoughts
 
 NAME = "llama.cpp"
@@ -25,7 +25,7 @@ def recognises(chat: Fields) -> bool:
     return isinstance(chat.get("conv"), dict)
 
 
-def read(chat: Fields) -> Thread:
+def read(chat: Fields) -> ForeignChat:
     nodes: list[Node] = []
     messages = chat.parts("messages")
     for number, message in enumerate(messages):
@@ -56,7 +56,7 @@ def read(chat: Fields) -> Thread:
                 step=role == "assistant" and (kind == "think" or bool(message.get("toolCalls"))),
             )
         )
-    return Thread(
+    return ForeignChat(
         id=chat.id("conv", "id") or (messages[0].id("convId") if messages else ""),
         title=chat.text("conv", "name"),
         updated=chat.time("conv", "lastModified"),

@@ -3,7 +3,7 @@
 import re
 
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
 
 NAME = "LM Studio"
@@ -18,7 +18,7 @@ def recognises(chat: Fields) -> bool:
     return chat.get("messages") == [] and any(mark in chat for mark in marks)
 
 
-def read(chat: Fields) -> Thread:
+def read(chat: Fields) -> ForeignChat:
     nodes: list[Node] = []
     showing = None
     for turn, message in enumerate(chat.parts("messages")):
@@ -37,7 +37,7 @@ def read(chat: Fields) -> Thread:
         ),
         chat.text("systemPrompt"),
     ]
-    return Thread(
+    return ForeignChat(
         id=_id(chat),
         title=chat.text("name"),
         created=chat.time("createdAt"),

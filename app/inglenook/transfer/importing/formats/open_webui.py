@@ -4,7 +4,7 @@ import html
 import re
 
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import Node, Thread
+from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import content_of, paragraphs, placeholder, without_thoughts
 
 NAME = "Open WebUI"
@@ -23,7 +23,7 @@ def recognises(export: Fields) -> bool:
     return "messages" in chat.part("history") or ("models" in chat and "messages" in chat)
 
 
-def read(export: Fields) -> Thread:
+def read(export: Fields) -> ForeignChat:
     chat = export.part("chat") or export
     nodes = [
         _node(name, Fields(message).id("parentId") or None, Fields(message))
@@ -33,7 +33,7 @@ def read(export: Fields) -> Thread:
         for number, message in enumerate(chat.parts("messages")):
             parent = nodes[-1].id if nodes else None
             nodes.append(_node(message.id("id") or str(number), parent, message))
-    return Thread(
+    return ForeignChat(
         id=export.id("id") or chat.id("id"),
         title=export.text("title") or chat.text("title"),
         created=export.time("created_at") or chat.time("timestamp"),

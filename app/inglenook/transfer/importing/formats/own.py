@@ -10,7 +10,7 @@ from inglenook.documents.records import document_id
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
 from inglenook.transfer.importing.records import NO_MESSAGES, UnreadableError
-from inglenook.transfer.importing.shaping import digest, parents_first
+from inglenook.transfer.importing.tree_conversion import digest, parents_first
 
 NAME = "Inglenook"
 

@@ -10,8 +10,8 @@ from inglenook.chats.store import imports, kept_rows
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.database import transaction
 from inglenook.chats.store.store import UNSCRUBBED
-from inglenook.transfer.importing.outcome import Outcome, Step
-from inglenook.transfer.importing.reading import names_of, read_chats
+from inglenook.transfer.importing.chat_reader import names_of, read_chats
+from inglenook.transfer.importing.outcome import ImportProgress, Outcome
 from inglenook.transfer.importing.records import Skip
 
 BATCH = 150_000
@@ -26,19 +26,19 @@ class _CancelledError(Exception):
     pass
 
 
-class Run:
+class Importer:
     """`report` hears of each step, and `cancelled` is asked between them."""
 
     def __init__(
         self,
         db: Connection,
-        report: Callable[[Step], object] = lambda _: None,
+        report: Callable[[ImportProgress], object] = lambda _: None,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         self._db = db
         self._report = report
         self._cancelled = cancelled
-        self._step = Step(Outcome())
+        self._step = ImportProgress(Outcome())
         self._outcome = self._step.outcome
         self._reported = time.monotonic()
         # A power cut may then cost the last batches, which the export still holds.
@@ -120,6 +120,6 @@ class Run:
             self._tell()
 
     def _tell(self) -> None:
-        step, self._step = self._step, Step(self._outcome)
+        step, self._step = self._step, ImportProgress(self._outcome)
         self._reported = time.monotonic()
         self._report(step)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec import Struct
 
-from inglenook.documents.parts import Notes
+from inglenook.documents.part_reader import Notes
 from inglenook.documents.passages import PASSAGE, place, quoted, whole
 from inglenook.documents.records import Coverage, Document, Share, SourcePassage
 from inglenook.documents.search import PassageSearch
@@ -18,7 +18,7 @@ Fits = Callable[[str], Awaitable[bool]]
 """Whether a text leaves room for a reply, as the last message."""
 
 
-class Asking(Struct, frozen=True):
+class QuestionWithFiles(Struct, frozen=True):
     """A question with what goes before it."""
 
     text: str
@@ -43,7 +43,7 @@ async def with_passages(
     search: PassageSearch,
     fits: Fits,
     on_progress: Callable[[float], object],
-) -> Asking:
+) -> QuestionWithFiles:
     """As many of the best passages for `query` as fit."""
     found = await search.find(query, documents, MOST_PASSAGES, on_progress)
     texts = {document.attachment.document: document.text for document in documents}
@@ -64,10 +64,10 @@ async def with_passages(
         sources=tuple(sources),
         warning=found.warning,
     )
-    return Asking(text, coverage)
+    return QuestionWithFiles(text, coverage)
 
 
-def with_notes(question: str, documents: Sequence[Document], notes: Notes) -> Asking:
+def with_notes(question: str, documents: Sequence[Document], notes: Notes) -> QuestionWithFiles:
     read = covered_whole(documents)
     coverage = Coverage(
         way="parts",
@@ -78,7 +78,7 @@ def with_notes(question: str, documents: Sequence[Document], notes: Notes) -> As
         notes=notes.text,
     )
     intro = "These notes were made while reading every part of the attached files."
-    return Asking(f"{intro}\n\n{notes.text}\n\n---\n\n{question}", coverage)
+    return QuestionWithFiles(f"{intro}\n\n{notes.text}\n\n---\n\n{question}", coverage)
 
 
 def summary(coverage: Coverage) -> str:

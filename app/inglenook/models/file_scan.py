@@ -30,7 +30,7 @@ class _Known(Struct, frozen=True):
     ours: bool = False
 
 
-def survey(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -> list[FoundFile]:
+def scan_files(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -> list[FoundFile]:
     """`register` keeps the names given, because chats and settings refer to models by name."""
     found = [*sources.in_other_apps()]
     for path in (*downloads, *own):

@@ -9,7 +9,7 @@ from types import ModuleType
 from inglenook.chats.store.archive import Archive
 from inglenook.clean_text import one_line
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.files import FAULTS, JAN_PAIR, File, describe, files_of
+from inglenook.transfer.importing.files import FAULTS, JAN_PAIR, ImportFile, describe, files_of
 from inglenook.transfer.importing.formats import (
     chatgpt,
     claude,
@@ -19,15 +19,15 @@ from inglenook.transfer.importing.formats import (
     open_webui,
     own,
 )
+from inglenook.transfer.importing.json_stream import JsonValues
 from inglenook.transfer.importing.records import (
     IMPORT_LIMIT,
     NO_MESSAGES,
+    ForeignChat,
     Skip,
-    Thread,
     UnreadableError,
 )
-from inglenook.transfer.importing.shaping import shape
-from inglenook.transfer.importing.values import Values
+from inglenook.transfer.importing.tree_conversion import to_archive
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import MESSAGE_LIMIT
 
@@ -58,7 +58,7 @@ def read_chats(
             on_progress(min((done + size) / total, 1))
 
         for path, entries in zip(paths, listed, strict=True):
-            files = [each for each in entries if isinstance(each, File)]
+            files = [each for each in entries if isinstance(each, ImportFile)]
             if lost := [each for each in entries if isinstance(each, Skip)]:
                 faults += (Skip(one_line(each.name), each.reason) for each in lost)
                 barren.pop(path, None)
@@ -95,7 +95,7 @@ def holds_chats(path: Path) -> bool:
     """
     with ExitStack() as zips:
         for file in islice(files_of(path, zips), FILES_TO_TRY):
-            if isinstance(file, File):
+            if isinstance(file, ImportFile):
                 values = islice(_values([file], lambda _: None), VALUES_TO_TRY)
                 if any(isinstance(value, Fields) and _is_chat(value, file) for value in values):
                     return True
@@ -104,7 +104,7 @@ def holds_chats(path: Path) -> bool:
     return False
 
 
-def _is_chat(value: Fields, file: File) -> bool:
+def _is_chat(value: Fields, file: ImportFile) -> bool:
     if not (format_ := _format(value)):
         return bool(_in_lines(value))
     chat = _read(format_, value, [file])
@@ -113,8 +113,8 @@ def _is_chat(value: Fields, file: File) -> bool:
 
 def _listed(
     paths: Sequence[Path], zips: ExitStack, on_progress: Callable[[float], object]
-) -> list[list[File | Skip]]:
-    listed: list[list[File | Skip]] = []
+) -> list[list[ImportFile | Skip]]:
+    listed: list[list[ImportFile | Skip]] = []
     size = 0
     for path in paths:
         listed.append([])
@@ -129,20 +129,20 @@ def _listed(
     return listed
 
 
-def _size(entries: Sequence[File | Skip]) -> int:
-    return sum(each.size for each in entries if isinstance(each, File))
+def _size(entries: Sequence[ImportFile | Skip]) -> int:
+    return sum(each.size for each in entries if isinstance(each, ImportFile))
 
 
-def _chat_folder(file: File) -> PurePath:
+def _chat_folder(file: ImportFile) -> PurePath:
     return file.path.parent if file.path.name.lower() in JAN_PAIR else file.path
 
 
-def _values(group: list[File], on_read: Callable[[int], object]) -> Iterator[Fields | str]:
+def _values(group: list[ImportFile], on_read: Callable[[int], object]) -> Iterator[Fields | str]:
     """Each value, or why one is lost."""
     for file in group:
         try:
             with file.open() as content:
-                for value in Values(content, on_read):
+                for value in JsonValues(content, on_read):
                     lost = isinstance(value, UnreadableError)
                     yield str(value) if lost else Fields(value, file.path.name)
         except UnreadableError as error:
@@ -173,7 +173,7 @@ def _whole_chats(values: Iterator[Fields | str]) -> Iterator[Fields | str]:
 
 
 def _known(
-    group: list[File], on_read: Callable[[int], object]
+    group: list[ImportFile], on_read: Callable[[int], object]
 ) -> Iterator[tuple[ModuleType, Fields] | str]:
     """Each chat with its format, or why a value is lost. Files without chats are passed over."""
     strangers: list[str] = []
@@ -201,13 +201,13 @@ def _in_lines(line: Fields) -> ModuleType | None:
     return next((each for each in IN_LINES if each.is_heading(line) or each.is_message(line)), None)
 
 
-def _read(format_: ModuleType, fields: Fields, group: list[File]) -> Archive | Skip:
+def _read(format_: ModuleType, fields: Fields, group: list[ImportFile]) -> Archive | Skip:
     title = fields.text("chat", "title")
     try:
-        chat: Thread | Archive = format_.read(fields)
-        if isinstance(chat, Thread):
+        chat: ForeignChat | Archive = format_.read(fields)
+        if isinstance(chat, ForeignChat):
             title = chat.title
-            chat = shape(format_.NAME, chat)
+            chat = to_archive(format_.NAME, chat)
         if any(len(message.text.encode()) > MESSAGE_LIMIT for message in chat.messages):
             raise UnreadableError("it has a message larger than the limit of 4 MB")
     except UnreadableError as error:
@@ -215,6 +215,6 @@ def _read(format_: ModuleType, fields: Fields, group: list[File]) -> Archive | S
     return chat
 
 
-def _name(group: list[File]) -> str:
+def _name(group: list[ImportFile]) -> str:
     path = group[-1].path
     return one_line(f"{path.parent.name}/{path.name}" if len(group) > 1 else path.name)

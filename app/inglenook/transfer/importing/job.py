@@ -14,14 +14,14 @@ from pathlib import Path
 from inglenook.chats.chats import Chats
 from inglenook.chats.store.database import explained, history_path, open_database
 from inglenook.folders import Folders
-from inglenook.transfer.importing.outcome import Outcome, Step
+from inglenook.transfer.importing.outcome import ImportProgress, Outcome
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 
 REFRESH_SECONDS = 1.0
 """Each refresh sorts the whole list of chats again."""
 
-_Write = Callable[[Step], object]
+_Write = Callable[[ImportProgress], object]
 
 
 class ImportJob:
@@ -33,7 +33,7 @@ class ImportJob:
         self._ticket: Path | None = None
         self._cancelled = False
 
-    async def run(self, on_step: Callable[[Step], object] = lambda _: None) -> Outcome:
+    async def run(self, on_step: Callable[[ImportProgress], object] = lambda _: None) -> Outcome:
         await self._chats.save()
         with tempfile.TemporaryDirectory(prefix="inglenook-") as ticket:
             self._ticket = Path(ticket)
@@ -54,12 +54,12 @@ class ImportJob:
                 self._ticket.rmdir()
 
     async def _follow(
-        self, work: Callable[[_Write], None], on_step: Callable[[Step], object]
+        self, work: Callable[[_Write], None], on_step: Callable[[ImportProgress], object]
     ) -> Outcome:
         changed: set[str] = set()
         outcome = Outcome()
 
-        def take(step: Step) -> None:
+        def take(step: ImportProgress) -> None:
             nonlocal outcome
             outcome = step.outcome
             changed.update(step.changed)
@@ -85,13 +85,13 @@ def _work(task: Sequence[Path] | int, ticket: Path, write: _Write) -> None:
     """Runs in the other process, for as long as `ticket` exists."""
     import psutil
 
-    from inglenook.transfer.importing.running import Run
+    from inglenook.transfer.importing.importer import Importer
 
     with suppress(psutil.Error):  # A model that is replying goes first.
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
     path = history_path(Folders.create())
     with closing(open_database(path)) as db, explained(path):
-        run = Run(db, write, lambda: not ticket.exists())
+        run = Importer(db, write, lambda: not ticket.exists())
         if isinstance(task, int):
             run.undo(task)
         else:

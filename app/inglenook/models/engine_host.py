@@ -51,13 +51,13 @@ def states_folder(folders: Folders) -> Path:
     return folders.cache / "states"
 
 
-class Machine:
-    def connect(self, recipe: LoadConfig) -> Connector:
+class EngineHost:
+    def connect(self, config: LoadConfig) -> Connector:
         return Connector.for_file(
-            recipe.path,
-            recipe.options,
-            helper_process=recipe.helper_process,
-            disk_cache=recipe.disk_cache,
+            config.path,
+            config.options,
+            helper_process=config.helper_process,
+            disk_cache=config.disk_cache,
         )
 
     async def survey(self, settings: Settings) -> Hardware:

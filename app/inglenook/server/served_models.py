@@ -2,16 +2,16 @@
 
 import time
 
-from inglenook.models.headers import Kind
+from inglenook.models.headers import ModelKind
 from inglenook.models.library import Library, LibraryModel
 from inglenook.models.loaded import LoadedModels
+from inglenook.server.completion_responses import Json
 from inglenook.server.errors import ApiError
-from inglenook.server.shapes import Json
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook_engine.options import DEFAULT_CONTEXT
 
 
-class Offered:
+class ServedModels:
     def __init__(
         self,
         settings: SettingsFile,
@@ -23,7 +23,7 @@ class Offered:
         self._settings, self._library, self._first = settings, library, first
         self._since = int(time.time())
 
-    async def named(self, wanted: str | None, kind: Kind | None = "chat") -> str:
+    async def named(self, wanted: str | None, kind: ModelKind | None = "chat") -> str:
         """The library's spelling of a name. With none, the model that is listed first."""
         if not (found := self._matching(wanted, kind)):
             await self._library.scan()
@@ -44,7 +44,7 @@ class Offered:
         await self._library.scan()
         return [self._card(model) for model in self._matching(wanted)]
 
-    def _matching(self, wanted: str | None, kind: Kind | None = None) -> list[LibraryModel]:
+    def _matching(self, wanted: str | None, kind: ModelKind | None = None) -> list[LibraryModel]:
         first = self._first or self._settings.value.last_model
         models = [
             model

@@ -25,8 +25,8 @@ from inglenook.chats.store.search import search
 from inglenook.cli.chats import chats as command
 from inglenook.documents.records import Attachment, Coverage, Share, SourcePassage, document_id
 from inglenook.transfer.as_json import as_json
-from inglenook.transfer.export import Folder
-from inglenook.transfer.importing import running
+from inglenook.transfer.export import ExportFolder
+from inglenook.transfer.importing import importer
 from inglenook_engine.requests import Sampling
 from tests.support import sample_exports
 from tests.support.sample_chats import archive, database, thread
@@ -132,7 +132,7 @@ def test_undoing_an_earlier_import_spares_what_a_later_one_built_on(export):
 
 
 def test_a_cancelled_import_keeps_whole_chats_and_the_next_finishes_it(export, monkeypatch):
-    monkeypatch.setattr(running, "BATCH", 1)
+    monkeypatch.setattr(importer, "BATCH", 1)
     path = export(*(chatgpt(name, "a", "b") for name in "ABC"))
     outcome = bring_in(path, cancelled=lambda: bool(history()))
     assert (outcome.cancelled, outcome.imported) == (True, 1)
@@ -231,7 +231,7 @@ def archives(draw):
 def test_our_own_export_gives_the_same_chats_in_an_empty_home(monkeypatch, originals):
     with tempfile.TemporaryDirectory() as scratch:
         monkeypatch.setenv("INGLENOOK_HOME", f"{scratch}/home")
-        folder = Folder(Path(scratch, "export"), "json")
+        folder = ExportFolder(Path(scratch, "export"), "json")
         for each in originals:
             folder.add(each)
         bring_in(Path(scratch, "export"))

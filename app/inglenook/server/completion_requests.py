@@ -29,7 +29,7 @@ _ROLES: dict[str, Literal["system", "user", "assistant"]] = {
 }
 
 
-class Order(Struct, frozen=True):
+class CompletionRequest(Struct, frozen=True):
     """What a client asked for."""
 
     model: str | None
@@ -136,7 +136,7 @@ T = TypeVar("T")
 B = TypeVar("B", bound=_Body)
 
 
-def read_chat(data: bytes) -> Order:
+def read_chat(data: bytes) -> CompletionRequest:
     body = _decode(data, _ChatBody)
     for name in ("tool_choice", "function_call"):
         if getattr(body, name) not in (None, "none", "auto"):
@@ -149,10 +149,10 @@ def read_chat(data: bytes) -> Order:
         thinking=body.reasoning_effort != "none" and template.enable_thinking is not False,
         logprobs=body.top_logprobs or (0 if body.logprobs else None),
     )
-    return _order(body, [request])
+    return _completion_request(body, [request])
 
 
-def read_text(data: bytes) -> Order:
+def read_text(data: bytes) -> CompletionRequest:
     body = _decode(data, _TextBody)
     prompts = [body.prompt] if isinstance(body.prompt, str) else body.prompt
     if not all(isinstance(prompt, str) for prompt in prompts):
@@ -161,7 +161,9 @@ def read_text(data: bytes) -> Order:
         raise _unsupported("`best_of`", "best_of")
     if len(prompts) * (body.n or 1) > MOST_CHOICES:
         raise ApiError(f"That is more than the limit of {MOST_CHOICES} choices. Ask for fewer.")
-    return _order(body, [Request(raw_prompt=text, logprobs=body.logprobs) for text in prompts])
+    return _completion_request(
+        body, [Request(raw_prompt=text, logprobs=body.logprobs) for text in prompts]
+    )
 
 
 def decode(data: bytes, kind: type[T]) -> T:
@@ -208,10 +210,10 @@ def _text(part: _Part) -> str:
     return part.text or part.refusal or ""
 
 
-def _order(body: _Body, requests: list[Request]) -> Order:
+def _completion_request(body: _Body, requests: list[Request]) -> CompletionRequest:
     schema = _schema(body.response_format or _Format())
     samplings = [_sampling(body, choice) for choice in range(body.n or 1)]
-    return Order(
+    return CompletionRequest(
         body.model,
         [
             [

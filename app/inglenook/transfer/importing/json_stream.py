@@ -21,7 +21,7 @@ _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
-class Values:
+class JsonValues:
     """An array's items, also under the key `conversations`, or else each object of the file.
 
     A value that is lost while the rest can still be read is given as an UnreadableError.

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inglenook.transfer.importing import values
+from inglenook.transfer.importing import json_stream
+from inglenook.transfer.importing.chat_reader import holds_chats
 from inglenook.transfer.importing.nearby import nearby_chats
-from inglenook.transfer.importing.reading import holds_chats
 from inglenook_engine.errors import InglenookError
 from tests.support import sample_exports
 from tests.support.sample_exports import chatgpt, only, read, showing, write, zipped
@@ -28,16 +28,16 @@ JSON = st.recursive(
 
 @given(st.lists(JSON, max_size=4), st.integers(1, 20), st.booleans(), st.booleans())
 def test_values_do_not_depend_on_where_the_reads_end(monkeypatch, items, chunk, escaped, wrapped):
-    monkeypatch.setattr(values, "CHUNK", chunk)
+    monkeypatch.setattr(json_stream, "CHUNK", chunk)
     whole = {"before": 12345, "conversations": items, "after": []} if wrapped else items
     content = json.dumps(whole, ensure_ascii=escaped).encode()
-    assert list(values.Values(io.BytesIO(content), lambda _: None)) == items
+    assert list(json_stream.JsonValues(io.BytesIO(content), lambda _: None)) == items
 
 
 def test_a_chat_is_given_before_the_rest_of_the_file_is_read():
     file = io.BytesIO(json.dumps({"conversations": [{"a": "x" * 1000}] * 5000}).encode())
     sizes = []
-    assert next(iter(values.Values(file, sizes.append))) == {"a": "x" * 1000}
+    assert next(iter(json_stream.JsonValues(file, sizes.append))) == {"a": "x" * 1000}
     assert max(sizes) < 1_000_000
 
 
@@ -188,7 +188,7 @@ def test_a_zip_that_cannot_be_unpacked_in_pieces_is_refused(tmp_path):
 
 
 def test_a_chat_past_the_limit_is_not_held_in_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(values, "CHAT_LIMIT", 300_000)
+    monkeypatch.setattr(json_stream, "CHAT_LIMIT", 300_000)
     export = [chatgpt("Small", "a"), chatgpt("Large", "b" * 10**6)]
     chats, ((_, reason),) = read(write(tmp_path / "a.json", export))
     assert titles(chats) == ["Small"]

@@ -10,7 +10,7 @@ from inglenook_engine.events import Logprob, Text
 Json = dict[str, Any]
 
 
-class ChatShape:
+class ChatChoiceWriter:
     """Writes one choice, whole or piece by piece."""
 
     def __init__(self, index: int, with_logprobs: bool) -> None:
@@ -43,7 +43,7 @@ class ChatShape:
         return {"index": self._index, key: message, "logprobs": logprobs, "finish_reason": reason}
 
 
-class TextShape:
+class TextChoiceWriter:
     def __init__(self, index: int, with_logprobs: bool) -> None:
         self._index, self._with_logprobs = index, with_logprobs
         self._offset = 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from inglenook.transfer.importing.background import ImportJob
+from inglenook.transfer.importing.job import ImportJob
 from inglenook_engine.errors import InglenookError
 from tests.support.sample_chats import files_holding, say, texts
 from tests.support.sample_exports import bring_in, chatgpt, history, showing, undo, write

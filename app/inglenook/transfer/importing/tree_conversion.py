@@ -17,8 +17,8 @@ from inglenook.transfer.importing.records import (
     HIDDEN,
     NO_MESSAGES,
     TOO_LARGE,
+    ForeignChat,
     Node,
-    Thread,
     UnreadableError,
 )
 from inglenook.transfer.importing.text import after_files, paragraphs
@@ -32,7 +32,7 @@ _ROLES = {
 }
 
 
-def shape(app: str, thread: Thread) -> Archive:
+def to_archive(app: str, thread: ForeignChat) -> Archive:
     nodes: dict[str, Node] = {}
     for node in map(_with_our_role, thread.nodes):
         # An entry that is written again has changed, and is not a reply to itself.
@@ -115,7 +115,7 @@ def _with_our_role(node: Node) -> Node:
 
 
 def _system_prompt(
-    thread: Thread, nodes: Mapping[str, Node], parents: Mapping[str, str | None]
+    thread: ForeignChat, nodes: Mapping[str, Node], parents: Mapping[str, str | None]
 ) -> str:
     """The chat's own, then the system messages of the branch that is showing, or of any."""
     showing, name = set(), thread.leaf or None

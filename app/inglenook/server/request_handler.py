@@ -9,16 +9,16 @@ from starlette.responses import Response
 from starlette.types import Send
 
 from inglenook.server.errors import ApiError
-from inglenook.server.offered import Offered
+from inglenook.server.served_models import ServedModels
 
 BODY_LIMIT = 16 * 2**20
 
 
-class Exchange(ABC):
+class RequestHandler(ABC):
     """It speaks ASGI itself, so a token costs one small write and a hang-up is seen at once."""
 
-    def __init__(self, http: HttpRequest, send: Send, offered: Offered) -> None:
-        self._http, self._send, self._offered = http, send, offered
+    def __init__(self, http: HttpRequest, send: Send, served: ServedModels) -> None:
+        self._http, self._send, self._served = http, send, served
         self._has_body = asyncio.Event()
         self._answered = False
 

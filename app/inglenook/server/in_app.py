@@ -18,15 +18,15 @@ KEY_VARIABLE = "INGLENOOK_API_KEY"
 _KEY_NAME = "server"
 
 
-class Serving(Struct, frozen=True):
+class ServerState(Struct, frozen=True):
     address: str = ""
     has_key: bool = False
     problem: str = ""
 
 
-class ServerSwitch:
+class InAppServer:
     def __init__(self, settings: SettingsFile, library: Library, models: LoadedModels) -> None:
-        self.state = Watched(Serving())
+        self.state = Watched(ServerState())
         self._settings, self._library, self._models = settings, library, models
         self._applied = ServerSettings()
         self._running = AsyncExitStack()
@@ -59,18 +59,18 @@ class ServerSwitch:
         async with self._turn:
             await self._running.aclose()
             try:
-                self.state.set(await self._listen() if self._applied.on else Serving())
+                self.state.set(await self._listen() if self._applied.on else ServerState())
             except InglenookError as error:
-                self.state.set(Serving(problem=str(error)))
+                self.state.set(ServerState(problem=str(error)))
 
-    async def _listen(self) -> Serving:
+    async def _listen(self) -> ServerState:
         key = await asyncio.to_thread(self._prepare)
         from inglenook.server.listening import listening
-        from inglenook.server.offered import Offered
+        from inglenook.server.served_models import ServedModels
 
-        offered = Offered(self._settings, self._library, self._models)
-        address = await self._running.enter_async_context(listening(offered, self._applied, key))
-        return Serving(address, bool(key))
+        served = ServedModels(self._settings, self._library, self._models)
+        address = await self._running.enter_async_context(listening(served, self._applied, key))
+        return ServerState(address, bool(key))
 
     def _prepare(self) -> str | None:
         import inglenook.server.listening  # noqa: F401  Here, it does not hold up the window.
