@@ -47,7 +47,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Import on first use, so that a program which needs only a record starts quickly."""
+    """Import a public name on first use, so that importing the package is quick."""
     if name in __all__:
         for part in ("errors", "requests", "options", "events", "generation", "connector"):
             if found := getattr(import_module(f"{__name__}.{part}"), name, None):

@@ -1,4 +1,4 @@
-"""Tells this computer's addresses from others."""
+"""Tells whether a host name or an address refers to this computer."""
 
 import ipaddress
 

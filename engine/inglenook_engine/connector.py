@@ -40,7 +40,7 @@ _STOPPED = Failure(UnavailableError.__name__, "The model was unloaded. Load it a
 
 
 class Connector:
-    """Use it from the event loop's thread. `async with` starts and stops it."""
+    """Runs one model. Use it on the event loop's thread. `async with` starts and stops it."""
 
     def __init__(
         self, transport: Callable[[], Transport], settings: LiveSettings | None = None
@@ -51,7 +51,7 @@ class Connector:
         self._tickets = itertools.count(1)
         self._embed_calls = 0
         self._workers: list[WorkerHandle] = []
-        """The first is running. Any others wait for it to end, so no model is loaded twice."""
+        """The first worker is running. Later ones wait for it to exit, so only one is in memory."""
 
     @classmethod
     def for_file(
@@ -83,7 +83,7 @@ class Connector:
         await self.stop()
 
     def start(self) -> asyncio.Future[ModelInfo]:
-        """Begin to load now, unless that is done. A load that nobody waits for is called off."""
+        """Start to load the model, if need be. A load that nobody awaits is cancelled."""
         if not self._workers or self._workers[-1].stopping:
             worker = WorkerHandle(self._transport(), self._receive)
             worker.transport.send(Configure(self._settings))
@@ -96,7 +96,7 @@ class Connector:
         return loaded
 
     def stop(self) -> asyncio.Future[None]:
-        """Begin to stop now. Running requests fail, after the text that they have produced."""
+        """Unload the model. Running requests report the text that they have so far, then fail."""
         if not self._workers:
             stopped = asyncio.get_running_loop().create_future()
             stopped.set_result(None)
@@ -139,7 +139,7 @@ class Connector:
         return count
 
     async def embed(self, texts: Sequence[str]) -> list[Embedding]:
-        """A vector for each text, of as much of it as the context holds. Cancel it as a task."""
+        """A vector for each text, which is cut to fit the context. Cancel the task to stop it."""
         if not (await self.describe()).dimensions:
             raise RequestError("This is not an embedding model. Choose one that is.")
         if self._embed_calls > self._settings.queue_limit:
@@ -156,7 +156,7 @@ class Connector:
         return found
 
     async def read_ahead(self, request: Request) -> None:
-        """Queue the prompt to be read when nothing else runs, in place of the chat's last one."""
+        """Prefill the prompt when the engine is idle. It replaces the chat's earlier read-ahead."""
         worker, ticket = self._current_worker(), next(self._tickets)
         worker.read_aheads[ticket] = request.chat
         worker.transport.send(Submit(ticket, request, time.monotonic(), prefill_only=True))
@@ -170,10 +170,11 @@ class Connector:
                     worker.transport.send(Cancel(ticket))
 
     async def forget(self, chat: str) -> None:
-        """Cancel the chat's requests, and drop what was read for it, in memory and on disk."""
+        """Cancel the chat's requests, and delete its cached prompts from memory and from disk."""
         await self._call(lambda ticket: Forget(ticket, chat))
 
     async def _call(self, command: Callable[[int], CountTokens | Embed | Forget]) -> Any:
+        """Send the command that `command` makes from a ticket, and await the worker's result."""
         worker, ticket = self._current_worker(), next(self._tickets)
         result = worker.calls[ticket] = asyncio.get_running_loop().create_future()
         worker.transport.send(command(ticket))
@@ -214,7 +215,7 @@ class Connector:
             case CallResult(ticket, value, failure):
                 worker.resolve_call(ticket, value, failure)
             case Cancel(ticket) if not worker.info:
-                # The worker does not read its queue while it loads.
+                # The worker reads no commands while it loads, so the request is ended here.
                 self._deliver(worker, ticket, Finished("cancelled"))
                 self._stop_if_unwanted(worker)
             case LoadProgress(fraction) if not worker.stopping:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 @functools.cache
 def usable_cores() -> int:
-    """The physical cores that this process may run on. More threads than that only slow it."""
+    """How many physical cores this process may use. More threads than that slow a model down."""
     import psutil
 
     logical = psutil.cpu_count() or 1

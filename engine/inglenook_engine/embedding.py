@@ -1,4 +1,4 @@
-"""Texts as vectors: what the engine needs of an embedding model, and how texts are batched."""
+"""Embeddings: what the engine needs of an embedding model, and how texts are batched."""
 
 import math
 from array import array
@@ -15,30 +15,30 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 LONGEST_TEXT = 2048
-"""Tokens, unless a context is chosen. A text is one batch, and memory grows with its square."""
+"""The default context, in tokens. A text is one batch, whose memory grows with its square."""
 TEXTS_AT_ONCE = 32
 CHARACTERS_AT_ONCE = 8000
-"""What a connector hands over at a time. Between those, a cancel or another caller gets in."""
+"""The most text in one command to the worker. A cancel or another caller waits for one at most."""
 _BATCH = 256
-"""Tokens. Attention spans all the texts in a batch, so a larger one is slower on a CPU."""
+"""Tokens in a batch. Attention spans all its texts, so a larger batch is slower on a CPU."""
 _LONGEST_TOKEN = 32
 
 
 class Embedding(Struct, frozen=True):
     vector: "array[float]"
-    """Of length one, in 32-bit floats."""
+    """Normalised to a length of one, in 32-bit floats."""
     tokens: int
-    """How many were read."""
+    """How many of the text's tokens the model saw."""
 
 
 @runtime_checkable
 class Embedder(Protocol):
-    """Only the worker may call these."""
+    """A loaded embedding model. Only the worker's thread may call it."""
 
     info: ModelInfo
 
     def tokenize(self, text: str) -> list[int]:
-        """With the markers that the model expects at either end."""
+        """The text's tokens, with the markers that the model expects at each end."""
 
     def pool(self, texts: Sequence[Sequence[int]]) -> list[list[float]]: ...
 
@@ -56,7 +56,7 @@ def embed(model: Embedder, texts: Sequence[str]) -> list[Embedding]:
     limit, cut = model.info.context, []
     for text in texts:
         tokens = model.tokenize(text[: limit * _LONGEST_TOKEN])
-        # The last token closes the text, and some models pool by it.
+        # Keep the last token: it marks the end of the text, and some models pool on it.
         cut.append(tokens if len(tokens) <= limit else [*tokens[: limit - 1], tokens[-1]])
     return [
         Embedding(_normalised(vector), len(tokens))
@@ -68,7 +68,7 @@ def embed(model: Embedder, texts: Sequence[str]) -> list[Embedding]:
 def split_by_size(
     items: Iterable[T], size: Callable[[T], int], limit: int, most: int = TEXTS_AT_ONCE
 ) -> Iterator[list[T]]:
-    """Runs of items whose sizes add up to at most `limit`. A larger item goes alone."""
+    """Split `items` into lists whose sizes add up to `limit` at most. A larger item is alone."""
     group: list[T] = []
     used = 0
     for item in items:

@@ -46,7 +46,7 @@ class Engine:
         self._model.set_threads(settings.threads or usable_cores())
 
     def count_tokens(self, request: Request) -> int:
-        """This one is safe from any thread."""
+        """The length of the request's prompt. Unlike the other methods, it is thread-safe."""
         return len(self._renderer.build(request, None).tokens)
 
     def add(self, submit: Submit, executor: SamplerExecutor | None = None) -> None:
@@ -83,7 +83,7 @@ class Engine:
                 self._scheduler.start(state)
 
     def step(self) -> None:
-        """Decode one batch, made from every running request."""
+        """Run the model on one batch, made from the running requests, and record the results."""
         if not (batch := self._scheduler.batch()):
             return
         with self.interrupts.during(batch):
@@ -109,7 +109,7 @@ class Engine:
         return reports
 
     def drop_requests(self) -> None:
-        """Report the text that is held back, and leave the final events to the connector."""
+        """End every request, flushing its held-back text. The connector sends the final events."""
         for state in list(self._requests.values()):
             self._end(state, None)
 
@@ -117,6 +117,7 @@ class Engine:
         self._cache.close(save)
 
     def _record(self, item: ScheduledChunk, row: int) -> None:
+        """Apply a decoded chunk whose logits start at `row`: sample, and verify any draft."""
         state, slot, chunk = item
         slot.tokens.extend(chunk.tokens)
         if self._model.capabilities.memory == "recurrent":
@@ -140,7 +141,7 @@ class Engine:
             self._end(state, state.finished(state.finish_reason))
 
     def _checkpoint_if_due(self, item: ScheduledChunk) -> None:
-        """Take a checkpoint at a landmark, and in a long read that an abort would undo."""
+        """Checkpoint at a planned position, or after a long chunk so that an abort loses little."""
         state, slot, chunk = item
         if len(slot.tokens) in state.checkpoint_positions:
             self._cache.checkpoint(slot, lasting=not state.prefill_only)
@@ -149,7 +150,7 @@ class Engine:
 
     @contextmanager
     def _isolated(self, state: RequestState) -> Iterator[None]:
-        """An error in here fails this job, and touches no other."""
+        """Turn an error into the failure of this one request, so that the others go on."""
         try:
             yield
         except Exception as error:

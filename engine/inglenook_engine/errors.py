@@ -1,4 +1,4 @@
-"""What can go wrong. Each message is one line that names the cause and the remedy."""
+"""The engine's errors. Each message is one line that names the cause and the remedy."""
 
 import traceback
 from typing import Self
@@ -57,7 +57,7 @@ class Failure(Struct, frozen=True):
 
     @classmethod
     def of(cls, error: BaseException, otherwise: type[InglenookError] = RequestError) -> Self:
-        """Record `error`. One that is not ours is given the kind `otherwise`."""
+        """Record `error`. Its kind is `otherwise`, unless it is one of the subclasses above."""
         name = type(error).__name__
         trace = "".join(traceback.format_exception(error))
         if not isinstance(error, InglenookError):

@@ -1,4 +1,4 @@
-"""What a request reports, in this order: Started, any Reading, any Text, then one final event."""
+"""A request's events, in order: Started, any PromptProgress, any Text, then Finished or Failed."""
 
 from typing import Literal
 
@@ -24,7 +24,7 @@ class Started(Struct, frozen=True):
 
 
 class PromptProgress(Struct, frozen=True):
-    """Progress through the prompt, in tokens."""
+    """How many of the prompt's tokens have been prefilled."""
 
     done: int
     total: int
@@ -36,7 +36,7 @@ class Logprob(Struct, frozen=True):
     piece: bytes
     logprob: float
     top: tuple["Logprob", ...] = ()
-    """The likeliest tokens at that place, in order."""
+    """The likeliest tokens at this position, likeliest first."""
 
 
 class Text(Struct, frozen=True):
@@ -52,9 +52,9 @@ class Finished(Struct, frozen=True):
     completion_tokens: int = 0
     queue_seconds: float | None = None
     first_token_seconds: float | None = None
-    """From the submission, so with the time in the queue."""
+    """Measured from the submission, so it includes the time in the queue."""
     tokens_per_second: float | None = None
-    """From the first token on."""
+    """Measured from the first token to the last, so it leaves out the prefill."""
     prompt_tokens: int | None = None
     """Set by a remote model, which counts the prompt only at the end. It corrects `Started`."""
     cached_tokens: int | None = None

@@ -1,4 +1,4 @@
-"""The handle of one request."""
+"""The caller's handle on one request, and the scopes that cancel groups of requests."""
 
 import asyncio
 import threading
@@ -68,7 +68,7 @@ class Scope:
 
 
 class Generation(Scope):
-    """Iterate over it for the events, from the first. Leaving the loop early cancels it."""
+    """One request. Iterating gives its events from the first; leaving the loop early cancels it."""
 
     def __init__(
         self, request: Request, position: int, withdraw: Callable[[], None], parent: Scope | None
@@ -77,7 +77,7 @@ class Generation(Scope):
         self.position = position
         """Its place in the queue when it was accepted. Zero means that it had no need to queue."""
         self.gather_seconds = 0.0
-        """Text may wait this long for more, to wake the loop less. Other events never wait."""
+        """How long text events may be delayed, to be delivered together. Others never wait."""
         self.started: Started | None = None
         self.final: Final | None = None
         self._withdraw = withdraw
@@ -93,7 +93,7 @@ class Generation(Scope):
         super().cancel()
 
     def add_done_callback(self, callback: Callable[["Generation"], object]) -> None:
-        """It is called once, on the event loop's thread: at once if the request has ended."""
+        """Call `callback` once, on the event loop, when the request ends, or now if it has."""
         self._callbacks.append(callback)
         if self.final:
             self._call_back()
@@ -121,12 +121,12 @@ class Generation(Scope):
         )
 
     def is_newest(self, event: Event) -> bool:
-        """If not, more is waiting, and a reader can deal with it all at once."""
+        """Whether no later event has arrived. If one has, a reader can put off its drawing."""
         return event is self._events[-1]
 
     @property
     def logprobs(self) -> tuple[Logprob, ...]:
-        """Of the answer so far, if the request asked for them."""
+        """The log-probabilities of the answer so far, if the request asked for them."""
         texts = (event for event in self._events if isinstance(event, Text))
         return tuple(token for text in texts for token in text.logprobs)
 
@@ -154,7 +154,7 @@ class Generation(Scope):
 
 
 class _Stream:
-    """Not an async generator: qasync never closes one that is abandoned."""
+    """Iterates over the events. A class, since qasync never closes an abandoned async generator."""
 
     def __init__(self, generation: Generation) -> None:
         self._generation = generation

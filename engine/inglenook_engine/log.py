@@ -26,7 +26,7 @@ def _logger() -> Any:
 
 
 class _OnFirstUse:
-    """structlog takes longer to import than Qt does."""
+    """Delays the import of structlog, which takes longer than that of Qt."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(_logger(), name)

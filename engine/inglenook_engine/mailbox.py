@@ -10,12 +10,14 @@ T = TypeVar("T")
 
 
 class Mailbox(Generic[T]):
-    """qasync does not keep `call_soon` in order, so the order is kept here."""
+    """Keeps its own queue, because qasync does not run `call_soon` callbacks in order."""
 
     def __init__(
         self, receive: Callable[[T], None], may_wait: Callable[[T], float] = lambda _: 0
     ) -> None:
-        """`patience`, called on any thread, gives the seconds that an item may wait for others."""
+        """`may_wait` gives the seconds that an item may be delayed, to be delivered with others. It
+        is called on any thread.
+        """
         self._receive, self._may_wait = receive, may_wait
         self._loop = asyncio.get_running_loop()
         self._lock = threading.RLock()
@@ -31,7 +33,7 @@ class Mailbox(Generic[T]):
                 return
             wake, self._waking = not self._waking, True
         if wake:
-            with suppress(RuntimeError):  # The loop has closed, and nobody is left to tell.
+            with suppress(RuntimeError):  # The event loop has closed.
                 self._loop.call_soon_threadsafe(self._deliver)
 
     def _deliver_gathered(self) -> None:

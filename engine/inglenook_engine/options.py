@@ -1,4 +1,4 @@
-"""How a model is loaded and run, and what it turned out to be."""
+"""Settings for loading and running a model, and descriptions of models and devices."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ CacheType = Literal["f16", "q8_0", "q4_0"]
 
 
 class LoadOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Choices that need a reload to change. None leaves one to the engine."""
+    """Settings that need a reload to change. The engine chooses any that is None."""
 
     context: Annotated[int, Meta(ge=16, le=2**24)] | None = None
     gpu_layers: Annotated[int, Meta(ge=0, le=10_000)] | None = None
@@ -29,15 +29,15 @@ class LoadOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class DiskCache(Struct, frozen=True):
-    """Where what has been read is kept, so that a chat resumes after an eviction or a restart."""
+    """Where chats' KV caches are saved, so that they resume after an eviction or a restart."""
 
     folder: Path
     limit: int
-    """Bytes, over all the models that share the folder."""
+    """The folder's size limit in bytes, shared by all models."""
 
 
 class LiveSettings(Struct, frozen=True, kw_only=True):
-    """Choices that change between steps, with no reload."""
+    """Settings that take effect at the next step, with no reload."""
 
     replies_at_once: Annotated[int, Meta(ge=1, le=MOST_REPLIES_AT_ONCE)] = 4
     queue_limit: Annotated[int, Meta(ge=0, le=64)] = 64
@@ -73,12 +73,12 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     context: int
     trained_context: int
     layers: int
-    """With the output layer, as llama.cpp counts them."""
+    """The number of layers, including the output layer, as llama.cpp counts them."""
     gpu_layers: int = 0
     devices: tuple[Device, ...] = ()
     """The GPUs that hold those layers."""
     sampling: Sampling = Sampling()
-    """The defaults in force."""
+    """The values used where a request sets none."""
     can_think: bool = False
     """Whether the template lets reasoning be switched on and off."""
     dimensions: int = 0
@@ -86,9 +86,9 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     memory: dict[str, int] = {}
     """The bytes that it was predicted to need, by the name of each device."""
     measured_bytes: int = 0
-    """The buffers that llama.cpp really made, on all devices."""
+    """The total size of the buffers that llama.cpp allocated, on all devices."""
     notes: tuple[str, ...] = ()
-    """What the user should know about this load, such as a retry with less."""
+    """Warnings for the user, such as that memory ran out and a smaller context was used."""
 
     @property
     def predicted_bytes(self) -> int:

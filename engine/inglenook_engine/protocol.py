@@ -1,4 +1,7 @@
-"""What passes between a connector and its worker. A ticket names one submission."""
+"""The commands that a connector sends to its worker, and the reports that come back.
+
+A ticket is a number that the connector gives to a command, to match it with its reports.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -15,9 +18,9 @@ class Submit(Struct, frozen=True):
     ticket: int
     request: Request
     time: float
-    """On the monotonic clock, which the processes of one machine share."""
+    """When it was submitted, on the monotonic clock, which one computer's processes share."""
     prefill_only: bool = False
-    """Only read the prompt."""
+    """Read ahead: put the prompt in the KV cache, and generate nothing."""
 
     @property
     def priority(self) -> Priority:
@@ -68,6 +71,8 @@ class RequestEvent(Struct, frozen=True):
 
 
 class CallResult(Struct, frozen=True):
+    """The outcome of a CountTokens, an Embed or a Forget."""
+
     ticket: int
     value: object = None
     failure: Failure | None = None
@@ -84,13 +89,13 @@ Post = Callable[[Sequence[Report]], None]
 
 
 class Transport(Protocol):
-    """One life of a worker, wherever it runs. No call may keep the event loop waiting."""
+    """Connects to one worker, wherever it runs. No method may block the event loop."""
 
     def start(self, post: Post) -> None:
-        """Begin to load. `post` may be called from any thread."""
+        """Start the worker, which loads the model. It may call `post` from any thread."""
 
     def send(self, command: Command) -> None:
-        """Safe from any thread, also before the start. Commands keep their order."""
+        """Queue a command, from any thread, even before `start`. Commands keep their order."""
 
     def join(self) -> None:
-        """Called after Exited, to let the last thread end."""
+        """Wait for the transport's last thread to end. Called after Exited."""

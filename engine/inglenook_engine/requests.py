@@ -1,4 +1,4 @@
-"""What can be asked of a model."""
+"""A request to a model: its messages, its sampling settings and its priority."""
 
 import uuid
 from enum import IntEnum
@@ -12,7 +12,7 @@ from inglenook_engine.errors import RequestError
 T = TypeVar("T", bound=Struct)
 
 MESSAGE_LIMIT = 4_000_000
-"""Bytes of UTF-8 in one message."""
+"""The most bytes of UTF-8 in one message."""
 MOST_LOGPROBS = 20
 ANY_OBJECT = '{"type": "object"}'
 """The schema for a reply that need only be a JSON object."""
@@ -58,12 +58,12 @@ class Priority(IntEnum):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """One reply to write."""
+    """A request for one reply."""
 
     messages: tuple[Turn, ...] = ()
     """If the last one is the assistant's, the model continues it."""
     raw_prompt: str | None = None
-    """Sent as it is in place of `messages`, with no template and with control tokens live."""
+    """Used in place of `messages`, with no template. Control tokens in it take effect."""
     sampling: Sampling = Sampling()
     thinking: bool = True
     json_schema: str | None = None
@@ -72,12 +72,12 @@ class Request(Struct, frozen=True, kw_only=True):
     """Report each answer token's log-probability, with this many of the likeliest tokens."""
     priority: Priority = Priority.NORMAL
     chat: str | None = None
-    """The chat it belongs to, so that what was read for that chat can be forgotten."""
+    """An id for its chat, by which `Connector.forget` finds the chat's cached prompts."""
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
 def checked(record: T, what: str) -> T:
-    """A copy in which every field has its declared type and is in range."""
+    """A copy with every field's type and range validated. `what` starts the error's message."""
     try:
         return msgspec.convert(msgspec.to_builtins(record), type(record))
     except (msgspec.ValidationError, TypeError) as error:

@@ -1,4 +1,4 @@
-"""Versioned snapshots that any number of watchers can follow. Tokens never travel this way."""
+"""Observable values, and a connector's status. A reply's text travels as events instead."""
 
 import asyncio
 import sys
@@ -20,7 +20,7 @@ class Snapshot(Struct, Generic[T], frozen=True):
 
 
 class Watched(Generic[T]):
-    """One immutable value that changes. Use it from the event loop's thread."""
+    """Holds an immutable value, and tells listeners when it is replaced. Not thread-safe."""
 
     def __init__(self, value: T) -> None:
         self.snapshot = Snapshot(1, value)
@@ -37,7 +37,7 @@ class Watched(Generic[T]):
                 try:
                     if listener in self._listeners:
                         listener(self.value)
-                except Exception as error:  # It must not cut short whoever made the change.
+                except Exception as error:  # A listener's error must not reach the setter.
                     sys.excepthook(type(error), error, error.__traceback__)
 
     def listen(self, listener: Callable[[T], object]) -> Callable[[], None]:
@@ -71,7 +71,7 @@ class QueueDepth(Struct, frozen=True):
 
 
 class Status:
-    """What a connector reports about itself, one key to an attribute."""
+    """A connector's observable state: its model, its queue and its metrics."""
 
     def __init__(self) -> None:
         self.model = Watched(ModelState())

@@ -1,4 +1,4 @@
-"""The thread that loads, steps and frees a model. Nothing else touches its context."""
+"""The thread that loads, runs and frees a model. No other thread uses its llama.cpp context."""
 
 import atexit
 import queue
@@ -37,7 +37,7 @@ class _SamplerReady:
 
 
 class Worker:
-    """It is also the transport that keeps the model in this process."""
+    """Runs the engine on a thread. It is also the Transport for a model in this process."""
 
     _post: Post
 
@@ -49,7 +49,7 @@ class Worker:
         self._engine: Engine | None = None
         self._stopping = False
         self._progress = 0.0
-        # A daemon, or a program that forgets to stop it would wait for it before `atexit` runs.
+        # Python joins other threads before it runs `atexit`, so only a daemon can be stopped there.
         self._thread = threading.Thread(target=self._run, name="inglenook-worker", daemon=True)
 
     def start(self, post: Post) -> None:
@@ -68,7 +68,7 @@ class Worker:
         atexit.unregister(self._halt)
 
     def _halt(self) -> None:
-        """Exiting while llama.cpp computes would crash."""
+        """Stop the worker at exit. Exiting while llama.cpp computes would crash the process."""
         self.send(Stop())
         self._thread.join()
 
@@ -96,7 +96,7 @@ class Worker:
         healthy = False
         try:
             self._post([ModelLoaded(engine.info)])
-            # Counting needs only the vocabulary, so it need not hold up a reply.
+            # Counting tokens needs only the vocabulary, so it runs beside the replies.
             with ThreadPoolExecutor(1, "inglenook-count") as counter:
                 while self._run_commands(engine, counter):
                     engine.admit()
@@ -108,7 +108,7 @@ class Worker:
             self._engine = None
             engine.drop_requests()
             self._report(engine)
-            self._sampler_threads.shutdown()  # It reads the model's vocabulary.
+            self._sampler_threads.shutdown()  # Its threads use the model's vocabulary.
             engine.close(save=healthy)
 
     def _embed(self, model: Embedder) -> None:
@@ -128,7 +128,7 @@ class Worker:
                     self._post([CallResult(ticket)])
 
     def _run_commands(self, engine: Engine, counter: ThreadPoolExecutor) -> bool:
-        """Carry out the queued commands, asleep while there is nothing to do. False at Stop."""
+        """Run the queued commands, blocking while the engine is idle. Return False at Stop."""
         while not (engine.busy and self._commands.empty()):
             match self._commands.get():
                 case Submit() as submit:

@@ -1,4 +1,4 @@
-"""What a connector knows of one worker, from its start to its exit."""
+"""The connector's record of one worker, from its start to its exit: what is pending in it."""
 
 import asyncio
 import functools
@@ -30,6 +30,7 @@ class WorkerHandle:
 
     @property
     def wanted(self) -> bool:
+        """Whether any request or caller is waiting for this worker."""
         return bool(self.generations) or not all(waiter.done() for waiter in self._waiters)
 
     def wait_for_load(self) -> asyncio.Future[ModelInfo]:
@@ -71,6 +72,8 @@ def _settle(future: asyncio.Future[Any], value: object, failure: Failure | None)
         return
     if failure:
         future.set_exception(failure.exception())
-        future.exception()  # A start need not be awaited: the status has the cause too.
+        # Mark the exception as retrieved: `start()` need not be awaited, since the status has the
+        # cause.
+        future.exception()
     else:
         future.set_result(value)

@@ -1,4 +1,4 @@
-"""A request's grammar is made beside the worker, so that it holds up no other reply."""
+"""A request's grammar is compiled on another thread, so that it holds up no other reply."""
 
 import asyncio
 import threading

@@ -1,4 +1,4 @@
-"""Loads a model as if no one device could hold it. Servers on loopback all report this memory."""
+"""A loader that shrinks each device's free memory, so that a model must be split over several."""
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from inglenook_engine.weights.header import read_model
 
 
 class CrampedLoader(LlamaLoader, frozen=True):
-    """For a helper process, since it changes `loading` for good."""
+    """Use it only in a helper process, since it patches `loading` and never undoes that."""
 
     def __call__(self, progress):
         from inglenook_engine.llama import loading

@@ -6,7 +6,7 @@ import re
 from contextlib import asynccontextmanager, suppress
 
 HOLD = object()
-"""Among the parts of an answer: say no more, and wait for the client to hang up."""
+"""Put this among an answer's parts to send nothing more until the client disconnects."""
 STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n"
 DONE = b"data: [DONE]\r\n\r\n"
 
@@ -27,7 +27,7 @@ FINE = [STREAM, chunk(content="Fine"), chunk("stop"), DONE]
 class Standin:
     def __init__(self):
         self.answers = []
-        """For the next completions, in order. Each is a list of bytes."""
+        """The responses to the next completion requests, in order. Each is a list of bytes."""
         self.listing = status(200, {"data": [{"id": "big/model", "meta": {"n_ctx": 4096}}]})
         self.heads, self.bodies = [], []
         self.hang_ups = 0

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def rpc_server():
-    """Gives its address and its process."""
+    """Start a server, and yield its address and its process."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     address = f"127.0.0.1:{port}"

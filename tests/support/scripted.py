@@ -1,4 +1,4 @@
-"""A back end that needs no model. It keeps the Model protocol's rules, and checks the engine's."""
+"""A scripted stand-in for llama.cpp. It implements Model, and asserts that it is used rightly."""
 
 import os
 import pickle
@@ -51,9 +51,9 @@ class Script:
     pieces: dict = field(default_factory=dict)
     """The bytes that these tokens are written as, in place of their own."""
     requests: list = field(default_factory=list)
-    """Those that reached the sampler."""
+    """Every request for which a sampler was made."""
     models: list = field(default_factory=list)
-    """One for each load."""
+    """Every ScriptedModel that was loaded, oldest first."""
 
     def __call__(self, progress):
         began = time.monotonic()
@@ -203,7 +203,7 @@ class ScriptedSampler:
         self._reply = (reply(request) if callable(reply) else reply).encode()
 
     def sample(self, row):
-        # A wrong cache shows here: the logits must come from exactly this request's tokens.
+        # This catches cache faults: the sequence must hold exactly this request's tokens.
         assert self._model.seen_at(row) == self._expected
         if self._written == 2:
             if self._asked == "fail":

@@ -1,4 +1,4 @@
-"""Drives the synchronous engine by hand, with no thread."""
+"""Runs the engine one step at a time on the test's own thread, with no worker or connector."""
 
 import itertools
 from collections import defaultdict

@@ -35,7 +35,7 @@ class Sizes(Struct, frozen=True):
 
 
 def attention(s, gated=False, normed=False):
-    """Like all that follow, this gives tensor shapes with the length of a row last."""
+    """An attention layer's tensor shapes. Here and below, a row's length comes last."""
     return {
         "attn_norm": (s.width,),
         "attn_q": (s.heads * s.head * (2 if gated else 1), s.width),
@@ -176,7 +176,7 @@ def qwen35(s):
 ARCHITECTURES = {
     make.__name__: make for make in (llama, qwen3moe, gemma3, deepseek2, mamba2, lfm2, qwen35)
 }
-"""Plain; experts; sliding window; latent attention; recurrent; and two hybrids."""
+"""In order: dense, mixture of experts, sliding window, latent attention, recurrent, two hybrids."""
 
 
 def byte_tokens():
@@ -214,7 +214,7 @@ def weights(name, shape, random):
     if name == "output.weight":
         values[:32] = values[127:] = 0
         return values / 2
-    # Flat attention averages a prompt away, and the reply then loops.
+    # Larger queries sharpen attention. Flat attention blurs the prompt, and the reply loops.
     sharp = 3 if name.endswith(("attn_q.weight", "attn_q_b.weight")) else 1
     return values * np.float32(sharp / math.sqrt(shape[-1]))
 

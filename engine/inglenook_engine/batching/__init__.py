@@ -1,1 +1,1 @@
-"""Which tokens are decoded next, and which are kept. Plain Python, with no native calls."""
+"""Scheduling, the prompt cache and drafting. Plain Python, with no native calls."""

@@ -1,4 +1,4 @@
-"""The prompt cache on disk. Any entry may be lost or damaged: that costs only a re-read."""
+"""The prompt cache on disk. A lost or damaged entry costs only another prefill."""
 
 import os
 import struct
@@ -18,13 +18,13 @@ from inglenook_engine.log import log
 from inglenook_engine.options import DiskCache
 
 _HEADER = struct.Struct("<16sII")
-"""The checksum of all that follows, the number of tokens, and the anchor."""
+"""A file starts with a checksum, the token count and the anchor. Tokens and state follow."""
 
 WRITE_DELAY = 1.0
-"""Seconds. A state is saved when another request starts, which needs the CPU more."""
+"""Seconds before a write. A state is saved as another request starts, which needs the CPU more."""
 MAX_UNWRITTEN_BYTES = 256 * 2**20
 MAX_FILES = 256
-"""Every prompt is compared with every entry, however small they are."""
+"""Each prompt is compared with every entry, so their number is limited as well as their size."""
 
 
 @dataclass(eq=False)
@@ -32,8 +32,9 @@ class SavedState:
     path: Path
     tokens: "array[int]"
     anchor: int
-    """A prompt that agrees this far continues the same conversation."""
+    """A newer entry that shares this many tokens continues the same chat, and replaces this."""
     unwritten: bytearray | None = None
+    """The state itself, until it has been written to `path`."""
 
     def exists(self) -> bool:
         return self.unwritten is not None or self.path.exists()
@@ -42,7 +43,7 @@ class SavedState:
 class SavedStateStore:
     def __init__(self, config: DiskCache, state_key: str) -> None:
         self.working = True
-        """Whether the last state was kept. It is not if it is too large, or the disk is full."""
+        """False if the last state could not be saved: it was too large, or the write failed."""
         self._config = config
         self._model = _digest(state_key)
         self._writer = ThreadPoolExecutor(1, "inglenook-cache")
@@ -57,7 +58,9 @@ class SavedStateStore:
                 self._entries.append(SavedState(path, tokens, anchor))
 
     def best(self, tokens: list[int], whole: bool) -> tuple[SavedState | None, int]:
-        """The entry that has most of `tokens`, and how many. `whole` ones must have no others."""
+        """The entry that shares the longest prefix with `tokens`, and that prefix's length. With
+        `whole`, only entries that lie entirely within the prefix count.
+        """
         wanted = array("i", tokens)
         best, most = None, 0
         for entry in self._entries:
@@ -92,7 +95,7 @@ class SavedStateStore:
         if len(state) > self._config.limit:
             self.working = False
             return False
-        # The cap deletes files, in this process or another.
+        # Any process that shares the folder may have deleted files to keep to the size limit.
         self._entries = [entry for entry in self._entries if entry.exists()]
         path = self._config.folder / f"{self._model}-{_digest(chat)}-{uuid.uuid4().hex}.state"
         entry = SavedState(path, array("i", tokens), anchor, state)

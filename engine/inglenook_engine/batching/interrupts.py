@@ -1,4 +1,4 @@
-"""Ends a decode early, from another thread, when a command makes it pointless."""
+"""Aborts the running batch, from another thread, when a command makes it pointless."""
 
 import threading
 from collections.abc import Iterator
@@ -15,17 +15,17 @@ _SHORT_BATCH = 16
 class Interrupts:
     def __init__(self, model: Model) -> None:
         self._model = model
-        # Reentrant, because collecting an abandoned stream cancels it at any moment.
+        # Reentrant, since the garbage collector may cancel an abandoned stream while it is held.
         self._lock = threading.RLock()
         self._batch: list[ScheduledChunk] = []
         self._cancelled: set[int] = set()
         """Tickets whose Cancel is still in the queue."""
         self._urgent: dict[int, str | None] = {}
-        """The chats of queued requests that background work must yield to, by ticket."""
+        """By ticket, the chat of each queued request that background work must yield to."""
         self._stopping = False
 
     def notice(self, command: Command) -> None:
-        """Call this just before the command is queued."""
+        """Abort the running batch if `command` calls for it. Call this before queueing it."""
         with self._lock:
             if isinstance(command, Cancel):
                 self._cancelled.add(command.ticket)
@@ -59,12 +59,13 @@ class Interrupts:
         if not self._cancelled:
             return self._stopping
         cancelled = [item.state.ticket in self._cancelled for item in self._batch]
-        # Others in the batch are replayed, which a recurrent model can do only from far back.
+        # An abort makes the batch's other requests repeat their work. A recurrent model must repeat
+        # all since its last checkpoint, so it aborts only if every request is cancelled.
         enough = all if self._model.capabilities.memory == "recurrent" else any
         return self._stopping or enough(cancelled)
 
     def _batch_must_yield(self) -> bool:
-        """Background work yields, unless it is reading what a new request needs."""
+        """Whether the batch is all background work, and prefills nothing that is awaited."""
         return bool(self._urgent) and all(
             state.priority == Priority.BACKGROUND
             and not (state.prefill_only and state.request.chat in self._urgent.values())

@@ -15,7 +15,7 @@ class AnswerLogprobs:
         if not text.answer:
             return text
         if not self._answering:
-            # What comes before the answer closed the reasoning, or was only layout.
+            # Drop the tokens before the answer: the reasoning's closing tag, and white space.
             before = b"".join(token.piece for token in tokens).rfind(text.answer.encode())
             while tokens and len(tokens[0].piece) <= before:
                 before -= len(tokens.pop(0).piece)

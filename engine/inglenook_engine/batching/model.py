@@ -14,7 +14,7 @@ from inglenook_engine.text.vocabulary import Vocabulary
 
 
 class Chunk(NamedTuple):
-    """Tokens that go on one sequence."""
+    """Tokens to append to one sequence, starting at `position`."""
 
     sequence: int
     position: int
@@ -24,17 +24,21 @@ class Chunk(NamedTuple):
 
 
 class Capabilities(Struct, frozen=True, kw_only=True):
+    """The limits of a loaded model, and what its KV cache can do."""
+
     max_sequences: int
     max_batch: int
-    """The most tokens in one decode."""
+    """The most tokens in one batch."""
     max_outputs: int
-    """The most logits in one decode."""
+    """The most tokens in one batch that can have logits."""
     memory: Literal["plain", "window", "recurrent"] = "plain"
-    """A sliding window rewinds only while its old cells last. A recurrent state never does."""
+    """How it remembers earlier tokens. Plain attention can rewind to any token, a sliding window
+    only while it has that window's cells, and a recurrent state only to a checkpoint.
+    """
     interruptible: bool = True
     """Whether a decode can be aborted. It cannot on a GPU."""
     idle_slows_attention: bool = False
-    """Whether idle sequences slow the others, because attention runs over the whole cache."""
+    """True if attention runs over the whole KV cache, and not only the batch's sequences."""
     state_key: str = ""
     """Equal for two models only if each can use the other's saved states."""
 
@@ -44,13 +48,16 @@ class Sampler(Protocol):
         """Choose a token from the logits at that index of the last batch."""
 
     def logprob(self, token: int, top: int) -> Logprob:
-        """Of the token just sampled. Only for a request that asks for log-probabilities."""
+        """The log-probability of the token just sampled, if the request asked for them."""
 
     def close(self) -> None: ...
 
 
 class Model(Protocol):
-    """All sequences share one cache of `info.context` cells. Only the worker may call these."""
+    """A loaded chat model, whose sequences share one KV cache of `info.context` cells.
+
+    Only the worker's thread may call its methods, except where one says otherwise.
+    """
 
     info: ModelInfo
     capabilities: Capabilities
@@ -62,19 +69,19 @@ class Model(Protocol):
     def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]: ...
 
     def abort(self, raised: bool) -> None:
-        """Raise or lower the flag that ends a decode. This one is safe from any thread."""
+        """Set or clear the flag that aborts a decode. Thread-safe."""
 
     def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> Sampler:
-        """This one is safe from any thread."""
+        """Make the sampler for one request. Thread-safe."""
 
     def rewind(self, sequence: int, length: int) -> bool:
-        """Keep only the first `length` tokens, if the model can go on from there. Zero works."""
+        """Keep the first `length` tokens, or return False if it cannot. Zero always works."""
 
     def share(self, source: int, target: int) -> None:
-        """Make an empty sequence equal to another, without copying."""
+        """Give the empty sequence `target` the cells of `source`, without copying them."""
 
     def save(self, sequence: int, partial: bool = False) -> bytearray:
-        """The sequence's state. A partial one has only what cannot be rewound."""
+        """Serialise a sequence. With `partial`, only the state that cannot be rewound."""
 
     def restore(self, sequence: int, state: bytearray, partial: bool = False) -> bool: ...
 
@@ -87,4 +94,4 @@ class Loader(Protocol):
     """Loads a model. It can be pickled, so that it can run in another process."""
 
     def __call__(self, progress: Callable[[float], bool], /) -> Model | Embedder | None:
-        """None if `progress` called the load off by returning False."""
+        """Return the model, or None if `progress` cancelled the load by returning False."""

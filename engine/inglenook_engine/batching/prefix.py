@@ -1,10 +1,10 @@
-"""How far two lists of tokens agree."""
+"""The length of the common prefix of two lists of tokens."""
 
 from collections.abc import Sequence
 
 
 def common_prefix(one: Sequence[int], other: Sequence[int]) -> int:
-    """Both must be of one type. Halving keeps the comparing of tokens out of Python."""
+    """Both must have the same type. A binary search over slices lets C do the comparing."""
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2

@@ -1,4 +1,4 @@
-"""The prompt cache: which tokens each of the model's sequences holds, and which to reuse."""
+"""The prompt cache: which tokens each sequence of the KV cache holds, and which can be reused."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,32 +8,32 @@ from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prefix import common_prefix
 
 WORTH_SAVING = 32
-"""Fewer tokens than this are read again sooner than they are fetched."""
+"""A sequence with fewer tokens than this is quicker to prefill again than to restore from disk."""
 
 
 class Checkpoint(NamedTuple):
-    """A recurrent model's state, from which it can go on."""
+    """A copy of a recurrent model's state after `at` tokens. It can rewind only to these."""
 
     at: int
     state: bytearray
     lasting: bool
-    """It marks a turn, not a place in a draft or in a long read."""
+    """True at the end of a sent prompt. The others are dropped at the next checkpoint."""
 
 
 @dataclass(eq=False)
 class Slot:
-    """One of the model's sequences."""
+    """One sequence of the KV cache, and the tokens that it holds."""
 
     sequence: int
     tokens: list[int] = field(default_factory=list)
     busy: bool = False
     chat: str | None = None
     anchor: int = 0
-    """A prompt that agrees this far continues the same conversation, and may take the slot over."""
+    """A prompt that shares this many tokens continues the same chat, and may reuse the slot."""
     prefill_only: bool = False
-    """It ends in a draft, which the chat's next prompt may replace."""
+    """Its tokens were read ahead, so they end in unsent text that may yet change."""
     settled: int = 0
-    """How far any next turn will agree. Unlike the anchor, it is never inside a draft."""
+    """How many tokens the next turn will share. Unlike `anchor`, it excludes unsent text."""
     checkpoints: list[Checkpoint] = field(default_factory=list)
 
 
@@ -45,9 +45,10 @@ class PromptCache:
         """The least recently used comes first."""
 
     def take(self, tokens: list[int], chat: str | None) -> Slot:
-        """A slot that holds as much of the start of `tokens` as can be had without reading."""
+        """Claim a slot that holds the longest available prefix of `tokens`, from memory or disk."""
         if len(self._idle()) > 1:
-            # Their cells are mixed. Saving them all and fetching one puts it at the front.
+            # Idle sequences' cells are interleaved. Saving them all and restoring the one that is
+            # needed packs its cells at the start of the KV cache, so attention covers fewer.
             self._offload_idle()
         slot = self._restore_from_disk(tokens) or self._reuse_resident(tokens, chat)
         self.rewind(slot, common_prefix(slot.tokens, tokens))
@@ -64,12 +65,12 @@ class PromptCache:
         self._slots.append(slot)
 
     def rewind(self, slot: Slot, length: int) -> None:
-        """Keep at most `length` tokens: fewer, if the model cannot go on from just there."""
+        """Keep at most `length` tokens: fewer, if the model cannot resume from that position."""
         if length < len(slot.tokens):
             self.repair(slot, length)
 
     def repair(self, slot: Slot, length: int) -> None:
-        """Rewind, without trusting that the sequence ends where `slot.tokens` does."""
+        """Rewind, even if the sequence holds more than `slot.tokens`, as it may after an abort."""
         model = self._model
         slot.checkpoints = [point for point in slot.checkpoints if point.at <= length]
         usable = model.capabilities.memory != "recurrent"
@@ -82,7 +83,9 @@ class PromptCache:
         del slot.tokens[length:]
 
     def checkpoint(self, slot: Slot, lasting: bool) -> None:
-        """Each is large. The first, often a system prompt, and the last two turns' are kept."""
+        """Add a checkpoint. They are large, so of the lasting ones only the first (often a system
+        prompt) and the last two are kept.
+        """
         kept = [point for point in slot.checkpoints if point.lasting]
         if lasting:
             del kept[1:-1]
@@ -97,7 +100,7 @@ class PromptCache:
         return False
 
     def _offload_idle(self) -> None:
-        """Move idle chats to the disk where they would slow attention, if it can take them."""
+        """If idle sequences slow attention on this back end, move them to the disk cache."""
         for slot in self._idle() if self._model.capabilities.idle_slows_attention else ():
             if self._saved and self._saved.working and self._save(slot):
                 self.rewind(slot, 0)
@@ -121,13 +124,14 @@ class PromptCache:
         return [slot for slot in self._slots if slot.tokens and not slot.busy]
 
     def _reusable(self, slot: Slot, tokens: list[int]) -> int:
+        """How many of the first `tokens` would need no prefill in this slot."""
         shared = common_prefix(slot.tokens, tokens)
         if self._model.capabilities.memory == "recurrent" and shared < len(slot.tokens):
             return max((point.at for point in slot.checkpoints if point.at <= shared), default=0)
         return shared
 
     def _reuse_resident(self, tokens: list[int], chat: str | None) -> Slot:
-        """The nearest slot if this prompt carries it on, else a slot that shares its cells."""
+        """The best-matching slot if the prompt continues its chat, else one sharing its cells."""
         source = max(self._slots, key=lambda slot: self._reusable(slot, tokens))
         if not self._reusable(source, tokens):
             return self._empty_slot()
@@ -142,6 +146,7 @@ class PromptCache:
         return slot
 
     def _empty_slot(self, spare: Slot | None = None) -> Slot:
+        """Free a slot, evicting if need be. `spare` is the last resort, and is not emptied."""
         free = [slot for slot in self._slots if not slot.busy]
         slot = min(free, key=lambda slot: (slot is spare, bool(slot.tokens)))
         if slot is not spare:
@@ -149,7 +154,7 @@ class PromptCache:
         return slot
 
     def _restore_from_disk(self, tokens: list[int]) -> Slot | None:
-        """A slot restored from disk, if that saves enough reading and there is room."""
+        """Restore a saved sequence, if that spares enough prefill and the KV cache has room."""
         if not self._saved:
             return None
         resident = max(self._reusable(slot, tokens) for slot in self._slots)
@@ -178,11 +183,12 @@ class PromptCache:
         self.rewind(slot, 0)
 
     def _save(self, slot: Slot) -> bool:
-        """False if something worth keeping could not be kept."""
+        """Write the slot to the disk cache if that is worthwhile. Return False if it failed."""
         if not self._saved:
             return False
         if self._model.capabilities.memory != "plain":
-            # Its saved state cannot be rewound, so it must end where the next turn agrees.
+            # A restored state of this kind cannot be rewound, so save only the tokens that the next
+            # turn will start with.
             self.rewind(slot, slot.settled)
         if len(slot.tokens) < WORTH_SAVING or self._saved.has(slot.tokens):
             return True

@@ -17,34 +17,29 @@ from inglenook_engine.text.detokenizer import Detokenizer
 from inglenook_engine.text.prompt import Prompt
 
 REWRITTEN_TAIL = 8
-"""Templates may write this many of a prompt's last tokens differently in the next turn."""
+"""A template may render this many of a prompt's last tokens differently in the next turn."""
 TYPED_TAIL = 16
-"""The same for a prompt that ends in a message still being typed."""
+"""How many of a prompt's last tokens may change when it ends in a message still being typed."""
 SamplerExecutor = Callable[[Callable[[], Sampler]], Future[Sampler]]
-"""Makes a sampler on another thread."""
+"""Runs a function that makes a sampler on another thread."""
 
 
 class RequestState:
     def __init__(self, submit: Submit, prompt: Prompt, model: Model) -> None:
-        self.ticket, self.request, self.prefill_only = (
-            submit.ticket,
-            submit.request,
-            submit.prefill_only,
-        )
-        self.priority = submit.priority
+        self.ticket, self.request = submit.ticket, submit.request
+        self.prefill_only, self.priority = submit.prefill_only, submit.priority
         self.tokens = list(prompt.tokens)
         """The prompt, then the reply."""
-        self.anchor = max(
-            0, len(self.tokens) - (TYPED_TAIL if self.prefill_only else REWRITTEN_TAIL)
-        )
-        self.checkpoint_positions = (
-            {self.anchor} if model.capabilities.memory == "recurrent" else set()
-        )
-        """Where a recurrent model pauses for a checkpoint."""
+        tail = TYPED_TAIL if self.prefill_only else REWRITTEN_TAIL
+        self.anchor = max(0, len(self.tokens) - tail)
+        """How many of the prompt's tokens the chat's next prompt is expected to start with."""
+        recurrent = model.capabilities.memory == "recurrent"
+        self.checkpoint_positions = {self.anchor} if recurrent else set()
+        """The positions at which a recurrent model's prefill pauses to take a checkpoint."""
         self.slot: Slot | None = None
         self.drafter = NgramDrafter(self.tokens)
         self.events: list[Event] = []
-        """Not yet reported."""
+        """Events that the engine has not yet passed on."""
         self.finish_reason: FinishReason | None = None
         self.generated = 0
 
@@ -69,10 +64,12 @@ class RequestState:
 
     @property
     def pending(self) -> int:
+        """How many of `tokens` are not yet in the KV cache."""
         return len(self.tokens) - len(self.slot.tokens if self.slot else ())
 
     @property
     def decoding(self) -> bool:
+        """Whether its prefill is over, so that each step generates a token."""
         return self.generated > 0 and self.pending == 1
 
     @property
@@ -89,18 +86,18 @@ class RequestState:
         return min(end for end in ends if end > position) - position
 
     def make_sampler_in_background(self, executor: SamplerExecutor) -> None:
-        """A grammar can take seconds to make, and the other replies must not wait for it."""
+        """A JSON grammar can take seconds to compile, and other replies must not wait for it."""
         if not self.prefill_only and self.request.json_schema is not None:
             self._sampler_future = executor(self._make_sampler)
 
-    def prepare(self) -> None:
-        """A request can still be refused here, so this comes before it takes a chat's slot."""
+    def ensure_sampler(self) -> None:
+        """Make or collect the sampler. A bad schema raises here, so call this before `start`."""
         if not self.prefill_only and not self._sampler:
             future, self._sampler_future = self._sampler_future, None
             self._sampler = future.result() if future else self._make_sampler()
 
     def start(self, slot: Slot) -> None:
-        """Called again if the job had to give its slot up for a while."""
+        """Begin to run in `slot`. Called again when a suspended request resumes."""
         self.slot = slot
         slot.anchor, slot.prefill_only = self.anchor, self.prefill_only
         slot.settled = min(slot.settled, len(slot.tokens)) if self.prefill_only else self.anchor
@@ -130,7 +127,7 @@ class RequestState:
         return token
 
     def close(self) -> None:
-        """Give up the text that was held back, and the sampler."""
+        """Free the sampler, and emit any text that was held back."""
         if self._sampler_future and not self._sampler_future.cancel():
             self._sampler_future.add_done_callback(_close_when_made)
         if self._sampler:

@@ -12,7 +12,7 @@ from inglenook_engine.requests import Priority
 
 _LONGEST_DRAFT = 24
 _WORTH_SHARING = 64
-"""Tokens of a common prefix."""
+"""The shortest common prefix, in tokens, that is worth waiting for or checkpointing."""
 
 
 class ScheduledChunk(NamedTuple):
@@ -32,7 +32,7 @@ class Scheduler:
         self._recurrent = capabilities.memory == "recurrent"
         self._context = context
         self._full_at: Priority | None = None
-        """The cache ran full, so nothing of this priority or less starts until a request ends."""
+        """Set when the KV cache fills. Until a request ends, only more urgent ones may start."""
 
     def add(self, state: RequestState) -> None:
         self.waiting.append(state)
@@ -48,7 +48,7 @@ class Scheduler:
             self.waiting.remove(state)
 
     def next_to_start(self) -> RequestState | None:
-        """The waiting job that should start now. Less urgent ones make way for it."""
+        """The waiting request to start now, if any. Less urgent ones are suspended for it."""
         for state in [state for state in self.waiting if state.ready]:
             if state.priority == Priority.BACKGROUND and self.running:
                 return None
@@ -65,7 +65,7 @@ class Scheduler:
         return None
 
     def start(self, state: RequestState) -> None:
-        state.prepare()
+        state.ensure_sampler()
         shared = self._cache.longest_shared(state.tokens) if self._recurrent else 0
         # The last token is always decoded, since its logits are not kept.
         slot = self._cache.take(state.tokens[:-1], state.request.chat)
@@ -73,10 +73,10 @@ class Scheduler:
         self.running.append(state)
         state.start(slot)
         if not state.prefill_only and len(slot.tokens) + _WORTH_SHARING < shared < state.anchor:
-            state.checkpoint_positions.add(shared)  # Other chats start this way too.
+            state.checkpoint_positions.add(shared)  # Other chats share this prefix.
 
     def make_room(self) -> None:
-        """The cache is full: evict an idle chat, or else send the least urgent job back."""
+        """The KV cache is full: evict an idle chat, or else suspend the least urgent request."""
         if not self._cache.evict_one():
             if len(self.running) == 1:
                 raise RuntimeError("the cache is full, though it holds less than the context")
@@ -86,12 +86,10 @@ class Scheduler:
             self._full_at = last.priority
 
     def batch(self) -> list[ScheduledChunk]:
-        """A token of each reply, then as much prompt as there is time for."""
+        """A token and any draft for each decoding request, then prefill chunks as time allows."""
         decoding = [state for state in self.running if state.decoding]
         batch = [self._schedule(state, 1, self._draft(state)) for state in decoding]
-        room = min(self.timer.chunk_size(bool(decoding)), self._capabilities.max_batch) - len(
-            decoding
-        )
+        room = self.timer.chunk_size(while_decoding=bool(decoding)) - len(decoding)
         prefilling = [state for state in self.running if not state.decoding]
         for state in sorted(prefilling, key=lambda state: (state.priority, state.pending)):
             size = min(max(room, 1), state.chunk_limit())
@@ -109,14 +107,11 @@ class Scheduler:
         return ScheduledChunk(state, state.slot, chunk)
 
     def _draft(self, state: RequestState) -> list[int]:
-        # Beside other requests a draft would slow them, and a recurrent state cannot take it back.
+        # A draft would slow any other running request, and a recurrent model cannot undo one.
         if not self.settings.speculate or len(self.running) > 1 or self._recurrent:
             return []
-        max_tokens = min(
-            _LONGEST_DRAFT,
-            self._capabilities.max_outputs - 1,
-            state.max_tokens - state.generated - 1,
-        )
+        left = state.max_tokens - state.generated
+        max_tokens = min(_LONGEST_DRAFT, self._capabilities.max_outputs - 1, left - 1)
         cost = DEFAULT_DRAFT_COST if state.repeatable else self.timer.draft_cost()
         return state.drafter.draft(max_tokens, cost)
 
@@ -133,6 +128,7 @@ class Scheduler:
         return cells < self._context
 
     def _prefix_is_coming(self, state: RequestState) -> bool:
+        """Whether a running prefill will soon have cached a long prefix of this prompt."""
         return not self._recurrent and any(
             common_prefix(state.tokens, other.tokens) - (len(other.tokens) - other.pending)
             > _WORTH_SHARING

@@ -1,4 +1,4 @@
-"""Guesses a reply's next tokens from an earlier place where the chat ran the same way."""
+"""Drafts tokens for speculative decoding, by finding the last n-gram earlier in the chat."""
 
 from collections import defaultdict
 
@@ -9,7 +9,7 @@ _SHORTEST_DRAFT = 3
 
 
 class NgramDrafter:
-    """A draft is only checked against what the sampler chooses, so it changes no reply."""
+    """Drafts for one request. The sampler verifies each token, so a wrong draft costs only time."""
 
     def __init__(self, tokens: list[int]) -> None:
         self._tokens = tokens
@@ -17,14 +17,14 @@ class NgramDrafter:
         self._positions: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
         self._seen = _NGRAM
         self._source = 0
-        """Where the text being repeated goes on."""
+        """The position in `_tokens` at which the passage being repeated continues."""
         self._run = 0
-        """For how many tokens it has been repeated."""
+        """How many tokens of that passage have been repeated so far."""
         self._doubt = 3.0
-        """After a run of n tokens, the next is taken to agree with a chance of n / (n + doubt)."""
+        """After n repeated tokens, the next is assumed to repeat with chance n / (n + doubt)."""
 
     def draft(self, max_tokens: int, cost: float) -> list[int]:
-        """The tokens whose chance of being right is above their cost, as a share of a step."""
+        """The next tokens whose chance of acceptance exceeds `cost`, a fraction of a step."""
         self._follow()
         size, chance = 0, 1.0
         while size < max_tokens and self._run:
@@ -42,6 +42,7 @@ class NgramDrafter:
             self._doubt = min(64.0, self._doubt * 2)
 
     def _follow(self) -> None:
+        """Index the new tokens, and extend the current match or look for another."""
         tokens, end = self._tokens, len(self._tokens)
         for position in range(self._seen, end):
             self._positions[tuple(tokens[position - _NGRAM : position])].append(position)

@@ -1,4 +1,4 @@
-"""The helper process. It talks in pickles, over pipes that only its parent holds."""
+"""What runs inside a helper process. It exchanges pickles with its parent over pipes."""
 
 import logging
 import os
@@ -16,8 +16,8 @@ from inglenook_engine.errors import CrashError, Failure, InglenookError
 
 Task = Callable[[Iterator[Any], Callable[[object], None]], None]
 
-ROUTINE = "· "
-"""Marks the lines of standard error that cannot be the cause of a crash."""
+ROUTINE_MARK = "· "
+"""Starts each line of standard error that is only a log line, and not the cause of a crash."""
 
 
 class Returned(Struct, frozen=True):
@@ -34,7 +34,7 @@ def main() -> None:
     incoming, outgoing = unpickle(os.fdopen(os.dup(0), "rb")), os.fdopen(os.dup(1), "wb")
     # On Windows, loading a library hangs while a thread is blocked reading standard input.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # Native code prints to standard output.
+    # Native code prints to standard output, which would corrupt the pickles.
     os.dup2(2, 1)
     errors = logging.StreamHandler(os.fdopen(2, "w", encoding="utf-8", errors="replace"))
     errors.addFilter(_mark_routine)
@@ -84,7 +84,7 @@ def unpickle(pipe: IO[bytes]) -> Iterator[Any]:
 
 
 def _mark_routine(record: logging.LogRecord) -> bool:
-    record.mark = ROUTINE if record.levelno < logging.ERROR else ""
+    record.mark = ROUTINE_MARK if record.levelno < logging.ERROR else ""
     return True
 
 

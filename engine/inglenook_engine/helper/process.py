@@ -43,7 +43,7 @@ class ChildProcess:
         self.write(task)
 
     def write(self, item: object) -> None:
-        with suppress(OSError):  # It has died, and the reader will say why.
+        with suppress(OSError):  # The process has died, and `finish` will give the cause.
             self._input.write(pickle.dumps(item))
             self._input.flush()
 
@@ -59,7 +59,7 @@ class ChildProcess:
         self._timer.start()
 
     def finish(self, name: str) -> CrashError:
-        """Wait for the exit, and give its cause in case it was not meant."""
+        """Wait for the process to exit. Return the error to raise if the exit was unexpected."""
         with suppress(OSError):
             self._input.close()
         status = self._process.wait()
@@ -76,8 +76,8 @@ class ChildProcess:
     def _listen(self) -> None:
         for raw in self._errors:
             line = raw.decode(errors="replace").rstrip()
-            _log.info("%s", line.removeprefix(child.ROUTINE))
-            if line and not line.startswith(child.ROUTINE):
+            _log.info("%s", line.removeprefix(child.ROUTINE_MARK))
+            if line and not line.startswith(child.ROUTINE_MARK):
                 self._error_lines.append(line)
 
 

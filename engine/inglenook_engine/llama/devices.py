@@ -69,7 +69,7 @@ def find_devices(rpc_servers: Sequence[str] = (), strict: bool = True) -> dict[D
 
 
 def rpc(name: str, result: Any, *arguments: Any) -> Any:
-    """A function of the RPC back end."""
+    """Bind the function `ggml_backend_rpc_<name>`, given its result and argument types."""
     runtime.start()
     registry = _registries().get("RPC")
     if not registry:

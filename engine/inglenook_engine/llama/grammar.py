@@ -1,7 +1,7 @@
-"""Holds a reply's answer to a JSON schema, by masking the tokens that would break it.
+"""Constrains a reply's answer to a JSON schema, by masking the tokens that would break it.
 
-llguidance does this, and not llama.cpp's grammars: those abort the process on a misstep, and the
-converter that comes with them passes over keywords that it lacks and fetches a remote `$ref`.
+It uses llguidance. llama.cpp's own grammars abort the process on an unexpected token, and their
+schema converter ignores keywords that it lacks and fetches any remote `$ref`.
 """
 
 import json
@@ -26,7 +26,7 @@ T = TypeVar("T")
 MOST_CHARACTERS = 200_000
 MOST_KEYS = 4000
 _STACK = 96 * 2**20
-"""Compiling recurses through each `$ref`, at up to 10 kB a key, and an overflow is fatal."""
+"""The compiling thread's stack. It recurses at each `$ref`, using up to 10 kB for each key."""
 _stack_lock = threading.Lock()
 
 # With no bound on white space, a model that is unsure what to write writes it for ever.
@@ -71,7 +71,7 @@ def _unusable(cause: str) -> RequestError:
 
 
 class JsonGrammar:
-    """Reasoning is left free, except that the reply cannot end in it."""
+    """The constraint for one reply. Reasoning is unconstrained, but the reply cannot end in it."""
 
     def __init__(
         self,
@@ -83,7 +83,8 @@ class JsonGrammar:
     ) -> None:
         from llguidance import LLMatcher, LLParserLimits
 
-        # Each optional property takes four items, and the usual limit is met in mid-reply at 500.
+        # Each optional property takes four parser items, so with llguidance's default limit a
+        # schema with 500 of them would fail in mid-reply.
         limits = LLParserLimits(max_items_in_row=5 * MOST_KEYS)
         self._matcher = _compile(
             lambda grammar: LLMatcher(tokenizer, grammar, log_level=0, limits=limits),
@@ -152,5 +153,5 @@ class JsonGrammar:
 
     def _check(self) -> None:
         if self._matcher.is_error():
-            # Its own message quotes the reply, and errors may be logged.
+            # llguidance's message is dropped: it quotes the reply, and errors may be logged.
             raise _unusable(f"it is too complex to follow ({self._matcher.stop_reason()})")

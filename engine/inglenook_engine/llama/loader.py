@@ -1,4 +1,4 @@
-"""A picklable order to load a file. Only the process that carries it out imports llama.cpp."""
+"""A picklable Loader for a GGUF file. Only the process that calls it imports llama.cpp."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Loads a model as planned, and again with less if memory runs out."""
+"""Loads a model as planned. If memory runs out, it tries again with a smaller plan."""
 
 import ctypes
 import logging
@@ -113,7 +113,7 @@ class _LoadAttempt:
     def _weights(self, pointers: dict[Device, int], progress: Callable[[float], bool]) -> Any:
         plan = self._plan
         parameters = llama_cpp.llama_model_default_params()
-        # With no layers but a device in this list, llama.cpp would still send it work.
+        # List only the devices that hold layers: llama.cpp sends work to any that is listed.
         devices = (ctypes.c_void_p * (len(plan.devices) + 1))(*map(pointers.get, plan.devices))
         parameters.devices = ctypes.cast(devices, ctypes.c_void_p)
         parameters.n_gpu_layers = plan.gpu_layers
@@ -151,7 +151,8 @@ class _LoadAttempt:
     def _capabilities(self, weights: Any, context: Any, lines: Lines) -> Capabilities:
         memory: Any = "window" if llama_cpp.llama_model_n_swa(weights) else "plain"
         memory = "recurrent" if _is_recurrent(weights) else memory
-        # Whether the back end could do these is told only in the log.
+        # llama.cpp reports only in its log whether the back end has flash attention, and whether
+        # attention reads just the cells of the batch's own sequences.
         said = "\n".join(line for _, line in lines)
         flash = self._options.flash_attention or "Flash Attention enabled" in said
         own_rows = "K/V rows enabled" in said

@@ -64,7 +64,7 @@ class LlamaModel:
                 "If memory is short, lower its context or its GPU layers."
             )
         if not self.capabilities.interruptible:
-            # A GPU only queues the work, and the step has to be timed.
+            # A GPU runs asynchronously. Wait for it, so that the step's measured time is real.
             llama_cpp.llama_synchronize(self._context)
         return _OUTCOMES[result]
 

@@ -1,4 +1,4 @@
-"""Starts llama.cpp once in a process, and listens to its log."""
+"""Initialises llama.cpp once in each process, captures its log, and binds ggml's functions."""
 
 import ctypes
 import functools
@@ -25,7 +25,7 @@ _starting = threading.Lock()
 
 
 class _ThreadLog(threading.local):
-    """llama.cpp logs on the thread that called it, so each thread hears only its own calls."""
+    """The log's state for one thread. llama.cpp logs on the thread that called it."""
 
     level = 0
     line = ""
@@ -66,7 +66,7 @@ def _start() -> None:
     if not count():
         ggml("backend_load_all_from_path", None, ctypes.c_char_p)(str(LIBRARIES).encode())
     if not count():
-        # With none, the next call would look for back ends in the current folder.
+        # Stop here, or `llama_backend_init` would load back ends from the current folder.
         raise OSError(f"no back end in {LIBRARIES} can run on this computer")
     llama_cpp.llama_backend_init()
 
@@ -78,7 +78,7 @@ def last_error() -> str:
 
 @contextmanager
 def capture_log() -> Iterator[list[tuple[int, str]]]:
-    """The levels and lines that llama.cpp logs on this thread meanwhile."""
+    """Collect the level and text of each line that llama.cpp logs on this thread."""
     _thread_log.lines = []
     try:
         yield _thread_log.lines
@@ -94,7 +94,7 @@ def add_token(batch: Any, sequence: int, position: int, token: int) -> int:
 
 
 def ggml(name: str, result: Any, *arguments: Any) -> Any:
-    """A function of ggml. The Python package binds none of them."""
+    """Bind the function `ggml_<name>`, given its types. The Python package binds none of them."""
     library = next(each for each in _ggml_libraries() if hasattr(each, f"ggml_{name}"))
     return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_{name}", library))
 

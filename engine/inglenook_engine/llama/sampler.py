@@ -46,14 +46,15 @@ class SamplerFactory:
 
     @functools.cached_property
     def _tokenizer(self) -> "LLTokenizer":
-        """It reads the whole vocabulary, so it waits for the first request that needs it."""
+        """llguidance's tokeniser. Building it reads the whole vocabulary, so it is done lazily."""
         from llguidance import LLTokenizer
 
         vocabulary = self._vocabulary
         ends = [*filter(vocabulary.is_end, range(vocabulary.size))]
         if not ends:
             raise RequestError("This model cannot end a reply, so it cannot write JSON.")
-        # Its own adapter would take markup such as [THINK] for text. This byte marks what is not.
+        # llguidance's adapter for llama.cpp would treat markup such as [THINK] as text. A leading
+        # 0xFF byte tells llguidance that a token is special.
         markup = {*vocabulary.control, *vocabulary.special.values()}
         tokenizer: LLTokenizer = LLTokenizer.from_llamacpp(  # type: ignore[attr-defined]
             tokens=[b"\xff" * (n in markup) + vocabulary.piece(n) for n in range(vocabulary.size)],
@@ -111,7 +112,7 @@ class LlamaSampler:
 def _stages(
     vocabulary: llama_cpp.llama_vocab_p, sampling: Sampling, prompt: Sequence[int]
 ) -> Iterator["llama_cpp.llama_sampler_p"]:
-    """In llama-server's order, so that equal settings mean the same there and here."""
+    """The sampler's stages, in llama-server's order, so that equal settings act the same."""
     size = llama_cpp.llama_vocab_n_tokens(vocabulary)
     count = ctypes.c_int32()
     suppressed = llama_cpp.llama_vocab_get_suppress_tokens(vocabulary, ctypes.byref(count))

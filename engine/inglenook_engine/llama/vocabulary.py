@@ -25,7 +25,7 @@ def _is_markup(spelling: str) -> bool:
 
 
 class LlamaVocabulary:
-    """Valid for as long as the model is loaded."""
+    """The Vocabulary of a llama.cpp model. It must not be used after the model is freed."""
 
     def __init__(self, model: llama_cpp.llama_model_p) -> None:
         vocab = llama_cpp.llama_model_get_vocab(model)
@@ -33,7 +33,7 @@ class LlamaVocabulary:
             raise ModelFileError("The model has no vocabulary, so it cannot chat. Choose another.")
         self._vocab = vocab
         self.size: int = llama_cpp.llama_vocab_n_tokens(vocab)
-        # A native call gives up the GIL, and may wait milliseconds to get it back.
+        # Cached, since a native call releases the GIL and may wait milliseconds to get it back.
         self._pieces: dict[int, bytes] = {}
         self._ends: dict[int, bool] = {}
 
@@ -78,7 +78,7 @@ class LlamaVocabulary:
         return end
 
     def _read_piece(self, token: int) -> bytes:
-        if not 0 <= token < self.size:  # llama.cpp would end the process.
+        if not 0 <= token < self.size:  # llama.cpp would abort the process.
             raise ValueError(f"Token {token} is not in the vocabulary")
         room = 64
         while True:
@@ -95,8 +95,8 @@ class LlamaVocabulary:
         return text.decode(errors="replace")
 
     def _kinds(self) -> list[int]:
-        # Called in a way that keeps the GIL: giving it up once for each of a quarter of a million
-        # tokens would make loading crawl whenever another thread is busy.
+        # PYFUNCTYPE keeps the GIL. Releasing it for each of a quarter of a million tokens would
+        # make loading very slow whenever another thread is busy.
         address = ctypes.cast(llama_cpp.llama_vocab_get_attr, ctypes.c_void_p).value
         kind = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int32)(address or 0)
         return [kind(self._vocab, token) for token in range(self.size)]

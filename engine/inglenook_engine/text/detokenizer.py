@@ -14,7 +14,7 @@ _Utf8 = codecs.getincrementaldecoder("utf-8")
 
 
 class Detokenizer:
-    """Feed it each token but the one that ends the reply, then flush it."""
+    """Call `feed` with each token except the end-of-reply token, and then call `flush`."""
 
     def __init__(self, vocabulary: Vocabulary, prompt: Prompt, request: Request) -> None:
         self._piece = vocabulary.piece
@@ -27,9 +27,9 @@ class Detokenizer:
         """Whether the answer has met a stop string. Nothing more comes out after that."""
 
     def feed(self, token: int) -> Text:
-        """The text that this token makes certain, which may be none."""
+        """The text that can be shown after this token. It is empty while text is held back."""
         piece = self._piece(token)
-        if self.stopped or (token in self._control and not self._matters(piece)):
+        if self.stopped or (token in self._control and not self._is_needed(piece)):
             return Text()
         reasoning, answer = self._splitter.feed(self._decode(piece))
         return Text(self._until_stop(answer), reasoning)
@@ -42,8 +42,8 @@ class Detokenizer:
         answer = self._until_stop(answer)
         return Text(answer + self._stops.flush() if self._stops else answer, reasoning)
 
-    def _matters(self, control: bytes) -> bool:
-        """Control tokens are hidden, but for those that mark reasoning or are in a stop string."""
+    def _is_needed(self, control: bytes) -> bool:
+        """Whether a control token marks reasoning or is in a stop string. Others are dropped."""
         spelling = control.decode(errors="replace")
         return (
             spelling in TAG_TOKENS

@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 ReplyPhase = Literal["start", "reasoning", "answer"]
 
 _ANSWER = "\udffe"
-"""Stands for an answer, to find where the template puts one. No well-formed text holds it."""
+"""A placeholder for finding where a template puts an answer. No well-formed text contains it."""
 
 
 class Prompt(Struct, frozen=True):
     text: str
     tokens: list[int]
     phase: ReplyPhase = "start"
-    """Where in its reply the model finds itself. At the start it may still choose to reason."""
+    """The part of the reply that the prompt ends in. At "start", the model may yet reason."""
     style: ReasoningStyle = THINK
     continues: bool = False
-    """Whether that part of the reply has text already."""
+    """Whether that part already has text, as when a stopped reply is continued."""
 
 
 class PromptRenderer:
@@ -47,12 +47,12 @@ class PromptRenderer:
 
         self._template = ChatTemplate(template, vocabulary.bos_text, vocabulary.eos_text)
         self.notes = self._template.notes
-        """What the user should know about how this model is prompted."""
+        """Warnings for the user about this model's chat template."""
         self.can_think = _thinking_changes_prompt(self._template)
         """Whether a request's `thinking` changes the prompt."""
 
     def build(self, request: Request, limit: int | None) -> Prompt:
-        """`limit` is the context, in which the prompt must leave room for a reply."""
+        """Render and tokenise. Raise if the prompt leaves no room for a reply within `limit`."""
         if request.raw_prompt is not None:
             check_message_size(request.raw_prompt)
             prompt = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
@@ -84,7 +84,7 @@ class PromptRenderer:
         ]
 
     def _render(self, turns: list[Turn], thinking: bool) -> Prompt:
-        """The prompt, as yet without its tokens."""
+        """The prompt without its tokens. If the last turn is the assistant's, it is continued."""
         *earlier, last = turns
         if last.role != "assistant":
             return _new_reply(self._template, turns, thinking)
@@ -107,7 +107,7 @@ class PromptRenderer:
         return Prompt(lead + last.content, [], "answer", style, True)
 
     def _template_lead(self, earlier: list[Turn], last: Turn, thinking: bool) -> str:
-        """All that the template prints before a last answer, or nothing if that is of no use."""
+        """What the template prints before the answer of `last`, or "" if that cannot be used."""
         turns = [*earlier, replace(last, content=_ANSWER)]
         try:
             text = self._template.render(turns, thinking=thinking, reply_next=False)

@@ -17,11 +17,11 @@ from inglenook_engine.text.stop_strings import StopMatcher
 _OPENINGS = (*(style.opens for style in TAGS), CHANNEL)
 _HEADER_LIMIT = 200
 _MARGIN = re.compile(r"\A(\s*\n| (?!\s))")
-"""Blank lines, or the one space that comes with a first word. An indent is kept."""
+"""Matches what is trimmed before an answer: blank lines or a single space, but not an indent."""
 
 
 class ReasoningSplitter:
-    """Each state is a method that takes text, and returns what the next state must read."""
+    """A state machine. Each state is a method that consumes text, and returns what is left."""
 
     def __init__(self, phase: ReplyPhase, style: ReasoningStyle, continues: bool) -> None:
         self.channels = style.channels
@@ -39,14 +39,14 @@ class ReasoningSplitter:
         self._fresh = not continues
 
     def feed(self, text: str) -> tuple[str, str]:
-        """The reasoning and the answer that are now certain."""
+        """Add text. Return the new reasoning and answer, less what might be the start of a tag."""
         self._reasoning = self._answer = ""
         while text:
             text = self._state(text)
         return self._reasoning, self._answer
 
     def flush(self) -> tuple[str, str]:
-        """What was held back. Half a header is dropped, since it is neither."""
+        """Return the reasoning and answer that were held back. A partial header is dropped."""
         held, self._held = self._held, ""
         if self._state == self._in_header:
             return "", ""
@@ -90,7 +90,7 @@ class ReasoningSplitter:
             private = "analysis" in text[:end] or "to=" in text[:end]
             self._enter(self._in_reasoning if private else self._in_answer, MESSAGE_END)
             return text[end + len(HEADER_END) :]
-        if len(text) >= _HEADER_LIMIT:  # The model has forgotten its format; show what it says.
+        if len(text) >= _HEADER_LIMIT:  # The header never ended, so show the text as the answer.
             self._enter(self._in_answer, MESSAGE_END)
             return text.removeprefix(HEADER_START)
         self._held = text
@@ -99,7 +99,7 @@ class ReasoningSplitter:
     def _in_reasoning(self, text: str) -> str:
         text, rest = self._until.feed(text)
         text = text.lstrip() if self._fresh else self._held + text
-        # White space waits, because what comes just before the closing tag is only layout.
+        # Hold back trailing white space, which is dropped if the closing tag follows it.
         words = text.rstrip()
         self._held = text[len(words) :]
         if words:

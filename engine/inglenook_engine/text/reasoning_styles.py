@@ -11,7 +11,7 @@ class ReasoningStyle(Struct, frozen=True):
     after_reasoning: str = ""
     before_answer: str = ""
     channels: bool = False
-    """The reply is a series of messages, each with a header that says what it holds."""
+    """gpt-oss's format: a reply is a series of messages, each with a header naming its channel."""
 
     def opening(self) -> str:
         return self.opens + self.before_reasoning
@@ -51,7 +51,7 @@ CHANNEL_TOKENS = frozenset({HEADER_START, HEADER_END, MESSAGE_END})
 
 
 def style_of(template: str) -> ReasoningStyle:
-    """The style that a template's source mentions, or else the commonest."""
+    """The style whose tags appear in a template's source, or else `<think>`, the commonest."""
     if CHANNEL in template and HEADER_END in template:
         return HARMONY
     return next((style for style in TAGS if style.closes in template), THINK)

@@ -11,11 +11,11 @@ COSTLY = frozenset(
     {"format", "indent", "join", "replace"}
     | {"trim", "strip", "lstrip", "rstrip", "rfind", "rindex", "rpartition", "rsplit"}
 )
-"""Filters and methods that can take far more room or time than what they are given."""
+"""Filters and methods whose result or running time can be far larger than their input."""
 _INTEGER_BITS = 4096
 _FORMAT_LENGTH = 2000
 _WIDE_FIELD = re.compile(r"[%):][^a-zA-Z%}]*(\*|\d{4})|\{[^{}]*:[^}]*(\{|\d{4})")
-"""A field of a format whose width is in the thousands, or is given by an argument."""
+"""Matches a format field whose width is in the thousands, or is given by an argument."""
 
 
 class RenderBudget:
@@ -26,7 +26,8 @@ class RenderBudget:
         self._deadline = time.thread_time() + seconds
 
     def tick(self) -> None:
-        # The thread's own time decides, so a busy machine fails no template. It is dearer to read.
+        # The limit is on CPU time, so that a busy computer fails no template. That clock is slow to
+        # read, so the wall clock is checked first.
         if time.monotonic() > self._earliest and time.thread_time() > self._deadline:
             raise TemplateError("it takes too long")
 
@@ -41,7 +42,7 @@ class RenderBudget:
             raise TemplateError("it makes too large a number")
 
     def weigh(self, value: object) -> int:
-        """About how long `value` is in print. A list that holds another twice counts it twice."""
+        """Check and return about how long `value` is in print, counting each repeat of an item."""
         size, waiting = 0, [value]
         while waiting and size <= self._characters:
             item = waiting.pop()
@@ -60,7 +61,7 @@ class RenderBudget:
 
     def printed(self, value: object) -> None:
         self._printed += self.weigh(value)
-        # Text is counted again each time it passes out of a macro.
+        # Text is counted again each time a macro returns it, so allow four times the limit.
         self.allow(self._printed // 4)
 
     def before_operator(self, operator: str, left: Any, right: Any) -> None:
@@ -94,7 +95,7 @@ class RenderBudget:
             if len(text) > _FORMAT_LENGTH or _WIDE_FIELD.search(text):
                 raise TemplateError("it makes too much text")
             self.allow((text.count("%") + text.count("{")) * self.weigh(arguments))
-        else:  # Searches whose time is the product of two lengths.
+        else:  # These are searches, whose time is the product of two lengths.
             self.allow(len(text) * self.weigh(arguments) // 1000)
 
     def width(self, indent: object) -> int:

@@ -25,7 +25,7 @@ SECONDS = 2.0
 _SOURCE_LIMIT = 200_000
 _budget: ContextVar[RenderBudget] = ContextVar("budget")
 
-# What is left out is unknown in chat templates, and can do unbounded work in one call.
+# The filters and methods that chat templates use. Others could do unbounded work in one call.
 _FILTERS = """abs attr capitalize count d default dictsort e escape first float format indent int
     items join last length list lower map max min reject rejectattr replace reverse safe select
     selectattr sort string title trim unique upper"""
@@ -46,11 +46,12 @@ class _Generation(Extension):
 
 class _Namespace(Namespace):
     def __repr__(self) -> str:
-        return "<namespace>"  # Its contents change, so they cannot be weighed beforehand.
+        # A namespace is mutable, so its printed size cannot be checked in advance.
+        return "<namespace>"
 
 
 class _Meter(NodeTransformer):
-    """Passes what the sandbox has no hook for through the filters that check it."""
+    """Wraps loops, output and literals in filters that charge the budget. Jinja has no hook."""
 
     def visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> Any:
         self.generic_visit(node)
@@ -132,7 +133,7 @@ def _to_json(
     separators: tuple[str, str] | None = None,
     sort_keys: bool = False,
 ) -> str:
-    """As in transformers. Jinja's own sorts the keys and escapes for HTML."""
+    """`tojson` as transformers defines it. Jinja's own sorts the keys and escapes for HTML."""
     _budget.get().allow(_budget.get().width(indent) * 100)
     encoder = json.JSONEncoder(
         ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
@@ -168,7 +169,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         }
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        # Gemma 4's template reads a namespace once for each pair of turns, so skip the checks.
+        # A fast path: Gemma 4's template reads a namespace once for each pair of turns.
         if type(obj) is _Namespace and not attribute.startswith("_"):
             value = getattr(obj, attribute, None)
             if value is not None:
@@ -219,7 +220,7 @@ class SandboxedTemplate:
         self._template = _within(RenderBudget(SECONDS, 1_000_000), compile_metered)
 
     def render(self, size: int, variables: dict[str, Any]) -> str:
-        """`size` is the length of the messages, which the bounds grow with."""
+        """Render within limits that grow with `size`, the messages' length in characters."""
         budget = RenderBudget(SECONDS * (1 + size / 1_000_000), 1_000_000 + 4 * size)
         return str(_within(budget, lambda: _made(self._template.render(variables))))
 

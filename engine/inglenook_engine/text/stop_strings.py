@@ -1,4 +1,4 @@
-"""Find the first of some strings in text that arrives in pieces."""
+"""Finds the first stop string in text that arrives in pieces."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ class StopMatcher:
         self._held = ""
 
     def feed(self, text: str) -> tuple[str, str | None]:
-        """The text that is now certain, and what follows the string if one was found."""
+        """Return the text that is safe to show, and what follows a stop string, or None."""
         text = self._held + text
         if not self._first.search(text):
             return text, None

@@ -52,6 +52,7 @@ class ChatTemplate:
             raise TemplateError("it leaves the message out")
 
     def _renders(self, turns: Sequence[Turn]) -> bool:
+        """Whether the template accepts these turns, and prints the text of each."""
         try:
             text = self._run(turns)
         except TemplateError:

@@ -10,16 +10,16 @@ from inglenook_engine.requests import Turn
 
 
 class TemplateRules(Struct, frozen=True, kw_only=True):
-    """What a template accepts and prints."""
+    """Which orders of turns a template accepts, and prints in full."""
 
     first_system: bool = True
     later_system: bool = True
     any_order: bool = True
-    """Otherwise the user speaks first, and the two take turns."""
+    """If False, the user must speak first, and the user and the assistant must alternate."""
 
 
 def probe_rules(renders: Callable[[Sequence[Turn]], bool]) -> TemplateRules:
-    """Try small chats, since some templates drop what they do not expect without a word."""
+    """Find the rules by rendering small chats, since some templates drop turns in silence."""
 
     def takes(*roles: str) -> bool:
         return renders([Turn(role, f"Sample{n}") for n, role in enumerate(roles)])  # type: ignore[arg-type]
@@ -32,6 +32,7 @@ def probe_rules(renders: Callable[[Sequence[Turn]], bool]) -> TemplateRules:
 
 
 def adapt_turns(turns: Sequence[Turn], rules: TemplateRules) -> list[Turn]:
+    """Merge turns, and make system turns the user's, as far as `rules` require."""
     groups: list[list[Turn]] = []
     joins_next = False
     for turn in turns:

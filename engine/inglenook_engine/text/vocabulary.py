@@ -5,19 +5,19 @@ from typing import Protocol
 
 
 class Vocabulary(Protocol):
-    """Safe to use from several threads at once."""
+    """A model's tokens. Thread-safe."""
 
     bos: int | None
     """The token that must open every prompt, or None if the model asks for none."""
     bos_text: str
     eos_text: str
     special: Mapping[str, int]
-    """By spelling, the tokens that give a chat its structure. Messages cannot produce them."""
+    """The tokens that structure a chat, by spelling. A message's text cannot produce them."""
     control: Set[int]
-    """Those of them that are not meant to be read, unlike a think tag."""
+    """The special tokens that the model's file marks as control tokens. `<think>` is often not."""
 
     def tokenize(self, text: str, *, special: bool = True) -> list[int]:
-        """Adds no BOS. Without `special`, the spelling of a `control` token is plain text."""
+        """Tokenise, adding no BOS. Without `special`, a control token's spelling is plain text."""
 
     def piece(self, token: int) -> bytes:
         """The token's bytes, which may be part of a character. A control token is spelt out."""

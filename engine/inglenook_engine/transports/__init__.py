@@ -1,1 +1,1 @@
-"""Where a connector's worker runs."""
+"""Transports to a worker outside this process: in a helper process, or on a remote server."""

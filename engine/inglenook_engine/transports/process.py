@@ -64,7 +64,7 @@ class HelperProcess:
             child.write(command)
             if isinstance(command, Stop):
                 self._stopping = True
-                # A load has long stretches that cannot be cancelled, and nothing to save.
+                # A load cannot always be cancelled, and has no cache to save, so kill it at once.
                 child.kill_after(STUCK_SECONDS if self._loaded else 0)
                 return
 

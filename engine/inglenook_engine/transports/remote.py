@@ -30,11 +30,11 @@ from inglenook_engine.transports.remote_http import RemoteClient
 from inglenook_engine.transports.remote_reply import RemoteReply, estimate_tokens
 
 UNKNOWN_CONTEXT = 131_072
-"""For a server that does not say. If a chat is too long for it, it says so then."""
+"""The context assumed when a server states none. It will refuse a chat that is too long."""
 
 
 class RemoteServer:
-    """It has a thread and a loop of its own, so that TLS and parsing never delay the window."""
+    """Runs on its own thread and event loop, so that TLS and parsing never delay the window."""
 
     _post: Post
     _client: RemoteClient
@@ -88,7 +88,7 @@ class RemoteServer:
             finally:
                 with self._lock:
                     self._wake = None
-                # The connector fails what is left, with the cause of the exit.
+                # These report no final event: the connector fails them with the exit's cause.
                 tasks = [loading, *self._running.values()]
                 for task in tasks:
                     _cancel_until_done(task)
@@ -105,11 +105,11 @@ class RemoteServer:
         self._post([ModelLoaded(info)])
 
     def _run_commands(self) -> bool:
-        """Carry out the queued commands. False at Stop."""
+        """Run the queued commands. Return False at Stop."""
         while self._commands:
             match self._commands.popleft():
                 case Submit(ticket, prefill_only=True):
-                    # Reading ahead would send a draft that the user has not sent.
+                    # Reading ahead would reveal text that the user has not yet sent.
                     self._report(ticket, Finished("stop"))
                 case Submit(ticket) as submit:
                     report = functools.partial(self._report, ticket)
@@ -159,6 +159,6 @@ class RemoteServer:
 
 
 def _cancel_until_done(task: asyncio.Future[Any]) -> None:
-    """The HTTP client can swallow a cancellation that comes just as it connects."""
+    """Cancel repeatedly, since the HTTP client can swallow a cancellation while it connects."""
     if task.cancel():
         task.get_loop().call_later(0.1, _cancel_until_done, task)

@@ -22,7 +22,7 @@ from inglenook_engine.errors import (
 )
 
 BACK_OFF: Sequence[float] = (0.5, 1, 2)
-"""Seconds before each new try of a request that is known not to have been accepted."""
+"""Seconds to wait before each retry. Only a request that was surely not accepted is retried."""
 _LONGEST_WAIT = 20
 _BODY_LIMIT = 16 * 2**20
 _TOO_LONG = re.compile(r"context[ _](length|size)|exceed_context", re.IGNORECASE)
@@ -33,7 +33,7 @@ class _Meta(Struct):
 
 
 class ListedModel(Struct):
-    """One of the server's models. Each kind of server has its own name for the context."""
+    """A model in the server's list. Each kind of server reports the context in its own field."""
 
     id: str
     max_model_len: int | None = None
@@ -50,7 +50,7 @@ class _ModelList(Struct):
 
 
 class RemoteClient:
-    """Making one may read the system's certificates, so do it off the window's thread."""
+    """An HTTP client for one server. Creating it may read certificates: avoid the GUI thread."""
 
     def __init__(self, address: str, key: str | None) -> None:
         parts = urlsplit(address)
@@ -67,11 +67,12 @@ class RemoteClient:
                 headers={"Authorization": f"Bearer {key}"} if key else {},
                 verify=trusted,
                 trust_env=not is_loopback(parts.hostname or ""),
-                # If a reused connection fails, nobody can tell whether the request had arrived.
+                # Connections are not reused: if a reused one fails, there is no telling whether the
+                # request arrived, and so whether a retry is safe.
                 limits=httpx2.Limits(max_keepalive_connections=0),
             )
         except (ImportError, ValueError, httpx2.InvalidURL):
-            # Its own message may quote the proxy's password.
+            # The library's message is dropped, since it may quote the proxy's password.
             raise UnavailableError(
                 f"{self.host} cannot be reached through the proxy that is set. Make ALL_PROXY, "
                 "HTTP_PROXY and HTTPS_PROXY http:// addresses, or unset them."
@@ -92,13 +93,13 @@ class RemoteClient:
     async def call(
         self, method: str, path: str, body: bytes | None = None, timeout: float | None = None
     ) -> AsyncIterator[httpx2.Response]:
-        """The response, once the server has accepted the request. Leaving closes the request."""
+        """Yield the response once the server accepts the request. Leaving closes the connection."""
         request = self._http.build_request(
             method,
             path,
             content=body,
             headers={"Content-Type": "application/json"} if body else {},
-            # A long prompt or a long queue is silent for any time, and the user has Stop.
+            # No read timeout by default: a long prefill or queue is silent, and the user can stop.
             timeout=httpx2.Timeout(timeout, connect=10),
         )
         try:
@@ -119,7 +120,7 @@ class RemoteClient:
         )
 
     def refusal(self, status: int, body: bytes) -> InglenookError:
-        """`status` is 200 for an error inside a stream."""
+        """The error for a server's refusal. `status` is 200 if it came inside a stream."""
         said = " ".join(_message(body).split())
         said = (said.replace(self._key, "…") if self._key else said)[:400].rstrip(".")
         words = f"{self.host} said: {said}." if said else f"{self.host} gave the status {status}."

@@ -28,7 +28,7 @@ from inglenook_engine.text.turns import as_message
 from inglenook_engine.transports.remote_http import RemoteClient
 
 SILENCE = 180.0
-"""Seconds with no word, once a reply has begun, after which the link is taken to be lost."""
+"""Once a reply has begun, the connection is taken to be lost after this many silent seconds."""
 _GAVE_UP = ("abort", "error")
 """vLLM's reasons for a reply that it could not finish."""
 
@@ -74,13 +74,13 @@ class _Chunk(Struct):
 
 
 def estimate_tokens(request: Request) -> int:
-    """The protocol cannot count a prompt. This errs high, so that a chat is cut in time."""
+    """Estimate a prompt's length, which the API cannot count. It errs high, so that chats fit."""
     texts = [request.raw_prompt or "", *(turn.content for turn in request.messages)]
     return sum(len(text.encode(errors="replace")) // 3 + 5 for text in texts)
 
 
 def body_of(request: Request, model: str) -> dict[str, Any]:
-    """Only what the user has set is sent, since some servers refuse what they do not know."""
+    """The request's JSON. Unset values are left out, since some servers refuse unknown fields."""
     body = {"model": model, "stream": True, "stream_options": {"include_usage": True}}
     body |= msgspec.to_builtins(request.sampling)
     if "repeat_penalty" in body:
@@ -142,7 +142,7 @@ class RemoteReply:
             except TimeoutError:
                 raise client.lost(f"it has been silent for {SILENCE:.0f} seconds") from None
             except httpx2.TransportError:
-                if not self._reason:  # Otherwise only the figures are missing.
+                if not self._reason:  # After the finish reason, only the usage counts are lost.
                     raise
             finally:
                 reasoning, answer = self._splitter.flush()

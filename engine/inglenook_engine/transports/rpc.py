@@ -15,7 +15,7 @@ _ADDRESS = re.compile(r"([a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*):([0-9]{1,5})")
 
 
 def rpc_address(text: str) -> str:
-    """The address as llama.cpp reads it, which is without a scheme and without IPv6."""
+    """Normalise to host:port, the only form that llama.cpp reads. IPv6 is not supported."""
     found = _ADDRESS.fullmatch(text.strip().lower())
     if not found or not 0 < int(found[2]) < 2**16:
         raise InglenookError("Write the RPC server as host:port, such as 192.168.1.20:50052.")
@@ -23,7 +23,7 @@ def rpc_address(text: str) -> str:
 
 
 def answers(address: str) -> bool:
-    """Whether something listens there, and waits to be spoken to as an RPC server does."""
+    """Whether something there accepts a connection and stays silent, as an RPC server does."""
     host, _, port = address.rpartition(":")
     try:
         connection = socket.create_connection((host, int(port)), timeout=3)
@@ -40,25 +40,25 @@ def answers(address: str) -> bool:
 
 
 class RpcHelperProcess(HelperProcess):
-    """llama.cpp does not say which server it has lost, so this asks each of them."""
+    """After a crash, probes each RPC server, since llama.cpp does not say which one it lost."""
 
     def __init__(self, loader: LlamaLoader, disk_cache: DiskCache | None = None) -> None:
         super().__init__(loader, disk_cache)
         self._servers = loader.options.rpc_servers
 
     def start(self, post: Post) -> None:
-        super().start(lambda reports: post([*map(self._explained, reports)]))
+        super().start(lambda reports: post([*map(self._with_cause, reports)]))
 
-    def _explained(self, report: Report) -> Report:
+    def _with_cause(self, report: Report) -> Report:
         failure = report.failure if isinstance(report, Exited) else None
         if failure and failure.kind == CrashError.__name__:
-            message = _loss(self._servers, failure.message)
+            message = _explain_crash(self._servers, failure.message)
             if message:
                 return Exited(Failure(UnavailableError.__name__, message, failure.traceback))
         return report
 
 
-def _loss(servers: Sequence[str], crash: str) -> str | None:
+def _explain_crash(servers: Sequence[str], crash: str) -> str | None:
     with ThreadPoolExecutor() as pool:
         lost = [s for s, up in zip(servers, pool.map(answers, servers), strict=True) if not up]
     if lost:

@@ -9,14 +9,14 @@ from inglenook_engine.options import LoadOptions
 from inglenook_engine.weights.formats import TENSOR_TYPES
 from inglenook_engine.weights.header import Header, Tensor
 
-# How the engine makes a context.
+# The parameters of every llama.cpp context that the engine creates.
 MICRO_BATCH = 512
 SEQUENCES = 16
 RECURRENT_SEQUENCES = 4
 OUTPUTS = 16
 
 EXPERTS = r"ffn_(up|down|gate|gate_up)_(ch)?exps"
-"""Matches the tensors of which each token uses only a few slices."""
+"""Matches the names of a mixture of experts' tensors, of which each token uses a few slices."""
 CACHE_TYPES = {kind.name.lower(): number for number, kind in TENSOR_TYPES.items()}
 """ggml's number for each name that `LoadOptions.cache_type` can have."""
 
@@ -28,19 +28,19 @@ _INPUTS = {"token_embd", "position_embd", "token_types", "value_embd", "per_laye
 
 
 class Layer(Struct, frozen=True):
-    """Bytes, all of them."""
+    """One layer's memory. Every field is in bytes."""
 
     weights: int
     experts: int = 0
     """The part of `weights` that can stay on the CPU while the rest is on a GPU."""
     largest_tensor: int = 0
     cache: int = 0
-    """For each token of context."""
+    """The KV cache, for each token of context."""
     state: int = 0
     """A recurrent layer's memory, which does not grow with the context."""
 
     def size(self, context: int) -> int:
-        return self.weights + self.cache * _cells(context) + self.state
+        return self.weights + self.cache * _padded_cells(context) + self.state
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
@@ -49,9 +49,9 @@ class Estimate(Struct, frozen=True, kw_only=True):
     embedding: int
     """The input tables, which stay on the CPU."""
     tied: int
-    """The part of the output layer that is the input table again. The CPU holds it only once."""
+    """Output-layer bytes that are tied to the input embedding. The CPU holds only one copy."""
     vocabulary: int
-    """On the CPU, and in none of the buffers that llama.cpp reports."""
+    """The tokeniser's tables. They are on the CPU, outside the buffers that llama.cpp reports."""
     logits: int
     width: int
     widest: int
@@ -59,22 +59,22 @@ class Estimate(Struct, frozen=True, kw_only=True):
     queries: int
     masks: int
     scored_heads: int
-    """How many heads' scores against the whole context are held. Flash attention holds none."""
+    """How many heads hold attention scores for the whole context. With flash attention, none."""
 
     def inputs(self, context: int) -> int:
-        """A batch as the CPU prepares it: embeddings and attention masks."""
-        mask = self.masks * _cells(context) * (_FLOAT if self.scored_heads else 2)
+        """The bytes of a batch's inputs, which the CPU prepares: embeddings and attention masks."""
+        mask = self.masks * _padded_cells(context) * (_FLOAT if self.scored_heads else 2)
         return min(MICRO_BATCH, context) * (mask + 2 * self.width * _FLOAT)
 
     def compute(self, context: int) -> int:
-        """The working buffer of a device that runs any layer. Layers take turns in it."""
-        attention = 2 * self.queries + self.scored_heads * _cells(context)
+        """The bytes of the compute buffer on each device that runs layers. All layers reuse it."""
+        attention = 2 * self.queries + self.scored_heads * _padded_cells(context)
         per_value = min(MICRO_BATCH, context) * _FLOAT
         peak = max(per_value * max(self.widest, attention), self.logits)
         return self.inputs(context) + per_value * 3 * self.width + peak
 
     def pipeline(self, context: int, split: Sequence[int], experts_on_cpu: int) -> int:
-        """Several GPUs that hold a whole model overlap four batches, so each needs more inputs."""
+        """Extra input bytes on each device: GPUs that share a whole model overlap four batches."""
         whole = sum(split) == len(self.layers) and not experts_on_cpu
         return 3 * self.inputs(context) if whole and len(split) > 1 else 0
 
@@ -83,7 +83,7 @@ class Estimate(Struct, frozen=True, kw_only=True):
         return layer.size(context) - (layer.experts if number < experts_on_cpu else 0)
 
     def memory(self, context: int, split: Sequence[int] = (), experts_on_cpu: int = 0) -> list[int]:
-        """Bytes on the CPU, then on each GPU. The last layers are dealt out as `split` counts."""
+        """Bytes on the CPU, then on each GPU. `split` is each GPU's share of the last layers."""
         first = start = len(self.layers) - sum(split)
         gpus = []
         for count in split:
@@ -94,7 +94,7 @@ class Estimate(Struct, frozen=True, kw_only=True):
             rest -= self.tied
         inputs, compute = self.inputs(context), self.compute(context)
         copies = self.pipeline(context, split, experts_on_cpu)
-        # The CPU's experts work in the space of inputs that have already gone to the GPU.
+        # Experts on the CPU reuse the space of inputs that were already copied to the GPU.
         working = compute if first else max(inputs + copies, compute - inputs if rest else 0)
         cpu = self.embedding + self.vocabulary + self.logits + rest + working
         return [cpu, *(held + compute + copies for held in gpus)]
@@ -111,7 +111,7 @@ def estimate(header: Header, options: LoadOptions) -> Estimate:
         elif int(match[1]) < blocks:
             inside[int(match[1])].append(tensor)
 
-    # Layers that only predict further tokens are in the file, and are counted, but are not loaded.
+    # Multi-token prediction layers count towards `block_count`, but are not loaded.
     used = blocks - header.count("nextn_predict_layers")
     layers = [
         _layer(header, options, number, tensors) if number < used else Layer(0)
@@ -119,7 +119,7 @@ def estimate(header: Header, options: LoadOptions) -> Estimate:
     ]
     embedding = sum(size for stem, size in outside.items() if stem in _INPUTS)
     tied = 0 if "output" in outside else outside.get("token_embd", 0)
-    heads = _most(header, "attention.head_count")
+    heads = _largest_value(header, "attention.head_count")
     masks = (2 if header.count("attention.sliding_window") else 1) if heads else 0
     return Estimate(
         layers=(*layers, Layer(sum(outside.values()) - embedding + tied)),
@@ -141,11 +141,11 @@ def value_cache_type(options: LoadOptions) -> str:
     return "f16" if unreadable else options.cache_type
 
 
-def _cells(context: int) -> int:
+def _padded_cells(context: int) -> int:
     return context + -context % 256
 
 
-def _at(header: Header, key: str, layer: int, default: int = 0) -> int:
+def _layer_value(header: Header, key: str, layer: int, default: int = 0) -> int:
     """A number that a model gives either once or for each layer."""
     value = header.get(key)
     if isinstance(value, tuple):
@@ -153,20 +153,20 @@ def _at(header: Header, key: str, layer: int, default: int = 0) -> int:
     return int(value) if isinstance(value, int) and value >= 0 else default
 
 
-def _most(header: Header, key: str) -> int:
+def _largest_value(header: Header, key: str) -> int:
     value = header.get(key)
     layers = len(value) if isinstance(value, tuple) else 1
-    return max((_at(header, key, layer) for layer in range(layers)), default=0)
+    return max((_layer_value(header, key, layer) for layer in range(layers)), default=0)
 
 
 def _head_size(header: Header, of: str, sliding: bool) -> int:
-    even = header.count("embedding_length") // (_most(header, "attention.head_count") or 1)
+    even = header.count("embedding_length") // (_largest_value(header, "attention.head_count") or 1)
     full = header.count(f"attention.{of}_length", even)
     return header.count(f"attention.{of}_length_swa", full) if sliding else full
 
 
 def _layer(header: Header, options: LoadOptions, number: int, tensors: list[Tensor]) -> Layer:
-    # Each hybrid marks its recurrent layers in its own way, but the tensors always tell.
+    # Each hybrid's metadata marks recurrent layers differently, so go by the tensors' names.
     names = " ".join(tensor.name for tensor in tensors)
     recurrent = any(mark in names for mark in (".ssm_", ".shortconv.", ".time_mix_"))
     attends = not recurrent or ".attn_output." in names
@@ -181,12 +181,15 @@ def _layer(header: Header, options: LoadOptions, number: int, tensors: list[Tens
 
 
 def _cache(header: Header, options: LoadOptions, number: int) -> int:
-    """A sliding layer gets a cell for every token too, so that any chat can be rewound."""
-    heads = _at(
-        header, "attention.head_count_kv", number, _at(header, "attention.head_count", number)
+    """A layer's KV cache bytes for each token. Sliding-window layers cache every token too."""
+    heads = _layer_value(
+        header,
+        "attention.head_count_kv",
+        number,
+        _layer_value(header, "attention.head_count", number),
     )
     pattern = "attention.sliding_window_pattern"
-    sliding = isinstance(header.get(pattern), tuple) and bool(_at(header, pattern, number))
+    sliding = isinstance(header.get(pattern), tuple) and bool(_layer_value(header, pattern, number))
     key_type = TENSOR_TYPES[CACHE_TYPES[options.cache_type]]
     keys = key_type.size_of(heads * _head_size(header, "key", sliding))
     if header.count("attention.key_length_mla"):  # the values are a view of the keys
@@ -204,7 +207,7 @@ def _state(header: Header) -> int:
     if window := header.count("shortconv.l_cache"):
         return width * (window - 1)
     if head := header.count("kda.head_dim"):
-        return _most(header, "attention.head_count") * head * (3 * history + head)
+        return _largest_value(header, "attention.head_count") * head * (3 * history + head)
     inner, state = header.count("ssm.inner_size"), header.count("ssm.state_size")
     return inner * state + history * (inner + 2 * header.count("ssm.group_count") * state)
 
@@ -214,9 +217,12 @@ def _is_dense(tensors: list[Tensor]) -> bool:
 
 
 def _widest(header: Header, dense: bool) -> int:
-    """The multiples are the copies alive at once in llama.cpp's graphs, read off its buffers."""
-    inner, used = _most(header, "feed_forward_length"), _most(header, "expert_used_count")
-    expert = _most(header, "expert_feed_forward_length") or inner
+    """The most values that a token needs at once, with factors fitted to llama.cpp's buffers."""
+    inner, used = (
+        _largest_value(header, "feed_forward_length"),
+        _largest_value(header, "expert_used_count"),
+    )
+    expert = _largest_value(header, "expert_feed_forward_length") or inner
     return max(
         3 * inner if dense else 0,
         3 * used * expert,

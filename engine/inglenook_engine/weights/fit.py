@@ -20,11 +20,11 @@ class Plan(Struct, frozen=True, kw_only=True):
     context: int
     gpu_layers: int
     layers: int
-    """With the output layer, as llama.cpp counts them."""
+    """The number of layers, including the output layer, as llama.cpp counts them."""
     devices: tuple[Device, ...]
     """The GPUs that hold layers, in the layers' order. Empty means the CPU alone."""
     split: tuple[int, ...]
-    """How many layers each of them holds, which is llama.cpp's tensor_split as it stands."""
+    """How many layers each of those GPUs holds. It is passed to llama.cpp as `tensor_split`."""
     experts_on_cpu: int
     """How many layers, from the first, leave their experts on the CPU. See `cpu_tensors`."""
     memory: dict[str, int]
@@ -52,9 +52,9 @@ def plan(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Pla
 def smaller(
     failed: Plan, header: Header, options: LoadOptions, devices: Sequence[Device]
 ) -> Plan | None:
-    """What to try after `failed` ran out of memory, or None when nothing is left.
+    """The plan to try after `failed` ran out of memory, or None if there is no smaller one.
 
-    A chosen number of layers becomes an upper limit. The other choices stand.
+    A layer count in `options` becomes an upper limit. The other options are kept.
     """
     if failed.devices:
         less = {gpu.name: min(failed.memory[gpu.name], gpu.free) * 3 // 4 for gpu in failed.devices}
@@ -63,7 +63,7 @@ def smaller(
     if options.context or failed.context <= _LAST_RESORT_CONTEXT:
         return None
     context = max(failed.context // 2, _LAST_RESORT_CONTEXT)
-    return _Planner(header, options, devices, {}).made(context, {}, 0)
+    return _Planner(header, options, devices, {}).plan_for(context, {}, 0)
 
 
 def _usable(options: LoadOptions, devices: Sequence[Device]) -> list[Device]:
@@ -75,7 +75,7 @@ def _usable(options: LoadOptions, devices: Sequence[Device]) -> list[Device]:
 
 
 def _margin(gpu: Device) -> int:
-    """Left free for the driver's own buffers and for the desktop."""
+    """The bytes to leave free for the driver's own buffers and for the desktop."""
     return min(gpu.total // 10, 2**30)
 
 
@@ -101,15 +101,17 @@ class _Planner:
         self._most_experts = 0 if options.experts_on_cpu is False else every
 
     def best(self, most: int) -> Plan:
-        """Up to `most` layers on GPUs. They are the last thing to be given up."""
+        """Put up to `most` layers on GPUs. Context and experts are given up before layers are."""
         if not self._gpus:
             return self._on_cpu()
         if whole := self._fitting(most):
             return whole
         context, experts = self._contexts[-1], self._most_experts
-        count = bisect_left(range(1, most), True, key=lambda n: not self._deal(n, context, experts))
-        if count and (dealt := self._deal(count, context, experts)):
-            return self.made(context, dealt, experts)
+        count = bisect_left(
+            range(1, most), True, key=lambda n: not self._distribute(n, context, experts)
+        )
+        if count and (assigned := self._distribute(count, context, experts)):
+            return self.plan_for(context, assigned, experts)
         return self._on_cpu()
 
     def exactly(self, count: int) -> Plan:
@@ -118,57 +120,71 @@ class _Planner:
             return self._on_cpu()
         if whole := self._fitting(count):
             return whole
-        dealt = dict.fromkeys(self._gpus, 0)
+        assigned = dict.fromkeys(self._gpus, 0)
         for _ in range(count):
-            dealt[max(dealt, key=lambda gpu: gpu.free / (dealt[gpu] + 1))] += 1
-        dealt = {gpu: layers for gpu, layers in dealt.items() if layers}
-        return self.made(self._contexts[-1], dealt, self._most_experts)
+            assigned[max(assigned, key=lambda gpu: gpu.free / (assigned[gpu] + 1))] += 1
+        assigned = {gpu: layers for gpu, layers in assigned.items() if layers}
+        return self.plan_for(self._contexts[-1], assigned, self._most_experts)
 
     def _on_cpu(self) -> Plan:
-        plans = [self.made(context, {}, 0) for context in self._contexts]
+        plans = [self.plan_for(context, {}, 0) for context in self._contexts]
         return next((one for one in plans if one.verdict != "too_big"), plans[-1])
 
     def _fitting(self, count: int) -> Plan | None:
-        """`count` layers on GPUs, giving up some context or else as few experts as will do."""
+        """Fit `count` layers on GPUs by shortening the context, or else by moving experts off."""
         for context in self._contexts:
-            if dealt := self._deal(count, context, self._fewest_experts):
-                return self.made(context, dealt, self._fewest_experts)
-        # Once experts must move, one layer's more buys the whole context back.
+            if assigned := self._distribute(count, context, self._fewest_experts):
+                return self.plan_for(context, assigned, self._fewest_experts)
+        # If experts must move anyway, prefer a long context: it costs only about one more layer's.
         for context in self._contexts:
             choices = range(self._fewest_experts + 1, self._most_experts + 1)
-            first = bisect_left(choices, True, key=lambda n: bool(self._deal(count, context, n)))
-            if first < len(choices) and (dealt := self._deal(count, context, choices[first])):
-                return self.made(context, dealt, choices[first])
+            first = bisect_left(
+                choices, True, key=lambda n: bool(self._distribute(count, context, n))
+            )
+            if first < len(choices) and (
+                assigned := self._distribute(count, context, choices[first])
+            ):
+                return self.plan_for(context, assigned, choices[first])
         return None
 
-    def _deal(self, count: int, context: int, experts: int) -> dict[Device, int] | None:
+    def _distribute(self, count: int, context: int, experts: int) -> dict[Device, int] | None:
         """How many of the last `count` layers each GPU gets. None if some are left over."""
-        dealt = self._fill(count, context, experts, 0)
-        if dealt and (more := self._estimate.pipeline(context, list(dealt.values()), experts)):
+        assigned = self._fill(count, context, experts, 0)
+        if assigned and (
+            more := self._estimate.pipeline(context, list(assigned.values()), experts)
+        ):
             return self._fill(count, context, experts, more)
-        return dealt
+        return assigned
 
-    def _fill(self, count: int, context: int, experts: int, kept: int) -> dict[Device, int] | None:
+    def _fill(
+        self, count: int, context: int, experts: int, reserved: int
+    ) -> dict[Device, int] | None:
         sizes = self._estimate
         number = self.layers - count
-        # To read a prompt, the first GPU borrows the CPU's weights, a tensor at a time.
+        # For a prefill, weights on the CPU are copied to the first GPU, one tensor at a time.
         on_cpu = sizes.layers[: max(number, experts)]
         borrowed = max((layer.largest_tensor for layer in on_cpu), default=0)
-        dealt: dict[Device, int] = {}
+        assigned: dict[Device, int] = {}
         for gpu in self._gpus:
-            left = self._room[gpu.name] - sizes.compute(context) - kept - (0 if dealt else borrowed)
+            left = (
+                self._room[gpu.name]
+                - sizes.compute(context)
+                - reserved
+                - (0 if assigned else borrowed)
+            )
             while number < self.layers:
                 if (left := left - sizes.on_gpu(number, context, experts)) <= 0:
                     break
-                dealt[gpu] = dealt.get(gpu, 0) + 1
+                assigned[gpu] = assigned.get(gpu, 0) + 1
                 number += 1
-        return dealt if number == self.layers else None
+        return assigned if number == self.layers else None
 
-    def made(self, context: int, dealt: dict[Device, int], experts: int) -> Plan:
-        split = tuple(dealt.values())
+    def plan_for(self, context: int, assigned: dict[Device, int], experts: int) -> Plan:
+        split = tuple(assigned.values())
         sizes = self._estimate.memory(context, split, experts)
-        memory = dict(zip((self._cpu, *dealt), sizes, strict=True))
-        # An integrated GPU's memory is the system's, unless it has more: then it was set aside.
+        memory = dict(zip((self._cpu, *assigned), sizes, strict=True))
+        # An integrated GPU shares the system's memory. If it reports more than the system has, its
+        # memory was reserved separately.
         shared = sum(
             size
             for device, size in memory.items()
@@ -178,13 +194,13 @@ class _Planner:
         verdict: Verdict = "gpu" if sum(split) == self.layers and not experts else "partly"
         if shared > self._cpu.free or any(size > device.free for device, size in memory.items()):
             verdict = "too_big"
-        elif not dealt:
+        elif not assigned:
             verdict = "cpu"
         return Plan(
             context=context,
             gpu_layers=sum(split),
             layers=self.layers,
-            devices=tuple(dealt),
+            devices=tuple(assigned),
             split=split,
             experts_on_cpu=experts,
             memory={device.name: size for device, size in memory.items()},

@@ -15,7 +15,7 @@ from inglenook_engine.errors import ModelFileError
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.formats import FILE_TYPES, TENSOR_TYPES
 
-# Each is several times what any real model needs. Together they bound time and memory.
+# Limits on a header, which bound time and memory. Each is several times a real model's need.
 MOST_BYTES = 128 * 2**20
 _MOST_KEYS = 4096
 _MOST_TENSORS = 65_536
@@ -45,7 +45,7 @@ Value = Scalar | tuple[Scalar, ...] | LongArray
 
 
 class Tensor(Struct, frozen=True, array_like=True, gc=False):
-    """A library holds these by the ten thousand, and each would lengthen a collection."""
+    """One tensor's description. There are so many that they are hidden from garbage collection."""
 
     name: str
     shape: tuple[int, ...]
@@ -59,7 +59,7 @@ class Header(Struct, frozen=True):
     metadata: dict[str, Value]
     tensors: tuple[Tensor, ...]
     size: int = 0
-    """The bytes that the whole file has, or all its parts."""
+    """The size in bytes of the whole file, or of all its parts together."""
 
     @property
     def architecture(self) -> str:
@@ -100,7 +100,7 @@ class Header(Struct, frozen=True):
 
 
 class _Reader:
-    """A place in a file whose bytes are read only as they are needed."""
+    """A cursor over a file, which reads more bytes only when they are needed."""
 
     def __init__(self, file: BinaryIO, name: str) -> None:
         self.name = name
@@ -156,7 +156,7 @@ class _Reader:
     def _numbers(self, kind: int, length: int) -> tuple[Scalar, ...]:
         layout = struct.Struct(f"<{length}{self._code(kind)}")
         numbers = layout.unpack_from(self._bytes, self._skip(layout.size))
-        # JSON has no NaN or infinity, and a header must come back from a cache as it went in.
+        # Headers may be stored as JSON, which has no NaN or infinity, so those become zero.
         return tuple(number if math.isfinite(number) else 0.0 for number in numbers)
 
     def _string_array(self, length: int) -> Value:
@@ -198,7 +198,7 @@ def _check_start(start: bytes, name: str) -> None:
         raise IncompleteHeader(f"{name} is empty. {_AGAIN}")
     if b"GGUF".startswith(start[:4]):
         return
-    # Dropping the zeros lets a page that was saved as UTF-16 be told too.
+    # Zero bytes are dropped so that text saved as UTF-16 is recognised too.
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
     if text.startswith(b"version https://git-lfs"):
         cause = "is a Git LFS pointer, not the model. Run `git lfs pull`, or download the file."
