@@ -53,7 +53,7 @@ def measure(model, arguments, scratch):
 
 
 def in_turns(works):
-    """A step of each, back and forth, so that a drift in the machine's speed falls on all alike."""
+    """Advance each generator in turn, back and forth, so that drift in speed affects all alike."""
     names = list(works)
     while names:
         for name in names.copy():

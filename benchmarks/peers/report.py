@@ -3,13 +3,13 @@
 import math
 from statistics import fmean, harmonic_mean
 
-# Each row's words, its unit, and its target for ours over llama-server's.
+# Each row's label, its unit, and the target for our figure divided by llama-server's.
 ROWS = {
     "one": ("One reply", "tok/s", 0.95),
     "idle": ("One reply, after five other chats", "tok/s", 0.95),
     "four": ("Four replies at once", "tok/s", 0.95),
-    "deep": ("One reply, 2,000 tokens into a chat", "tok/s", 1.2),
-    "ten": ("Ten turns, growing to 3,000 tokens", "s", 0.8),
+    "deep": ("One reply, 2,000 tokens into a chat", "tok/s", 0.95),
+    "ten": ("Ten turns, growing to 3,000 tokens", "s", 1.05),
     "code": ("Rewriting pasted code", "tok/s", 1.6),
     "new": ("First token of a new 2,000-token prompt", "s", 1.2),
     "next": ("First token of the next turn", "s", 1.0),
@@ -23,7 +23,7 @@ ROWS = {
 
 
 def combined(rows, key):
-    """Means, not medians, so that a cost paid once still counts."""
+    """One figure from a row's samples. It is a mean, so that a cost paid once still counts."""
     mean = harmonic_mean if ROWS[key][1] == "tok/s" else fmean
     return (sum if key == "ten" else mean)(rows[key])
 

@@ -34,12 +34,12 @@ class Timing:
 
 
 class Server:
-    """With no model, it is the idle server whose memory is subtracted."""
+    """A server process. Started with no model, it gives the idle memory that is subtracted."""
 
     ready_path = "/health"
     model_name = "model"
     repeats = 2
-    """Of the slow rows."""
+    """How many samples to take of the slow rows."""
 
     def __init__(self, program, model, folder, *flags):
         self.program, self.model, self.folder, self.flags = program, model, folder, flags
@@ -81,7 +81,7 @@ class Server:
         pass
 
     def restart(self):
-        """Gives the seconds that restoring its state took, where that is a call of its own."""
+        """Restart it. Return the seconds spent restoring its state, if that is a separate call."""
         self.__exit__()
         self.__enter__()
         return 0.0

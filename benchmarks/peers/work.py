@@ -1,7 +1,7 @@
-"""The work that chat really is.
+"""The workloads that the servers are compared on.
 
-Each part measures one server, and yields a row's name and a sample. The other servers take their
-turns at every yield.
+Each is a generator that measures one server, and yields a row's name and a sample. The other
+servers take their turns at every yield.
 """
 
 import asyncio
@@ -36,7 +36,7 @@ CODE = "".join(
 
 
 def notes(seed, tokens):
-    """Text in which each word is one token, and which no other seed's starts like."""
+    """Filler of one token for each word. Its start differs for each seed, so no cache helps."""
     words = random.Random(seed).choices(WORDS.split(), k=tokens)
     return f"{seed} {' '.join(words)}\n\nIgnore those words. {STORY.format(SUBJECTS[0])}"
 
