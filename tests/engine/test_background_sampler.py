@@ -1,6 +1,5 @@
 """A request's grammar is compiled on another thread, so that it holds up no other reply."""
 
-import asyncio
 import threading
 from types import SimpleNamespace
 
@@ -56,7 +55,8 @@ async def test_it_is_cancelled_at_once_and_its_sampler_is_freed_later(slow):
 
 async def test_the_model_is_not_freed_under_it(slow):
     stopped = slow.connector.stop()
-    await asyncio.wait([stopped], timeout=0.1)
+    threads = slow.connector._workers[0].transport._sampler_threads
+    await until(lambda: threads._shutdown)  # The worker now waits for the sampler.
     assert not slow.model.closed
     slow.gate.set()
     await stopped

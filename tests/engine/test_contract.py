@@ -74,9 +74,11 @@ async def test_a_token_limit_and_a_stop_string_end_a_reply(connector):
 
 
 async def test_every_way_of_leaving_cancels_the_engines_request(connector):
+    seen = []
+
     async def read(generation):
-        async for _ in generation:
-            pass
+        async for event in generation:
+            seen.append(event)
 
     left, broken, abandoned, threaded = [await writing(connector) for _ in range(4)]
     async with left:
@@ -84,7 +86,7 @@ async def test_every_way_of_leaving_cancels_the_engines_request(connector):
     async for _ in broken:
         break
     reader = asyncio.ensure_future(read(abandoned))
-    await asyncio.sleep(0.01)
+    await until(lambda: seen)
     reader.cancel()
     thread = threading.Thread(target=threaded.cancel)
     thread.start()
@@ -141,7 +143,9 @@ async def test_the_queue_gives_places_refuses_when_full_and_changes_live(connect
         with pytest.raises(RefusedError, match="limit is 2"):
             await connector.submit(asking("forever"))
         assert [each.position for each in (first, *queued)] == [0, 1, 2]
-        await asyncio.sleep(0.05)
+        await connector.count_tokens(asking("Answered once both requests have been queued."))
+        seen = len(first._events)
+        await until(lambda: len(first._events) > seen + 5)
         assert connector.status.queue.value == QueueDepth(waiting=2, running=1)
 
         connector.configure(LiveSettings(replies_at_once=3))

@@ -1,4 +1,4 @@
-"""No way of saving work may change a greedy reply at F32. These run llama.cpp itself."""
+"""Batching, caching and drafting must not change a greedy reply at F32. These run llama.cpp."""
 
 import json
 import random

@@ -3,12 +3,13 @@
 import asyncio
 import gc
 import logging
+import queue
 import random
 import subprocess
 import sys
 import threading
-import time
 import weakref
+from types import SimpleNamespace
 
 import pytest
 
@@ -130,8 +131,10 @@ async def test_a_load_ends_when_nobody_wants_it(transport):
     connector = Script(load_seconds=NEVER).connector(transport)
     started = connector.start()
     generation = await connector.submit(asking("hello"))
+    noticed = []  # The connector's own callback was added first.
+    started.add_done_callback(noticed.append)
     started.cancel()
-    await asyncio.sleep(0.02)
+    await until(lambda: noticed)
     assert connector.status.model.value.phase == "loading"
     generation.cancel()
     assert (await generation.result(timeout=10)).finish_reason == "cancelled"
@@ -185,27 +188,29 @@ def test_a_program_that_forgets_to_stop_exits_cleanly(real_model):
     program = """
 import asyncio, sys
 from inglenook_engine import Connector, Request
+from tests.support.waiting import until
 
 async def main():
     model = Connector.for_file(sys.argv[1])
     await model.start()
-    await model.submit(Request(raw_prompt="word " * 4000))
-    await asyncio.sleep(0.3)
+    generation = await model.submit(Request(raw_prompt="word " * 4000))
+    await until(lambda: len(generation._events) > 1)  # The prefill is under way.
 
 asyncio.run(main())
 """
     assert subprocess.run([sys.executable, "-c", program, real_model]).returncode == 0
 
 
-async def test_an_idle_worker_does_not_wake(script):
+async def test_an_idle_worker_blocks_on_its_queue_and_does_not_poll(script, monkeypatch):
+    class Commands(queue.Queue):
+        def get(self):  # It takes no timeout.
+            return super().get()
+
+    monkeypatch.setattr("inglenook_engine.worker.queue", SimpleNamespace(SimpleQueue=Commands))
     async with script.connector() as connector:
         await (await connector.submit(asking("hello"))).result()
-        await asyncio.sleep(0.05)
-        worker = next(each for each in threading.enumerate() if each.name == "inglenook-worker")
-        clock = time.pthread_getcpuclockid(worker.ident)
-        used = time.clock_gettime_ns(clock)
-        await asyncio.sleep(0.2)
-        assert time.clock_gettime_ns(clock) == used
+        commands = connector._workers[0].transport._commands
+        await until(lambda: commands.not_empty._waiters)
 
 
 async def test_the_log_has_the_request_id_and_none_of_its_text(script, caplog):
@@ -232,7 +237,7 @@ async def test_watchers_get_the_newest_value_and_leak_nothing():
     watched = Watched("a")
     assert (await watched.after(0)).value == "a"
     current, leaving = (asyncio.ensure_future(watched.after(1)) for _ in range(2))
-    await asyncio.sleep(0.01)
+    await until(lambda: len(watched._listeners) == 2)
     assert not current.done()
     leaving.cancel()
     watched.set("b")
@@ -249,10 +254,9 @@ async def test_every_request_ends_exactly_once_whatever_happens(seed):
     connector = script.connector(settings=LiveSettings(queue_limit=6))
     generations, ends = [], []
     texts = ["say:abcdef", "forever", "forever " + "x" * 150, "fail", "y" * 300]
+    odds = {"submit": 20, "cancel": 10, "break": 1, "stop": 1, "start": 4}
     for _ in range(200):
-        action = choose.choices(["submit", "cancel", "break", "stop", "start"], [20, 10, 1, 1, 4])[
-            0
-        ]
+        (action,) = choose.choices([*odds], [*odds.values()])
         if action in ("submit", "break"):
             text = "break" if action == "break" else choose.choice(texts)
             try:
@@ -281,6 +285,9 @@ async def test_every_request_ends_exactly_once_whatever_happens(seed):
     handles = [weakref.ref(generation) for generation in generations]
     generations.clear()
     del generation
-    await asyncio.sleep(0.01)
-    gc.collect()
-    assert not any(handle() for handle in handles)
+
+    def all_are_freed():
+        gc.collect()
+        return not any(handle() for handle in handles)
+
+    await until(all_are_freed)

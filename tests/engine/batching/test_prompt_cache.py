@@ -38,7 +38,7 @@ def disk(tmp_path):
 FIRST = chat("a" * 500, name="a")
 NEXT = chat("a" * 500, "Hello there.", "more", name="a")
 NEW_IN_NEXT = 4 + len("\nuser\nmore\nassistant\n")
-"""From the end of the reply on: four control tokens, and their text."""
+"""The tokens that NEXT adds after the first reply: four control tokens, and their text."""
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import functools
-import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -54,30 +54,34 @@ async def test_a_report_that_cannot_be_read_ends_the_helper():
         await connector.start()
 
 
-def never(_):
-    time.sleep(1000)
+def begin_reply(marker, stuck, _):
+    Path(marker).touch()
+    if stuck:
+        time.sleep(1000)
+    return "a"
 
 
-@pytest.mark.parametrize("reply", ["'a'", "never"], ids=["writing", "stuck"])
-async def test_helpers_go_when_the_app_is_killed(reply):
+@pytest.mark.parametrize("stuck", [False, True], ids=["writing", "stuck"])
+async def test_helpers_go_when_the_app_is_killed(stuck, tmp_path):
+    marker = tmp_path / "begun"
     program = f"""
-import asyncio
-from tests.engine.transports.test_process import never
+import asyncio, functools
+from tests.engine.transports.test_process import begin_reply
 from tests.support.scripted import Script, asking
 
 async def main():
-    async with Script(reply={reply}, token_seconds=0.01).connector("process") as model:
-        await model.submit(asking("forever"))
-        await asyncio.sleep(0.2)
-        print(flush=True)
-        await asyncio.sleep(100)
+    reply = functools.partial(begin_reply, {str(marker)!r}, {stuck})
+    async with Script(reply=reply, token_seconds=0.01).connector("process") as model:
+        await (await model.submit(asking("forever"))).result()
 
 asyncio.run(main())
 """
-    with psutil.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as app:
-        app.stdout.readline()
-        (helper,) = app.children()
-        app.kill()
+    with psutil.Popen([sys.executable, "-c", program]) as app:
+        try:
+            await until(marker.exists)
+            (helper,) = app.children()
+        finally:
+            app.kill()
 
     def gone():
         try:

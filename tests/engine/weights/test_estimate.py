@@ -29,9 +29,9 @@ def load(caplog):
     """Gives what the model says of itself, and llama.cpp's bytes by (device, purpose)."""
     caplog.set_level(logging.INFO, "inglenook.llama")
 
-    def load(path, options, saves_states=True):
+    def load(path, options):
         caplog.clear()
-        with closing(LlamaLoader(path, options, saves_states)(lambda _: True)) as model:
+        with closing(LlamaLoader(path, options)(lambda _: True)) as model:
             buffers = Counter()
             # An RPC device's buffers are named by its server's address.
             names = {device.description: device.name for device in model.info.devices}
@@ -69,7 +69,7 @@ def test_every_kind_of_model_has_its_cache_exact_and_its_working_memory_near(
 ):
     path = tiny_model(tmp_path / "model.gguf", architecture, hollow=True, **MIDDLING)
     options = LoadOptions(context=4000, devices=(), **choices)
-    info, buffers = load(path, options, saves_states=False)
+    info, buffers = load(path, options)
     sizes = estimate(read_model(path), options)
     cache = sum(layer.size(4000) - layer.weights for layer in sizes.layers)
     assert cache == pytest.approx(buffers["CPU", "KV"] + buffers["CPU", "RS"], abs=0.02 * MB)
