@@ -2,23 +2,25 @@
 
 from pathlib import Path
 
+from inglenook.models.hardware import Hardware
 from inglenook.models.units import size_text
 from inglenook.settings import Settings
 from inglenook.ui.models.cards import CardList, ItemCard
-from inglenook.ui.models.page_state import ModelsPageState
+from inglenook.ui.models.fit_tracker import FitTracker
+from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Label
-from inglenook.ui.window.shell import follow
+from inglenook.ui.window.shell import Shell, follow
 
 
 class ComputerTab(ScrollingColumn):
-    def __init__(self, desk: ModelsPageState) -> None:
+    def __init__(self, shell: Shell, tracker: FitTracker, actions: LibraryActions) -> None:
         super().__init__(side=24, top=16)
-        self._desk = desk
+        self._library, self._actions = shell.services.library, actions
         self.devices = CardList[ItemCard](self.tr("Memory"))
         self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
         self.folder = ItemCard(self.tr("Download folder"))
-        self.change = self.folder.add_button(self.tr("Change…"), self._choose_folder)
+        self.change = self.folder.add_button(self.tr("Change…"), actions.choose_download_folder)
         self.added = CardList[ItemCard](self.tr("Files and folders that you added"))
         self.column.addWidget(self.devices)
         self.column.addWidget(self.idle_gpu)
@@ -29,11 +31,11 @@ class ComputerTab(ScrollingColumn):
         self.column.addWidget(self.added)
         self.column.addStretch()
         self.idle_gpu.hide()
-        desk.changed.connect(self._show_hardware)
-        follow(self, desk.services.settings, self._show_folders)
+        follow(self, tracker.hardware, self._show_hardware)
+        follow(self, shell.services.settings, self._show_folders)
 
-    def _show_hardware(self) -> None:
-        if not (hardware := self._desk.hardware):
+    def _show_hardware(self, hardware: Hardware | None) -> None:
+        if not hardware:
             return
         kinds = {
             "cpu": self.tr("CPU"),
@@ -44,8 +46,8 @@ class ComputerTab(ScrollingColumn):
         for device in hardware.devices:
             card = self.devices.cards[device.name]
             card.title.setText(device.description.strip())
-            lent = device.name.startswith("RPC")
-            card.tag.setText(self.tr("RPC server") if lent else kinds[device.kind])
+            remote = device.name.startswith("RPC")
+            card.tag.setText(self.tr("RPC server") if remote else kinds[device.kind])
             sizes = size_text(device.free), size_text(device.total)
             card.detail.setText(self.tr("{} free of {}").format(*sizes))
             card.set_progress(True, 1 - device.free / max(device.total, 1))
@@ -53,20 +55,11 @@ class ComputerTab(ScrollingColumn):
         self.idle_gpu.detail.setText(hardware.idle_gpu or "")
 
     def _show_folders(self, settings: Settings) -> None:
-        self.folder.set_path(str(self._desk.services.library.download_folder))
+        self.folder.set_path(str(self._library.download_folder))
         self.added.keep(settings.model_paths, self._added_card)
 
     def _added_card(self, path: str) -> ItemCard:
         card = ItemCard(Path(path).name or path)
         card.set_path(path)
-        card.add_button(self.tr("Stop listing"), lambda: self._desk.forget(path))
+        card.add_button(self.tr("Stop listing"), lambda: self._actions.stop_listing(path))
         return card
-
-    def _choose_folder(self) -> None:
-        async def use(folder: str) -> None:
-            await self._desk.services.library.choose_download_folder(Path(folder))
-            self._desk.notice.tell(
-                self.tr("New downloads go there. Earlier ones stay where they are.")
-            )
-
-        self._desk.ask_for_path(self.tr("Choose the download folder"), True, use)

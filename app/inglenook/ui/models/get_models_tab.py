@@ -1,6 +1,5 @@
 """Getting models: suggestions, search, a repository's quantisations, and the downloads."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from PySide6.QtCore import QLocale, Qt, QTimer, Signal
@@ -16,12 +15,12 @@ from inglenook.ui.models import wording
 from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.choice_card import ChoiceCard
 from inglenook.ui.models.download_card import DownloadCard
+from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.model_list import ModelList, ModelRow
-from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.models.token_card import TokenCard, open_page
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton
-from inglenook.ui.window.shell import follow
+from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
 TYPING_MS = 500
@@ -30,10 +29,11 @@ TYPING_MS = 500
 class GetModelsTab(ScrollingColumn):
     chosen = Signal(str)
 
-    def __init__(self, desk: ModelsPageState) -> None:
+    def __init__(self, shell: Shell, tracker: FitTracker) -> None:
         super().__init__(side=24, top=16)
-        self._desk = desk
-        self._looking: asyncio.Task[None] | None = None
+        self._shell, self._tracker = shell, tracker
+        self._lookup = shell.latest_task(self)
+        self._has_browsed = False
         self._again: Callable[[], None] = self._search
         self._repo = ""
         self._needing_token: set[str] = set()
@@ -47,15 +47,15 @@ class GetModelsTab(ScrollingColumn):
         self.hits.opened.connect(lambda repo: self._open(Spec(repo)))
         self.token_link.clicked.connect(self._ask_for_token)
         self.token.saved.connect(self._use_token)
-        follow(self, desk.services.downloads.all, self._show_downloads)
+        follow(self, shell.services.downloads.all, self._show_downloads)
 
     def showEvent(self, event: QShowEvent) -> None:
         """The network is first used here, when the user comes to browse."""
-        if not self._looking:
+        if not self._has_browsed:
             self._search()
 
     def _build(self) -> None:
-        theme = self._desk.theme
+        theme = self._shell.theme
         self.search = QLineEdit(clearButtonEnabled=True, maxLength=500)
         self.search.setPlaceholderText(self.tr("Search Hugging Face, or paste a name or link"))
         self.search.setAccessibleName(self.search.placeholderText())
@@ -70,7 +70,7 @@ class GetModelsTab(ScrollingColumn):
         self.retry = self.error_card.add_button(self.tr("Try again"), lambda: self._again())
         self.hits = ModelList(theme, self, self.tr("Search results"))
         self.choices = CardList[ChoiceCard]()
-        self.token = TokenCard(self._desk)
+        self.token = TokenCard(self._shell)
         self.token_link = Button(self.tr("Use a Hugging Face token"), "quiet")
         line = QHBoxLayout()
         line.setSpacing(4)
@@ -97,12 +97,12 @@ class GetModelsTab(ScrollingColumn):
         if spec := specs.try_parse(text):
             self._open(spec)
         elif text:
-            self._look(self.tr("Searching…"), lambda: self._show_hits(text))
+            self._look_up(self.tr("Searching…"), lambda: self._show_hits(text))
         else:
-            self._look(self.tr("Finding models for this computer…"), self._show_suggestions)
+            self._look_up(self.tr("Finding models for this computer…"), self._show_suggestions)
 
     def _open(self, spec: Spec) -> None:
-        self._look(spec.repo, lambda: self._show_choices(spec), spec.repo)
+        self._look_up(spec.repo, lambda: self._show_choices(spec), spec.repo)
 
     def _go_back(self) -> None:
         if specs.try_parse(self.search.text()):
@@ -110,7 +110,7 @@ class GetModelsTab(ScrollingColumn):
         self.search.setFocus()
         self._search()
 
-    def _look(self, heading: str, show: Callable[[], Awaitable[None]], repo: str = "") -> None:
+    def _look_up(self, heading: str, show: Callable[[], Awaitable[None]], repo: str = "") -> None:
         async def work() -> None:
             try:
                 await show()
@@ -121,9 +121,8 @@ class GetModelsTab(ScrollingColumn):
                 if isinstance(error, NeedsTokenError):
                     self._reveal_token()
 
-        if self._looking:
-            self._looking.cancel()
-        self._repo, self._again = repo, lambda: self._look(heading, show, repo)
+        self._has_browsed = True
+        self._repo, self._again = repo, lambda: self._look_up(heading, show, repo)
         self.heading.setText(self.tr("Looking up {}…").format(repo) if repo else heading)
         for part in (self.back, self.page):
             part.setVisible(bool(repo))
@@ -132,10 +131,10 @@ class GetModelsTab(ScrollingColumn):
         self.error_card.hide()
         self.hits.show_lines([])
         self._show_cards({})
-        self._looking = self._desk.tasks.start(work())
+        self._lookup.start(work())
 
     async def _show_suggestions(self) -> None:
-        found = await browse.suggestions(await self._desk.devices())
+        found = await browse.suggestions(await self._tracker.devices())
         self._show_cards(
             {str(one.choice.spec): (one.entry.title, one.entry.maker, one.choice) for one in found}
         )
@@ -157,7 +156,7 @@ class GetModelsTab(ScrollingColumn):
 
     async def _show_choices(self, spec: Spec) -> None:
         """The sizes come at once, and the exact fits when a header has been read."""
-        devices = await self._desk.devices()
+        devices = await self._tracker.devices()
         for exact in (False, True):
             found = await browse.choices(spec, devices, exact=exact)
             found.sort(key=lambda choice: not choice.recommended)
@@ -172,18 +171,18 @@ class GetModelsTab(ScrollingColumn):
     def _show_cards(self, wanted: dict[str, tuple[str, str, DownloadChoice]]) -> None:
         def make(key: str) -> ChoiceCard:
             title, tag, choice = wanted[key]
-            card = ChoiceCard(self._desk.services, self._desk.theme, choice.spec, title, tag)
+            card = ChoiceCard(self._shell.services, self._shell.theme, choice.spec, title, tag)
             card.chosen.connect(self.chosen)
             return card
 
         self.choices.keep(wanted, make)
         for key, (*_, choice) in wanted.items():
             self.choices.cards[key].show_choice(choice)
-        self._show_downloads(self._desk.services.downloads.all.value)
+        self._show_downloads(self._shell.services.downloads.all.value)
 
     def _show_downloads(self, downloads: Sequence[Download]) -> None:
         def make(key: str) -> DownloadCard:
-            card = DownloadCard(self._desk.services.downloads, self._desk.theme, key)
+            card = DownloadCard(self._shell.services.downloads, self._shell.theme, key)
             card.chosen.connect(self.chosen)
             return card
 
@@ -209,6 +208,6 @@ class GetModelsTab(ScrollingColumn):
 
     def _use_token(self) -> None:
         for key in self._needing_token:
-            self._desk.services.downloads.resume(key)
+            self._shell.services.downloads.resume(key)
         if not self.error_card.isHidden():
             self._again()

@@ -1,21 +1,21 @@
 """One model: what it is, whether it fits, and what the user has overridden for it."""
 
-import asyncio
-
 from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
+from inglenook.models.hardware import Hardware
 from inglenook.models.library import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
-from inglenook.ui.models.page_state import ModelsPageState
+from inglenook.ui.models.fit_tracker import FitTracker
+from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
 from inglenook.ui.widgets.forms import Form, FormField, FormRow
-from inglenook.ui.window.shell import follow, open_folder
+from inglenook.ui.window.shell import Shell, follow, open_folder
 
 CONTROL_WIDTH = 9
 TYPING_MS = 600
@@ -26,24 +26,28 @@ class ModelDetails(ScrollingColumn):
     closed = Signal()
     chosen = Signal(str)
 
-    def __init__(self, desk: ModelsPageState, model: LibraryModel) -> None:
+    def __init__(
+        self, shell: Shell, tracker: FitTracker, actions: LibraryActions, model: LibraryModel
+    ) -> None:
         super().__init__(side=24, top=12)
-        self._desk, self.name = desk, model.name
+        self._shell, self._tracker, self._actions = shell, tracker, actions
+        self.name = model.name
         self._edited = self._stored()
         # Each change unloads the model, so wait until the typing stops.
         self._typing = QTimer(self, singleShot=True, interval=TYPING_MS)
         self._typing.timeout.connect(self._save)
         self.back = Button(self.tr("Back"), "quiet")
-        self.back.setIcon(desk.theme.icon("arrow-left"))
+        self.back.setIcon(shell.theme.icon("arrow-left"))
         self.back.clicked.connect(self.closed)
         self.column.addWidget(self.back, 0, Qt.AlignmentFlag.AlignLeft)
         self._add_summary(model)
         self._add_overrides()
         self.column.addStretch()
         self.setFocusProxy(self.chat if model.can_chat else self.back)
-        desk.changed.connect(self._show_fit)
-        follow(self, desk.services.library.models, self._show_fit)
-        follow(self, desk.services.settings, self._show_settings)
+        follow(self, tracker.fits, self._show_fit)
+        follow(self, tracker.hardware, self._list_gpus)
+        follow(self, shell.services.library.models, self._show_fit)
+        follow(self, shell.services.settings, self._show_settings)
 
     def hideEvent(self, event: QHideEvent) -> None:
         if self._typing.isActive():
@@ -54,13 +58,13 @@ class ModelDetails(ScrollingColumn):
         self.chat = self.summary.add_button(self.tr("Chat"), self._chat, "primary")
         place = ElidedLabel(str(model.path), "small")
         set_tooltip(place, str(model.path))
-        show = IconButton(self._desk.theme, "folder-open", self.tr("Open its folder"))
+        show = IconButton(self._shell.theme, "folder-open", self.tr("Open its folder"))
         show.clicked.connect(lambda: open_folder(model.path.parent))
         removal = (
             self.tr("Delete this download") if model.ours else self.tr("Stop listing this file")
         )
-        self.remove = IconButton(self._desk.theme, "trash" if model.ours else "x", removal)
-        self.remove.clicked.connect(lambda: self._desk.remove(model))
+        self.remove = IconButton(self._shell.theme, "trash" if model.ours else "x", removal)
+        self.remove.clicked.connect(lambda: self._actions.remove(model))
         where = QHBoxLayout()
         where.setSpacing(4)
         where.addWidget(place, 1)
@@ -72,7 +76,7 @@ class ModelDetails(ScrollingColumn):
         facts.addLayout(where)
         self.summary.column.addLayout(facts)
         self.column.addWidget(self.summary)
-        self.remove.setVisible(self._desk.can_remove(model))
+        self.remove.setVisible(self._actions.can_remove(model))
 
     def _add_overrides(self) -> None:
         automatic = self.tr("Automatic")
@@ -134,8 +138,8 @@ class ModelDetails(ScrollingColumn):
         self.column.addWidget(self.overrides)
         tab_in_reading_order(self.form)
 
-    def _show_fit(self, _: object = None) -> None:
-        if not (model := self._desk.model(self.name)):
+    def _show_fit(self, _: object) -> None:
+        if not (model := self._actions.model(self.name)):
             self.closed.emit()
             return
         self.chat.setEnabled(model.can_chat)
@@ -145,13 +149,12 @@ class ModelDetails(ScrollingColumn):
             self.summary.set_verdict(self.tr("Cannot be loaded"), "error")
         elif not model.can_chat:
             self.summary.set_verdict(self.tr("Not for chat"), "dim")
-        elif fit := self._desk.fits.get(self.name):
+        elif fit := self._tracker.fits.value.get(self.name):
             self.summary.set_verdict(wording.fit_words(fit), wording.FIT_COLOURS[fit.verdict])
             self.summary.detail.setText(wording.fit_details(fit))
-        self._list_gpus()
 
-    def _list_gpus(self) -> None:
-        gpus = self._desk.hardware.devices[1:] if self._desk.hardware else ()
+    def _list_gpus(self, hardware: Hardware | None) -> None:
+        gpus = hardware.devices[1:] if hardware else ()
         places = {gpu.name: f"{gpu.description} ({gpu.name})" for gpu in gpus}
         if len(gpus) > 1:
             places[",".join(places)] = self.tr("Every GPU")
@@ -171,7 +174,7 @@ class ModelDetails(ScrollingColumn):
             self.reset.setEnabled(own != ModelSettings())
 
     def _stored(self) -> ModelSettings:
-        return self._desk.services.settings.value.models.get(self.name, ModelSettings())
+        return self._shell.services.settings.value.models.get(self.name, ModelSettings())
 
     def _edit(self, own: ModelSettings) -> None:
         template = own.load.chat_template
@@ -196,8 +199,7 @@ class ModelDetails(ScrollingColumn):
 
     def _save(self) -> None:
         self._typing.stop()
-        settings = self._desk.services.settings
-        if self._edited != self._stored():
-            every = {**settings.value.models, self.name: self._edited}
-            settings.change(models={n: own for n, own in every.items() if own != ModelSettings()})
-            self._desk.start(asyncio.to_thread(settings.save, "models"))
+        every = {**self._shell.services.settings.value.models, self.name: self._edited}
+        self._shell.change_settings(
+            models={name: own for name, own in every.items() if own != ModelSettings()}
+        )

@@ -7,16 +7,15 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from inglenook.models.hub.downloads import Download
-from inglenook.services import Services
 from inglenook.ui.models.computer_tab import ComputerTab
+from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.get_models_tab import GetModelsTab
+from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.model_details import ModelDetails
-from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.models.your_models_tab import YourModelsTab
-from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
 from inglenook.ui.widgets.controls import Label
-from inglenook.ui.window.shell import follow
+from inglenook.ui.window.shell import Shell, follow
 
 YOUR_MODELS, GET_MODELS, COMPUTER = range(3)
 
@@ -25,8 +24,9 @@ class ModelsPage(QWidget):
     chosen = Signal(str)
     """The user wants to chat with the model of this name."""
 
-    def __init__(self, services: Services, theme: Theme, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self._shell = shell
         self.details: ModelDetails | None = None
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
         self.tabs.setAccessibleName(self.tr("Models"))
@@ -47,29 +47,27 @@ class ModelsPage(QWidget):
         column.setSpacing(0)
         column.addLayout(centred(top, 24))
         column.addWidget(self._stack, 1)
-        self.desk = desk = ModelsPageState(services, theme, self)
-        self.your_models, self.get_models, self.computer = (
-            YourModelsTab(desk),
-            GetModelsTab(desk),
-            ComputerTab(desk),
-        )
-        for side in (self.your_models, self.get_models, self.computer):
-            self._stack.addWidget(side)
+        self._tracker, self.library_actions = FitTracker(shell, self), LibraryActions(shell, self)
+        self.your_models = YourModelsTab(shell, self._tracker, self.library_actions)
+        self.get_models = GetModelsTab(shell, self._tracker)
+        self.computer = ComputerTab(shell, self._tracker, self.library_actions)
+        for tab in (self.your_models, self.get_models, self.computer):
+            self._stack.addWidget(tab)
         self.setFocusProxy(self.your_models)
-        self._stack.currentChanged.connect(self._take_focus_to_side)
+        self._stack.currentChanged.connect(self._give_focus_to_tab)
         self.tabs.currentChanged.connect(self._show_tab)
         self.tabs.tabBarClicked.connect(self._close_details)
         self.your_models.opened.connect(self.show_model)
         self.your_models.suggestions_wanted.connect(self.show_get_models)
         self.get_models.chosen.connect(self.chosen)
-        follow(self, services.downloads.all, self._count_downloads)
+        follow(self, shell.services.downloads.all, self._count_downloads)
 
     def show_model(self, name: str) -> None:
         """Open one model, with its overrides."""
         self._close_details()
         self.tabs.setCurrentIndex(YOUR_MODELS)
-        if model := self.desk.model(name):
-            self.details = ModelDetails(self.desk, model)
+        if model := self.library_actions.model(name):
+            self.details = ModelDetails(self._shell, self._tracker, self.library_actions, model)
             self.details.closed.connect(self._close_details)
             self.details.chosen.connect(self.chosen)
             self._stack.addWidget(self.details)
@@ -77,17 +75,23 @@ class ModelsPage(QWidget):
             self.details.setFocus()
 
     def show_get_models(self) -> None:
-        """Open the side where models are suggested, searched for and downloaded."""
+        """Open the tab where models are suggested, searched for and downloaded."""
         self.tabs.setCurrentIndex(GET_MODELS)
         self.get_models.setFocus()
 
+    def refresh(self) -> None:
+        """Read the files and the free memory again, since other programs change both."""
+        self._shell.tasks.start(self._shell.services.library.scan())
+        self._shell.tasks.start(self._shell.services.downloads.restore())
+        self._tracker.refresh()
+
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
-            self.desk.refresh()
+            self.refresh()
 
-    def _take_focus_to_side(self, number: int) -> None:
-        side = self._stack.widget(number)
-        self.setFocusProxy(side if side and side.focusProxy() else self.tabs)
+    def _give_focus_to_tab(self, number: int) -> None:
+        tab = self._stack.widget(number)
+        self.setFocusProxy(tab if tab and tab.focusProxy() else self.tabs)
 
     def _show_tab(self, tab: int) -> None:
         self._close_details()

@@ -9,16 +9,16 @@ from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 from inglenook import keys
 from inglenook.models.hub import client
 from inglenook.ui.models.cards import ItemCard
-from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.controls import Button
+from inglenook.ui.window.shell import Shell
 
 
 class TokenCard(ItemCard):
     saved = Signal()
 
-    def __init__(self, desk: ModelsPageState) -> None:
+    def __init__(self, shell: Shell) -> None:
         super().__init__()
-        self._desk = desk
+        self._tasks = shell.critical_tasks
         self.title.setText(self.tr("Hugging Face token"))
         self.detail.setText(
             self.tr("Gated and private models need one. A token that can only read is enough.")
@@ -34,11 +34,11 @@ class TokenCard(ItemCard):
         self.column.insertLayout(1, entry)
         self.field.returnPressed.connect(self._save)
         self.save.clicked.connect(self._save)
-        self.forget.clicked.connect(lambda: desk.start(self._keep("")))
+        self.forget.clicked.connect(lambda: self._tasks.start(self._keep("")))
 
     def _save(self) -> None:
         if token := self.field.text().strip():
-            self._desk.start(self._keep(token))
+            self._tasks.start(self._keep(token))
         else:
             self.set_note(self.tr("Paste a token first."))
 

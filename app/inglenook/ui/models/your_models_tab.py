@@ -5,22 +5,24 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
+from inglenook.models.hardware import Hardware
 from inglenook.models.library import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import CardList, ItemCard
+from inglenook.ui.models.fit_tracker import FitTracker
+from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.model_list import ModelList, ModelRow
-from inglenook.ui.models.page_state import ModelsPageState
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
-from inglenook.ui.window.shell import follow
+from inglenook.ui.window.shell import Shell, follow
 
 
 class LoadedCard(ItemCard):
-    def __init__(self, desk: ModelsPageState, name: str) -> None:
-        model = desk.model(name)
+    def __init__(self, shell: Shell, name: str, model: LibraryModel | None) -> None:
         super().__init__(model.title if model else name, model.quantisation if model else "")
-        self.button = self.add_button("", lambda: desk.start(desk.services.models.eject(name)))
+        eject = shell.services.models.eject
+        self.button = self.add_button("", lambda: shell.tasks.start(eject(name)))
 
     def show_state(self, loaded: LoadedModel) -> None:
         state = loaded.state
@@ -41,9 +43,9 @@ class YourModelsTab(ScrollingColumn):
     opened = Signal(str)
     suggestions_wanted = Signal()
 
-    def __init__(self, desk: ModelsPageState) -> None:
+    def __init__(self, shell: Shell, tracker: FitTracker, actions: LibraryActions) -> None:
         super().__init__(side=24, top=16)
-        self._desk = desk
+        self._shell, self._tracker, self._actions = shell, tracker, actions
         self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
         self.advice = ItemCard()
         self.advice.add_button(self.tr("See suggestions"), self.suggestions_wanted.emit, "primary")
@@ -54,7 +56,7 @@ class YourModelsTab(ScrollingColumn):
             Button(self.tr("Add file…")),
             Button(self.tr("Add folder…")),
         )
-        self.list = ModelList(desk.theme, self, self.tr("Your models"))
+        self.list = ModelList(shell.theme, self, self.tr("Your models"))
         self.footnote = Label(kind="small", wrap=True)
         self.footnote.setAlignment(Qt.AlignmentFlag.AlignCenter)
         tools = QHBoxLayout()
@@ -69,16 +71,17 @@ class YourModelsTab(ScrollingColumn):
         self.column.addStretch()
         self.setFocusProxy(self.filter)
         self.filter.textChanged.connect(self._show_models)
-        self.add_file.clicked.connect(lambda: desk.add(folder=False))
-        self.add_folder.clicked.connect(lambda: desk.add(folder=True))
+        self.add_file.clicked.connect(lambda: actions.add(folder=False))
+        self.add_folder.clicked.connect(lambda: actions.add(folder=True))
         self.list.opened.connect(self.opened)
         self.list.delete_pressed.connect(self._delete)
-        desk.changed.connect(self._show_models)
-        follow(self, desk.services.library.models, self._show_models)
-        follow(self, desk.services.models.status, self._show_loaded)
+        follow(self, tracker.hardware, self._show_idle_gpu)
+        follow(self, tracker.fits, self._show_models)
+        follow(self, shell.services.library.models, self._show_models)
+        follow(self, shell.services.models.status, self._show_loaded)
 
-    def _show_models(self, _: object = None) -> None:
-        every = self._desk.services.library.models.value
+    def _show_models(self, _: object) -> None:
+        every = self._shell.services.library.models.value
         # Our other downloads are listed too, or they could not be deleted.
         models = [model for model in every if model.kind == "chat" or model.ours]
         models.sort(key=lambda model: not model.can_chat)
@@ -100,11 +103,13 @@ class YourModelsTab(ScrollingColumn):
             footnote = ""
         self.footnote.setText(footnote)
 
-    def _advise(self, usable: Sequence[LibraryModel]) -> None:
-        reason = self._desk.hardware and self._desk.hardware.idle_gpu
+    def _show_idle_gpu(self, hardware: Hardware | None) -> None:
+        reason = hardware.idle_gpu if hardware else None
         self.idle_gpu.setVisible(bool(reason))
         self.idle_gpu.detail.setText(reason or "")
-        self.advice.setVisible(not usable or self._desk.services.library.has_only_starter)
+
+    def _advise(self, usable: Sequence[LibraryModel]) -> None:
+        self.advice.setVisible(not usable or self._shell.services.library.has_only_starter)
         if usable:
             self.advice.title.setText(self.tr("Ready for a better model?"))
             self.advice.detail.setText(self.tr("The starter is quick, but tiny and often wrong."))
@@ -119,19 +124,22 @@ class YourModelsTab(ScrollingColumn):
             return ModelRow(*start, self.tr("Cannot be loaded"), "error", self.tr("see why"))
         if not model.can_chat:
             return ModelRow(*start, self.tr("Not for chat"))
-        if fit := self._desk.fits.get(model.name):
+        if fit := self._tracker.fits.value.get(model.name):
             colour = wording.FIT_COLOURS[fit.verdict]
             return ModelRow(*start, wording.fit_words(fit), colour, wording.fit_numbers(fit))
         return ModelRow(*start)
 
     def _show_loaded(self, loaded: Sequence[LoadedModel]) -> None:
-        self.loaded.keep(sorted(one.name for one in loaded), lambda n: LoadedCard(self._desk, n))
+        self.loaded.keep(
+            sorted(one.name for one in loaded),
+            lambda n: LoadedCard(self._shell, n, self._actions.model(n)),
+        )
         for one in loaded:
             self.loaded.cards[one.name].show_state(one)
 
     def _delete(self, name: str) -> None:
-        if (model := self._desk.model(name)) and self._desk.can_remove(model):
-            self._desk.remove(model)
+        if (model := self._actions.model(name)) and self._actions.can_remove(model):
+            self._actions.remove(model)
 
 
 def _searched(model: LibraryModel) -> str:

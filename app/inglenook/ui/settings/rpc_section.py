@@ -4,7 +4,6 @@ import asyncio
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout
-from shiboken6 import isValid
 
 from inglenook.ui.settings.section import ServerList, SettingsSection, line_edit
 from inglenook.ui.widgets.controls import Button
@@ -65,9 +64,8 @@ class RpcSection(SettingsSection):
 
     async def _probe(self, address: str) -> None:
         up = await asyncio.to_thread(answers, address)
-        if isValid(self):
-            self._states[address] = self.tr("Answers") if up else self.tr("Does not answer")
-            self._show()
+        self._states[address] = self.tr("Answers") if up else self.tr("Does not answer")
+        self._show()
 
     def _check(self, address: str) -> None:
         self._states.pop(address, None)

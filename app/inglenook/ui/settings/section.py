@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable, Mapping
 
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
-from shiboken6 import isValid
 
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, LabelKind, set_kind
 from inglenook.ui.window.shell import Shell
@@ -41,13 +40,10 @@ class SettingsSection(QWidget):
         """Do it in the background, and show what it returns or why it failed."""
 
         async def run() -> None:
-            kind: LabelKind = "small"
             try:
-                text = await work()
+                self.say(await work())
             except InglenookError as error:
-                text, kind = str(error), "error"
-            if isValid(self):
-                self.say(text, kind)
+                self.say(str(error), "error")
 
         self.shell.tasks.start(run())
 

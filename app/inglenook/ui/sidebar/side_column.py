@@ -12,8 +12,8 @@ class SideColumn(QWidget):
         super().__init__()
         self._window_state = shell.services.window_state
         self._wanted = self._window_state.recall("sidebar") is not False
-        self._roomy = True
-        self._called = False
+        self._fits = True
+        self._revealed = False
         """Asked for, for now, where it would otherwise be collapsed."""
         self.sidebar, self._rail = Sidebar(shell), IconRail(shell)
         row = QHBoxLayout(self)
@@ -27,28 +27,28 @@ class SideColumn(QWidget):
         return (self._rail if self.sidebar.isHidden() else self.sidebar).menu_button
 
     def fit(self, width: int) -> None:
-        self._roomy = width - self.sidebar.minimumWidth() >= LEAST_BESIDE_SIDEBAR
+        self._fits = width - self.sidebar.minimumWidth() >= LEAST_BESIDE_SIDEBAR
         self._apply()
 
     def toggle(self) -> None:
         showing = self.sidebar.isHidden()
-        self._called = showing and not self._roomy
-        if self._roomy:
+        self._revealed = showing and not self._fits
+        if self._fits:
             self._wanted = showing
             self._window_state.remember("sidebar", showing)
         self._apply()
 
     def search(self) -> None:
-        self._called = True
+        self._revealed = True
         self._apply()
         self.sidebar.search.setFocus()
         self.sidebar.search.selectAll()
 
-    def give_way(self) -> None:
-        self._called = False
+    def end_reveal(self) -> None:
+        self._revealed = False
         self._apply()
 
     def _apply(self) -> None:
-        showing = self._called or (self._wanted and self._roomy)
+        showing = self._revealed or (self._wanted and self._fits)
         self._rail.setVisible(not showing)
         self.sidebar.setVisible(showing)

@@ -75,9 +75,9 @@ class AppLifecycle:
         from inglenook.ui.startup.error_window import StartupErrorWindow
 
         print(f"inglenook: {error}", file=sys.stderr)
-        trouble = StartupErrorWindow(str(error), self._folders.data)
-        self._instance.launched.connect(trouble.raise_)
-        await trouble.wait(self._ending)
+        error_window = StartupErrorWindow(str(error), self._folders.data)
+        self._instance.launched.connect(error_window.raise_)
+        await error_window.wait(self._ending)
 
     def _relaunch(self, launch: LaunchRequest) -> None:
         self._model = launch.model or self._model

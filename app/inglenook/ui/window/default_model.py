@@ -10,43 +10,38 @@ from inglenook.ui.window.shell import Shell, follow
 class DefaultModel(QObject):
     def __init__(self, shell: Shell, panes: Panes) -> None:
         super().__init__(panes)
-        self._library, self._panes, self._tasks = shell.services.library, panes, shell.tasks
+        self._library, self._panes = shell.services.library, panes
         self._remote = shell.services.models.remote
         self._first_run = False
-        self._looking = False
-        panes.added.connect(self._tell)
-        self._look()
+        self._assigning = shell.latest_task(self)
+        panes.added.connect(self._show_first_run)
+        self._assigning.start(self._assign())
         follow(self, self._library.models, self._review)
         follow(self, shell.services.settings, self._review)
 
-    def _look(self) -> None:
-        self._looking = True
-        self._tasks.start(self._hand_out())
-
-    async def _hand_out(self) -> None:
-        try:
-            default = await self._library.default()
-        finally:
-            self._looking = False
-        for pane in self._lacking():
+    async def _assign(self) -> None:
+        default = await self._library.default()
+        for pane in self._panes_without_model():
             if default:
                 pane.choose_model(default.name)
-        self._review(None)
+        self._update()
 
     def _review(self, _: object) -> None:
-        if self._looking:
-            return
-        if self._usable() and self._lacking():
-            self._look()
+        if not self._assigning.running:
+            self._update()
+
+    def _update(self) -> None:
+        if self._usable() and self._panes_without_model():
+            self._assigning.start(self._assign())
         else:
             self._first_run = not (self._usable() or self._remote.all)
             for pane in self._panes.all:
-                self._tell(pane)
+                self._show_first_run(pane)
 
     def _usable(self) -> set[str]:
         return {model.name for model in self._library.models.value if model.can_chat}
 
-    def _lacking(self) -> list[Pane]:
+    def _panes_without_model(self) -> list[Pane]:
         usable = self._usable() | {model.name for model in self._remote.all}
         return [
             pane
@@ -55,5 +50,5 @@ class DefaultModel(QObject):
             and pane.conversation.model not in usable
         ]
 
-    def _tell(self, pane: Pane) -> None:
+    def _show_first_run(self, pane: Pane) -> None:
         pane.welcome.show_first_run(self._first_run)

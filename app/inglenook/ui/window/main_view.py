@@ -41,7 +41,7 @@ class MainView(QWidget):
         notice = Notice(theme, self)
         critical_tasks, tasks = Tasks(notice.report), Tasks(notice.report)
         shell = self.shell = Shell(services, theme, Actions(self), notice, critical_tasks, tasks)
-        follow(self, services.settings, self._dress)
+        follow(self, services.settings, self._apply_theme)
         self.side = SideColumn(shell)
         self.panes = Panes(shell)
         self.importer = Importer(shell, self)
@@ -59,8 +59,8 @@ class MainView(QWidget):
         row.addWidget(self.pages, 1)
         row.addWidget(self.panels)
         self.panes.added.connect(self._connect_pane)
-        self.panes.changed.connect(self._show_place)
-        self.pages.currentChanged.connect(self._show_place)
+        self.panes.changed.connect(self._show_location)
+        self.pages.currentChanged.connect(self._show_location)
         self.pages.model_chosen.connect(self.chats.new)
         self.panels.changed.connect(self._share_width)
         self.chats.opened.connect(self._show_chat)
@@ -148,14 +148,14 @@ class MainView(QWidget):
         if serving.problem and not self.pages.current:
             self.shell.notice.warn(self.tr("The server is not running. {}").format(serving.problem))
 
-    def _dress(self, settings: Settings) -> None:
+    def _apply_theme(self, settings: Settings) -> None:
         self.shell.theme.choose(settings.theme, settings.text_size)
 
     def _show_chat(self) -> None:
-        self.side.give_way()
+        self.side.end_reveal()
         self.pages.go(None)
 
-    def _show_place(self) -> None:
+    def _show_location(self) -> None:
         page, conversation = self.pages.current, self.panes.active.conversation
         name = page.title if page else conversation.chat.value.title or self.tr("New chat")
         # Qt takes a lone "[*]" for the place of its mark for unsaved changes.

@@ -59,6 +59,6 @@ class Pages(QStackedWidget):
             return TrashPage(self._shell)
         from inglenook.ui.models.page import ModelsPage
 
-        self._models = ModelsPage(self._shell.services, self._shell.theme, self)
+        self._models = ModelsPage(self._shell)
         self._models.chosen.connect(self.model_chosen)
         return self._models

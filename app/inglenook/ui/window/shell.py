@@ -38,9 +38,9 @@ class Shell:
 
     def latest_task(self, owner: QObject) -> LatestTask:
         """A chore of which only the newest run matters. It is cancelled with its owner."""
-        chore = LatestTask(self.tasks.start)
-        owner.destroyed.connect(lambda: chore.cancel())
-        return chore
+        task = LatestTask(self.tasks.start)
+        owner.destroyed.connect(lambda: task.cancel())
+        return task
 
 
 def follow(owner: QObject, watched: Watched[T], show: Callable[[T], object]) -> None:

@@ -4,14 +4,25 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QFileDialog,
+    QLabel,
+    QStackedLayout,
+    QWidget,
+)
 
 from inglenook.models.hardware import Hardware
 from inglenook.services import open_services
 from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.tasks import Tasks
 from inglenook.ui.models.page import COMPUTER, ModelsPage
 from inglenook.ui.models.starter_offer import StarterOffer
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.notice import Notice
+from inglenook.ui.window.actions import Actions
+from inglenook.ui.window.shell import Shell
 from inglenook_engine.options import Device, LoadOptions
 from tests.support.hub_standin import TOKEN
 from tests.support.model_files import gguf_bytes, put, safetensors_repository
@@ -47,24 +58,33 @@ def destroy(widget):
 
 @pytest.fixture
 async def page(services, theme):
-    page = ModelsPage(services, theme)
-    page.resize(520, 480)
+    """The page as the whole of a window, with a shell of its own."""
+    window = QWidget()
+    notice = Notice(theme, window)
+    shell = Shell(
+        services, theme, Actions(window), notice, Tasks(notice.report), Tasks(notice.report)
+    )
+    page = ModelsPage(shell)
+    page.shell = shell
+    QStackedLayout(window).addWidget(page)
+    window.resize(520, 480)
     yield page
-    await page.desk.tasks.close()
-    destroy(page)
+    await shell.critical_tasks.wait()
+    await shell.tasks.close()
+    destroy(window)
 
 
 async def visit(page):
     if page.isVisible():
-        page.desk.refresh()
-    page.show()
+        page.refresh()
+    page.window().show()
     page.activateWindow()
     await until(page.isActiveWindow)
     await settle(page)
 
 
 async def settle(page):
-    await until(lambda: not page.desk.tasks)
+    await until(lambda: not (page.shell.tasks or page.shell.critical_tasks))
 
 
 def words(widget):
@@ -202,9 +222,9 @@ async def test_deleting_a_download_is_undone_with_undo(page, services):
         await settle(page)
         assert (names(page), page.details) == ([], None)
         if undone:
-            page.desk.notice.button.click()
+            page.shell.notice.button.click()
             await settle(page)
-        page.desk.finish_deleting()
+        page.library_actions.finish_deleting()
         await settle(page)
         assert (model.path.exists(), bool(names(page))) == (undone, undone)
 
@@ -220,7 +240,7 @@ async def pick(page, button, path):
 async def test_files_and_folders_are_chosen_in_dialogs_that_block_nothing(page, services, tmp_path):
     await visit(page)
     await pick(page, page.your_models.add_file, put(tmp_path / "notes.gguf", b"Dear diary"))
-    assert "notes.gguf is not a GGUF file" in words(page.desk.notice)
+    assert "notes.gguf is not a GGUF file" in words(page.shell.notice)
     await pick(page, page.your_models.add_folder, (path := put(tmp_path / "mine/one.gguf")).parent)
     assert names(page) == ["one"]
     QTest.keyClick(page.your_models.list, Qt.Key.Key_Home)
@@ -312,12 +332,7 @@ async def test_names_stay_text_controls_are_named_and_all_fits_520_pixels(page, 
         assert label.textFormat() == Qt.TextFormat.PlainText
     for button in page.findChildren(QAbstractButton):
         built_in = button.focusPolicy() == Qt.FocusPolicy.NoFocus
-        assert (
-            built_in
-            or button is page.desk.notice.button
-            or button.text()
-            or button.accessibleName()
-        )
+        assert built_in or button.text() or button.accessibleName()
     for side in (page.your_models, page.get_models, page.computer, page.details):
         assert side.widget().minimumSizeHint().width() <= 508
 
