@@ -24,7 +24,7 @@ def chat(count):
 
 def views(transcript):
     built = transcript.findChildren(MessageView)
-    return {view.shown.message.id: view for view in built if view.isVisible()}
+    return {view.display.message.id: view for view in built if view.isVisible()}
 
 
 def on_screen(transcript):
@@ -33,8 +33,15 @@ def on_screen(transcript):
     return {name: v.y() for name, v in views(transcript).items() if v.geometry().intersects(area)}
 
 
+def body_of(transcript, name="reply"):
+    """The widget of a message's first text step."""
+    texts = views(transcript)[name].texts
+    return next((text for text in texts if text.accessibleName() != "Reasoning"), None)
+
+
 def text_of(transcript, name="reply"):
-    return views(transcript)[name].body.toPlainText()
+    body = body_of(transcript, name)
+    return body.toPlainText() if body else ""
 
 
 def labels(widget):
@@ -48,8 +55,8 @@ def button(widget, name):
 
 def current_match(transcript, name):
     """The text of the brightest highlight, if it is on the screen."""
-    body = views(transcript)[name].body
-    for mark in body.extraSelections():
+    texts = views(transcript)[name].texts
+    for body, mark in ((text, each) for text in texts for each in text.extraSelections()):
         if mark.format.background().color().name() == "#b8480f":
             y = body.mapTo(transcript, QPoint(0, body.cursorRect(mark.cursor).center().y())).y()
             return mark.cursor.selectedText() if 0 < y < transcript.height() else None

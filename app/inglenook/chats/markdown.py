@@ -39,15 +39,15 @@ def is_safe_link(url: str) -> bool:
 
 @cache
 def parser() -> MarkdownIt:
-    """Maths arrives as `math_inline` and `math_block` tokens that hold its TeX.
+    """The shared parser. Maths becomes `math_inline` and `math_block` tokens that hold its TeX.
 
-    With `writing` set in the environment, a formula that the text ends in counts as a block,
-    marked `open`, so that its lines are not taken for lists and headings meanwhile.
+    With `writing` set in the environment, an unclosed formula at the end of the text counts as a
+    block, marked `open`, so that its lines are not drawn as lists and headings while it streams.
     """
     from markdown_it import MarkdownIt
 
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
-    # A reference definition would hide its own line and change text that is already drawn.
+    # Link references are off: a definition would vanish, and change text already drawn.
     markdown.enable(["table", "strikethrough"]).disable(["image", "reference"])
     markdown.validateLink = is_safe_link  # type: ignore[method-assign]
     markdown.inline.ruler.before("escape", "math_inline", _inline_maths)

@@ -1,8 +1,6 @@
 """Searching every title and message, and cutting a snippet round the match."""
 
 import re
-from bisect import bisect_left, bisect_right
-from itertools import accumulate
 from sqlite3 import Connection
 
 from inglenook import search_terms
@@ -13,9 +11,6 @@ LONGEST_SEARCH = 1000
 SHORTEST_PREFIX = 3
 """A search word of this length also matches longer words. Shorter ones would match too many."""
 BEFORE, AFTER = 40, 120
-
-# A character with the marks that combine with it.
-_CLUSTER = re.compile(f".[{search_terms.MARKS}\u3099\u309a\uff9e\uff9f\u1160-\u11ff]*", re.DOTALL)
 
 
 def search(db: Connection, text: str, limit: int | None) -> list[SearchHit]:
@@ -77,7 +72,7 @@ def _snippet(text: str, pattern: re.Pattern[str]) -> tuple[str, tuple[tuple[int,
     if start and (space := text.find(" ", start, at)) >= 0:
         start = space
     snippet = "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
-    return snippet, _matches(snippet, pattern)
+    return snippet, search_terms.match_spans(snippet, pattern)
 
 
 def _unfolded(text: str, offset: int) -> int:
@@ -87,19 +82,3 @@ def _unfolded(text: str, offset: int) -> int:
         while at < len(text) and (size := len(search_terms.fold(text[at : at + step]))) <= offset:
             at, offset = at + step, offset - size
     return at
-
-
-def _matches(text: str, pattern: re.Pattern[str]) -> tuple[tuple[int, int], ...]:
-    if text.isascii():
-        return tuple(match.span() for match in pattern.finditer(text.lower()))
-    clusters = _CLUSTER.findall(text)
-    folded = [search_terms.fold(cluster) for cluster in clusters]
-    starts = [0, *accumulate(map(len, clusters))]
-    folded_starts = [0, *accumulate(map(len, folded))]
-    return tuple(
-        (
-            starts[bisect_right(folded_starts, match.start()) - 1],
-            starts[bisect_left(folded_starts, match.end())],
-        )
-        for match in pattern.finditer("".join(folded))
-    )

@@ -14,7 +14,7 @@ WIDEST_NAME = 200
 
 
 class Chip(Button):
-    """The name gives way when room is short, and what is said before and after it stays."""
+    """A small button. When space is short it elides `name`, but never `before` or `after`."""
 
     def __init__(self, name: str, after: str = "", before: str = "", icon: QIcon | None = None):
         super().__init__("")
@@ -24,7 +24,7 @@ class Chip(Button):
         set_tooltip(self, before + name + after)
         if icon:
             self.setIcon(icon)
-            self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The icon goes last.
+            self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # Puts the icon after the text.
 
     def fit(self, width: int) -> QSize:
         before, name, after = self._words
@@ -32,13 +32,14 @@ class Chip(Button):
         metrics = self.fontMetrics()
         room = min(max(width - metrics.horizontalAdvance(before + after) - 44, 48), WIDEST_NAME)
         text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room) + after
-        # The mark keeps the words in their order, and a lone & would be taken for a shortcut.
+        # The mark stops the right-to-left layout from reordering the text. A single & would be read
+        # as a keyboard shortcut.
         self.setText("\N{LEFT-TO-RIGHT MARK}" + text.replace("&", "&&"))
         return self.sizeHint().boundedTo(QSize(width, 1000))
 
 
-class Chips(QWidget):
-    """Past a few, one chip stands for the rest until it is pressed."""
+class ChipFlow(QWidget):
+    """Chips that wrap into rows. If there are many, an "N more" chip stands for the rest."""
 
     grown = Signal()
 

@@ -1,4 +1,4 @@
-"""How attachments, sources and shares are worded."""
+"""The labels for attachments, for passages, and for how much of a file was read."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,7 +13,7 @@ def _tr(text: str) -> str:
 
 
 def grouped(files: Sequence[Attachment]) -> list[tuple[str, list[Attachment]]]:
-    """The files of a folder go together, under its name."""
+    """Group the files of an attached folder under its name. A lone file is its own group."""
     return [(name, [*run]) for name, run in groupby(files, lambda f: f.name.partition("/")[0])]
 
 

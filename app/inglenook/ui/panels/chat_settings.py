@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import ChatSettings
-from inglenook.ui.panels.json_answer import JsonAnswer
+from inglenook.ui.panels.json_answer import JsonAnswerSetting
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton
@@ -64,7 +64,7 @@ class ChatSettingsPanel(Panel):
         body = ScrollingColumn(side=16, top=0)
         body.column.addLayout(top)
         body.column.addWidget(self.form)
-        body.column.addWidget(JsonAnswer(shell, conversation, body.verticalScrollBar()))
+        body.column.addWidget(JsonAnswerSetting(shell, conversation, body.verticalScrollBar()))
         body.column.addStretch()
         self.column.addWidget(body)
         self.first = self.form.fields["system_prompt"].control
@@ -93,7 +93,7 @@ class ChatSettingsPanel(Panel):
         models = services.library.models.value
         model = next((each for each in models if each.name == name and each.can_chat), None)
         defaults = Sampling()
-        # A remote model's template cannot be seen from here.
+        # A remote model's chat template is unknown, so assume that it can think.
         thinks = bool(services.models.remote.named(name))
         if info:
             defaults, thinks = info.sampling, info.can_think

@@ -1,4 +1,4 @@
-"""The chat setting that holds answers to JSON, with a schema that is checked as it is typed."""
+"""The "Answer in JSON" setting, with a schema that is checked as it is typed."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ from inglenook_engine.requests import ANY_OBJECT
 _PAUSE = 0.3
 
 
-class _Typed(Struct, frozen=True):
+class _JsonForm(Struct, frozen=True):
     on: bool = False
     schema: str = ""
 
@@ -26,11 +26,11 @@ class _Typed(Struct, frozen=True):
         return (self.schema.strip() or ANY_OBJECT) if self.on else None
 
 
-class JsonAnswer(QWidget):
+class JsonAnswerSetting(QWidget):
     def __init__(self, shell: Shell, conversation: Conversation, bar: QScrollBar) -> None:
         super().__init__()
         self._conversation, self._bar = conversation, bar
-        self._typed = _Typed()
+        self._typed = _JsonForm()
         self._checking = shell.latest_task(self)
         rows = [
             FormRow("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
@@ -48,18 +48,18 @@ class JsonAnswer(QWidget):
         follow(self, conversation.chat, self._show)
 
     def _stay_in_sight(self, _: int, end: int) -> None:
-        """It comes last in its panel, so the schema and its problem open below the edge."""
+        """Scroll the panel down as this setting grows, or its schema and error would be hidden."""
         if (focus := self.window().focusWidget()) and self.isAncestorOf(focus):
             self._bar.setValue(end)
 
     def _show(self, _: object) -> None:
         schema = self._conversation.chat.value.settings.json_schema
         if schema != self._typed.json_schema:
-            self._typed = _Typed(bool(schema), "" if schema == ANY_OBJECT else schema or "")
+            self._typed = _JsonForm(bool(schema), "" if schema == ANY_OBJECT else schema or "")
             self.form.show_record(self._typed)
             self._review()
 
-    def _edit(self, typed: _Typed) -> None:
+    def _edit(self, typed: _JsonForm) -> None:
         self._typed = typed
         settings = self._conversation.chat.value.settings
         self._conversation.state.set_settings(replace(settings, json_schema=typed.json_schema))

@@ -1,4 +1,4 @@
-"""The place beside the panes that holds one panel, for the active pane's chat."""
+"""The container beside the panes that shows one panel at a time, for the active pane's chat."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget

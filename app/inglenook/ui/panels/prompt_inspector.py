@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QPlainTextEdit
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Message, ReplyReport
-from inglenook.ui.documents.shares import Shares, quotations
+from inglenook.ui.documents.file_coverage import FileCoverage, quotations
 from inglenook.ui.panels.chat_settings import sampling_rows
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.widgets.columns import ScrollingColumn
@@ -26,7 +26,11 @@ CONTROL_TOKEN = re.compile(
 def control_tokens(
     prompt: str, typed: Iterable[str], quoted: Iterable[str] = ()
 ) -> Iterator[tuple[int, int]]:
-    """Where they are. What only spells one, in a message or a file, reached the model as text."""
+    """The spans of the control tokens in `prompt`.
+
+    Look-alikes in the `typed` messages or `quoted` files are skipped, because they reached the
+    model as plain text.
+    """
     spelt, at = [], 0
     for text in (text.strip() for text in typed):
         if CONTROL_TOKEN.search(text) and (start := prompt.find(text, at)) >= 0:
@@ -41,7 +45,7 @@ def control_tokens(
 
 
 class PromptInspector(Panel):
-    """Without a `message`, it follows the chat's last reply."""
+    """Shows the reply whose id is `message`, or else the chat's latest reply."""
 
     def __init__(self, shell: Shell, conversation: Conversation, message: str | None) -> None:
         super().__init__(shell)
@@ -113,7 +117,7 @@ class PromptInspector(Panel):
             self.facts.addRow(Label(name, "dim"), value)
         self.facts.addRow(Label(self._other_sampling(reply.report), "small", wrap=True))
         if coverage := reply.report.coverage:
-            self.facts.addRow(Shares(self._shell, self._conversation, reply.id, coverage))
+            self.facts.addRow(FileCoverage(self._shell, self._conversation, reply.id, coverage))
 
     def _facts(self, report: ReplyReport) -> Iterator[tuple[str, str]]:
         tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out

@@ -1,4 +1,4 @@
-"""Find in this chat."""
+"""The "Find in this chat" bar above a transcript."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent

@@ -25,7 +25,7 @@ IN_MENU = (
 
 class PaneHeader(QFrame):
     pressed = Signal()
-    """Comes before a command, so that the command finds this pane the active one."""
+    """Emitted before a command runs, so that this pane is made the active one first."""
 
     def __init__(self, shell: Shell) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class PaneHeader(QFrame):
         self._actions = shell.actions
         self.picker = ModelPicker(shell)
         self.title = ElidedLabel(kind="small")
-        """The chat's name, which tells one pane from another."""
+        """The chat's title, shown only when there are several panes."""
         self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.buttons = {
             command: IconButton(shell.theme, icon, command.tip) for command, icon in ICONS.items()

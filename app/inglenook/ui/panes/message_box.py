@@ -15,7 +15,7 @@ NEARLY_FULL = 0.85
 
 
 def in_thousands(tokens: int) -> str:
-    """As contexts are named, where 8,192 is 8k."""
+    """A token count as context sizes are usually written, where 8,192 is 8k."""
     return str(tokens) if tokens < 1000 else f"{tokens / 1024:.1f}".removesuffix(".0") + "k"
 
 
@@ -68,8 +68,8 @@ class MessageBox(QFrame):
         set_tooltip(self.button, self.tr("Stop the reply (Esc)") if replying else "")
         self._enable()
 
-    def show_company(self, others: bool) -> None:
-        self.to_all.setVisible(others)
+    def show_split(self, split: bool) -> None:
+        self.to_all.setVisible(split)
         self._draw_ring()
         self._fit()
 
@@ -138,7 +138,7 @@ class MessageBox(QFrame):
             widget.hide()
 
     def _draw_ring(self) -> None:
-        """Quiet when alone, and in the accent colour where it tells one pane from another."""
+        """The focus ring is faint in a single pane, and accented to mark the active of several."""
         ring = "focused" if self.to_all.isHidden() else "chosen"
         set_kind(self, ring if self.editor.hasFocus() else "")
 

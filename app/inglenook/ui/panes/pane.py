@@ -1,4 +1,4 @@
-"""One pane: it watches a chat, and sends what the user writes. The chat owns its reply."""
+"""One pane: shows a chat and sends what the user writes. Closing it does not stop a reply."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,14 +12,14 @@ from inglenook.chats.conversation import Conversation, send_to_all
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import SourcePassage
 from inglenook.settings import Settings
-from inglenook.ui.documents.passage import show_source
-from inglenook.ui.documents.tray import Tray
+from inglenook.ui.documents.attachment_tray import AttachmentTray
+from inglenook.ui.documents.passage_popup import show_source
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
 from inglenook.ui.panes.message_actions import MessageActions
 from inglenook.ui.panes.message_box import MessageBox
-from inglenook.ui.panes.preparation import Preparation
-from inglenook.ui.panes.welcome import Welcome
+from inglenook.ui.panes.send_preparer import SendPreparer
+from inglenook.ui.panes.welcome import WelcomeView
 from inglenook.ui.transcript.view import Action, Transcript
 from inglenook.ui.widgets.columns import centred
 from inglenook.ui.window.actions import Command
@@ -29,29 +29,29 @@ from inglenook_engine.errors import InglenookError
 
 class Pane(QWidget):
     changed = Signal()
-    """Its chat, or that chat's record, is another than before."""
+    """Emitted when the pane opens another chat, or its chat's record or branch changes."""
     touched = Signal(QWidget)
-    """One of its buttons was pressed, which takes no focus but makes it the active pane."""
+    """Emitted to make this the active pane when one of its buttons, which take no focus, is used."""
 
     def __init__(
-        self, shell: Shell, conversation: Conversation, company: Callable[[], list[Conversation]]
+        self, shell: Shell, conversation: Conversation, recipients: Callable[[], list[Conversation]]
     ) -> None:
-        """`company` gives the chats that get every message that is sent from here."""
+        """`recipients` returns every pane's chat while "Send to all panes" is on, else nothing."""
         super().__init__()
-        self._shell, self._company = shell, company
+        self._shell, self._recipients = shell, recipients
         self.conversation = conversation
         self._watching = ExitStack()
-        self._filling = self._accompanied = False
+        self._filling = self._split = False
         self._opening = shell.latest_task(self)
         self.header = PaneHeader(shell)
         self.transcript = Transcript(shell.theme)
-        self.welcome = Welcome(shell)
+        self.welcome = WelcomeView(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
         self.box = MessageBox(shell.theme)
-        self.tray = Tray(shell)
+        self.tray = AttachmentTray(shell)
         self.box.take_files(self.tray, self.tray.button)
         self.requests = MessageActions(shell, self.header.picker, self)
-        self._preparation = Preparation(shell, conversation, self)
+        self._preparer = SendPreparer(shell, conversation, self)
         self._arrange()
         self.header.pressed.connect(self._touch)
         self.find_bar.closed.connect(self.box.setFocus)
@@ -62,10 +62,10 @@ class Pane(QWidget):
         self.box.send_requested.connect(self._send)
         self.box.stop_requested.connect(self.stop)
         self.box.files_given.connect(self.tray.attach)
-        self.tray.attached.connect(self._preparation.typed)
+        self.tray.attached.connect(self._preparer.typed)
         self.transcript.opened.connect(self._show_source)
-        self._preparation.counted.connect(self.box.show_usage)
-        self._preparation.counted.connect(self.tray.show_usage)
+        self._preparer.counted.connect(self.box.show_usage)
+        self._preparer.counted.connect(self.tray.show_usage)
         follow(self, shell.services.settings, self._apply_settings)
         self._watch()
 
@@ -78,23 +78,23 @@ class Pane(QWidget):
             self._watch()
 
     def leave(self) -> None:
-        """Before the pane is deleted. Its reply goes on."""
+        """Stop watching the chat, before the pane is deleted. A reply in progress goes on."""
         self._watching.close()
-        self._preparation.stop()
+        self._preparer.stop()
 
-    def show_company(self, others: bool) -> None:
-        self._accompanied = others
+    def show_split(self, split: bool) -> None:
+        self._split = split
         self._show_title()
-        self.box.show_company(others)
-        self.header.buttons[Command.CLOSE_PANE].setVisible(others)
-        self.header.buttons[Command.SPLIT].setVisible(not others)
+        self.box.show_split(split)
+        self.header.buttons[Command.CLOSE_PANE].setVisible(split)
+        self.header.buttons[Command.SPLIT].setVisible(not split)
 
     def choose_model(self, name: str) -> None:
-        self._preparation.stop()
+        self._preparer.stop()
         self.conversation.state.set_model(name)
         self._shell.change_settings(last_model=name)
         self.box.problem.hide()
-        self._preparation.catch_up_soon()
+        self._preparer.catch_up_soon()
 
     def offer_models(self) -> None:
         self.header.picker.choose(self.choose_model)
@@ -103,7 +103,7 @@ class Pane(QWidget):
         self.find_bar.open()
 
     def stop(self) -> None:
-        self._preparation.stop()
+        self._preparer.stop()
         self.conversation.files.cancel()
         self.conversation.stop()
 
@@ -138,14 +138,15 @@ class Pane(QWidget):
 
     def _watch(self) -> None:
         conversation = self.conversation
-        # Or it would go on following the model used last, which another pane can change.
+        # Fix the chat's model now. A chat without one follows the model used last, which another
+        # pane can change.
         conversation.state.set_model(conversation.model)
         self._watching.callback(conversation.state.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
         self.tray.watch(conversation, self._watching)
         self._fill(conversation.chat.value.draft)
-        self._preparation.switch_to(conversation)
+        self._preparer.switch_to(conversation)
         self._show_branch()
         self._show_activity(conversation.activity.value)
         self._show_chat(None)
@@ -156,7 +157,7 @@ class Pane(QWidget):
         self.transcript.show_messages(
             conversation.branch, conversation.state.tree.place, conversation.activity.value
         )
-        self._preparation.catch_up_soon()
+        self._preparer.catch_up_soon()
         self.changed.emit()
 
     def _show_message(self, message: Message) -> None:
@@ -168,17 +169,17 @@ class Pane(QWidget):
         if activity and self.conversation.branch:
             self._show_message(self.conversation.branch[-1])
         else:
-            self._preparation.catch_up_soon()
+            self._preparer.catch_up_soon()
 
     def _show_chat(self, _: object) -> None:
         self._show_title()
         self.header.picker.show_model(self.conversation.model)
         self.welcome.show_model(self.conversation.model)
-        self._preparation.catch_up_soon()
+        self._preparer.catch_up_soon()
         self.changed.emit()
 
     def _show_title(self) -> None:
-        self.header.show_title(self.conversation.chat.value.title if self._accompanied else "")
+        self.header.show_title(self.conversation.chat.value.title if self._split else "")
 
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"
@@ -207,10 +208,10 @@ class Pane(QWidget):
         if not self._filling:
             self.conversation.state.set_draft(text := self.box.editor.text())
             if text:
-                self._preparation.typed()
+                self._preparer.typed()
 
     def _send(self) -> None:
-        text, conversations = self.box.editor.text(), self._company() or [self.conversation]
+        text, conversations = self.box.editor.text(), self._recipients() or [self.conversation]
         if not text.strip():
             return
         try:
@@ -221,14 +222,14 @@ class Pane(QWidget):
         except InglenookError as error:
             self.box.refuse(str(error))
             return
-        # Emptied now, so that keys pressed from here on start the next message.
+        # Empty the box before sending starts, so that further typing begins the next message.
         self._fill("")
         self.transcript.scroll_to_end()
         sending = self._shell.critical_tasks.start(deliver(self._shell, conversations, text))
         sending.add_done_callback(self._delivered)
 
     def _delivered(self, _: object) -> None:
-        """If the message could not be sent, it is still the draft."""
+        """Put the text back in the box if sending failed, in which case it is still the draft."""
         if isValid(self) and self.box.editor.document().isEmpty():
             self._fill(self.conversation.chat.value.draft)
 

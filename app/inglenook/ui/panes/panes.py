@@ -1,4 +1,4 @@
-"""Up to four panes: which is active, how they are arranged, and their return at the next launch."""
+"""Up to four panes: which is active, how they are arranged, and saving that between launches."""
 
 from contextlib import suppress
 
@@ -18,16 +18,16 @@ MOST_PANES = 4
 NARROWEST = 320
 
 
-class Seat(Struct, frozen=True):
-    """One pane. An empty chat is not stored, so its model and settings are kept here."""
+class SavedPane(Struct, frozen=True):
+    """A pane as it is saved. An empty chat is not in the history, so its settings are kept here."""
 
     chat: str = ""
     model: str | None = None
     settings: ChatSettings = ChatSettings()
 
 
-class Layout(Struct, frozen=True):
-    seats: tuple[Seat, ...] = ()
+class SavedLayout(Struct, frozen=True):
+    seats: tuple[SavedPane, ...] = ()
     active: int = 0
     to_all: bool = False
     widths: tuple[int, ...] = ()
@@ -35,7 +35,7 @@ class Layout(Struct, frozen=True):
 
 class Panes(QSplitter):
     changed = Signal()
-    """Another pane is active, or a pane's chat changed."""
+    """Emitted when the active pane, the set of panes, or a pane's chat changes."""
     added = Signal(Pane)
 
     def __init__(self, shell: Shell) -> None:
@@ -44,7 +44,7 @@ class Panes(QSplitter):
         self.all: list[Pane] = []
         self.active: Pane
         self._to_all = False
-        self._kept = Layout()
+        self._kept = SavedLayout()
         self._widths: tuple[int, ...] = ()
         self._rows = [QSplitter(self, childrenCollapsible=False) for _ in range(2)]
         self._arranged: tuple[int, ...] = ()
@@ -54,10 +54,12 @@ class Panes(QSplitter):
             app.focusChanged.connect(self._follow_focus)
 
     async def restore(self) -> None:
-        layout = Layout()
+        layout = SavedLayout()
         with suppress(msgspec.ValidationError):
-            layout = msgspec.convert(self._shell.services.window_state.recall("panes"), Layout)
-        conversations = [await self._reopen(seat) for seat in layout.seats[:MOST_PANES] or [Seat()]]
+            layout = msgspec.convert(self._shell.services.window_state.recall("panes"), SavedLayout)
+        conversations = [
+            await self._reopen(saved) for saved in layout.seats[:MOST_PANES] or [SavedPane()]
+        ]
         for conversation in conversations:
             self._add(conversation, len(self.all))
         self.active = self.all[layout.active % len(self.all)]
@@ -104,12 +106,12 @@ class Panes(QSplitter):
         super().resizeEvent(event)
         self._arrange()
 
-    async def _reopen(self, seat: Seat) -> Conversation:
+    async def _reopen(self, saved: SavedPane) -> Conversation:
         chats = self._shell.services.chats
         with suppress(InglenookError):
-            if seat.chat and not (found := await chats.open_chat(seat.chat)).chat.value.trashed:
+            if saved.chat and not (found := await chats.open_chat(saved.chat)).chat.value.trashed:
                 return found
-        return chats.new(seat.model, seat.settings)
+        return chats.new(saved.model, saved.settings)
 
     def _add(self, conversation: Conversation, at: int) -> Pane:
         pane = Pane(self._shell, conversation, self._recipients)
@@ -134,14 +136,14 @@ class Panes(QSplitter):
     def _count_changed(self) -> None:
         self._set_to_all(self._to_all and len(self.all) > 1)
         for pane in self.all:
-            pane.show_company(len(self.all) > 1)
+            pane.show_split(len(self.all) > 1)
         self._arrange()
         self.changed.emit()
         if self.isVisible():
             self.active.box.setFocus()
 
     def _arrange(self) -> None:
-        """Side by side while there is room, and otherwise in two rows."""
+        """Put the panes side by side if there is room, and otherwise in two rows."""
         count = len(self.all)
         across = count if self.width() >= count * NARROWEST else (count + 1) // 2
         if (across, *map(id, self.all)) == self._arranged:
@@ -157,7 +159,7 @@ class Panes(QSplitter):
         if len(widths) == across == count:
             self._rows[0].setSizes(widths)
         if focused:
-            focused.setFocus()  # Moving a pane to another row takes it away.
+            focused.setFocus()  # Moving a pane to another row clears its focus.
 
     def _follow_focus(self, old: QWidget | None, new: QWidget | None) -> None:
         for pane in self.all:
@@ -177,8 +179,8 @@ class Panes(QSplitter):
         seats = []
         for pane in self.all:
             chat, empty = pane.conversation.chat.value, not pane.conversation.branch
-            seats.append(Seat(chat.id, chat.model, chat.settings if empty else ChatSettings()))
-        layout = Layout(tuple(seats), self.all.index(self.active), self._to_all, self._widths)
+            seats.append(SavedPane(chat.id, chat.model, chat.settings if empty else ChatSettings()))
+        layout = SavedLayout(tuple(seats), self.all.index(self.active), self._to_all, self._widths)
         if layout != self._kept:
             self._kept = layout
             self._shell.services.window_state.remember("panes", layout)

@@ -14,7 +14,7 @@ CARD_WIDTH = 460
 ROOMY_LINES = 12
 
 
-class Welcome(ScrollingColumn):
+class WelcomeView(ScrollingColumn):
     def __init__(self, shell: Shell) -> None:
         super().__init__(side=16, top=16)
         self._shell = shell

@@ -1,1 +1,1 @@
-"""The messages of one chat, drawn."""
+"""The widgets that draw the messages of one chat."""

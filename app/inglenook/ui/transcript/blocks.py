@@ -1,4 +1,4 @@
-"""Markdown's blocks, turned into rows, with the places where parsing could begin again."""
+"""Turns Markdown into rows, and records the positions from which parsing could resume."""
 
 from __future__ import annotations
 
@@ -9,39 +9,39 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from inglenook.chats.markdown import parser
-from inglenook.ui.transcript.code import coloured_lines
 from inglenook.ui.transcript.rows import Joins, Nesting, Row, Span, inline_spans, literal_rows
+from inglenook.ui.transcript.syntax_colours import coloured_lines
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
 BULLETS = "•◦▪"
 PIECE = 1200
-"""A paragraph longer than this carries on in a new row after its next sentence."""
+"""A longer paragraph is split into rows at a sentence's end, so that only the last is redrawn."""
 _CUTS = [
     (PIECE, re.compile(r"\n|(?<=[.!?:;]) (?=\w)|(?<=[。！？])(?=\w)")),
     (2 * PIECE, re.compile(r"\s(?=\S)")),
 ]
 
 
-class Seam(Struct, frozen=True):
-    """A place in the source where a row begins."""
+class RowStart(Struct, frozen=True):
+    """A nesting in the source where a row begins."""
 
     row: int
     line: int
     needs: tuple[int, ...]
     """The earlier lines that opened the lists, quotes, fence or table around it."""
     column: int | None = None
-    """Set inside a paragraph."""
+    """Where the row begins within its line. Set only when a long paragraph is split."""
     in_code: bool = False
 
 
-class Blocks:
-    """Appends the rows of `source` to `rows`, but for its first `skip` lines, which are there."""
+class RowBuilder:
+    """Appends the rows of `source` to `rows`. The first `skip` lines only provide context."""
 
     def __init__(self, source: str, skip: int, rows: list[Row], *, writing: bool) -> None:
         self.lines = source.split("\n")
-        self.seams: list[Seam] = []
+        self.row_starts: list[RowStart] = []
         self._rows = rows
         self._skip = skip
         self._open: list[Token] = []
@@ -63,9 +63,10 @@ class Blocks:
             return
         line = _line(token)
         new = line >= self._skip
-        # A formula turns back into text if its last line goes on, however far below that is.
+        # Never resume at a block formula: it turns back into text if more arrives after its closing
+        # mark, which may be many lines below.
         if new and token.map and token.type not in ("inline", "math_block"):
-            self._note_seam(line)
+            self._note_start(line)
         if token.nesting > 0:
             if token.type in ("bullet_list_open", "ordered_list_open", "table_open"):
                 self._show_marker()
@@ -80,29 +81,29 @@ class Blocks:
             self._marker = self._next_marker(token)
         elif token.type == "heading_open":
             spans = inline_spans(tokens[index + 1].content)
-            self._rows.append(Row("heading", spans, self._place(), level=int(token.tag[1])))
+            self._rows.append(Row("heading", spans, self._nesting(), level=int(token.tag[1])))
         elif token.type == "hr":
-            self._rows.append(Row("rule", (), self._place()))
+            self._rows.append(Row("rule", (), self._nesting()))
         elif token.type == "math_block":
-            # Half a formula is not worth typesetting.
+            # A formula that is still arriving is shown as dim TeX, and typeset once it is closed.
             marks = frozenset(["dim" if token.meta.get("open") else "maths"])
             tex = token.content.replace("\n", " ")
-            self._rows.append(Row("maths", (Span(tex, marks),), self._place()))
+            self._rows.append(Row("maths", (Span(tex, marks),), self._nesting()))
         elif token.type == "tr_open":
             self._table_row(tokens, index)
 
-    def _note_seam(self, line: int, column: int | None = None, fence: int | None = None) -> None:
-        if column is None and self.seams and self.seams[-1].line == line:
+    def _note_start(self, line: int, column: int | None = None, fence: int | None = None) -> None:
+        if column is None and self.row_starts and self.row_starts[-1].line == line:
             return
         needs = {_line(token) for token in self._open if token.type != "tbody_open"}
         if self._open and self._open[-1].type == "tbody_open":
             needs.add(_line(self._open[-2]) + 1)
         if fence is not None:
             needs.add(fence)
-        seam = Seam(len(self._rows), line, tuple(sorted(needs)), column, fence is not None)
-        self.seams.append(seam)
+        start = RowStart(len(self._rows), line, tuple(sorted(needs)), column, fence is not None)
+        self.row_starts.append(start)
 
-    def _place(self) -> Nesting:
+    def _nesting(self) -> Nesting:
         marker, self._marker = self._marker, ""
         return Nesting(
             tuple(
@@ -116,7 +117,7 @@ class Blocks:
     def _show_marker(self) -> None:
         """Give the marker a row of its own if the item has no text to put beside it."""
         if self._marker:
-            self._rows.append(Row("text", (), self._place()))
+            self._rows.append(Row("text", (), self._nesting()))
 
     def _next_marker(self, item: Token) -> str:
         depth = sum(token.tag == "li" for token in self._open)
@@ -124,7 +125,7 @@ class Blocks:
             return BULLETS[(depth - 1) % len(BULLETS)]
         if _line(item) == _line(self._open[-2]):
             return f"{int(item.info)}."
-        above = (row.place for row in reversed(self._rows) if row.place.marker)
+        above = (row.nesting for row in reversed(self._rows) if row.nesting.marker)
         last = next((p.marker for p in above if p.containers.count("list") == depth), "")
         return f"{int(last[:-1]) + 1 if last[:-1] else int(item.info)}."
 
@@ -134,7 +135,7 @@ class Blocks:
             *shown, text = text.split("\n", self._skip - line)
             if len(shown) < self._skip - line:
                 return
-            # See `Parser`: the first letter says how this piece joins the one before.
+            # `StreamingParser` put a letter first, to say how this piece joins the row before.
             line, joins, text = self._skip, "line" if text[:1] == "L" else "word", text[1:]
         for start, end in _pieces(text):
             if start:
@@ -142,11 +143,11 @@ class Blocks:
                 number = line + text.count("\n", 0, start)
                 rest = text[start:].partition("\n")[0].strip()
                 if rest and (column := self.lines[number].rfind(rest)) >= 0:
-                    self._note_seam(number, column)
+                    self._note_start(number, column)
             spans = inline_spans(text[start:end].strip())
             if text[end - 1 : end] == " ":
                 spans += (Span(" "),)
-            self._rows.append(Row("text", spans, self._place(), joins=joins))
+            self._rows.append(Row("text", spans, self._nesting(), joins=joins))
 
     def _code(self, token: Token) -> None:
         opening = _line(token)
@@ -154,18 +155,18 @@ class Blocks:
         language = (token.info.split() or [""])[0][:40]
         if opening >= self._skip:
             self._show_marker()
-            self._rows.append(Row("language", (Span(language),), self._place()))
+            self._rows.append(Row("language", (Span(language),), self._nesting()))
         shown = max(0, self._skip - first)
         lines = token.content.removesuffix("\n").split("\n")[shown:] if token.content else []
         coloured = coloured_lines(language, lines)
-        place = self._place()
+        nesting = self._nesting()
         for number, text in enumerate(lines):
             if number and (coloured is None or coloured[number][1]):
-                self._note_seam(first + shown + number, fence=opening)
+                self._note_start(first + shown + number, fence=opening)
             if coloured is None:
-                self._rows.extend(literal_rows(text, "code", place))
+                self._rows.extend(literal_rows(text, "code", nesting))
             else:
-                self._rows.append(Row("code", coloured[number][0], place, joins="line"))
+                self._rows.append(Row("code", coloured[number][0], nesting, joins="line"))
 
     def _table_row(self, tokens: list[Token], index: int) -> None:
         cells, alignments = [], []
@@ -178,7 +179,7 @@ class Blocks:
         self._rows.append(
             Row(
                 "table_head" if head else "table_row",
-                place=self._place(),
+                nesting=self._nesting(),
                 cells=tuple(cells),
                 alignments=tuple(alignments),
             )
@@ -198,7 +199,7 @@ def _pieces(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _cut(text: str, start: int) -> int:
-    """Where the piece that begins at `start` ends. Text that comes later never moves it."""
+    """Where the row that begins at `start` ends. Appending text never changes the result."""
     for after, pattern in _CUTS:
         for match in pattern.finditer(text, start + after, start + after + PIECE):
             piece = text[start : match.end()]

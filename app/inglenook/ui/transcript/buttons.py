@@ -26,7 +26,7 @@ class CopyButton(IconButton):
 
 
 class Stepper(QWidget):
-    """‹ 2 / 3 ›"""
+    """Previous and next buttons around a position, such as ‹ 2 / 3 ›."""
 
     stepped = Signal(int)
 

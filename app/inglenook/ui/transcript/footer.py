@@ -1,19 +1,21 @@
 """The row under a message: its branches, its actions and its speed."""
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from inglenook.chats.records import Message, ReplyReport, SiblingPosition
+from inglenook.chats.records import ReplyReport
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.buttons import CopyButton, Stepper
+from inglenook.ui.transcript.parts import MessageDisplay, MessagePart
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, set_tooltip
 
 
-class Footer(QWidget):
-    chosen = Signal(str)
+class MessageFooter(MessagePart):
+    GAP_ABOVE = 4
+    OUTDENT = 6
 
     def __init__(self, theme: Theme, role: str, parent: QWidget) -> None:
-        super().__init__(parent)
+        super().__init__(theme, parent)
         self._mine = role == "user"
         self._stepper = Stepper(theme, self.tr("Previous version"), self.tr("Next version"), self)
         self._stepper.stepped.connect(self._step)
@@ -51,17 +53,16 @@ class Footer(QWidget):
         else:
             row.addWidget(self._speed, 1)
 
-    def show_message(
-        self, message: Message, place: SiblingPosition, *, last: bool, busy: bool, attended: bool
-    ) -> None:
-        """The user's own messages show their actions only while `attended`."""
+    def show_message(self, display: MessageDisplay, *, active: bool) -> None:
+        """A user's message shows most of its actions only while `active`: hovered or focused."""
+        message, place, busy = display.message, display.place, display.busy
         self._stepper.setVisible(place.count > 1)
         self._stepper.show_place(place.number, place.count, enabled=not busy)
-        offered = attended or not self._mine
+        offered = active or not self._mine
         for action, shown in {
             "copy": offered and bool(message.text),
             "edit": offered and bool(message.text),
-            "retry": last or not self._mine,
+            "retry": display.last or not self._mine,
             "inspect": message.report is not None,
             "more": offered,
             "pin": message.pinned,
@@ -69,7 +70,7 @@ class Footer(QWidget):
             self._buttons[action].setVisible(shown)
         for action in ("edit", "retry"):
             self._buttons[action].setEnabled(not busy)
-        # An imported reply has no speed, and its model is not the one that the pane names.
+        # An imported reply has no speed to show. Name its model, which is not the pane's.
         writer = message.model if message.model and message.state != "writing" else ""
         self._wordings = self._describe(message.report) if message.report else [writer]
         set_tooltip(self._speed, message.model or "")
@@ -85,7 +86,7 @@ class Footer(QWidget):
         return height
 
     def _describe(self, report: ReplyReport) -> list[str]:
-        """The longest wording first."""
+        """Ways to word the reply's speed, longest first. `fit` shows the first that has room."""
         speed, wait = report.tokens_per_second, report.first_token_seconds
         if speed is None:
             return []

@@ -1,4 +1,4 @@
-"""How rows and spans look: type, spacing and indents, all in proportion to the text's size."""
+"""The fonts, spacing and indents of rows and spans, all in proportion to the text's size."""
 
 import unicodedata
 
@@ -35,7 +35,7 @@ def is_right_to_left(text: str) -> bool:
     return next((way for way in directions if way in ("L", "R", "AL")), "L") != "L"
 
 
-class Formats:
+class TextFormats:
     def __init__(self, theme: Theme, *, quiet: bool) -> None:
         """`quiet` text, such as reasoning, is smaller and dimmer."""
         self.theme = theme
@@ -58,7 +58,7 @@ class Formats:
             self.leading * (0.6 if row.kind == "code" else 1) // 1,
             QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
         )
-        indent = self.indent(row.place.containers)
+        indent = self.indent(row.nesting.containers)
         mirrored = row.kind in ("text", "heading") and is_right_to_left(row.text)
         block.setLayoutDirection(
             Qt.LayoutDirection.RightToLeft if mirrored else Qt.LayoutDirection.LeftToRight
@@ -70,10 +70,10 @@ class Formats:
             block.setRightMargin(indent)
         else:
             block.setLeftMargin(indent)
-        if row.place.marker:
-            self._hang_marker(block, row.place.marker, indent)
+        if row.nesting.marker:
+            self._hang_marker(block, row.nesting.marker, indent)
         elif row.kind == "code":
-            # A line that wraps goes on further in than it began.
+            # A hanging indent shows that a wrapped line of code continues the one above.
             spaces = len(row.text) - len(row.text.lstrip(" "))
             hang = round(min(spaces + 2, 12) * 0.52 * self.em)
             block.setLeftMargin(block.leftMargin() + hang)
@@ -102,14 +102,14 @@ class Formats:
             gap = 1.2 * self.em
         elif above.kind == "heading":
             gap = 0.4 * self.em
-        elif row.place.marker and "list" in above.place.containers:
+        elif row.nesting.marker and "list" in above.nesting.containers:
             gap = 0.25 * self.em
         if above.kind in ("code", "language", "table_head", "table_row"):
             gap = max(gap, 0.9 * self.em) + self.room_below(above)
         return gap + self.room_above(row)
 
     def room_above(self, row: Row) -> int:
-        """What the frame around code takes beyond its text."""
+        """The padding that a code block's frame needs above its first row."""
         return self.header_padding if row.kind == "language" else 0
 
     def room_below(self, row: Row) -> int:
@@ -160,7 +160,7 @@ class Formats:
         table.setBorder(0)
         table.setBorderCollapse(False)
         table.setCellSpacing(0)
-        table.setLeftMargin(self.indent(row.place.containers))
+        table.setLeftMargin(self.indent(row.nesting.containers))
         table.setTopMargin(round(self._gap(row, above) * 0.6) if above else 0)
         return table
 

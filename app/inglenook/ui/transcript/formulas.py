@@ -1,4 +1,4 @@
-"""Typesetting TeX on a thread of its own, and remembering the results."""
+"""Typesets TeX on a background thread, and caches the results."""
 
 import math
 import threading
@@ -10,7 +10,7 @@ from PySide6.QtCore import QByteArray, QObject, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter
 
 SIZE = 20
-"""Formulas are set once, at this size, and scaled."""
+"""Formulas are typeset once at this font size, and scaled when they are drawn."""
 MOST_KEPT = 1000
 LONGEST_TEX = 3000
 LARGEST_SIDE = 200 * SIZE
@@ -24,7 +24,7 @@ class Formula(Struct, frozen=True):
     descent: float
 
     def image(self, scale: float, colour: QColor, above: float, height: float) -> QImage:
-        """Drawn at `scale`, with its baseline `above` pixels from the top."""
+        """Draw the formula at `scale`, with its baseline `above` pixels from the image's top."""
         from PySide6.QtSvg import QSvgRenderer
 
         width = self.width * scale
@@ -40,7 +40,7 @@ class Formula(Struct, frozen=True):
 
 
 def typeset(tex: str, display: bool) -> Formula | None:
-    """None if it is not TeX that ziamath understands."""
+    """Typeset `tex`, or return None if ziamath cannot draw it."""
     from ziamath.config import config
     from ziamath.zmath import Latex
 
@@ -56,7 +56,7 @@ def typeset(tex: str, display: bool) -> Formula | None:
         _, top, width, height = map(float, box.split())
     except Exception:  # Bad TeX raises errors of many unrelated classes.
         return None
-    # Only outlines are drawn: an SVG can also name files.
+    # Refuse an SVG that refers to anything, since it could name a file, or has an absurd size.
     if (
         "href" in svg
         or "url(" in svg
@@ -66,7 +66,7 @@ def typeset(tex: str, display: bool) -> Formula | None:
     return Formula(svg, width, -top, height + top)
 
 
-class Formulas(QObject):
+class Typesetter(QObject):
     ready = Signal()
 
     def __init__(self) -> None:
@@ -76,7 +76,10 @@ class Formulas(QObject):
         self._lock = threading.Lock()
 
     def get(self, tex: str, display: bool) -> Formula | None:
-        """Raises KeyError until `ready` has been emitted for it."""
+        """Return a formula if it is typeset. Otherwise queue it and raise KeyError.
+
+        `ready` is emitted each time that a queued formula is done.
+        """
         key = (tex, display)
         with self._lock:
             if key not in self._done and key not in self._waiting:
@@ -98,6 +101,6 @@ class Formulas(QObject):
 
 
 @cache
-def formulas() -> Formulas:
+def typesetter() -> Typesetter:
     """ziamath keeps global state, so all transcripts share one typesetter."""
-    return Formulas()
+    return Typesetter()

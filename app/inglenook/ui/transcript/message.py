@@ -1,9 +1,8 @@
-"""One message on the screen, with everything that belongs to it."""
+"""The view of one message: a view for each step, with notices and a footer around them."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
-from msgspec import Struct
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
@@ -15,158 +14,133 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
-from inglenook.chats.records import Activity, Message, SiblingPosition
-from inglenook.ui.documents.sources import Attached, Sources
+from inglenook.chats.records import Step, TextStep
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.body import Body
-from inglenook.ui.transcript.editing import Editing
-from inglenook.ui.transcript.folds import Bubble, Reasoning
-from inglenook.ui.transcript.footer import Footer
-from inglenook.ui.transcript.notices import Cut, Ending, FailureNotice, Waiting
+from inglenook.ui.transcript.find import StepMatch
+from inglenook.ui.transcript.footer import MessageFooter
+from inglenook.ui.transcript.message_editor import MessageEditor
+from inglenook.ui.transcript.message_text import MessageText
+from inglenook.ui.transcript.notices import (
+    CutShortNotice,
+    FailureNotice,
+    LeftOutNotice,
+    ProgressNotice,
+)
+from inglenook.ui.transcript.parts import MessageDisplay, MessagePart, OptionalPart
+from inglenook.ui.transcript.sources import AttachedFiles, SourceList
+from inglenook.ui.transcript.steps import STEP_VIEWS, StepView
+from inglenook.ui.transcript.user_text import UserTextView
 
 EDGE = 8
-"""Room at each side, for the focus ring and for icons to line up with the text."""
+"""The margin at each side, which holds the focus ring and the parts that are outdented."""
 SPOKEN_CHARACTERS = 2000
-# From the top down, with the room above each.
-_PARTS = {
-    "cut": 0,
-    "files": 0,
-    "reasoning": 0,
-    "bubble": 4,
-    "body": 6,
-    "editor": 6,
-    "failure": 8,
-    "waiting": 6,
-    "ending": 4,
-    "sources": 8,
-    "footer": 4,
-}
-
-
-class Shown(Struct, frozen=True):
-    """All that decides how a message looks."""
-
-    message: Message
-    place: SiblingPosition
-    activity: Activity | None
-    last: bool
-    busy: bool
-    left_out: int
-    """How many messages above this one the model no longer sees, if the cut is here."""
+ABOVE_STEPS: tuple[type[OptionalPart], ...] = (LeftOutNotice, AttachedFiles)
+BELOW_STEPS: tuple[type[OptionalPart], ...] = (
+    FailureNotice,
+    ProgressNotice,
+    CutShortNotice,
+    SourceList,
+)
 
 
 class MessageView(QWidget):
+    """The signals mean the same as those of `MessagePart` and `Transcript`."""
+
     requested = Signal(str, str)
     edited = Signal(str, str)
     opened = Signal(object, QPoint)
     grown = Signal()
     toggled = Signal()
-    """The user folded or unfolded a part of it."""
 
-    shown: Shown
+    display: MessageDisplay
 
-    def __init__(self, theme: Theme, shown: Shown, parent: QWidget) -> None:
+    def __init__(self, theme: Theme, display: MessageDisplay, parent: QWidget) -> None:
         super().__init__(parent)
         self._theme = theme
-        self._parts: dict[str, Any] = {}
+        self._steps: list[StepView] = []
+        self._optional: dict[type[OptionalPart], OptionalPart] = {}
+        self._editor: MessageEditor | None = None
         self._hovered = self._focused = False
-        self._mine = shown.message.role == "user"
-        self._footer: Footer = self._part("footer", Footer, theme, shown.message.role)
-        self.body: Body = (
-            self._part("bubble", Bubble, theme).body
-            if self._mine
-            else self._part("body", Body, theme)
-        )
-        self.body.setAccessibleName(self.tr("Your message") if self._mine else self.tr("Reply"))
-        self.setAccessibleName(self.body.accessibleName())
-        self.show_message(shown)
+        self._mine = display.message.role == "user"
+        self._footer = MessageFooter(theme, display.message.role, self)
+        self._add(self._footer)
+        self.setAccessibleName(self.tr("Your message") if self._mine else self.tr("Reply"))
+        self.show_message(display)
+
+    @property
+    def texts(self) -> list[MessageText]:
+        """The text widgets of all the steps, in order. Folded reasoning has none."""
+        texts = (text for view in self._steps for text in view.findChildren(MessageText))
+        return [text for text in texts if not text.isHidden()]
 
     @property
     def in_use(self) -> bool:
-        """It holds something of the user's that building it again would lose."""
-        bodies = self.findChildren(Body)
-        selected = any(body.textCursor().hasSelection() for body in bodies)
-        return selected or self._focused or "editor" in self._parts
+        """Whether it has a selection, the focus or an open editor, which rebuilding would lose."""
+        selected = any(text.textCursor().hasSelection() for text in self.texts)
+        return selected or self._focused or self._editor is not None
 
-    def show_message(self, shown: Shown) -> None:
-        self.shown = shown
-        message, theme = shown.message, self._theme
-        writing = message.state == "writing"
-        activity = shown.activity or Activity("writing")
-        thinking = writing and activity.phase == "thinking" and bool(message.reasoning)
-        flowing = writing and activity.phase == "writing" and bool(message.text.strip())
-        if cut := self._part("cut", Cut, theme, wanted=shown.left_out > 0):
-            cut.show_count(shown.left_out)
-        if folded := self._part("reasoning", Reasoning, theme, wanted=bool(message.reasoning)):
-            seconds = message.report.thinking_seconds if message.report else None
-            folded.show_text(message.reasoning, seconds, thinking=thinking)
-        if self._mine:
-            self._parts["bubble"].show_text(message.text)
-        else:
-            self.body.show_text(message.text, writing=flowing)
-        if failure := self._part("failure", FailureNotice, wanted=message.state == "failed"):
-            failure.show_problem(message.problem, busy=shown.busy)
-        silent = writing and not flowing and not thinking
-        if waiting := self._part("waiting", Waiting, theme, wanted=silent):
-            waiting.show_activity(activity, message.model)
-        cut_short = message.state in ("stopped", "length", "interrupted")
-        if ending := self._part("ending", Ending, wanted=cut_short):
-            ending.show_message(message, can_continue=shown.last and not shown.busy)
-        if files := self._part("files", Attached, wanted=bool(message.attachments)):
-            files.show_files(message.attachments)
-        coverage = message.report.coverage if message.report else None
-        # A reply that ended before its first word may not have read all that it was sent.
-        answered = bool(message.text or message.reasoning) and not writing
-        if sources := self._part("sources", Sources, wanted=bool(coverage) and answered):
-            sources.show_coverage(coverage)
+    def show_message(self, display: MessageDisplay) -> None:
+        self.display = display
+        self._show_steps()
+        for kind in (*ABOVE_STEPS, *BELOW_STEPS):
+            if kind.is_needed(display):
+                if kind not in self._optional:
+                    self._optional[kind] = kind(self._theme, self)
+                    self._add(self._optional[kind])
+                self._optional[kind].show_message(display)
+            elif kind in self._optional:
+                self._remove(self._optional.pop(kind))
         self._show_footer()
-        if not writing:
+        if display.message.state != "writing":
             self.setAccessibleDescription(self.spoken())
 
     def spoken(self) -> str:
-        if problem := self.shown.message.problem:
+        """What a screen reader says for the message: its problem, or its text without Markdown."""
+        if problem := self.display.message.problem:
             return problem.message
-        return self.body.document().toPlainText()[:SPOKEN_CHARACTERS]
+        texts = (text for view in self._text_steps() for text in view.findChildren(MessageText))
+        return "\n".join(text.toPlainText() for text in texts)[:SPOKEN_CHARACTERS]
 
     def fit(self, width: int) -> int:
-        """Lay the parts out for text `width` wide, and return the height of it all."""
-        y = 4
-        for name, gap in _PARTS.items():
-            part = self._parts.get(name)
-            if part is None or (part.isHidden() and name != "footer"):
+        """Stack the parts for text that is `width` wide, and return the total height."""
+        parts: list[MessagePart | None] = [
+            *map(self._optional.get, ABOVE_STEPS),
+            *self._steps,
+            self._editor,
+            *map(self._optional.get, BELOW_STEPS),
+            self._footer,
+        ]
+        y = top = 4
+        for part in parts:
+            # A hidden footer keeps its space, so that nothing moves when a reply ends.
+            if part is None or (part.isHidden() and part is not self._footer):
                 continue
-            outdent = {"footer": 6, "reasoning": 4}.get(name, 0)
-            wide = width + outdent
-            if hasattr(part, "fit"):
-                height = part.fit(wide)
-            else:
-                height = max(part.heightForWidth(wide), part.minimumSizeHint().height())
-            y += gap if height and y > 4 else 0
-            part.setGeometry(EDGE - (0 if self._mine else outdent), y, wide, height)
-            y += height + (16 if name == "cut" else 0)
+            height = part.fit(width + part.OUTDENT)
+            y += part.GAP_ABOVE if height and y > top else 0
+            left = EDGE if self._mine else EDGE - part.OUTDENT
+            part.setGeometry(left, y, width + part.OUTDENT, height)
+            y += height + part.GAP_BELOW
         self.resize(width + 2 * EDGE, y + (2 if self._mine else 12))
         return self.height()
 
-    def restyle(self) -> None:
-        for body in self.findChildren(Body):
-            body.restyle()
-
-    def mark(self, wanted: str, current: int | None, *, reasoning: bool = False) -> QRect | None:
-        """Highlight `wanted`, and return where its `current` occurrence is in this widget."""
-        text = self._parts["bubble" if self._mine else "body"]
-        body, place = self.body, text.mark(wanted, current)
-        if place is None and reasoning and (folded := self._parts.get("reasoning")):
-            place, body = folded.mark(wanted), folded.body
-        if place is None:
+    def mark(self, wanted: str, current: StepMatch | None = None) -> QRect | None:
+        """Highlight `wanted` in every step, and return where the `current` match is."""
+        found = None
+        for index, view in enumerate(self._steps):
+            occurrence = current.occurrence if current and current.step == index else None
+            if place := view.mark(wanted, occurrence):
+                found = view, place
+        if found is None:
             return None
+        # Marking can fold or unfold a step, which moves the steps below it.
         self.fit(self.width() - 2 * EDGE)
-        return QRect(body.mapTo(self, place.topLeft()), place.size())
+        return found[1].translated(found[0].pos())
 
     def tab_stops(self) -> list[QWidget]:
         stops: list[QWidget] = [*self.findChildren(QAbstractButton)]
-        stops += [body for body in self.findChildren(Body) if body.has_links]
-        if editor := self._parts.get("editor"):
-            stops.append(editor.box)
+        stops += [text for text in self.texts if text.has_links]
+        if self._editor:
+            stops.append(self._editor.box)
         stops = [stop for stop in stops if stop.isVisibleTo(self) and stop.isEnabled()]
 
         def reading_order(stop: QWidget) -> tuple[int, int]:
@@ -176,80 +150,95 @@ class MessageView(QWidget):
         return [self, *sorted(stops, key=reading_order)]
 
     def set_focused(self, focused: bool) -> None:
-        """The keyboard is on this message or on something in it."""
+        """Record whether the keyboard focus is on this message or on a widget inside it."""
         if focused != self._focused:
             self._focused = focused
             self._show_footer()
         self.update()
 
     def edit(self) -> None:
-        if "editor" not in self._parts:
+        """Replace the text steps with one editor that holds all of their text."""
+        if self._editor is None:
             confirm = self.tr("Send") if self._mine else self.tr("Save")
-            editor = self._part("editor", Editing, self.shown.message.text, confirm)
-            editor.confirmed.connect(self._confirm_edit)
-            editor.abandoned.connect(self._close_editor)
-            self._parts["bubble" if self._mine else "body"].hide()
+            self._editor = MessageEditor(self._theme, self.display.message.text, confirm, self)
+            self._add(self._editor)
+            self._editor.confirmed.connect(self._confirm_edit)
+            self._editor.abandoned.connect(self._close_editor)
+            for view in self._text_steps():
+                view.hide()
             self._show_footer()
-        self._parts["editor"].box.setFocus()
+        self._editor.box.setFocus()
         self.toggled.emit()
 
     def _confirm_edit(self, text: str) -> None:
-        message = self.shown.message
-        # The editor stays until the new version replaces this view, in case it is refused.
+        message = self.display.message
+        # The editor stays open until the new version replaces this view, so that the text is not
+        # lost if the edit is refused.
         if text == message.text and not self._mine:
             self._close_editor()
         else:
             self.edited.emit(message.id, text)
 
     def _close_editor(self) -> None:
-        self._parts["bubble" if self._mine else "body"].show()
-        self.body.setFocus()
-        self._part("editor", Editing, wanted=False)
+        for view in self._steps:
+            view.show()
+        if self._editor:
+            self._remove(self._editor)
+            self._editor = None
         self._show_footer()
         self.toggled.emit()
 
-    def _part(self, name: str, make: Callable[..., Any], *given: Any, wanted: bool = True) -> Any:
-        """Parts exist only while they are needed."""
-        part = self._parts.get(name)
-        if part is None and wanted:
-            part = self._parts[name] = make(*given, self)
-            for signal in ("grown", "toggled", "opened"):
-                if hasattr(part, signal):
-                    getattr(part, signal).connect(getattr(self, signal))
-            if hasattr(part, "chosen"):
-                part.chosen.connect(self._choose)
-            part.show()
-            # The transcript leads Tab through one message, so the window's order leaves them out.
-            for button in part.findChildren(QAbstractButton):
-                button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        elif part is not None and not wanted:
-            if part.isAncestorOf(self.focusWidget()):
-                self.setFocus()
-            part.hide()
-            self._parts.pop(name).deleteLater()
-        return self._parts.get(name)
+    def _text_steps(self) -> list[StepView]:
+        pairs = zip(self.display.message.steps, self._steps, strict=True)
+        return [view for step, view in pairs if isinstance(step, TextStep)]
+
+    def _view_class(self, step: Step) -> type[StepView]:
+        return UserTextView if self._mine and isinstance(step, TextStep) else STEP_VIEWS[type(step)]
+
+    def _show_steps(self) -> None:
+        """Keep one view for each step. Views are reused, so selections and folds survive."""
+        steps, views = self.display.message.steps, self._steps
+        kinds = [self._view_class(step) for step in steps]
+        while [type(view) for view in views] != kinds[: len(views)]:
+            self._remove(views.pop())
+        for kind in kinds[len(views) :]:
+            views.append(kind(self._theme, self))
+            self._add(views[-1])
+        for step, view in zip(steps, views, strict=True):
+            view.show_step(step, streaming=view is views[-1] and self.display.streaming)
+
+    def _add(self, part: MessagePart) -> None:
+        part.grown.connect(self.grown)
+        part.toggled.connect(self.toggled)
+        part.opened.connect(self.opened)
+        part.chosen.connect(self._choose)
+        part.show()
+        # `Transcript` moves the focus through `tab_stops`, so Qt's tab order must skip buttons.
+        for button in part.findChildren(QAbstractButton):
+            button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def _remove(self, part: MessagePart) -> None:
+        if part.isAncestorOf(self.focusWidget()):
+            self.setFocus()
+        part.hide()
+        part.deleteLater()
 
     def _show_footer(self) -> None:
-        shown = self.shown
-        # Its room is kept while it is hidden, so that nothing moves when a reply ends.
-        hidden = shown.message.state == "writing" or "editor" in self._parts
+        hidden = self.display.message.state == "writing" or self._editor is not None
         self._footer.setVisible(not hidden)
         if not hidden:
-            attended = self._hovered or self._focused
-            self._footer.show_message(
-                shown.message, shown.place, last=shown.last, busy=shown.busy, attended=attended
-            )
+            self._footer.show_message(self.display, active=self._hovered or self._focused)
 
     def _choose(self, action: str) -> None:
         if action == "copy":
-            self._footer.copy.copy(self.shown.message.text)
+            self._footer.copy.copy(self.display.message.text)
         elif action == "edit":
             self.edit()
         elif action == "more":
             button = self._footer.more
             self._menu().popup(button.mapToGlobal(button.rect().bottomLeft()))
         else:
-            self.requested.emit(action, self.shown.message.id)
+            self.requested.emit(action, self.display.message.id)
 
     def _menu(self, *first: tuple[str, str, Callable[[], object]]) -> QMenu:
         menu = QMenu(self)
@@ -258,7 +247,9 @@ class MessageView(QWidget):
             menu.addAction(self._theme.icon(icon), words, act)
         menu.addSeparator()
         pin = (
-            self.tr("Unpin") if self.shown.message.pinned else self.tr("Pin, so it is always sent")
+            self.tr("Unpin")
+            if self.display.message.pinned
+            else self.tr("Pin, so it is always sent")
         )
         for action, icon, words in (
             ("retry_with", "arrows-clockwise", self.tr("Retry with another model…")),
@@ -267,7 +258,7 @@ class MessageView(QWidget):
         ):
             item = menu.addAction(self._theme.icon(icon), words, self._choose_item)
             item.setObjectName(action)
-            item.setEnabled(action == "pin" or not self.shown.busy)
+            item.setEnabled(action == "pin" or not self.display.busy)
         return menu
 
     def _choose_item(self) -> None:
@@ -275,12 +266,13 @@ class MessageView(QWidget):
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         items: list[tuple[str, str, Callable[[], object]]] = []
-        for body in self.findChildren(Body):
-            if body.textCursor().hasSelection():
-                items.append(("selection", self.tr("Copy selection"), body.copy))
-        if link := self.body.anchorAt(self.body.mapFromGlobal(event.globalPos())):
-            clipboard = QGuiApplication.clipboard()
-            items.append(("link", self.tr("Copy link"), lambda: clipboard.setText(link)))
+        for text in self.texts:
+            if text.textCursor().hasSelection():
+                items.append(("selection", self.tr("Copy selection"), text.copy))
+            point = text.mapFromGlobal(event.globalPos())
+            if text.isVisible() and text.rect().contains(point) and (link := text.anchorAt(point)):
+                copy_link = partial(QGuiApplication.clipboard().setText, link)
+                items.append(("link", self.tr("Copy link"), copy_link))
         items.append(("copy", self.tr("Copy as Markdown"), self._footer.copy.click))
         self._menu(*items).popup(event.globalPos())
 

@@ -1,17 +1,18 @@
-"""What a transcript says beside the messages: progress, endings, failures and the cut."""
+"""Notices beside a message: progress, an early end, a failure, and messages left out."""
 
 import math
 
-from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
-from inglenook.chats.records import Activity, Message, Problem
+from inglenook.chats.records import Problem
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.parts import MessageDisplay, OptionalPart
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, ThinProgress
 
 
-class Dot(QWidget):
+class ActivityDot(QWidget):
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(parent)
         self._theme = theme
@@ -25,11 +26,15 @@ class Dot(QWidget):
             painter.drawEllipse(QPointF(5, 5), 4, 4)
 
 
-class Waiting(QWidget):
-    """What a reply is doing before it has words."""
+class ProgressNotice(OptionalPart):
+    """Says what a reply is doing while no text is arriving, such as loading the model."""
+
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        return display.message.state == "writing" and not display.streaming
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
-        super().__init__(parent)
+        super().__init__(theme, parent)
         self._label = ElidedLabel("", "dim", self)
         self._bar = ThinProgress(self)
         self._bar.setFixedWidth(88)
@@ -37,11 +42,12 @@ class Waiting(QWidget):
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 2, 0, 2)
         row.setSpacing(8)
-        for widget in (Dot(theme, self), self._label, self._bar, self._share):
+        for widget in (ActivityDot(theme, self), self._label, self._bar, self._share):
             row.addWidget(widget)
         row.addStretch()
 
-    def show_activity(self, activity: Activity, model: str | None) -> None:
+    def show_message(self, display: MessageDisplay) -> None:
+        activity, model = display.activity, display.message.model
         words = {
             "loading": self.tr("Loading {}").format(model or self.tr("the model")),
             "queued": self.tr("Waiting for the model"),
@@ -59,16 +65,20 @@ class Waiting(QWidget):
         self._share.setText(f"{activity.progress:.0%}" if known else "")
 
 
-class Ending(QWidget):
-    """Why a reply is cut short."""
+class CutShortNotice(OptionalPart):
+    """Says why a reply ended early, and offers to continue it."""
 
-    chosen = Signal(str)
+    GAP_ABOVE = 4
 
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        return display.message.state in ("stopped", "length", "interrupted")
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(theme, parent)
         self._label = ElidedLabel("", "dim", self)
         self._continue = Button(self.tr("Continue"), "link", self)
-        self._continue.clicked.connect(self._go_on)
+        self._continue.clicked.connect(self._request_continue)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(4)
@@ -76,7 +86,8 @@ class Ending(QWidget):
         row.addWidget(self._continue)
         row.addStretch()
 
-    def show_message(self, message: Message, *, can_continue: bool) -> None:
+    def show_message(self, display: MessageDisplay) -> None:
+        message = display.message
         words = {
             "stopped": self.tr("Stopped."),
             "length": self.tr("Reached the length limit."),
@@ -87,26 +98,30 @@ class Ending(QWidget):
             if report.prompt_tokens + written >= report.context and written < (most or math.inf):
                 words["length"] = self.tr("The context is full.")
         self._label.setText(words[message.state])
-        self._continue.setVisible(can_continue)
+        self._continue.setVisible(display.last and not display.busy)
 
-    def _go_on(self) -> None:
+    def _request_continue(self) -> None:
         self.chosen.emit("continue")
 
 
-class FailureNotice(QFrame):
-    """What went wrong, and the button that mends it."""
+class FailureNotice(OptionalPart):
+    """Says why a reply failed, with a button for the remedy."""
 
-    chosen = Signal(str)
+    GAP_ABOVE = 8
 
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        return display.message.state == "failed"
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(theme, parent)
         self.setObjectName("failure")
         self._remedy = "retry"
         self._label = Label("", "", self, wrap=True)
         self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._label.setMinimumWidth(1)
         self._button = Button("", "", self)
-        self._button.clicked.connect(self._mend)
+        self._button.clicked.connect(self._request_remedy)
         column = QVBoxLayout(self)
         column.setContentsMargins(16, 12, 16, 14)
         column.setSpacing(4)
@@ -115,8 +130,8 @@ class FailureNotice(QFrame):
         column.addSpacing(6)
         column.addWidget(self._button, 0, Qt.AlignmentFlag.AlignLeft)
 
-    def show_problem(self, problem: Problem | None, *, busy: bool) -> None:
-        problem = problem or Problem(self.tr("No cause was recorded."))
+    def show_message(self, display: MessageDisplay) -> None:
+        problem = display.message.problem or Problem(self.tr("No cause was recorded."))
         self._remedy = problem.remedy
         self._label.setText(problem.message)
         words = {
@@ -126,28 +141,33 @@ class FailureNotice(QFrame):
             "use_cpu": self.tr("Use the CPU"),
         }
         self._button.setText(words[problem.remedy])
-        self._button.setEnabled(not busy)
+        self._button.setEnabled(not display.busy)
 
-    def _mend(self) -> None:
+    def _request_remedy(self) -> None:
         self.chosen.emit(self._remedy)
 
 
-class Cut(QWidget):
-    """The dashed line below the messages that the model no longer sees."""
+class LeftOutNotice(OptionalPart):
+    """The dashed line below the messages that no longer fit the model's context."""
 
-    chosen = Signal(str)
+    GAP_ABOVE = 0
+    GAP_BELOW = 16
+
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        return display.left_out > 0
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
-        super().__init__(parent)
-        self._theme = theme
+        super().__init__(theme, parent)
         self._label = Label("", "small", self)
         self._label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._label.setWordWrap(True)
         self._button = Button(self.tr("Raise context"), "link", self)
         self._button.setObjectName("smallLink")
-        self._button.clicked.connect(self._raise)
+        self._button.clicked.connect(self._request_context)
 
-    def show_count(self, count: int) -> None:
+    def show_message(self, display: MessageDisplay) -> None:
+        count = display.left_out
         self._label.setText(
             self.tr("1 earlier message no longer fits and was not sent")
             if count == 1
@@ -179,5 +199,5 @@ class Cut(QWidget):
             painter.drawLine(0, y, middle.left() - 8, y)
             painter.drawLine(middle.right() + 8, y, self.width(), y)
 
-    def _raise(self) -> None:
+    def _request_context(self) -> None:
         self.chosen.emit("raise_context")

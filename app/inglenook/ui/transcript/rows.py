@@ -1,4 +1,4 @@
-"""A message's text as a flat list of rows, each of which is one block on the screen."""
+"""Parsed text as a flat list of rows. Each row is one Qt text block or one table row."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,13 +12,13 @@ Kind = Literal["text", "heading", "rule", "maths", "language", "code", "table_he
 Joins = Literal["", "line", "word"]
 
 LONGEST_PLAIN_ROW = 2000
-"""Qt lays a block out whole whenever it changes, so longer lines are cut."""
+"""Longer lines are split into several rows, because Qt lays out a whole block at each change."""
 
 
 class Span(Struct, frozen=True):
     text: str
     marks: frozenset[str] = frozenset()
-    """Any of strong, em, s, code, maths and marker; in code, the name of a colour."""
+    """Styles: strong, em, s, code, maths, dim or marker. In a code block, a theme colour's name."""
     link: str = ""
 
 
@@ -26,7 +26,7 @@ Spans = tuple[Span, ...]
 
 
 class Nesting(Struct, frozen=True):
-    """How deep a row lies in lists and quotes."""
+    """The lists and quotes that contain a row, outermost first."""
 
     containers: tuple[Literal["list", "quote"], ...] = ()
     marker: str = ""
@@ -36,11 +36,11 @@ class Nesting(Struct, frozen=True):
 class Row(Struct, frozen=True):
     kind: Kind
     spans: Spans = ()
-    place: Nesting = Nesting()
+    nesting: Nesting = Nesting()
     level: int = 0
-    """Of a heading."""
+    """A heading's level, from 1 to 6."""
     joins: Joins = ""
-    """It carries on from the row above: as its next line, or in the middle of a line."""
+    """Set if the row continues the one above: as its next "line", or mid-line ("word")."""
     cells: tuple[Spans, ...] = ()
     alignments: tuple[str, ...] = ()
 
@@ -69,16 +69,16 @@ def inline_spans(markdown: str) -> Spans:
     return tuple(spans)
 
 
-def literal_rows(line: str, kind: Kind, place: Nesting) -> Iterator[Row]:
-    """One line that is shown as it stands."""
+def literal_rows(line: str, kind: Kind, nesting: Nesting) -> Iterator[Row]:
+    """The rows for one line that is shown without Markdown."""
     for start in range(0, len(line) or 1, LONGEST_PLAIN_ROW):
         text = line[start : start + LONGEST_PLAIN_ROW]
-        yield Row(kind, (Span(text),), place, joins="word" if start else "line")
+        yield Row(kind, (Span(text),), nesting, joins="word" if start else "line")
 
 
 def plain_rows(text: str) -> list[Row]:
-    place = Nesting()
-    return [row for line in text.splitlines() for row in literal_rows(line, "text", place)]
+    nesting = Nesting()
+    return [row for line in text.splitlines() for row in literal_rows(line, "text", nesting)]
 
 
 def code_after(rows: list[Row], header: int) -> str:

@@ -1,4 +1,4 @@
-"""The transcript: a view of one branch of a chat. It changes nothing, and only asks."""
+"""The transcript: shows one branch of a chat, and signals what the user asks to change."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -16,9 +16,11 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.chats.records import Activity, Message, SiblingPosition
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.column import Column
-from inglenook.ui.transcript.matching import TextFinder, fold
-from inglenook.ui.transcript.message import MessageView, Shown
+from inglenook.ui.transcript.find import TextFinder, best_match
+from inglenook.ui.transcript.message import MessageView
+from inglenook.ui.transcript.message_text import MessageText
+from inglenook.ui.transcript.parts import MessageDisplay
+from inglenook.ui.transcript.virtual_list import VirtualMessageList
 
 Action = Literal[
     "previous",
@@ -33,36 +35,36 @@ Action = Literal[
     "choose_model",
     "use_cpu",
 ]
-"""`pin` asks for the opposite of the message's `pinned`. The last three mend a problem."""
+"""`pin` toggles the message's `pinned`. The last three are remedies for a `Problem`."""
 
 
 REDRAW_MILLISECONDS = 40
-MOST_OF_A_CORE = 0.15
-"""When redrawing takes longer than this share of the time, it is done less often."""
+REDRAW_CPU_SHARE = 0.15
+"""The share of one core that redrawing a streaming reply may use. Slow redraws are spaced out."""
 
 
-def _alone(message: str) -> SiblingPosition:
+def _no_siblings(message: str) -> SiblingPosition:
     return SiblingPosition(1, 1)
 
 
-class Transcript(Column):
-    """Tab enters one message and goes through its controls. Up and Down choose the message."""
+class Transcript(VirtualMessageList):
+    """Tab moves through the controls of one message. Up and Down move between messages."""
 
     requested = Signal(str, str)
-    """An `Action`, and the id of a message."""
+    """Emitted with an `Action` and the id of the message that it applies to."""
     opened = Signal(object, QPoint)
-    """A `Source` to show, and where on the screen."""
+    """Emitted with a `SourcePassage` to show, and the screen position for its pop-up."""
     edited = Signal(str, str)
-    """The id of a message, and its new text. The editor stays until that message is replaced."""
+    """Emitted with a message's id and its new text, when the user confirms an edit."""
 
     def __init__(self, theme: Theme, parent: QWidget | None = None) -> None:
         super().__init__(theme, parent)
         self._messages: list[Message] = []
-        self._place_of: Callable[[str], SiblingPosition] = _alone
+        self._place_of: Callable[[str], SiblingPosition] = _no_siblings
         self._activity: Activity | None = None
         self._busy = False
-        self._cut: tuple[str | None, int] = (None, 0)
-        self._stepping = False
+        self._left_out: tuple[str | None, int] = (None, 0)
+        self._switching_branch = False
         self._search = TextFinder()
         self._stale = False
         self._pause = QTimer(self, singleShot=True)
@@ -78,31 +80,35 @@ class Transcript(Column):
     def show_messages(
         self,
         messages: Sequence[Message],
-        place: Callable[[str], SiblingPosition] = _alone,
+        place: Callable[[str], SiblingPosition] = _no_siblings,
         activity: Activity | None = None,
     ) -> None:
-        """Show a branch. `place` gives a message's place among its siblings, from its id.
+        """Show a branch. `place` gives a message's position among its siblings, from its id.
 
-        The view stays where it is while the message at its top remains, else it goes to the end.
+        The scroll position is kept if the topmost visible message is still in the branch. Otherwise
+        the view scrolls to the end.
         """
         held = self._ids[self._anchor] if self._ids else None
         ids = [message.id for message in messages]
         anchor = ids.index(held) if held in ids else None
-        if anchor is None and self._stepping and self._anchor < len(ids):
+        if anchor is None and self._switching_branch and self._anchor < len(ids):
             anchor = self._anchor
-        focused = self._focused() if self._stepping else None
-        refocus = self._indexes[focused.shown.message.id] if focused else len(ids)
-        self._stepping = False
+        focused = self._focused() if self._switching_branch else None
+        refocus = self._indexes[focused.display.message.id] if focused else len(ids)
+        self._switching_branch = False
         self._messages, self._place_of, self._activity = list(messages), place, activity
         self._set_ids(ids, anchor)
-        if self._search.message not in self._indexes:
-            self._search.forget_place()
+        if self._search.current and self._search.current.message not in self._indexes:
+            self._search.current = None
         self._redraw()
         if refocus < len(ids) and self.hasFocus():
             self._focus_message(refocus)
 
     def update_message(self, message: Message, activity: Activity | None = None) -> None:
-        """Call it for every token: redraws are merged. A message that is not showing is ignored."""
+        """Show a newer version of a message, or do nothing if it is not in the branch.
+
+        This is cheap enough to call for every token, because redraws are merged.
+        """
         if (index := self._indexes.get(message.id)) is None:
             return
         was, self._messages[index] = self._messages[index], message
@@ -119,7 +125,7 @@ class Transcript(Column):
             QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, words))
 
     def set_busy(self, busy: bool) -> None:
-        """While a reply is being written, whatever would start another is disabled."""
+        """Disable the buttons that start a reply while `busy`, when one is being written."""
         if busy != self._busy:
             self._busy = busy
             self._redraw()
@@ -131,14 +137,12 @@ class Transcript(Column):
             self._view(index).edit()
 
     def reveal(self, message_id: str, text: str = "") -> None:
-        """Scroll to a message, and highlight `text` in it, or else the first of its words there."""
+        """Scroll to a result of history search, and highlight the query `text` in it."""
         if (index := self._indexes.get(message_id)) is None:
             return
         self.find("")
-        message = self._messages[index]
-        whole = fold(f"{message.text}\n{message.reasoning}")
-        wanted = next((each for each in (text, *text.split()) if fold(each) in whole), "")
-        self._bring_into_view(index, self._view(index).mark(wanted, 0, reasoning=bool(wanted)))
+        wanted, match = best_match(self._messages[index], text)
+        self._bring_into_view(index, self._view(index).mark(wanted, match))
 
     def find(self, text: str, backwards: bool = False) -> tuple[int, int]:  # type: ignore[override]
         """Go to the next match, and return its number and the count: (0, 0) if there is none.
@@ -146,35 +150,39 @@ class Transcript(Column):
         Letter case and accents do not matter. An empty text clears the highlights.
         """
         start = self._within(0).start if self._ids else 0
-        result = self._search.step(self._messages, text, start, backwards=backwards)
+        result = self._search.advance(self._messages, text, start, backwards=backwards)
+        match = self._search.current
         for name, view in self._views.items():
-            if name != self._search.message:
-                view.mark(text, None)
-        if self._search.message is not None:
-            index = self._indexes[self._search.message]
-            self._bring_into_view(index, self._view(index).mark(text, self._search.occurrence))
+            if not match or name != match.message:
+                view.mark(text)
+        self._unfitted = set(self._views)  # Reasoning folds again when the match leaves it.
+        if match:
+            index = self._indexes[match.message]
+            self._bring_into_view(index, self._view(index).mark(text, match))
+        else:
+            self._arrange()
         return result
 
-    def _shown(self, index: int) -> Shown:
+    def _display(self, index: int) -> MessageDisplay:
         message = self._messages[index]
-        return Shown(
+        return MessageDisplay(
             message,
             self._place_of(message.id),
-            self._activity if message.state == "writing" else None,
+            (self._activity if message.state == "writing" else None) or Activity("writing"),
             index == len(self._messages) - 1,
             self._busy,
-            self._cut[1] if message.id == self._cut[0] else 0,
+            self._left_out[1] if message.id == self._left_out[0] else 0,
         )
 
     def _build(self, index: int) -> MessageView:
-        view = MessageView(self._theme, self._shown(index), self.viewport())
+        view = MessageView(self._theme, self._display(index), self.viewport())
         view.requested.connect(self._request)
         view.edited.connect(self.edited)
         view.opened.connect(self.opened)
         view.grown.connect(self._refit)
         view.toggled.connect(self._refit_in_place)
         if self._search.text:
-            view.mark(self._search.text, None)
+            view.mark(self._search.text)
         return view
 
     def _redraw_if_stale(self) -> None:
@@ -182,44 +190,45 @@ class Transcript(Column):
             started = time.thread_time()
             self._redraw()
             cost = (time.thread_time() - started) * 1000
-            self._pause.start(min(500, max(REDRAW_MILLISECONDS, round(cost / MOST_OF_A_CORE))))
+            self._pause.start(min(500, max(REDRAW_MILLISECONDS, round(cost / REDRAW_CPU_SHARE))))
 
     def _redraw(self) -> None:
         self._stale = False
         report = next((each.report for each in reversed(self._messages) if each.report), None)
-        self._cut = (report.first_sent, report.messages_left_out) if report else (None, 0)
+        self._left_out = (report.first_sent, report.messages_left_out) if report else (None, 0)
         for name, view in self._views.items():
-            if (shown := self._shown(self._indexes[name])) != view.shown:
-                view.show_message(shown)
+            if (display := self._display(self._indexes[name])) != view.display:
+                view.show_message(display)
                 self._unfitted.add(name)
         self._arrange()
 
     def _restyle(self) -> None:
         for view in self._views.values():
-            view.restyle()
+            for text in view.texts:
+                text.restyle()
         self._unfitted = set(self._views)
         self._arrange()
 
     def _refit(self) -> None:
         view = self.sender()
-        if isinstance(view, MessageView) and view.shown.message.id in self._views:
-            self._unfitted.add(view.shown.message.id)
+        if isinstance(view, MessageView) and view.display.message.id in self._views:
+            self._unfitted.add(view.display.message.id)
             self._arrange()
 
     def _refit_in_place(self) -> None:
-        """What the user unfolds opens downwards, even at the end."""
+        """Refit a toggled message with its top held still, even when following the chat's end."""
         view = self.sender()
         assert isinstance(view, MessageView)
-        index = self._indexes[view.shown.message.id]
+        index = self._indexes[view.display.message.id]
         self._hold(index)
-        self._unfitted.add(view.shown.message.id)
+        self._unfitted.add(view.display.message.id)
         self._arrange(keep=view)
         if view.geometry().bottom() < 0 or view.isAncestorOf(self.window().focusWidget()):
             self._show_focus(index, view)
 
     def _request(self, action: str, message_id: str) -> None:
         if action in ("previous", "next"):
-            self._stepping = True
+            self._switching_branch = True
             self._following = self._following and message_id == self._ids[-1]
         self.requested.emit(action, message_id)
 
@@ -228,11 +237,13 @@ class Transcript(Column):
         return next((view for view in self._views.values() if view.isAncestorOf(widget)), None)
 
     def _note_focus(self) -> None:
-        focused = self._focused()
+        focused, widget = self._focused(), self.window().focusWidget()
         for view in self._views.values():
             view.set_focused(view is focused)
-            if focused and view is not focused and focused.body.hasFocus():
-                view.body.setTextCursor(QTextCursor(view.body.document()))
+            # Only one text keeps a selection, so that it is clear what Copy will take.
+            for text in view.texts if focused and isinstance(widget, MessageText) else ():
+                if text is not widget:
+                    text.setTextCursor(QTextCursor(text.document()))
 
     def _focus_message(self, index: int) -> None:
         self._bring_into_view(index)
@@ -261,9 +272,10 @@ class Transcript(Column):
                 view.setProperty("ring", True)
                 stops[at].setFocus(Qt.FocusReason.TabFocusReason)
                 if at:
-                    self._show_focus(self._indexes[view.shown.message.id], view)
+                    self._show_focus(self._indexes[view.display.message.id], view)
                 return True
-        # Messages are built in any order, so the window's own tab order must pass over them.
+        # Qt's tab order follows creation, and messages are created as they scroll into view. So
+        # skip them all, and focus the next widget outside the transcript.
         onward = QWidget.nextInFocusChain if forwards else QWidget.previousInFocusChain
         stop: QWidget | None = self
         while stop and (stop := onward(stop)) and stop is not self:
@@ -277,7 +289,7 @@ class Transcript(Column):
         step = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}.get(event.key())
         view = self._focused()
         if step and view and view.hasFocus():
-            index = self._indexes[view.shown.message.id] + step
+            index = self._indexes[view.display.message.id] + step
             if 0 <= index < len(self._ids):
                 self._focus_message(index)
         elif event.key() == Qt.Key.Key_Home:

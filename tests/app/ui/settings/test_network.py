@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtTest import QTest
 
 from inglenook.settings import ServerSettings
-from inglenook.ui.panels.json_answer import JsonAnswer
+from inglenook.ui.panels.json_answer import JsonAnswerSetting
 from inglenook.ui.settings.remotes_section import RemotesSection
 from inglenook.ui.settings.rpc_section import RpcSection
 from inglenook.ui.settings.server_section import ServerSection
@@ -120,7 +120,7 @@ async def test_layers_on_an_rpc_server_are_not_said_to_be_on_a_gpu(launch, machi
 async def test_json_in_chat_settings_reaches_the_model(launch, machine):
     async with launch() as user:
         await user.command("Chat settings")
-        setting = user.window.findChild(JsonAnswer)
+        setting = user.window.findChild(JsonAnswerSetting)
         on, schema = (setting.form.fields[name].control for name in ("on", "schema"))
         on.setFocus()
         on.click()

@@ -5,12 +5,12 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QDesktopServices, QFont, QGuiApplication, QTextCursor
 
 from inglenook.ui.transcript import formulas
-from tests.support.transcript_reader import button, mine, reply, text_of, views
+from tests.support.transcript_reader import body_of, button, mine, reply, text_of, views
 
 
 def show(transcript, text):
     transcript.show_messages([reply(text)])
-    return views(transcript)["reply"].body
+    return body_of(transcript, "reply")
 
 
 def format_of(body, word):
@@ -41,7 +41,7 @@ def test_html_and_images_stay_text(transcript):
 def test_the_users_message_shows_as_typed(transcript):
     text = "# not a title\n    **x**  $y$\n\n\tend"
     transcript.show_messages([mine(text)])
-    assert copied(views(transcript)["mine"].body) == text
+    assert copied(body_of(transcript, "mine")) == text
 
 
 def test_code_is_coloured_for_the_theme(transcript, theme):
@@ -81,7 +81,7 @@ def test_formulas_are_typeset_off_the_gui_thread_and_once(transcript, qtbot, mon
         formulas, "typeset", lambda *a: threads.append(threading.current_thread()) or typeset(*a)
     )
     body = show(transcript, r"$q^7$ and \(q^7\), $\frac{$ for $3 or $5")
-    qtbot.waitUntil(lambda: not body.page.waiting, timeout=30_000)
+    qtbot.waitUntil(lambda: not body.writer.waiting, timeout=30_000)
     assert body.document().toRawText() == "\ufffc and \ufffc, \\frac{ for $3 or $5"
     assert copied(body).startswith("$q^7$ and $q^7$,")
     assert len(threads) == 2
@@ -97,7 +97,7 @@ def test_a_selection_stays_on_its_words_when_a_formula_above_is_typeset(transcri
 
 def test_right_to_left_paragraphs_start_at_the_right(transcript):
     body = show(transcript, "שלום\n\nHello")
-    starts = [body.cursorRect(QTextCursor(block)).x() for block in body.page.blocks]
+    starts = [body.cursorRect(QTextCursor(block)).x() for block in body.writer.blocks]
     assert starts[0] > body.width() * 0.9
     assert starts[1] < 5
 

@@ -4,8 +4,17 @@ from PySide6.QtGui import QAccessible, QInputMethodEvent
 from PySide6.QtWidgets import QApplication, QMenu, QProgressBar
 
 from inglenook.chats.records import Activity, Problem, ReplyReport, SiblingPosition
-from inglenook.ui.transcript.body import Body
-from tests.support.transcript_reader import button, chat, labels, mine, on_screen, reply, views
+from inglenook.ui.transcript.message_text import MessageText
+from tests.support.transcript_reader import (
+    body_of,
+    button,
+    chat,
+    labels,
+    mine,
+    on_screen,
+    reply,
+    views,
+)
 
 REPORT = ReplyReport(tokens_per_second=61.7, first_token_seconds=0.081, thinking_seconds=3.2)
 
@@ -90,9 +99,9 @@ def test_a_reply_says_what_it_is_waiting_for(transcript, activity, words, bars):
 def test_reasoning_is_folded_and_opens_downwards(transcript):
     transcript.show_messages([*chat(10), reply("Yes", reasoning="Why\n\n" * 30, report=REPORT)])
     view, before = views(transcript)["reply"], on_screen(transcript)
-    assert [body.toPlainText() for body in view.findChildren(Body)] == ["Yes"]
+    assert [body.toPlainText() for body in view.findChildren(MessageText)] == ["Yes"]
     button(view, "Thought for 3 s").click()
-    assert any(body.toPlainText().startswith("Why") for body in view.findChildren(Body))
+    assert any(body.toPlainText().startswith("Why") for body in view.findChildren(MessageText))
     assert on_screen(transcript) == before
 
 
@@ -127,7 +136,7 @@ def test_an_edit_survives_scrolling_away_and_escape_drops_it(transcript, qtbot, 
     transcript.edit("0")
     assert QApplication.focusWidget().toPlainText() == "Message 0. more"
     qtbot.keyClick(box, Qt.Key.Key_Escape)
-    assert views(transcript)["0"].body.isVisible()
+    assert body_of(transcript, "0").isVisible()
     assert asked == []
 
 

@@ -3,8 +3,9 @@ from PySide6.QtCore import QEvent, QPoint, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.records import Activity, ReplyReport, SiblingPosition
-from inglenook.ui.transcript.body import Body
+from inglenook.ui.transcript.message_text import MessageText
 from tests.support.transcript_reader import (
+    body_of,
     button,
     chat,
     current_match,
@@ -59,7 +60,7 @@ def test_the_view_follows_a_reply_at_the_bottom(transcript, qtbot):
 def test_view_and_selection_stay_while_a_reply_streams_and_ends(transcript, qtbot):
     text = LONG + "```python\n" + "a = 1\n" * 100 + "chosen = 2"
     transcript.show_messages([*chat(10), reply(text, state="writing")], activity=WRITING)
-    body = views(transcript)["reply"].body
+    body = body_of(transcript, "reply")
     body.setTextCursor(body.document().find("chosen = 2"))
     scroll(transcript, -200)
     before = on_screen(transcript)
@@ -72,9 +73,9 @@ def test_view_and_selection_stay_while_a_reply_streams_and_ends(transcript, qtbo
     assert views(transcript)["reply"].geometry().bottom() <= transcript.height()
 
 
-def test_dragging_a_selection_past_the_top_scrolls(transcript, qtbot):
+def test_drag_scroller_a_selection_past_the_top_scrolls(transcript, qtbot):
     transcript.show_messages([reply("First\n\n" + LONG)])
-    body = views(transcript)["reply"].body
+    body = body_of(transcript, "reply")
     start = QPoint(60, body.height() - 40)
     qtbot.mousePress(body.viewport(), Qt.MouseButton.LeftButton, pos=start)
     qtbot.mouseMove(body.viewport(), body.mapFrom(transcript, QPoint(0, -200)))
@@ -112,8 +113,10 @@ def test_another_chat_opens_at_its_end(transcript):
 
 def test_tokens_are_merged_and_then_no_timer_runs(transcript, qtbot, monkeypatch):
     transcript.show_messages([reply(state="writing")], activity=WRITING)
-    drawn, show = [], Body.show_text
-    monkeypatch.setattr(Body, "show_text", lambda b, t, **k: drawn.append(t) or show(b, t, **k))
+    drawn, show = [], MessageText.show_text
+    monkeypatch.setattr(
+        MessageText, "show_text", lambda b, t, **k: drawn.append(t) or show(b, t, **k)
+    )
     for count in range(1, 101):
         transcript.update_message(reply("a" * count, state="writing"), WRITING)
     qtbot.waitUntil(lambda: not any(timer.isActive() for timer in transcript.findChildren(QTimer)))
@@ -146,7 +149,7 @@ def test_find_counts_steps_and_wraps_whatever_the_case_and_accents(transcript):
     assert transcript.find("café") == (1, 3)
     assert transcript.find("café", backwards=True) == (3, 3)
     assert transcript.find("absent") == transcript.find("") == (0, 0)
-    assert not views(transcript)["far"].body.extraSelections()
+    assert not body_of(transcript, "far").extraSelections()
 
 
 def test_reveal_goes_to_the_words_even_in_folded_reasoning(transcript):
@@ -154,6 +157,6 @@ def test_reveal_goes_to_the_words_even_in_folded_reasoning(transcript):
     transcript.reveal("reply", "absent needle")
     assert current_match(transcript, "reply") == "needle"
     transcript.reveal("reply", "thought")
-    assert "hidden thought" in [body.toPlainText() for body in transcript.findChildren(Body)]
+    assert "hidden thought" in [body.toPlainText() for body in transcript.findChildren(MessageText)]
     transcript.reveal("50")
     assert "50" in on_screen(transcript)

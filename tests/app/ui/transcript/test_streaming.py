@@ -5,9 +5,9 @@ from PySide6.QtGui import QTextDocument
 
 from inglenook.chats.markdown import parser
 from inglenook.ui.transcript import parsing
-from inglenook.ui.transcript.formats import Formats
-from inglenook.ui.transcript.page import Page
-from inglenook.ui.transcript.parsing import Parser
+from inglenook.ui.transcript.document_writer import DocumentWriter
+from inglenook.ui.transcript.formats import TextFormats
+from inglenook.ui.transcript.parsing import StreamingParser
 
 LINES = [
     *[
@@ -51,14 +51,14 @@ LONG = {
 
 
 def at_once(text):
-    whole = Parser()
+    whole = StreamingParser()
     whole.update(text, writing=False)
     return whole.rows
 
 
 def stream(text, step):
     """The parser and its first changed row, after each few characters."""
-    growing = Parser()
+    growing = StreamingParser()
     for end in range(step, len(text) + step, step):
         yield growing, growing.update(text[:end], writing=True)
     yield growing, growing.update(text, writing=False)
@@ -80,10 +80,10 @@ def test_streamed_rows_equal_rows_made_at_once(monkeypatch, text, step):
 @given(documents(LINES), st.integers(1, 12))
 def test_a_streamed_document_equals_one_drawn_at_once(theme, text, step):
     streamed, whole = QTextDocument(), QTextDocument()
-    page = Page(streamed, Formats(theme, quiet=False))
+    writer = DocumentWriter(streamed, TextFormats(theme, quiet=False))
     for growing, first in stream(text, step):
-        page.show(growing.rows, first)
-    Page(whole, Formats(theme, quiet=False)).show(at_once(text))
+        writer.show(growing.rows, first)
+    DocumentWriter(whole, TextFormats(theme, quiet=False)).show(at_once(text))
     assert streamed.toHtml() == whole.toHtml()
 
 

@@ -1,4 +1,4 @@
-"""The text of one message: selectable from end to end, and as tall as it needs to be."""
+"""The widget that draws one step's text, as Markdown or plain, and never scrolls by itself."""
 
 import math
 from collections.abc import Iterator
@@ -22,24 +22,24 @@ from PySide6.QtWidgets import QTextBrowser, QTextEdit, QToolTip, QWidget
 from inglenook.chats.markdown import is_safe_link
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.buttons import CopyButton
-from inglenook.ui.transcript.formats import TEX, Formats
-from inglenook.ui.transcript.formulas import formulas
-from inglenook.ui.transcript.matching import positions
-from inglenook.ui.transcript.ornaments import box_of, paint_ornaments
-from inglenook.ui.transcript.page import Page
-from inglenook.ui.transcript.parsing import Parser
+from inglenook.ui.transcript.decorations import box_of, paint_decorations
+from inglenook.ui.transcript.document_writer import DocumentWriter
+from inglenook.ui.transcript.find import match_spans
+from inglenook.ui.transcript.formats import TEX, TextFormats
+from inglenook.ui.transcript.formulas import typesetter
+from inglenook.ui.transcript.parsing import StreamingParser
 from inglenook.ui.transcript.rows import code_after, plain_rows
 from inglenook.ui.widgets.controls import set_tooltip
 from inglenook.ui.widgets.row_delegate import utf16_length
 
 SLICE = 12_000
-"""A longer text is drawn in several turns of the event loop."""
+"""Characters parsed in one turn of the event loop, so that a huge reply freezes nothing."""
 MOST_MARKS = 200
 
 
-class Body(QTextBrowser):
+class MessageText(QTextBrowser):
     grown = Signal()
-    """Its height changed without a call from outside."""
+    """Emitted when its height changes later, as formulas or more of a long text are drawn."""
 
     def __init__(
         self, theme: Theme, parent: QWidget, *, plain: bool = False, quiet: bool = False
@@ -48,7 +48,7 @@ class Body(QTextBrowser):
         self._theme, self._plain, self._quiet = theme, plain, quiet
         self._text, self._writing, self._drawn = "", False, 0
         self._dot = False
-        self._parser = Parser()
+        self._parser = StreamingParser()
         self._copy_buttons: dict[int, CopyButton] = {}
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self._catch_up)
@@ -63,10 +63,10 @@ class Body(QTextBrowser):
         self.setLineWrapColumnOrWidth(600)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
-        self.page = Page(self.document(), Formats(theme, quiet=quiet))
-        self.setTabStopDistance(2.1 * self.page.formats.em)
+        self.writer = DocumentWriter(self.document(), TextFormats(theme, quiet=quiet))
+        self.setTabStopDistance(2.1 * self.writer.formats.em)
         self.anchorClicked.connect(self._open_link)
-        formulas().ready.connect(self._formula_ready)
+        typesetter().ready.connect(self._formula_ready)
 
     def show_text(self, text: str, *, writing: bool = False) -> None:
         if writing != self._dot:
@@ -80,31 +80,33 @@ class Body(QTextBrowser):
 
     @property
     def has_links(self) -> bool:
-        rows = self.page.rows
+        rows = self.writer.rows
         return any(span.link for row in rows for spans in (row.spans, *row.cells) for span in spans)
 
     def restyle(self) -> None:
         with self._keeping_selection():
             width = self.lineWrapColumnOrWidth()
-            rows = self.page.rows
-            self.page = Page(self.document(), Formats(self._theme, quiet=self._quiet))
-            self.page.fit_formulas(width, self.devicePixelRatioF())
-            self.page.show(rows)
+            rows = self.writer.rows
+            self.writer = DocumentWriter(
+                self.document(), TextFormats(self._theme, quiet=self._quiet)
+            )
+            self.writer.fit_formulas(width, self.devicePixelRatioF())
+            self.writer.show(rows)
         self._place_copy_buttons(0)
 
     def fit(self, width: int) -> int:
         """Wrap the text at `width`, and return its height."""
         if width != self.lineWrapColumnOrWidth():
             self.setLineWrapColumnOrWidth(width)
-            self.page.patches.clear()
+            self.writer.patches.clear()
             self._fit_formulas()
             self._place_copy_buttons(0)
-        rows = self.page.rows
+        rows = self.writer.rows
         if not rows:
             return 0
-        # Asking for a block's place also finishes the layout that Qt would do lazily.
+        # Qt lays text out lazily. Measuring the last block forces it to finish.
         box_of(self.document().lastBlock())
-        return math.ceil(self.document().size().height()) + self.page.formats.room_below(rows[-1])
+        return math.ceil(self.document().size().height()) + self.writer.formats.room_below(rows[-1])
 
     def mark(self, wanted: str, current: int | None) -> QRect | None:
         """Highlight `wanted`, and return where its `current` occurrence is."""
@@ -113,11 +115,11 @@ class Body(QTextBrowser):
         if not wanted and not self.extraSelections():
             return None
         text = self.document().toRawText()
-        found = positions(text, wanted)
+        found = match_spans(text, wanted)
         current = None if current is None or not found else min(current, len(found) - 1)
         first = max(0, (current or 0) - MOST_MARKS // 2)
         marks, place, done, start = [], None, 0, 0
-        for number, position in enumerate(found[first : first + MOST_MARKS], first):
+        for number, (position, end) in enumerate(found[first : first + MOST_MARKS], first):
             start, done = start + utf16_length(text[done:position]), position
             cursor = QTextCursor(self.document())
             cursor.setPosition(start)
@@ -128,7 +130,9 @@ class Body(QTextBrowser):
             if number == current:
                 mark.format.setForeground(self._theme.colour("on_accent"))
                 place = self.cursorRect(cursor)
-            cursor.setPosition(start + utf16_length(wanted), QTextCursor.MoveMode.KeepAnchor)
+            cursor.setPosition(
+                start + utf16_length(text[position:end]), QTextCursor.MoveMode.KeepAnchor
+            )
             mark.cursor = cursor
             marks.append(mark)
         self.setExtraSelections(marks)
@@ -147,23 +151,23 @@ class Body(QTextBrowser):
             rows = self._parser.rows
         self._fit_formulas()
         with self._keeping_selection():
-            self.page.show(rows, first)
+            self.writer.show(rows, first)
         self._place_copy_buttons(first)
         if unfinished:
             self._later.start(0)
 
     def _fit_formulas(self) -> None:
         with self._keeping_selection():
-            self.page.fit_formulas(self.lineWrapColumnOrWidth(), self.devicePixelRatioF())
+            self.writer.fit_formulas(self.lineWrapColumnOrWidth(), self.devicePixelRatioF())
 
     def _formula_ready(self) -> None:
-        if self.page.waiting and not self._later.isActive():
+        if self.writer.waiting and not self._later.isActive():
             self._later.start(60)
 
     def _catch_up(self) -> None:
-        if self.page.waiting:
+        if self.writer.waiting:
             with self._keeping_selection():
-                self.page.show_formulas()
+                self.writer.show_formulas()
             self._place_copy_buttons(0)
         if self._drawn < len(self._text):
             self._draw(self._drawn + SLICE)
@@ -171,7 +175,7 @@ class Body(QTextBrowser):
 
     @contextmanager
     def _keeping_selection(self) -> Iterator[None]:
-        """Rewriting a block would otherwise push the selection's ends out of it."""
+        """Restore the selection afterwards, since Qt moves its ends when a block is rewritten."""
         document, cursor = self.document(), self.textCursor()
         ends = []
         for position in (cursor.anchor(), cursor.position()):
@@ -190,7 +194,7 @@ class Body(QTextBrowser):
             self.setTextCursor(cursor)
 
     def _place_copy_buttons(self, first: int) -> None:
-        rows, buttons = self.page.rows, self._copy_buttons
+        rows, buttons = self.writer.rows, self._copy_buttons
         headers = [index for index in range(first, len(rows)) if rows[index].kind == "language"]
         for index in [index for index in buttons if index >= first and index not in headers]:
             buttons[index].hide()
@@ -203,21 +207,21 @@ class Body(QTextBrowser):
                 buttons[index].show()
             button = buttons[index]
             button.resize(button.sizeHint())
-            middle = round(box_of(self.page.blocks[index]).center().y())
+            middle = round(box_of(self.writer.blocks[index]).center().y())
             right = self.lineWrapColumnOrWidth() - 4
             button.move(right - button.width(), middle - button.height() // 2)
 
     def _copy_code(self) -> None:
         button = self.sender()
         assert isinstance(button, CopyButton)
-        button.copy(code_after(self.page.rows, button.property("row")))
+        button.copy(code_after(self.writer.rows, button.property("row")))
 
     def _open_link(self, url: QUrl) -> None:
         if is_safe_link(url.toString()):
             QDesktopServices.openUrl(url)
 
     def loadResource(self, kind: int, name: QUrl | str) -> None:
-        """Nothing in a message is read from a file or the network."""
+        """Load nothing: a message is untrusted, and must not read a file or the network."""
 
     def createMimeDataFromSelection(self) -> QMimeData:
         data = QMimeData()
@@ -225,18 +229,18 @@ class Body(QTextBrowser):
         return data
 
     def selected_text(self) -> str:
-        """As it was written: formulas as TeX, long lines whole, and cells parted by tabs."""
+        """The selection as text: formulas as TeX, split lines rejoined, and tabs between cells."""
         cursor = self.textCursor()
         start, end = cursor.selectionStart(), cursor.selectionEnd()
         parts: list[str] = []
-        for row, block in zip(self.page.rows, self.page.blocks, strict=True):
+        for row, block in zip(self.writer.rows, self.writer.blocks, strict=True):
             for column in range(len(row.cells) or 1):
                 at = block.position()
                 selected = start < at + block.length() and at < end
                 if selected and row.kind == "language":
                     parts += ["\n"] if parts else []
                 elif selected:
-                    close = row.joins or row.place.marker or row.kind == "table_row"
+                    close = row.joins or row.nesting.marker or row.kind == "table_row"
                     gap = "" if row.joins == "word" else "\n" if close else "\n\n"
                     parts.append("" if not parts else "\t" if column else gap)
                     units = block.text().encode("utf-16-le", "surrogatepass")
@@ -253,16 +257,16 @@ class Body(QTextBrowser):
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._plain:
             with QPainter(self.viewport()) as painter:
-                paint_ornaments(painter, self.page, event.rect(), self.lineWrapColumnOrWidth())
+                paint_decorations(painter, self.writer, event.rect(), self.lineWrapColumnOrWidth())
         super().paintEvent(event)
-        if self._dot and self.page.rows and not self.page.rows[-1].cells:
+        if self._dot and self.writer.rows and not self.writer.rows[-1].cells:
             self._paint_dot()
 
     def _paint_dot(self) -> None:
         cursor = QTextCursor(self.document().lastBlock())
         way = -1 if cursor.block().textDirection() == Qt.LayoutDirection.RightToLeft else 1
         cursor.movePosition(QTextCursor.MoveOperation.End)
-        end, radius = self.cursorRect(cursor), 0.27 * self.page.formats.em
+        end, radius = self.cursorRect(cursor), 0.27 * self.writer.formats.em
         x = min(max(end.left() + way * 2.2 * radius, radius), self.width() - radius)
         with QPainter(self.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -272,14 +276,14 @@ class Body(QTextBrowser):
 
     def viewportEvent(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            # A link's words may differ from where it leads.
+            # Show a link's address, since its text may be misleading.
             set_tooltip(self, self.anchorAt(event.pos()))
             QToolTip.showText(event.globalPos(), self.toolTip(), self)
             return True
         return super().viewportEvent(event)
 
     def scrollContentsBy(self, dx: int, dy: int) -> None:
-        """Only the transcript scrolls."""
+        """Undo Qt's own scrolling, as during a drag: it is the transcript that scrolls."""
         self.verticalScrollBar().setValue(0)
         self.horizontalScrollBar().setValue(0)
 
@@ -287,7 +291,7 @@ class Body(QTextBrowser):
         event.ignore()
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        """The message has the menu. Qt's own would spin a nested event loop."""
+        """Leave the menu to `MessageView`. Qt's default one would run a nested event loop."""
         event.ignore()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -1,4 +1,4 @@
-"""Keeps a text document equal to a list of rows, touching only the rows that changed."""
+"""Writes rows into a `QTextDocument`, touching only those that changed."""
 
 import math
 
@@ -14,33 +14,35 @@ from PySide6.QtGui import (
     QTextTable,
 )
 
-from inglenook.ui.transcript.formats import CODE_PADDING, TEX, Formats, is_right_to_left
-from inglenook.ui.transcript.formulas import SIZE, Formula, formulas
+from inglenook.ui.transcript.formats import CODE_PADDING, TEX, TextFormats, is_right_to_left
+from inglenook.ui.transcript.formulas import SIZE, Formula, typesetter
 from inglenook.ui.transcript.rows import Row, Span, Spans
 
 _Move = QTextCursor.MoveOperation
 _KEEP = QTextCursor.MoveMode.KeepAnchor
 _MARKER = frozenset(["marker"])
 _LINE_BREAK = "\u2028"
-# In a document these start a block or a frame, or stand for an object.
+# Qt treats these characters as block breaks, frame marks or embedded objects, so a message's own
+# are replaced.
 _STRUCTURAL = str.maketrans(
     dict.fromkeys("\n\r\u2029", _LINE_BREAK) | dict.fromkeys("\ufdd0\ufdd1\ufffc", "\ufffd")
 )
 
 
-class Page:
-    def __init__(self, document: QTextDocument, formats: Formats) -> None:
+class DocumentWriter:
+    def __init__(self, document: QTextDocument, formats: TextFormats) -> None:
         self.rows: list[Row] = []
         self.blocks: list[QTextBlock] = []
-        """Where each row begins."""
+        """The first text block of each row."""
         self.waiting: set[int] = set()
-        """Rows that show TeX until their formulas are typeset."""
+        """The indexes of the rows that show raw TeX until their formulas are typeset."""
         self.patches: dict[int, list[QRectF]] = {}
-        """Where the inline code of a row lies, once it has been painted."""
+        """A cache, by row, of the background rectangles behind inline code."""
         self.formats = formats
         self._document = document
         self._with_formulas: set[int] = set()
-        # A cursor cannot find a table that was made in the edit block that is still open.
+        # Each table row's table and its number there. They are recorded because a cursor cannot
+        # find a table that was inserted during the edit block that is still open.
         self._tables: dict[int, tuple[QTextTable, int]] = {}
         self._width = 0
         self._pixel_ratio = 1.0
@@ -49,13 +51,13 @@ class Page:
         document.setDocumentMargin(0)
 
     def show(self, rows: list[Row], first: int = 0) -> None:
-        """The rows before `first` are known to be as they were."""
+        """Update the document to `rows`. The caller promises that none before `first` changed."""
         cursor = QTextCursor(self._document)
         cursor.beginEditBlock()
         index = first
         while index < min(len(rows), len(self.rows)):
             old, new = self.rows[index], rows[index]
-            if (old.kind, old.place, len(old.cells)) != (new.kind, new.place, len(new.cells)):
+            if (old.kind, old.nesting, len(old.cells)) != (new.kind, new.nesting, len(new.cells)):
                 break
             if old != new:
                 self.rows[index] = new
@@ -76,8 +78,8 @@ class Page:
         self._refill(self.waiting)
 
     def fit_formulas(self, width: int, pixel_ratio: float) -> None:
-        """A formula cannot wrap, so it shrinks to fit."""
-        width -= width % 32  # A window being resized does not redraw them at each pixel.
+        """Redraw the formulas for a new width. They cannot wrap, so wide ones are scaled down."""
+        width -= width % 32  # Rounded, so that a resize does not redraw them at each pixel.
         if (width, pixel_ratio) != (self._width, self._pixel_ratio):
             self._width, self._pixel_ratio = width, pixel_ratio
             self._refill(self._with_formulas)
@@ -105,7 +107,8 @@ class Page:
         block, characters = cursor.blockFormat(), cursor.blockCharFormat()
         cursor.movePosition(_Move.End, _KEEP)
         cursor.removeSelectedText()
-        # When an empty block is joined to the next, it is the next that survives.
+        # When an empty block is merged with the next, Qt keeps the next one's formats, so restore
+        # the empty block's.
         if cursor.atBlockStart():
             cursor.setBlockFormat(block)
             cursor.setBlockCharFormat(characters)
@@ -144,9 +147,9 @@ class Page:
         self.waiting.discard(index)
         self.patches.pop(index, None)
         if not row.cells:
-            # Qt does not mirror tab stops.
+            # Qt does not mirror tab stops in right-to-left text, so a space follows the marker.
             gap = "\u2002" if is_right_to_left(row.text) else "\t"
-            marker = (Span(row.place.marker + gap, _MARKER),) if row.place.marker else ()
+            marker = (Span(row.nesting.marker + gap, _MARKER),) if row.nesting.marker else ()
             block = self.formats.block(row, self.rows[index - 1] if index else None)
             self._write(cursor, index, block, marker + row.spans)
             return
@@ -173,7 +176,8 @@ class Page:
                 continue
             text = span.text.translate(_STRUCTURAL)
             if "code" in span.marks | following.marks and text[-1:].isascii():
-                # Room for the rounded patch behind inline code, without adding characters.
+                # Letter spacing pads the background of inline code without adding characters that
+                # would be copied.
                 cursor.insertText(text[:-1], characters)
                 text, characters = text[-1:], QTextCharFormat(characters)
                 characters.setFontLetterSpacingType(QFont.SpacingType.AbsoluteSpacing)
@@ -183,18 +187,19 @@ class Page:
     def _formula(self, index: int, tex: str) -> Formula | None:
         self._with_formulas.add(index)
         try:
-            return formulas().get(tex, self.rows[index].kind == "maths")
+            return typesetter().get(tex, self.rows[index].kind == "maths")
         except KeyError:
             self.waiting.add(index)
             return None
 
     def _image(self, formula: Formula, tex: str, row: Row) -> QTextImageFormat:
         formats, ratio = self.formats, self._pixel_ratio
-        room = max(self._width - formats.indent(row.place.containers), 4 * formats.em)
+        room = max(self._width - formats.indent(row.nesting.containers), 4 * formats.em)
         scale = min(1.14 * formats.em / SIZE, room / formula.width)
         ascent, descent = formula.ascent * scale, formula.descent * scale
         image = QTextImageFormat()
-        # Qt offers no baseline for an image, so it is padded to suit one of two alignments.
+        # Qt cannot be told where an image's baseline is. So pad the image until one of Qt's two
+        # alignments puts the formula's baseline on the text's.
         if descent <= formats.metrics.descent() + 1:
             image.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignBaseline)
             descent = formats.metrics.descent()

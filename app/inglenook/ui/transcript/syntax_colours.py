@@ -1,4 +1,4 @@
-"""Colours for code, named by the theme's tokens."""
+"""Syntax highlighting: Pygments tokens become spans marked with the theme's colour names."""
 
 from __future__ import annotations
 
@@ -31,11 +31,14 @@ _COLOURS = {
     "Token.Generic.Prompt": "dim",
 }
 LONGEST_COLOURED_LINE = 1000
-"""Some lexers take quadratic time over a line."""
+"""Code with a longer line is not coloured, because some lexers take quadratic time over a line."""
 
 
 def coloured_lines(language: str, lines: list[str]) -> list[tuple[Spans, bool]] | None:
-    """Each line's spans, and whether it starts outside any string. None if it has no colours."""
+    """Each line's spans, and whether it starts outside a string, so that lexing can resume there.
+
+    Returns None if the code cannot be coloured.
+    """
     if not lines or max(map(len, lines)) > LONGEST_COLOURED_LINE:
         return None
     lexer = _lexer(language.lower())
@@ -54,7 +57,7 @@ def coloured_lines(language: str, lines: list[str]) -> list[tuple[Spans, bool]] 
                 spans[-1] = Span(spans[-1].text + text, marks)
             elif text:
                 spans.append(Span(text, marks))
-    # A few lexers drop or reorder text that they do not expect.
+    # A few lexers drop or reorder text that they do not expect. Show such code uncoloured.
     whole = ["".join(span.text for span in spans) for spans, _ in result] == lines
     return result if whole else None
 
@@ -63,7 +66,7 @@ def coloured_lines(language: str, lines: list[str]) -> list[tuple[Spans, bool]] 
 def _lexer(language: str) -> Lexer | None:
     from pygments.lexers import get_all_lexers, get_lexer_by_name
 
-    # Asking for an unknown name would search the disk for plug-ins.
+    # Check the built-in lexers first: for an unknown name, Pygments searches the disk for plug-ins.
     if any(language in aliases for _, aliases, _, _ in get_all_lexers(plugins=False)):
         return get_lexer_by_name(language, startinline=True)
     return None

@@ -1,22 +1,23 @@
-"""Editing a message where it stands."""
+"""The editor that takes the place of a message's text while the user changes it."""
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.parts import MessagePart
 from inglenook.ui.widgets.controls import Button, ElidedLabel, set_tooltip
 from inglenook.ui.widgets.editor import Editor
 
 
-class Editing(QFrame):
-    """Ctrl+Enter confirms and Esc gives up. Enter only breaks the line."""
+class MessageEditor(MessagePart):
+    """Ctrl+Enter confirms, Esc cancels, and Enter inserts a line break."""
 
     confirmed = Signal(str)
     abandoned = Signal()
-    grown = Signal()
 
-    def __init__(self, text: str, confirm: str, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self, theme: Theme, text: str, confirm: str, parent: QWidget) -> None:
+        super().__init__(theme, parent)
         self.setObjectName("messageEditor")
         self.box = Editor(self)
         self.box.enter_sends = False
@@ -56,7 +57,7 @@ class Editing(QFrame):
             or self.box.composing
         ):
             return False
-        event.accept()  # This also keeps the key from the window's shortcuts.
+        event.accept()  # Accepting ShortcutOverride keeps Esc from the window's shortcuts.
         if event.type() == QEvent.Type.KeyPress:
             self.abandoned.emit()
         return True

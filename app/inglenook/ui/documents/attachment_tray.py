@@ -1,4 +1,4 @@
-"""The draft's files in the message box: their chips, their reading, and those that were refused."""
+"""The draft's attachments in the message box: their chips, progress and errors."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -21,7 +21,7 @@ from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, Usage
 from inglenook.documents.records import Attachment, Skipped
 from inglenook.ui.documents import wording
-from inglenook.ui.documents.chips import Chip, Chips
+from inglenook.ui.documents.chips import Chip, ChipFlow
 from inglenook.ui.documents.embedder_offer import EmbedderOffer
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
 from inglenook.ui.window.actions import Command, pop_up
@@ -31,9 +31,9 @@ MOST_REFUSALS = 3
 NARROW = 420
 
 
-class Tray(QWidget):
+class AttachmentTray(QWidget):
     attached = Signal()
-    """The draft has a file more."""
+    """Emitted when a file is added to the draft."""
 
     _conversation: Conversation
 
@@ -42,8 +42,8 @@ class Tray(QWidget):
         self._shell = shell
         self._files: tuple[Attachment, ...] = ()
         self.button = IconButton(shell.theme, "paperclip", Command.ATTACH.tip)
-        """The message box places it."""
-        self._chips = Chips()
+        """The attach button. It is not in this widget's layout: `MessageBox` places it."""
+        self._chips = ChipFlow()
         self._name, self._bar = ElidedLabel("", "small"), ThinProgress()
         self._bar.setFixedWidth(88)
         cancel = IconButton(shell.theme, "x", self.tr("Stop reading the files"))

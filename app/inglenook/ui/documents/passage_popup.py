@@ -12,7 +12,7 @@ from inglenook.ui.widgets.controls import ElidedLabel, Label
 from inglenook.ui.widgets.line_prompt import show_on_screen
 
 MOST_SHOWN = 30_000
-"""Characters. Qt takes too long to lay out a whole book."""
+"""The most characters to show, since Qt takes too long to lay out a whole book."""
 WIDTH, WIDEST, MARGINS = 560, 820, 60
 
 
@@ -47,7 +47,8 @@ class PassagePopup(QFrame):
             column.addWidget(Label(rest.format(MOST_SHOWN, source.end - source.start), "small"))
         metrics = self.fontMetrics()
         lengths = [metrics.horizontalAdvance(line) for line in text[:4000].split("\n")]
-        # A PDF's lines are already broken, and read badly if they are broken again.
+        # Widen to the longest line if it fits: a PDF's lines are already broken, and read badly if
+        # they are wrapped again.
         width = max(max(lengths) + MARGINS, WIDTH)
         width = WIDTH if width > min(WIDEST, parent.window().width()) else width
         lines = sum(length // (width - MARGINS + 1) + 1 for length in lengths)

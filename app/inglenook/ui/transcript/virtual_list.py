@@ -1,4 +1,4 @@
-"""A scrolling column that builds only the messages near what is visible."""
+"""A scrolling list of messages that creates widgets only for those near the viewport."""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -8,7 +8,7 @@ from PySide6.QtGui import QFontInfo, QPainter, QPaintEvent, QResizeEvent, QShowE
 from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.dragging import Dragging
+from inglenook.ui.transcript.drag_scroller import DragScroller
 from inglenook.ui.transcript.message import EDGE, MessageView
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
@@ -19,11 +19,11 @@ BUILT_BEYOND = 150
 KEPT_BEYOND = 1500
 
 
-class Column(QAbstractScrollArea):
-    """The view is held by one message, its anchor, or else it follows the end.
+class VirtualMessageList(QAbstractScrollArea):
+    """The scroll position is an offset from one message, the anchor, or else it follows the end.
 
-    Heights are guesses until a message has been built. Since the position is kept relative to
-    the anchor, correcting a guess changes the scroll bar and moves nothing on the screen.
+    A message's height is a guess until its widget has been built. Because the position is relative
+    to the anchor, correcting a guess changes the scroll bar and moves nothing on the screen.
     """
 
     def __init__(self, theme: Theme, parent: QWidget | None) -> None:
@@ -40,11 +40,12 @@ class Column(QAbstractScrollArea):
         self._top = 0
         self._width = 0
         self._arranging = False
-        self._dragging = Dragging(self)
-        # Or each redraw of a reply would paint all that lies behind it, down to the window.
+        self._drag_scroller = DragScroller(self)
+        # Without this, each redraw of a reply would also repaint every widget behind it.
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        # A bar that came and went would wrap the text anew. It is blank when it has no range.
+        # The scroll bar is always present, because showing or hiding it would rewrap all the text.
+        # It is drawn blank when there is nothing to scroll.
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.verticalScrollBar().setSingleStep(28)
         self.verticalScrollBar().setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
@@ -63,7 +64,7 @@ class Column(QAbstractScrollArea):
         raise NotImplementedError
 
     def _set_ids(self, ids: list[str], anchor: int | None) -> None:
-        """`anchor` is the new index of the message that holds the view, if there is one."""
+        """Replace the list. `anchor` is the anchor's new index, or None to scroll to the end."""
         known = dict(zip(self._ids, self._heights, strict=True))
         self._ids = ids
         self._indexes = dict(zip(ids, range(len(ids)), strict=True))
@@ -74,15 +75,16 @@ class Column(QAbstractScrollArea):
             self._drop(gone)
 
     def _view(self, index: int) -> MessageView:
-        """The view of a message, built and laid out."""
+        """Return a message's view, building it and laying it out if need be."""
         name = self._ids[index]
         if name not in self._views:
             self._views[name] = self._build(index)
             self._views[name].show()
-            self._dragging.watch(self._views[name].body)
             self._unfitted.add(name)
         if name in self._unfitted:
             self._unfitted.discard(name)
+            for text in self._views[name].texts:
+                self._drag_scroller.watch(text)
             self._heights[index] = self._views[name].fit(self._width or self._text_width())
         return self._views[name]
 
@@ -95,12 +97,12 @@ class Column(QAbstractScrollArea):
         view.deleteLater()
 
     def _hold(self, index: int) -> None:
-        """Keep the top of a message where it is on the screen."""
+        """Make a message the anchor, so that its top stays where it is on the screen."""
         self._following = False
         self._anchor, self._offset = index, self._top - self._tops[index]
 
     def _bring_into_view(self, index: int, part: QRect | None = None) -> None:
-        """Scroll, unless `part` of a message is visible already."""
+        """Scroll to a message, or to the rectangle `part` of it, unless that is visible already."""
         self._unfitted.add(self._ids[index])
         view, room = self._view(index), self.viewport().height()
         self._arrange(keep=view)
@@ -124,8 +126,8 @@ class Column(QAbstractScrollArea):
             if (width := self._text_width()) != self._width:
                 self._width = width
                 self._unfitted = set(self._views)
-            if self._dragging.selecting:
-                self._following = False  # Text must not slide from under the pointer.
+            if self._drag_scroller.selecting:
+                self._following = False  # Scrolling would disturb the selection.
             while (index := self._next_to_measure()) is not None:
                 self._view(index)
             self._place(keep)
@@ -133,7 +135,10 @@ class Column(QAbstractScrollArea):
             self._arranging = False
 
     def _next_to_measure(self) -> int | None:
-        """Work out the position, and the message nearest to the anchor that it still needs."""
+        """Update the scroll position, and return a nearby message that needs layout, if any.
+
+        The one nearest the anchor comes first, since its height decides which others are in view.
+        """
         self._tops = list(accumulate(self._heights, initial=PADDING))
         if not self._ids:
             self._top = 0

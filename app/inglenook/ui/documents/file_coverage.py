@@ -1,4 +1,4 @@
-"""In "What the model saw": the share of each file that was read, and the offer to read it all."""
+"""The section of "What the model saw" that says how much of each file was read."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
@@ -15,14 +15,14 @@ MOST_FILES = 12
 
 
 async def quotations(conversation: Conversation, coverage: Coverage) -> list[str]:
-    """The stretches of a prompt that came from files."""
+    """The pieces of a reply's prompt that were quoted from files."""
     if coverage.way == "parts":
         return [coverage.notes]
     texts = await conversation.files.texts(source.document for source in coverage.sources)
     return [quoted(source, texts[source.document]) for source in coverage.sources]
 
 
-class Shares(QWidget):
+class FileCoverage(QWidget):
     def __init__(
         self, shell: Shell, conversation: Conversation, reply: str, coverage: Coverage
     ) -> None:

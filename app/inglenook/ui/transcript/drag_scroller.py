@@ -4,14 +4,14 @@ from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer
 from PySide6.QtGui import QMouseEvent, QTextCursor
 from PySide6.QtWidgets import QAbstractScrollArea
 
-from inglenook.ui.transcript.body import Body
+from inglenook.ui.transcript.message_text import MessageText
 
 
-class Dragging(QObject):
+class DragScroller(QObject):
     def __init__(self, area: QAbstractScrollArea) -> None:
         super().__init__(area)
         self._area = area
-        self._body: Body | None = None
+        self._body: MessageText | None = None
         self._pointer = QPoint()
         self._timer = QTimer(self, interval=30)
         self._timer.timeout.connect(self._scroll)
@@ -20,14 +20,14 @@ class Dragging(QObject):
     def selecting(self) -> bool:
         return self._body is not None
 
-    def watch(self, body: Body) -> None:
+    def watch(self, body: MessageText) -> None:
         body.viewport().installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QMouseEvent):
             body = watched.parent()
             held = event.buttons() & Qt.MouseButton.LeftButton
-            if held and isinstance(body, Body):
+            if held and isinstance(body, MessageText):
                 self._body = body
                 self._pointer = body.mapTo(self._area, event.position().toPoint())
                 if self._beyond() and not self._timer.isActive():

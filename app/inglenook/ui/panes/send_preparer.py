@@ -1,4 +1,7 @@
-"""What a pane does while the user types, so that Send does not wait: load, count, read ahead."""
+"""Work done while the user types, so that Send need not wait.
+
+It loads the model, counts the prompt's tokens, and has the engine read the prompt ahead.
+"""
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -11,7 +14,7 @@ from inglenook_engine.errors import InglenookError
 PAUSE_MS = 350
 
 
-class Preparation(QObject):
+class SendPreparer(QObject):
     counted = Signal(Usage)
 
     def __init__(self, shell: Shell, conversation: Conversation, parent: QObject) -> None:
@@ -29,7 +32,7 @@ class Preparation(QObject):
             self._loading.cancel()
         self._conversation = conversation
         self._count()
-        # Reading waits for a pause, since the user may only be passing through this chat.
+        # Read ahead only after a pause, since the user may only be passing through this chat.
         self.catch_up_soon()
 
     def typed(self) -> None:
@@ -65,5 +68,5 @@ class Preparation(QObject):
             async with self._services.models.use(name):
                 self.catch_up_soon()
         except InglenookError:
-            # Send meets the same fault and shows it with its remedy. Each key must not try again.
+            # Do not retry on every key press. Send will meet the same error and show its remedy.
             self._failed.add(name)

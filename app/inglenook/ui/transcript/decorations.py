@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QTextBlock
 
+from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import CODE_PADDING, INLINE_CODE, is_right_to_left
-from inglenook.ui.transcript.page import Page
 
 RADIUS = 9
 
@@ -16,50 +16,52 @@ def box_of(block: QTextBlock) -> QRectF:
     return block.document().documentLayout().blockBoundingRect(block)
 
 
-def visible_rows(page: Page, area: QRect) -> range:
+def visible_rows(writer: DocumentWriter, area: QRect) -> range:
     def top(block: QTextBlock) -> int:
         return round(box_of(block).top())
 
-    first = bisect_left(page.blocks, area.top(), key=top)
-    last = bisect_left(page.blocks, area.bottom(), lo=first, key=top)
-    return range(max(0, first - 1), min(len(page.rows), last + 1))
+    first = bisect_left(writer.blocks, area.top(), key=top)
+    last = bisect_left(writer.blocks, area.bottom(), lo=first, key=top)
+    return range(max(0, first - 1), min(len(writer.rows), last + 1))
 
 
-def paint_ornaments(painter: QPainter, page: Page, area: QRect, width: int) -> None:
+def paint_decorations(painter: QPainter, writer: DocumentWriter, area: QRect, width: int) -> None:
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    shown = visible_rows(page, area)
-    theme = page.formats.theme
+    shown = visible_rows(writer, area)
+    theme = writer.formats.theme
     for index in shown:
-        row = page.rows[index]
-        if "quote" in row.place.containers:
-            _quote_bars(painter, page, index, width)
+        row = writer.rows[index]
+        if "quote" in row.nesting.containers:
+            _quote_bars(painter, writer, index, width)
         if row.kind == "language" or (row.kind == "code" and index == shown.start):
-            _code_frame(painter, page, index, shown.stop, width)
+            _code_frame(painter, writer, index, shown.stop, width)
         elif row.kind == "rule":
-            left = page.formats.indent(row.place.containers)
-            middle = round(box_of(page.blocks[index]).center().y())
+            left = writer.formats.indent(row.nesting.containers)
+            middle = round(box_of(writer.blocks[index]).center().y())
             painter.fillRect(left, middle, width - left, 1, theme.colour("line"))
         elif row.kind != "code":
-            block = page.blocks[index]
+            block = writer.blocks[index]
             for spans in row.cells or [row.spans]:
                 if any("code" in span.marks for span in spans):
-                    _inline_code(painter, page, index, block)
+                    _inline_code(painter, writer, index, block)
                 block = block.next()
 
 
-def _code_frame(painter: QPainter, page: Page, first: int, stop: int, width: int) -> None:
-    """Only the part on the screen is measured. An end beyond it is drawn out of sight."""
-    rows, formats = page.rows, page.formats
+def _code_frame(
+    painter: QPainter, writer: DocumentWriter, first: int, stop: int, width: int
+) -> None:
+    """Paint a code block's frame. Only visible rows are measured; other ends lie off screen."""
+    rows, formats = writer.rows, writer.formats
     last = first
     while last + 1 < stop and rows[last + 1].kind == "code":
         last += 1
-    head = box_of(page.blocks[first])
+    head = box_of(writer.blocks[first])
     has_header = rows[first].kind == "language"
     top = round(head.top()) - (formats.header_padding if has_header else 2 * RADIUS)
     more = last + 1 < len(rows) and rows[last + 1].kind == "code"
-    bottom = round(box_of(page.blocks[last]).bottom())
+    bottom = round(box_of(writer.blocks[last]).bottom())
     bottom += 4 * formats.em if more else formats.room_below(rows[last])
-    left = formats.indent(rows[first].place.containers)
+    left = formats.indent(rows[first].nesting.containers)
     line = formats.theme.colour("line")
     painter.setPen(line)
     painter.setBrush(formats.theme.colour("raised"))
@@ -69,19 +71,19 @@ def _code_frame(painter: QPainter, page: Page, first: int, stop: int, width: int
         painter.fillRect(left, round(head.bottom()) + formats.header_padding, width - left, 1, line)
 
 
-def _quote_bars(painter: QPainter, page: Page, index: int, width: int) -> None:
-    row, formats = page.rows[index], page.formats
-    box = box_of(page.blocks[index])
-    for depth, container in enumerate(row.place.containers):
+def _quote_bars(painter: QPainter, writer: DocumentWriter, index: int, width: int) -> None:
+    row, formats = writer.rows[index], writer.formats
+    box = box_of(writer.blocks[index])
+    for depth, container in enumerate(row.nesting.containers):
         if container != "quote":
             continue
-        around = row.place.containers[: depth + 1]
+        around = row.nesting.containers[: depth + 1]
         bottom = box.bottom() + formats.room_below(row)
         if (
-            index + 1 < len(page.rows)
-            and page.rows[index + 1].place.containers[: depth + 1] == around
+            index + 1 < len(writer.rows)
+            and writer.rows[index + 1].nesting.containers[: depth + 1] == around
         ):
-            bottom = box_of(page.blocks[index + 1]).top()
+            bottom = box_of(writer.blocks[index + 1]).top()
         x = formats.indent(around[:-1])
         if row.kind == "text" and is_right_to_left(row.text):
             x = width - x - 3
@@ -89,12 +91,12 @@ def _quote_bars(painter: QPainter, page: Page, index: int, width: int) -> None:
         painter.fillRect(x, top, 3, round(bottom) - top, formats.theme.colour("line"))
 
 
-def _inline_code(painter: QPainter, page: Page, index: int, block: QTextBlock) -> None:
-    # Finding the patches costs more than painting the text, and each redraw paints them all.
-    if (patches := page.patches.get(index)) is None or page.rows[index].cells:
-        patches = page.patches[index] = list(_patches(block, page.formats.em))
+def _inline_code(painter: QPainter, writer: DocumentWriter, index: int, block: QTextBlock) -> None:
+    # Cached, because finding the rectangles costs more than painting the text.
+    if (patches := writer.patches.get(index)) is None or writer.rows[index].cells:
+        patches = writer.patches[index] = list(_patches(block, writer.formats.em))
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(page.formats.theme.colour("soft"))
+    painter.setBrush(writer.formats.theme.colour("soft"))
     origin = box_of(block).topLeft()
     for patch in patches:
         painter.drawRoundedRect(patch.translated(origin), 4, 4)

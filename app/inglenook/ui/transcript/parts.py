@@ -1,0 +1,67 @@
+"""The base classes of the widgets that a `MessageView` stacks from top to bottom."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+from PySide6.QtCore import QPoint, Signal
+from PySide6.QtWidgets import QFrame, QWidget
+
+from inglenook.chats.records import Activity, Message, ReasoningStep, SiblingPosition, TextStep
+from inglenook.ui.style.theme import Theme
+
+
+class MessageDisplay(Struct, frozen=True):
+    """Everything that decides how a message looks. Its view is redrawn when this changes."""
+
+    message: Message
+    place: SiblingPosition
+    activity: Activity
+    last: bool
+    busy: bool
+    left_out: int
+    """On the first message that was sent to the model, how many earlier ones were not. Else 0."""
+
+    @property
+    def streaming(self) -> bool:
+        """Whether visible text is arriving in the last step."""
+        match self.message.state, self.activity.phase, self.message.steps:
+            case "writing", "thinking", (*_, ReasoningStep()):
+                return True
+            case "writing", "writing", (*_, TextStep(text)):
+                return bool(text.strip())
+        return False
+
+
+class MessagePart(QFrame):
+    grown = Signal()
+    """Emitted when its height changes by itself, as when a formula has been typeset."""
+    toggled = Signal()
+    """Emitted when the user folds or unfolds it."""
+    chosen = Signal(str)
+    """Emitted with the name of the action whose button was pressed."""
+    opened = Signal(object, QPoint)
+    """Emitted with a `SourcePassage` to show, and the screen position for its pop-up."""
+
+    GAP_ABOVE: ClassVar[int] = 6
+    GAP_BELOW: ClassVar[int] = 0
+    OUTDENT: ClassVar[int] = 0
+    """Pixels by which it starts left of the text, so that a padded icon lines up with the text."""
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(parent)
+        self._theme = theme
+
+    def fit(self, width: int) -> int:
+        """Lay out the contents for `width`, and return the height that they need."""
+        return max(self.heightForWidth(width), self.minimumSizeHint().height())
+
+
+class OptionalPart(MessagePart):
+    """A part above or below the steps, which exists only while it has something to show."""
+
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        raise NotImplementedError
+
+    def show_message(self, display: MessageDisplay) -> None:
+        raise NotImplementedError
