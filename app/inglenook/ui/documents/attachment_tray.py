@@ -96,9 +96,11 @@ class AttachmentTray(QWidget):
         self._show_choice(usage.files_too_long > 0)
 
     def resizeEvent(self, event: object) -> None:
-        ways = QBoxLayout.Direction
+        directions = QBoxLayout.Direction
         if isinstance(row := self._choice.layout(), QBoxLayout):
-            row.setDirection(ways.TopToBottom if self.width() < NARROW else ways.LeftToRight)
+            row.setDirection(
+                directions.TopToBottom if self.width() < NARROW else directions.LeftToRight
+            )
 
     def _row(self, *widgets: QWidget | None) -> QWidget:
         holder = QWidget()
@@ -115,9 +117,9 @@ class AttachmentTray(QWidget):
 
     def _show_chat(self, chat: Chat) -> None:
         if chat.attached != self._files:
-            more = len(chat.attached) > len(self._files)
+            was_added = len(chat.attached) > len(self._files)
             self._show_files(chat.attached)
-            if more:
+            if was_added:
                 self.attached.emit()
 
     def _show_files(self, files: tuple[Attachment, ...]) -> None:
@@ -144,8 +146,8 @@ class AttachmentTray(QWidget):
         set_tooltip(self._refusals, "\n".join(lines[:40]) if lines[MOST_REFUSALS:] else "")
         if rest := skipped[MOST_REFUSALS:]:
             names = ", ".join(each.name for each in rest[:MOST_REFUSALS])
-            more = self.tr("{:,} more could not be attached: {}").format(len(rest), names)
-            lines[MOST_REFUSALS:] = [more + ("…" if rest[MOST_REFUSALS:] else ".")]
+            rest_summary = self.tr("{:,} more could not be attached: {}").format(len(rest), names)
+            lines[MOST_REFUSALS:] = [rest_summary + ("…" if rest[MOST_REFUSALS:] else ".")]
         self._refusals.setText("\n".join(lines))
         self._show_part(self._refused, bool(skipped))
 

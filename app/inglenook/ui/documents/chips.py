@@ -30,10 +30,12 @@ class Chip(Button):
         before, name, after = self._words
         self.ensurePolished()
         metrics = self.fontMetrics()
-        room = min(max(width - metrics.horizontalAdvance(before + after) - 44, 48), WIDEST_NAME)
-        text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room) + after
-        # The mark stops the right-to-left layout from reordering the text. A single & would be read
-        # as a keyboard shortcut.
+        name_width = min(
+            max(width - metrics.horizontalAdvance(before + after) - 44, 48), WIDEST_NAME
+        )
+        text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, name_width) + after
+        # The left-to-right mark stops the button's right-to-left layout from reordering the text.
+        # Each & is doubled, or Qt would read it as a keyboard shortcut.
         self.setText("\N{LEFT-TO-RIGHT MARK}" + text.replace("&", "&&"))
         return self.sizeHint().boundedTo(QSize(width, 1000))
 
@@ -60,7 +62,7 @@ class ChipFlow(QWidget):
         self._makers, self._chips = makers, [make() for make in shown]
         if rest := len(makers) - len(shown):
             self._chips.append(Chip(self.tr("{:,} more").format(rest)))
-            self._chips[-1].clicked.connect(self._show_more)
+            self._chips[-1].clicked.connect(self._expand)
         for chip in self._chips:
             chip.setParent(self)
             chip.show()
@@ -91,6 +93,6 @@ class ChipFlow(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.heightForWidth(self.width())
 
-    def _show_more(self) -> None:
+    def _expand(self) -> None:
         self.show_chips(self._makers, len(self._chips) * 4)
         self.grown.emit()

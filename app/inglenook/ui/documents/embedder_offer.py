@@ -16,7 +16,7 @@ class EmbedderOffer(Button):
         self.clicked.connect(self._press)
 
     def follow_library(self) -> None:
-        """Call this only once it has a parent, or showing itself would open a window."""
+        """Call this only once the widget has a parent, or Qt would show it as its own window."""
         follow(self, self._services.downloads.all, self._show_state)
         follow(self, self._services.library.models, self._show_state)
 

@@ -42,8 +42,10 @@ class FileCoverage(QWidget):
             column.addLayout(row)
         if rest := shares[MOST_FILES:]:
             read = sum(bool(share.characters) for share in rest)
-            more = self.tr("{:,} more files, of which {:,} were read.").format(len(rest), read)
-            column.addWidget(Label(more, "small"))
+            rest_summary = self.tr("{:,} more files, of which {:,} were read.").format(
+                len(rest), read
+            )
+            column.addWidget(Label(rest_summary, "small"))
         if any(share.of_passages for share in shares):
             again = Button(self.tr("Ask again, reading the whole file"), "link")
             again.clicked.connect(self._ask_again)

@@ -1,1 +1,1 @@
-"""The Models page: what is on this computer, and getting more."""
+"""The Models page: the models on this computer, and downloading others."""

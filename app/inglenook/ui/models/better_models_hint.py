@@ -1,4 +1,4 @@
-"""The line in an empty chat that leads from the starter to better models."""
+"""The hint in an empty chat that suggests a better model than the small starter model."""
 
 from PySide6.QtWidgets import QWidget
 

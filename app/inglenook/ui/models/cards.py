@@ -1,4 +1,4 @@
-"""The card that shows one thing with its buttons, and a titled column of them."""
+"""A card for a model, download, device or folder, and a titled column of such cards."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +21,7 @@ W = TypeVar("W", bound=QWidget)
 
 
 class ItemCard(QFrame):
-    """A title with a tag, a line of detail, and under them a bar and a note when they are used."""
+    """A title with a tag, a line of detail, and an optional progress bar and note below."""
 
     def __init__(self, title: str = "", tag: str = "", parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -34,7 +34,7 @@ class ItemCard(QFrame):
         self.note.setObjectName("cardNote")
         self.note.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         for label in (self.detail, self.note):
-            label.setMinimumWidth(1)  # Or one long word would widen the page.
+            label.setMinimumWidth(1)  # Otherwise one long word would widen the page.
         self.bar = ThinProgress()
         heading, second = QHBoxLayout(), QHBoxLayout()
         heading.setSpacing(8)
@@ -69,7 +69,7 @@ class ItemCard(QFrame):
         return button
 
     def set_path(self, path: str) -> None:
-        """A path has no spaces to wrap at, so it is given some that do not show."""
+        """Show a path, with zero-width spaces inserted so that the label can wrap it."""
         self.detail.setText(re.sub(r"([/\\]|[^/\\]{30})", "\\1\u200b", path))
 
     def set_verdict(self, text: str, colour: str) -> None:
@@ -93,7 +93,7 @@ class ItemCard(QFrame):
 
 
 class CardList(QWidget, Generic[W]):
-    """Cards are kept by key, so that an update takes away no button that has the focus."""
+    """Cards are reused by key, so that an update never destroys the button that has the focus."""
 
     def __init__(self, title: str = "") -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Something that can be downloaded. Its card gives way to the download's, and ends with Chat."""
+"""The card for a downloadable model: first an offer, then its progress, then a Chat button."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget

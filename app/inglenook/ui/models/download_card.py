@@ -1,4 +1,4 @@
-"""One download, with its progress and the buttons that its state calls for."""
+"""The card for one download: its progress, and the buttons that apply in its current state."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
@@ -50,8 +50,8 @@ class DownloadCard(ItemCard):
             "x", self.tr("Dismiss") if download.model else self.tr("Cancel download")
         )
         if self._phase and phase in ("done", "failed"):
-            news = wording.joined(self.title.text(), download.error or self.detail.text())
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, news))
+            announcement = wording.joined(self.title.text(), download.error or self.detail.text())
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, announcement))
         self._phase = phase
 
     def _open_page(self) -> None:

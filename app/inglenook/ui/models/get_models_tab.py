@@ -50,7 +50,7 @@ class GetModelsTab(ScrollingColumn):
         follow(self, shell.services.downloads.all, self._show_downloads)
 
     def showEvent(self, event: QShowEvent) -> None:
-        """The network is first used here, when the user comes to browse."""
+        """Make no network request until the user opens this tab."""
         if not self._has_browsed:
             self._search()
 
@@ -90,7 +90,8 @@ class GetModelsTab(ScrollingColumn):
     def _search(self) -> None:
         self._typing.stop()
         if not self._needing_token and not self.token.field.text():
-            # A name that is half typed looks private, and must not leave the card behind.
+            # A half-typed repository name gets the same error as a private repository, which shows
+            # the token card. Hide that card again when the search changes.
             self.token.hide()
             self.token_link.show()
         text = self.search.text().strip()
@@ -155,7 +156,10 @@ class GetModelsTab(ScrollingColumn):
         self.heading.setText(self.tr("Most downloaded first") if lines else nothing)
 
     async def _show_choices(self, spec: Spec) -> None:
-        """The sizes come at once, and the exact fits when a header has been read."""
+        """List a repository's files with estimated fits, then again with exact ones.
+
+        An exact fit needs a file's header, which takes longer to fetch than the sizes.
+        """
         devices = await self._tracker.devices()
         for exact in (False, True):
             found = await browse.choices(spec, devices, exact=exact)

@@ -1,4 +1,4 @@
-"""A list of models that is painted, not built of widgets, so that its length costs nothing."""
+"""A list of models whose rows are painted, not widgets, so that a long list stays fast."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -75,36 +75,36 @@ class _Painter(QStyledItemDelegate):
         lower.setTop(upper.bottom() + 3)
         strong = QFont(theme.font)
         strong.setWeight(QFont.Weight.DemiBold)
-        self._take(painter, upper, line.verdict, theme.small, line.colour, RIGHT)
+        self._draw_text(painter, upper, line.verdict, theme.small, line.colour, RIGHT)
         tag = QFontMetrics(theme.font).horizontalAdvance(line.tag)
-        self._take(painter, upper, line.title, strong, "text", LEFT, spare=tag and tag + 10)
-        self._take(painter, upper, line.tag, theme.font, "dim", LEFT)
-        self._take(painter, lower, line.numbers, theme.small, "dim", RIGHT)
-        self._take(painter, lower, line.detail, theme.small, "dim", LEFT)
+        self._draw_text(painter, upper, line.title, strong, "text", LEFT, spare=tag and tag + 10)
+        self._draw_text(painter, upper, line.tag, theme.font, "dim", LEFT)
+        self._draw_text(painter, lower, line.numbers, theme.small, "dim", RIGHT)
+        self._draw_text(painter, lower, line.detail, theme.small, "dim", LEFT)
         painter.restore()
 
-    def _take(
+    def _draw_text(
         self,
         painter: QPainter,
-        room: QRect,
+        area: QRect,
         text: str,
         font: QFont,
         colour: str,
         side: Qt.AlignmentFlag,
         spare: int = 0,
     ) -> None:
-        """Draw `text` at one side of `room`, which is left with the rest."""
+        """Draw `text` at one side of `area`, and shrink `area` to the space that is left."""
         metrics = QFontMetrics(font)
-        fitted = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room.width() - spare)
+        fitted = metrics.elidedText(text, Qt.TextElideMode.ElideRight, area.width() - spare)
         painter.setFont(font)
         painter.setPen(self._theme.colour(colour))
-        painter.drawText(room, side, fitted)
+        painter.drawText(area, side, fitted)
         used = metrics.horizontalAdvance(fitted) + 8
-        room.adjust(*((used, 0, 0, 0) if side == LEFT else (0, 0, -used, 0)))
+        area.adjust(*((used, 0, 0, 0) if side == LEFT else (0, 0, -used, 0)))
 
 
 class ModelList(QListView):
-    """As tall as its lines: `around`, the page that it lies in, does the scrolling."""
+    """A list as tall as all its rows. The enclosing scroll area, `around`, does the scrolling."""
 
     opened = Signal(str)
     delete_pressed = Signal(str)
@@ -157,7 +157,11 @@ class ModelList(QListView):
                 self._around.ensureVisible(middle.x(), middle.y(), 0, self._painter.height())
 
     def inputMethodQuery(self, query: Qt.InputMethodQuery) -> Any:
-        """On Tab, the page scrolls to this rectangle. Without it, it jumps to the list's middle."""
+        """Report the current row as the cursor's rectangle.
+
+        When Tab focuses the list, the page scrolls to that rectangle. By default it would jump to
+        the middle of the list.
+        """
         if query == Qt.InputMethodQuery.ImCursorRectangle:
             return self.visualRect(self._lines.index(max(self.currentIndex().row(), 0)))
         return super().inputMethodQuery(query)

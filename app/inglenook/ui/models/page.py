@@ -1,4 +1,4 @@
-"""The Models page: its tabs, and the model that is open in front of them."""
+"""The Models page: its tabs, and the details of one model, which replace them while open."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ YOUR_MODELS, GET_MODELS, COMPUTER = range(3)
 
 class ModelsPage(QWidget):
     chosen = Signal(str)
-    """The user wants to chat with the model of this name."""
+    """Emitted with a model's name when the user asks to chat with it."""
 
     def __init__(self, shell: Shell) -> None:
         super().__init__()
@@ -80,7 +80,7 @@ class ModelsPage(QWidget):
         self.get_models.setFocus()
 
     def refresh(self) -> None:
-        """Read the files and the free memory again, since other programs change both."""
+        """Rescan the model files and measure free memory, since other programs change both."""
         self._shell.tasks.start(self._shell.services.library.scan())
         self._shell.tasks.start(self._shell.services.downloads.restore())
         self._tracker.refresh()

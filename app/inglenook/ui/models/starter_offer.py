@@ -1,4 +1,4 @@
-"""The first-run card: one click fetches the starter."""
+"""The first-run card, which downloads the small starter model in one click."""
 
 from PySide6.QtWidgets import QWidget
 
@@ -14,7 +14,7 @@ class StarterOffer(ChoiceCard):
     def __init__(self, services: Services, theme: Theme, parent: QWidget | None = None) -> None:
         super().__init__(services, theme, specs.parse(STARTER), "SmolLM2 360M", "")
         self.setParent(parent)
-        # The Hub knows the size, but it is not asked until the user clicks.
+        # The size is not fetched from Hugging Face, because no request is made before the click.
         self.amount.setText(self.tr("0.7 GB"))
         self.offer.detail.setText(self.tr("A small first model that runs anywhere."))
         set_kind(self.button, "primary")

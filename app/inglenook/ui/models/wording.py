@@ -43,7 +43,7 @@ def fit_details(fit: Fit) -> str:
 
 
 def quality(quantisation: str) -> str:
-    """What its number of bits means to someone who has never met one."""
+    """Describe a quantisation's quality in plain words, from its bits per weight."""
     bits = re.search(r"\d+", naming.quantisation_in(quantisation))
     for most, meaning in (
         (2, tr("Lowest quality")),
@@ -58,11 +58,13 @@ def quality(quantisation: str) -> str:
 
 
 def facts(model: LibraryModel) -> str:
-    ours = {sources.OURS: tr("Downloaded"), sources.OWN_FILES: tr("Your files")}
+    source_labels = {sources.OURS: tr("Downloaded"), sources.OWN_FILES: tr("Your files")}
     context = model.context and tr("{} context").format(context_text(model.context))
-    # Two files that are titled by their headers may differ in nothing but their names.
+    # A title read from a GGUF header may be shared by two files, so show the unique name too.
     name = model.title != naming.title(model.name) and model.name
-    return joined(size_text(model.size), context, ours.get(model.source, model.source), name)
+    return joined(
+        size_text(model.size), context, source_labels.get(model.source, model.source), name
+    )
 
 
 def placement(info: ModelInfo) -> str:

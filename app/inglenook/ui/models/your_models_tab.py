@@ -82,7 +82,7 @@ class YourModelsTab(ScrollingColumn):
 
     def _show_models(self, _: object) -> None:
         every = self._shell.services.library.models.value
-        # Our other downloads are listed too, or they could not be deleted.
+        # Also list non-chat models that the app downloaded, so that the user can delete them.
         models = [model for model in every if model.kind == "chat" or model.ours]
         models.sort(key=lambda model: not model.can_chat)
         wanted = self.filter.text().casefold().split()
@@ -118,7 +118,7 @@ class YourModelsTab(ScrollingColumn):
             self.advice.detail.setText(self.tr("Get one that suits this computer."))
 
     def _line(self, model: LibraryModel) -> ModelRow:
-        # Namesakes are told apart by the number at the end of a name, which a title keeps.
+        # Models with the same name get a numeric suffix, which also appears in their titles.
         start = model.name, model.title, model.quantisation, wording.facts(model)
         if model.problem:
             return ModelRow(*start, self.tr("Cannot be loaded"), "error", self.tr("see why"))

@@ -19,7 +19,10 @@ class Panel(QFrame):
         self._shell = shell
         self.setFixedWidth(WIDTH * max(100, shell.services.settings.value.text_size) // 100)
         self.first: QWidget = self
-        """The widget to focus on opening. Not a focus proxy, or Tab would skip those before it."""
+        """The widget to focus when the panel opens.
+
+        A focus proxy would make Tab skip the widgets before it.
+        """
         self._title = Label(kind="heading")
         close = IconButton(shell.theme, "x", self.tr("Close the panel"))
         close.clicked.connect(self.close_requested)

@@ -38,7 +38,7 @@ class PaneHeader(QFrame):
         self.buttons = {
             command: IconButton(shell.theme, icon, command.tip) for command, icon in ICONS.items()
         }
-        self.more = IconButton(shell.theme, "dots-three-bold", self.tr("More"))
+        self.menu_button = IconButton(shell.theme, "dots-three-bold", self.tr("More"))
         row = QHBoxLayout(self)
         row.setContentsMargins(8, 8, 8, 8)
         row.setSpacing(2)
@@ -48,9 +48,9 @@ class PaneHeader(QFrame):
         for command, button in self.buttons.items():
             row.addWidget(button)
             button.clicked.connect(partial(self._run, command))
-        row.insertWidget(row.count() - 1, self.more)
+        row.insertWidget(row.count() - 1, self.menu_button)
         self.picker.clicked.connect(partial(self._run, Command.CHOOSE_MODEL))
-        self.more.clicked.connect(self._open_menu)
+        self.menu_button.clicked.connect(self._open_menu)
 
     def show_title(self, title: str) -> None:
         self.title.setText(title)
@@ -62,4 +62,4 @@ class PaneHeader(QFrame):
 
     def _open_menu(self) -> None:
         self.pressed.emit()
-        pop_up(self._actions.fill(QMenu(self), *IN_MENU), self.more)
+        pop_up(self._actions.fill(QMenu(self), *IN_MENU), self.menu_button)

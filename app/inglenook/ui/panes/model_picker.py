@@ -89,5 +89,7 @@ class ModelPicker(Button):
 
 def _titles(models: Sequence[LibraryModel]) -> dict[str, str]:
     """The title to show for each model name. Models with the same title show their names."""
-    alike = Counter((model.title, model.quantisation) for model in models if model.can_chat)
-    return {m.name: m.name if alike[m.title, m.quantisation] > 1 else m.title for m in models}
+    title_counts = Counter((model.title, model.quantisation) for model in models if model.can_chat)
+    return {
+        m.name: m.name if title_counts[m.title, m.quantisation] > 1 else m.title for m in models
+    }

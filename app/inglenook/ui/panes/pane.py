@@ -31,7 +31,10 @@ class Pane(QWidget):
     changed = Signal()
     """Emitted when the pane opens another chat, or its chat's record or branch changes."""
     touched = Signal(QWidget)
-    """Emitted to make this the active pane when one of its buttons, which take no focus, is used."""
+    """Emitted when one of this pane's buttons is clicked, to make it the active pane.
+
+    The buttons take no focus, so the usual focus change does not happen.
+    """
 
     def __init__(
         self, shell: Shell, conversation: Conversation, recipients: Callable[[], list[Conversation]]
@@ -111,8 +114,8 @@ class Pane(QWidget):
         self._request("retry", self.conversation.branch[-1].id)
 
     def edit_last(self) -> None:
-        mine = (each for each in reversed(self.conversation.branch) if each.role == "user")
-        if message := next(mine, None):
+        user_messages = (each for each in reversed(self.conversation.branch) if each.role == "user")
+        if message := next(user_messages, None):
             self.transcript.edit(message.id)
 
     def copy_reply(self) -> None:
@@ -138,8 +141,8 @@ class Pane(QWidget):
 
     def _watch(self) -> None:
         conversation = self.conversation
-        # Fix the chat's model now. A chat without one follows the model used last, which another
-        # pane can change.
+        # Record the chat's model now. A chat without one uses the most recently used model, which
+        # another pane could change.
         conversation.state.set_model(conversation.model)
         self._watching.callback(conversation.state.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))

@@ -51,7 +51,7 @@ class RpcSection(SettingsSection):
         used = self._services.models.rpc_servers_in_use()
         for address in self._addresses:
             if address in used:
-                self._states.pop(address, None)  # Its model may end because it is lost.
+                self._states.pop(address, None)  # Check it again once no model uses it.
             elif address not in self._states and self.isVisible():
                 self._states[address] = self.tr("Checking…")
                 self.shell.tasks.start(self._probe(address))

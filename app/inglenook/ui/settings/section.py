@@ -1,4 +1,4 @@
-"""What the sections share: a heading, fields, a list of servers, and a line for what went wrong."""
+"""Parts that the Settings sections share: a heading, fields, a server list and an error line."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -37,7 +37,7 @@ class SettingsSection(QWidget):
         self.note.setVisible(bool(text))
 
     def attempt(self, work: Callable[[], Awaitable[str]]) -> None:
-        """Do it in the background, and show what it returns or why it failed."""
+        """Run `work` in the background, and show the text that it returns or its error."""
 
         async def run() -> None:
             try:
@@ -49,7 +49,7 @@ class SettingsSection(QWidget):
 
 
 class ServerList(QWidget):
-    """A row for each address, with its state and the same buttons."""
+    """A list of servers. Each row has an address, its state, and the same set of buttons."""
 
     def __init__(self, actions: Mapping[str, Callable[[str], object]]) -> None:
         super().__init__()

@@ -36,7 +36,7 @@ class ServerSection(SettingsSection):
         self.port.setText(str(where.port))
         self.origins.setText(", ".join(where.origins))
         self.hosts.setText(", ".join(where.hosts))
-        # Not at each key press, or the server would try every address on the way.
+        # Apply the address when editing ends, or the server would try every half-typed one.
         for line in (self.host, self.port, self.origins, self.hosts):
             line.editingFinished.connect(self._apply)
         self.key.editingFinished.connect(self._take_key)

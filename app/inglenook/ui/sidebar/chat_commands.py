@@ -1,4 +1,4 @@
-"""What can be done to a whole chat: open, rename, pin, delete, and undo that."""
+"""Commands on a whole chat: open, rename, pin, delete, and undo a deletion."""
 
 from functools import partial
 
@@ -29,7 +29,10 @@ class ChatCommands(QObject):
 
     @property
     def target(self) -> Chat | ChatSummary:
-        """The chat under the sidebar's cursor while that has the keyboard, else the open one."""
+        """The chat that a command applies to.
+
+        This is the sidebar's current chat while its list has the focus, or else the open chat.
+        """
         pointed = self._list.chats.chat_at(self._list.currentIndex())
         return (self._list.hasFocus() and pointed) or self._panes.active.conversation.chat.value
 

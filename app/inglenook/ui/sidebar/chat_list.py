@@ -29,7 +29,7 @@ TOP = QModelIndex()
 
 
 class ChatRows(QAbstractListModel):
-    """Rows are made a page at a time, as the list is scrolled."""
+    """The Qt model of the chat list. It adds rows a page at a time as the list is scrolled."""
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -178,7 +178,8 @@ class ChatList(QListView):
             super().keyPressEvent(event)
 
     def enterEvent(self, event: QEnterEvent) -> None:
-        # Midnight may have passed, and no timer wakes the app for it.
+        # Refresh the date headings, since midnight may have passed. A timer for this would wake an
+        # idle app.
         self.chats.regroup()
 
     def focusInEvent(self, event: QFocusEvent) -> None:
@@ -194,7 +195,7 @@ class ChatList(QListView):
         self.focus_changed.emit()
 
     def corner(self, chat: str) -> QPoint:
-        """Where on the screen a pop-up for this chat belongs."""
+        """The screen position at which to open a pop-up for this chat."""
         return self.viewport().mapToGlobal(self.visualRect(self.chats.index_of(chat)).bottomLeft())
 
     def _note_cursor(self) -> None:
@@ -204,7 +205,7 @@ class ChatList(QListView):
         self._select(self._under_cursor.id if self._under_cursor else self._open)
 
     def _select(self, chat: str | None) -> None:
-        """Without scrolling, for the user did not ask to go there."""
+        """Select a chat's row without scrolling, since the user did not ask to move the list."""
         self.setAutoScroll(False)
         self.clearSelection()
         self.setCurrentIndex(self.chats.index_of(chat))

@@ -13,11 +13,11 @@ from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 120
 LEAD = 20
-"""Characters before the match that a narrow row has room for."""
+"""How many characters of a snippet to keep before the match, so that it shows in a narrow row."""
 
 
 def pieces(hit: SearchHit) -> list[str]:
-    """The snippet cut at its matches, which are every second piece."""
+    """Split a snippet into pieces that alternate between plain text and a match."""
     cuts = pairwise([0, *chain.from_iterable(hit.matches), len(hit.snippet)])
     first, *rest = (hit.snippet[start:end] for start, end in cuts)
     if rest and len(first) > LEAD:
@@ -26,10 +26,10 @@ def pieces(hit: SearchHit) -> list[str]:
 
 
 class ChatSearch(QLineEdit):
-    """The field keeps the keyboard, and moves through `results` with the arrow keys."""
+    """The search field. It keeps the focus while its arrow keys move through `results`."""
 
     chosen = Signal(SearchHit, str)
-    """With the words that matched."""
+    """Emitted with the search result that the user chose, and the words that matched."""
     left = Signal()
 
     def __init__(self, shell: Shell) -> None:

@@ -1,4 +1,4 @@
-"""The window's left side: the sidebar where there is room for it, and the rail where not."""
+"""The window's left side: the sidebar if it fits, or else a narrow rail of icons."""
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
@@ -14,7 +14,7 @@ class SideColumn(QWidget):
         self._wanted = self._window_state.recall("sidebar") is not False
         self._fits = True
         self._revealed = False
-        """Asked for, for now, where it would otherwise be collapsed."""
+        """Whether the sidebar is shown temporarily, although it would otherwise be collapsed."""
         self.sidebar, self._rail = Sidebar(shell), IconRail(shell)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)

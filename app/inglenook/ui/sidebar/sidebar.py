@@ -81,11 +81,11 @@ class Sidebar(QFrame):
         follow(self, shell.services.chats.trashed, self._show_trash)
 
     def add_card(self, card: QWidget) -> None:
-        """Put it below the list of chats."""
+        """Add a card below the list of chats."""
         self._cards.addWidget(card)
 
     def mark(self, page: Command | None, conversation: Conversation) -> None:
-        """Show where the user is."""
+        """Highlight the open page's button, or the open chat if no page is showing."""
         for command, button in self.pages.items():
             button.setChecked(command is page)
         self.chats.mark_open(None if page else conversation.id)
@@ -110,7 +110,7 @@ class Sidebar(QFrame):
 
 
 def _hint(control: QWidget, command: Command) -> Label:
-    """Write a command's keys at the end of a control."""
+    """Show a command's keyboard shortcut at the end of a control."""
     hint = Label(command.shortcut, "small")
     hint.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
     row = QHBoxLayout(control)

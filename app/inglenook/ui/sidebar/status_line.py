@@ -31,7 +31,7 @@ class StatusLine(QWidget):
         follow(self, shell.services.models.status, self._show)
 
     def prefer(self, model: str | None) -> None:
-        """Of several loaded models, speak of this one."""
+        """Choose which model the line describes when several are loaded."""
         self._model = model
         self._show(self._shell.services.models.status.value)
 
@@ -50,7 +50,7 @@ class StatusLine(QWidget):
         self.reason.setVisible(bool(reason))
         set_kind(self._light, "warning" if reason else alive[0].state.phase if alive else "")
         set_tooltip(self, "\n".join(self._details(model) for model in alive))
-        # Listing the devices starts their drivers, which is not worth doing before a load.
+        # Listing the devices starts their drivers, which is slow, so wait until a model loads.
         if info and not info.gpu_layers and not self._asked:
             self._asked = True
             self._shell.tasks.start(self._ask_why())

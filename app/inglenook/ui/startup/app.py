@@ -24,7 +24,7 @@ def run(model: str | None = None) -> int:
         return 0
     try:
         with collecting_between_events(), asyncio.Runner(loop_factory=QEventLoop) as runner:
-            # qasync's own pool starts ten threads at once.
+            # Replace qasync's default thread pool, which starts ten threads at once.
             runner.get_loop().set_default_executor(ThreadPoolExecutor(thread_name_prefix="files"))
             return runner.run(AppLifecycle(Theme(app), folders, instance, launch).run())
     finally:
@@ -37,7 +37,7 @@ def application() -> QApplication:
     app.setApplicationVersion(__version__)
     app.setDesktopFileName("inglenook")
     app.setWindowIcon(QIcon(str(files("inglenook_resources") / "icon.svg")))
-    # The loop must outlive the window, to stop the replies and store them.
+    # The event loop must outlive the window, so that replies can be stopped and saved.
     app.setQuitOnLastWindowClosed(False)
     CaretBlinkStopper(app)
     return app

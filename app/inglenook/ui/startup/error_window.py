@@ -39,7 +39,7 @@ class StartupErrorWindow(QDialog):
         self.again.setFocus()
 
     async def wait(self, ending: asyncio.Event) -> None:
-        """Show it until the user tries again or the app is to end. Quit sets `ending`."""
+        """Show the window until the user chooses Try again or `ending` is set, as Quit does."""
         waiting = asyncio.ensure_future(ending.wait())
         self.rejected.connect(ending.set)
         self.accepted.connect(lambda: waiting.cancel())

@@ -1,4 +1,4 @@
-"""Garbage collection on the GUI thread only, since Qt's objects must die on their own thread."""
+"""Runs garbage collection on the GUI thread only, as Qt objects must be destroyed there."""
 
 import gc
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ def collect_what_is_due() -> None:
 
 @contextmanager
 def collecting_between_events() -> Iterator[None]:
-    """Collect when the loop is about to sleep anyway. A timer would wake an idle app."""
+    """Collect garbage just before the event loop sleeps. A timer would wake an idle app."""
     about_to_sleep = QAbstractEventDispatcher.instance().aboutToBlock
     gc.disable()
     about_to_sleep.connect(collect_what_is_due)

@@ -1,4 +1,4 @@
-"""From opening the window to closing the services, however the app is asked to end."""
+"""Opens the window and the services, and closes them in order however the app is ended."""
 
 import asyncio
 import gc
@@ -30,7 +30,7 @@ class AppLifecycle:
         instance.launched.connect(self._relaunch)
 
     async def run(self) -> int:
-        """Returns the exit status."""
+        """Run the app until it is asked to end, and return the exit status."""
         _end_on_signals(self._ending.set)
         while not self._ending.is_set():
             async with AsyncExitStack() as stack:
@@ -54,13 +54,14 @@ class AppLifecycle:
         self._instance.launched.connect(frame.bring_forward)
         await frame.appear()
 
-        # Most of a launch is this import, which has no Qt in it and so can leave the loop free.
+        # This import takes most of the launch time. It does not use Qt, so it can run on a thread
+        # while the window takes typing.
         await asyncio.to_thread(import_module, "inglenook.services")
         from inglenook.services import open_services
         from inglenook.ui.window.main_view import MainView
 
         services = await stack.enter_async_context(open_services())
-        # What the imports made is never garbage, and need not be searched for it.
+        # Objects created by imports live for ever, so exclude them from garbage collection.
         gc.freeze()
         window = MainView(services, self._theme, frame)
         stack.push_async_callback(window.shut_down)
@@ -86,7 +87,7 @@ class AppLifecycle:
 
 
 async def _import_the_logger(models: Watched[Any]) -> None:
-    """While the first model loads, so that neither the launch nor the first reply waits for it."""
+    """Import structlog while the first model loads, so that no launch or reply waits for it."""
     await models.after(models.snapshot.version)
     await asyncio.to_thread(import_module, "structlog")
 
@@ -102,7 +103,7 @@ def _end_on_signals(end: Callable[[], object]) -> None:
 
 @contextmanager
 def _reporting_errors(show: Callable[[BaseException], object]) -> Iterator[None]:
-    """An error in a slot or a callback is logged and shown, and the window lives on."""
+    """Log and show any unhandled error in a Qt slot or asyncio callback, and keep running."""
 
     def in_slot(kind: object, error: BaseException, traceback: object) -> None:
         log.error("unhandled error", exc_info=error)
@@ -112,10 +113,10 @@ def _reporting_errors(show: Callable[[BaseException], object]) -> Iterator[None]
         in_slot(None, context.get("exception") or RuntimeError(context["message"]), None)
 
     loop = asyncio.get_running_loop()
-    usual, sys.excepthook = sys.excepthook, in_slot
+    previous_hook, sys.excepthook = sys.excepthook, in_slot
     loop.set_exception_handler(in_loop)
     try:
         yield
     finally:
-        sys.excepthook = usual
+        sys.excepthook = previous_hook
         loop.set_exception_handler(None)

@@ -1,4 +1,4 @@
-"""One window for each data folder: a second launch hands its wish to the first."""
+"""Allows one window per data folder. A second launch forwards its request to the first."""
 
 import time
 import uuid
@@ -20,7 +20,7 @@ class LaunchRequest(Struct, frozen=True):
     model: str | None = None
 
     def portable(self) -> "LaunchRequest":
-        """For a window that was started in another folder."""
+        """Make a model's path absolute, since the open window may have another working folder."""
         with suppress(OSError):
             if self.model and Path(self.model).is_file():
                 return LaunchRequest(str(Path(self.model).absolute()))
@@ -41,9 +41,9 @@ class SingleInstance(QObject):
         self._server.newConnection.connect(self._accept)
 
     def claim(self, launch: LaunchRequest) -> bool:
-        """Become the window, or hand `launch` to the one that is open and return False."""
+        """Take the lock and return True, or send `launch` to the open window and return False."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        # The holder of the lock may be still starting, or already closing.
+        # Retry, because the process that holds the lock may still be starting, or be closing.
         while time.monotonic() < deadline:
             with suppress(Timeout):
                 self._lock.acquire()

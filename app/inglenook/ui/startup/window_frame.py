@@ -34,7 +34,7 @@ class WindowFrame(QWidget):
         self._painted = asyncio.Event()
         self._submitted = False
         self._held: list[QKeyEvent] = []
-        """The first shortcut that came too early to be obeyed, and every key after it."""
+        """Keys to replay once the app has loaded: the first shortcut, and every key after it."""
         self.setWindowTitle("Inglenook")
         self.setMinimumSize(640, 440)
         self.resize(1120, 760)
@@ -55,7 +55,7 @@ class WindowFrame(QWidget):
             await asyncio.wait_for(self._painted.wait(), FIRST_PAINT_SECONDS)
 
     def fill(self, content: QWidget, box: MessageBox, actions: Actions) -> None:
-        """Show `content`, and carry on in `box` with what has been typed so far."""
+        """Replace the placeholder with `content`, and move what has been typed into `box`."""
         self._stack.addWidget(content)
         self._stack.setCurrentWidget(content)
         self._outline.deleteLater()

@@ -41,11 +41,11 @@ def draw_glyph(painter: QPainter, name: str, box: QRect, colour: QColor) -> None
 
 
 class GlyphIcon(QIconEngine):
-    """Looks its colour up each time that it is drawn."""
+    """An icon that looks up its colour each time it is drawn, so that it follows the theme."""
 
     def __init__(self, name: str, token: str, colour: Callable[[str], QColor]) -> None:
         super().__init__()
-        outline(name)  # A wrong name fails here, and not in the middle of painting.
+        outline(name)  # Fail on a wrong name here, not in the middle of painting.
         self._name, self._token, self._colour = name, token, colour
 
     def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:

@@ -1,4 +1,4 @@
-"""One set of tokens, and the palette, fonts, style sheets and icons that follow from it."""
+"""The named colours and sizes, and the palette, fonts, style sheets and icons made from them."""
 
 from importlib.resources import files
 from string import Template
@@ -19,7 +19,7 @@ MONO_FAMILIES = ["JetBrains Mono", "Cascadia Mono", "Menlo", "Consolas", "DejaVu
 
 
 class Colours(Struct, frozen=True, kw_only=True):
-    """Each is `#RRGGBB`, and is `$name` in a style sheet."""
+    """The theme's colours, each as `#RRGGBB`. A style sheet refers to one as `$name`."""
 
     background: str
     sidebar: str
@@ -117,10 +117,10 @@ _SCHEMES = {
 
 
 class Theme(QObject):
-    """Dresses the whole application, and again whenever the user or the system changes it.
+    """Styles the whole application, and restyles it when the user or system changes the theme.
 
-    Every `*.qss` among the resources' themes is applied, `base.qss` first. Besides the colours,
-    a sheet may use `$font_size`, `$small_size`, `$reading_size`, `$heading_size`, `$title_size`,
+    Every `*.qss` among the resources' themes is applied, `base.qss` first. Besides the colours, a
+    sheet may use `$font_size`, `$small_size`, `$reading_size`, `$heading_size`, `$title_size`,
     `$mono_size` and `$mono`.
     """
 
@@ -129,16 +129,17 @@ class Theme(QObject):
     colours: Colours
     dark: bool
     font: QFont
-    """For controls."""
+    """The font for controls."""
     small: QFont
     reading: QFont
-    """For messages."""
+    """The font for the text of messages."""
     mono: QFont
 
     def __init__(self, app: QApplication, mode: Mode = "system", text_size: int = 100) -> None:
         super().__init__()
         self._app = app
-        # A second theme must not take the first one's enlarged font for the system's.
+        # Remember the system font once. A later `Theme` would otherwise start from the font that an
+        # earlier one had scaled.
         if app.property("system_font") is None:
             app.setProperty("system_font", app.font())
             app.setStyle("Fusion")
@@ -147,14 +148,14 @@ class Theme(QObject):
         app.styleHints().colorSchemeChanged.connect(self._follow)
 
     def choose(self, mode: Mode, text_size: int = 100) -> None:
-        """`text_size` is in per cent."""
+        """Apply a colour mode and a text size, which is in per cent."""
         self._mode, self._text_size = mode, text_size
         hints = self._app.styleHints()
         hints.setColorScheme(_SCHEMES[mode])  # The title bar follows this.
         self._follow(hints.colorScheme())
 
     def icon(self, name: str, colour: str = "dim") -> QIcon:
-        """A Phosphor icon ("copy", "push-pin-fill") in a token's colour. It follows the theme."""
+        """A Phosphor icon ("copy", "push-pin-fill") in a named colour that follows the theme."""
         return QIcon(GlyphIcon(name, colour, self.colour))
 
     def colour(self, token: str) -> QColor:

@@ -25,7 +25,7 @@ _CUTS = [
 
 
 class RowStart(Struct, frozen=True):
-    """A nesting in the source where a row begins."""
+    """The position in the Markdown source at which a row begins."""
 
     row: int
     line: int
@@ -135,7 +135,8 @@ class RowBuilder:
             *shown, text = text.split("\n", self._skip - line)
             if len(shown) < self._skip - line:
                 return
-            # `StreamingParser` put a letter first, to say how this piece joins the row before.
+            # `StreamingParser` prefixed a marker letter that says how this text joins the previous
+            # row.
             line, joins, text = self._skip, "line" if text[:1] == "L" else "word", text[1:]
         for start, end in _pieces(text):
             if start:

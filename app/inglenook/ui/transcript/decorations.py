@@ -58,16 +58,16 @@ def _code_frame(
     head = box_of(writer.blocks[first])
     has_header = rows[first].kind == "language"
     top = round(head.top()) - (formats.header_padding if has_header else 2 * RADIUS)
-    more = last + 1 < len(rows) and rows[last + 1].kind == "code"
+    continues = last + 1 < len(rows) and rows[last + 1].kind == "code"
     bottom = round(box_of(writer.blocks[last]).bottom())
-    bottom += 4 * formats.em if more else formats.room_below(rows[last])
+    bottom += 4 * formats.em if continues else formats.padding_below(rows[last])
     left = formats.indent(rows[first].nesting.containers)
     line = formats.theme.colour("line")
     painter.setPen(line)
     painter.setBrush(formats.theme.colour("raised"))
     frame = QRectF(left + 0.5, top + 0.5, width - left - 1, bottom - top - 1)
     painter.drawRoundedRect(frame, RADIUS, RADIUS)
-    if has_header and (last > first or more):
+    if has_header and (last > first or continues):
         painter.fillRect(left, round(head.bottom()) + formats.header_padding, width - left, 1, line)
 
 
@@ -78,7 +78,7 @@ def _quote_bars(painter: QPainter, writer: DocumentWriter, index: int, width: in
         if container != "quote":
             continue
         around = row.nesting.containers[: depth + 1]
-        bottom = box.bottom() + formats.room_below(row)
+        bottom = box.bottom() + formats.padding_below(row)
         if (
             index + 1 < len(writer.rows)
             and writer.rows[index + 1].nesting.containers[: depth + 1] == around

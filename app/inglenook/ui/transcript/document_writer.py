@@ -69,9 +69,9 @@ class DocumentWriter:
         cursor.endEditBlock()
         if first == 0:
             frame = self._document.rootFrame().frameFormat()
-            room = self.formats.room_above(rows[0]) + 1 if rows else 0
-            if frame.topMargin() != room:
-                frame.setTopMargin(room)
+            top_margin = self.formats.padding_above(rows[0]) + 1 if rows else 0
+            if frame.topMargin() != top_margin:
+                frame.setTopMargin(top_margin)
                 self._document.rootFrame().setFrameFormat(frame)
 
     def show_formulas(self) -> None:
@@ -194,8 +194,8 @@ class DocumentWriter:
 
     def _image(self, formula: Formula, tex: str, row: Row) -> QTextImageFormat:
         formats, ratio = self.formats, self._pixel_ratio
-        room = max(self._width - formats.indent(row.nesting.containers), 4 * formats.em)
-        scale = min(1.14 * formats.em / SIZE, room / formula.width)
+        max_width = max(self._width - formats.indent(row.nesting.containers), 4 * formats.em)
+        scale = min(1.14 * formats.em / SIZE, max_width / formula.width)
         ascent, descent = formula.ascent * scale, formula.descent * scale
         image = QTextImageFormat()
         # Qt cannot be told where an image's baseline is. So pad the image until one of Qt's two

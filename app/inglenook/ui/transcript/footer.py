@@ -33,7 +33,7 @@ class MessageFooter(MessagePart):
             ("pin", "push-pin-fill", self.tr("Pinned: always sent to the model. Click to unpin")),
         ):
             self._buttons[action] = IconButton(theme, icon, label, self)
-        self.more = self._buttons["more"]
+        self.menu_button = self._buttons["more"]
         self._speed = ElidedLabel("", "small", self)
         self._speed.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._wordings = [""]
@@ -76,12 +76,12 @@ class MessageFooter(MessagePart):
         set_tooltip(self._speed, message.model or "")
 
     def fit(self, width: int) -> int:
-        height = self.more.sizeHint().height()
+        height = self.menu_button.sizeHint().height()
         self.resize(width, height)
         if layout := self.layout():
             layout.activate()
-        room = self._speed.fontMetrics().horizontalAdvance
-        fitting = (text for text in self._wordings if room(text) + 8 <= self._speed.width())
+        text_width = self._speed.fontMetrics().horizontalAdvance
+        fitting = (text for text in self._wordings if text_width(text) + 8 <= self._speed.width())
         self._speed.setText(next(fitting, ""))
         return height
 

@@ -32,7 +32,9 @@ def is_right_to_left(text: str) -> bool:
     if text.isascii():
         return False
     directions = (unicodedata.bidirectional(character) for character in text)
-    return next((way for way in directions if way in ("L", "R", "AL")), "L") != "L"
+    return (
+        next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"
+    )
 
 
 class TextFormats:
@@ -105,14 +107,14 @@ class TextFormats:
         elif row.nesting.marker and "list" in above.nesting.containers:
             gap = 0.25 * self.em
         if above.kind in ("code", "language", "table_head", "table_row"):
-            gap = max(gap, 0.9 * self.em) + self.room_below(above)
-        return gap + self.room_above(row)
+            gap = max(gap, 0.9 * self.em) + self.padding_below(above)
+        return gap + self.padding_above(row)
 
-    def room_above(self, row: Row) -> int:
+    def padding_above(self, row: Row) -> int:
         """The padding that a code block's frame needs above its first row."""
         return self.header_padding if row.kind == "language" else 0
 
-    def room_below(self, row: Row) -> int:
+    def padding_below(self, row: Row) -> int:
         return {"code": round(0.7 * self.em), "language": self.header_padding}.get(row.kind, 0)
 
     def characters(self, row: Row, span: Span) -> QTextCharFormat:

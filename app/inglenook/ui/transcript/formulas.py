@@ -89,14 +89,14 @@ class Typesetter(QObject):
             return self._done[key]
 
     def _work(self) -> None:
-        more = True
-        while more:
+        has_work = True
+        while has_work:
             formula = typeset(*self._waiting[0])
             with self._lock:
                 self._done[self._waiting.popleft()] = formula
                 if len(self._done) > MOST_KEPT:
                     del self._done[next(iter(self._done))]
-                more = bool(self._waiting)
+                has_work = bool(self._waiting)
             self.ready.emit()
 
 

@@ -235,7 +235,7 @@ class MessageView(QWidget):
         elif action == "edit":
             self.edit()
         elif action == "more":
-            button = self._footer.more
+            button = self._footer.menu_button
             self._menu().popup(button.mapToGlobal(button.rect().bottomLeft()))
         else:
             self.requested.emit(action, self.display.message.id)

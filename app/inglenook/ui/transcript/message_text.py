@@ -106,7 +106,9 @@ class MessageText(QTextBrowser):
             return 0
         # Qt lays text out lazily. Measuring the last block forces it to finish.
         box_of(self.document().lastBlock())
-        return math.ceil(self.document().size().height()) + self.writer.formats.room_below(rows[-1])
+        return math.ceil(self.document().size().height()) + self.writer.formats.padding_below(
+            rows[-1]
+        )
 
     def mark(self, wanted: str, current: int | None) -> QRect | None:
         """Highlight `wanted`, and return where its `current` occurrence is."""
@@ -264,10 +266,10 @@ class MessageText(QTextBrowser):
 
     def _paint_dot(self) -> None:
         cursor = QTextCursor(self.document().lastBlock())
-        way = -1 if cursor.block().textDirection() == Qt.LayoutDirection.RightToLeft else 1
+        direction = -1 if cursor.block().textDirection() == Qt.LayoutDirection.RightToLeft else 1
         cursor.movePosition(QTextCursor.MoveOperation.End)
         end, radius = self.cursorRect(cursor), 0.27 * self.writer.formats.em
-        x = min(max(end.left() + way * 2.2 * radius, radius), self.width() - radius)
+        x = min(max(end.left() + direction * 2.2 * radius, radius), self.width() - radius)
         with QPainter(self.viewport()) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)

@@ -63,12 +63,20 @@ class UserTextView(StepView):
     def fit(self, width: int) -> int:
         em = self._body.writer.formats.em
         across, down = round(em * 0.95), round(em * 0.6)
-        room = max(round(width * 0.82), min(width, 16 * em)) - 2 * across
-        state = (room, self._body.writer, self._body.document().revision(), self._page, self._text)
+        max_width = max(round(width * 0.82), min(width, 16 * em)) - 2 * across
+        state = (
+            max_width,
+            self._body.writer,
+            self._body.document().revision(),
+            self._page,
+            self._text,
+        )
         if state != self._fitted[0]:
-            self._body.fit(room)
-            needed = room if self._toggle else math.ceil(self._body.document().idealWidth()) + 1
-            self._fitted = (state, min(room, needed))
+            self._body.fit(max_width)
+            needed = (
+                max_width if self._toggle else math.ceil(self._body.document().idealWidth()) + 1
+            )
+            self._fitted = (state, min(max_width, needed))
         inner = self._fitted[1]
         height = self._body.fit(inner)
         self._body.setGeometry(across, down, inner, height)

@@ -104,19 +104,19 @@ class VirtualMessageList(QAbstractScrollArea):
     def _bring_into_view(self, index: int, part: QRect | None = None) -> None:
         """Scroll to a message, or to the rectangle `part` of it, unless that is visible already."""
         self._unfitted.add(self._ids[index])
-        view, room = self._view(index), self.viewport().height()
+        view, available = self._view(index), self.viewport().height()
         self._arrange(keep=view)
-        part = part or QRect(0, 0, 1, min(view.height(), room - 2 * PADDING))
+        part = part or QRect(0, 0, 1, min(view.height(), available - 2 * PADDING))
         y = self._tops[index] + part.top() - self._top
-        if y < 0 or y + part.height() > room:
+        if y < 0 or y + part.height() > available:
             self._following = False
             self._anchor = index
-            self._offset = part.top() - max(PADDING, (room - part.height()) // 3)
+            self._offset = part.top() - max(PADDING, (available - part.height()) // 3)
             self._arrange()
 
     def _text_width(self) -> int:
-        room = self.width() - 2 * (self.verticalScrollBar().sizeHint().width() + EDGE)
-        return max(120, min(COLUMN_EMS * QFontInfo(self._theme.reading).pixelSize(), room))
+        available = self.width() - 2 * (self.verticalScrollBar().sizeHint().width() + EDGE)
+        return max(120, min(COLUMN_EMS * QFontInfo(self._theme.reading).pixelSize(), available))
 
     def _arrange(self, keep: MessageView | None = None) -> None:
         if self._arranging or not self.isVisible():

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
 
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transfer.importer import Importer, ImportStatus
+from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, ThinProgress
 from inglenook.ui.window.shell import follow
 
@@ -15,7 +15,7 @@ from inglenook.ui.window.shell import follow
 class ImportCard(QFrame):
     reasons_wanted = Signal()
 
-    def __init__(self, importer: Importer, theme: Theme, beside_reasons: bool = False) -> None:
+    def __init__(self, importer: ImportQueue, theme: Theme, beside_reasons: bool = False) -> None:
         super().__init__()
         self.setObjectName("importCard")
         self._importer, self._beside_reasons = importer, beside_reasons
@@ -27,9 +27,9 @@ class ImportCard(QFrame):
         self.bar = ThinProgress()
         self.bar.setAccessibleName(self.tr("Progress"))
         self.dismiss = IconButton(theme, "x", self.tr("Dismiss"))
-        steady = self.dismiss.sizePolicy()
-        steady.setRetainSizeWhenHidden(True)
-        self.dismiss.setSizePolicy(steady)
+        size_policy = self.dismiss.sizePolicy()
+        size_policy.setRetainSizeWhenHidden(True)
+        self.dismiss.setSizePolicy(size_policy)
         self.accept = Button(self.tr("Import"), "link")
         self.cancel = Button(self.tr("Cancel"), "link")
         self.undo = Button(self.tr("Undo"), "link")

@@ -1,4 +1,4 @@
-"""The page for importing: what to bring in, why chats were skipped, and the imports to undo."""
+"""The Import page: sources to import, why chats were skipped, and past imports to undo."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,14 +11,14 @@ from inglenook.chats.store.imports import Import
 from inglenook.transfer.importing.nearby import Nearby
 from inglenook.transfer.importing.outcome import count
 from inglenook.ui.transfer.import_card import ImportCard
-from inglenook.ui.transfer.importer import Importer, ImportStatus
+from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
 from inglenook.ui.window.shell import Shell, follow
 
 REASON_LINES = 8
 ButtonRow = tuple[str, str, Callable[[], object]]
-"""A name, a detail, and what its button does."""
+"""A row's name, its detail, and the function that its button calls."""
 
 
 class ButtonRows(QWidget):
@@ -57,7 +57,7 @@ class ButtonRows(QWidget):
 
 
 class ImportPage(ScrollingColumn):
-    def __init__(self, shell: Shell, importer: Importer) -> None:
+    def __init__(self, shell: Shell, importer: ImportQueue) -> None:
         super().__init__(side=24, top=24)
         self._importer = importer
         about = self.tr(

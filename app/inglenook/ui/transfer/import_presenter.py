@@ -1,18 +1,18 @@
-"""Where an import shows in the window: its page, or else the sidebar, or else a notice."""
+"""Shows an import's progress on the Import page, or else in the sidebar, or else as a notice."""
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QGuiApplication
 
 from inglenook.ui.sidebar.sidebar import Sidebar
 from inglenook.ui.transfer.import_card import ImportCard
-from inglenook.ui.transfer.importer import Importer
+from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow
 
 
 class ImportPresenter(QObject):
-    def __init__(self, shell: Shell, importer: Importer, sidebar: Sidebar, pages: Pages) -> None:
+    def __init__(self, shell: Shell, importer: ImportQueue, sidebar: Sidebar, pages: Pages) -> None:
         super().__init__(pages)
         self._shell, self._importer, self._pages = shell, importer, pages
         self._told: str | None = None

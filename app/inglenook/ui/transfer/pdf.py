@@ -12,18 +12,18 @@ from inglenook_engine.helper.call import run_in_helper
 
 
 async def as_pdf(archive: Archive) -> bytes:
-    # The window's own platform, since the offscreen one has no fonts on Windows.
+    # Use the window's Qt platform plug-in, since the offscreen one has no fonts on Windows.
     work = partial(_print, archive, QGuiApplication.platformName())
     return await run_in_helper("The PDF export", work)
 
 
 def _padded(page: str) -> str:
-    """Qt pads only a table's cells, so each shaded block goes into one."""
+    """Wrap each shaded block in a one-cell table, because Qt applies padding only to cells."""
     table = '<table width="100%" style="margin: 8px 0px"><tr>{}</tr></table>'
     for block, shade in (('<p class="typed".*?</p>', "#EFEBE4"), ("<pre>.*?</pre>", "#F4F1EC")):
         cell = f'<td bgcolor="{shade}" style="border: none; padding: 8px">\\g<0></td>'
         page = re.sub(block, table.format(cell), page, flags=re.DOTALL)
-    # Closer lines would have their shade painted over the underscores of the line above.
+    # With tighter spacing, each line's background would cover the underscores of the line above.
     page = page.replace("</style>", "pre, .typed { line-height: 125%; }</style>")
     return page.replace("\n</code></pre>", "</code></pre>")
 

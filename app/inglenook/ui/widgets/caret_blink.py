@@ -1,4 +1,4 @@
-"""Stills the text cursor when the user pauses, since each blink would wake an idle app."""
+"""Stops the text cursor blinking when the user pauses, as each blink would wake an idle app."""
 
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication

@@ -21,7 +21,7 @@ class Choice(Struct, frozen=True):
     detail: str = ""
     current: bool = False
     always: bool = False
-    """Stays in the list whatever is typed."""
+    """Whether the choice stays in the list even if it does not match the typed filter."""
 
 
 class Chooser(QFrame):
@@ -51,7 +51,7 @@ class Chooser(QFrame):
         self.list.clicked.connect(self._take)
 
     def open(self, corner: QPoint, width: int) -> None:
-        """Show it below `corner`, a point on the screen."""
+        """Open the pop-up below `corner`, a point on the screen."""
         self.resize(width, 0)
         self._narrow()
         show_on_screen(self, corner)

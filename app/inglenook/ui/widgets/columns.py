@@ -1,4 +1,4 @@
-"""The window's columns: their widths, and the ones that centre and scroll."""
+"""The widths of the window's columns, and layouts that centre and scroll a column."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
@@ -15,7 +15,7 @@ def sidebar_width(theme: Theme) -> int:
 
 
 def centred(widget: QWidget, side: int) -> QHBoxLayout:
-    """`widget` as wide as it may be, in the middle, with a margin at each side."""
+    """A layout that centres `widget`, as wide as it allows, with a margin at each side."""
     row = QHBoxLayout()
     row.setContentsMargins(side, 0, side, 0)
     row.setSpacing(0)

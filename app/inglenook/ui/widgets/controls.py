@@ -21,7 +21,7 @@ LabelKind = Literal["", "title", "heading", "dim", "small", "error"]
 
 
 def set_tooltip(widget: QWidget, text: str) -> None:
-    """Qt guesses whether a tooltip is HTML, so it is given HTML that spells out `text`."""
+    """Set a plain-text tooltip. It is sent as escaped HTML, or Qt would guess its format."""
     spacing = "pre-wrap" if len(text) > 60 else "pre"
     widget.setToolTip(text and f'<p style="white-space:{spacing}">{html.escape(text)}</p>')
 
@@ -52,7 +52,7 @@ class Label(QLabel):
 
 
 class ElidedLabel(Label):
-    """One line that gives way, ending in an ellipsis, when there is too little room."""
+    """A one-line label that ends in an ellipsis when its text does not fit."""
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, super().minimumSizeHint().height())
@@ -70,7 +70,8 @@ class Button(QPushButton):
     def __init__(self, text: str, kind: ButtonKind = "", parent: QWidget | None = None) -> None:
         super().__init__(text, parent)
         self.setProperty("kind", kind)
-        # A click leaves the cursor where it was, and only the keyboard draws the focus ring.
+        # Take the focus by Tab only, so that a click leaves the text cursor where it was and draws
+        # no focus ring.
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
 
@@ -108,6 +109,6 @@ class ThinProgress(QProgressBar):
         self.set_fraction(0)
 
     def set_fraction(self, fraction: float | None) -> None:
-        """None means that the end is unknown. That animates, so hide the bar afterwards."""
+        """Set the progress. None starts an endless animation, so hide the bar when work ends."""
         self.setRange(0, 0 if fraction is None else self.STEPS)
         self.setValue(round(min(max(fraction or 0, 0), 1) * self.STEPS))

@@ -20,7 +20,10 @@ from PySide6.QtWidgets import QFrame, QTextEdit, QWidget
 MOST_LINES = 10
 MOST_CHARACTERS = 30_000
 LONGEST_PARAGRAPH = 10_000
-"""Qt lays a paragraph out again at each key, which past this size can be felt."""
+"""The longest paragraph left unfolded.
+
+Qt lays a paragraph out again at each key press, and typing lags beyond this length.
+"""
 NEVER_FOLDED = 2_000
 OBJECT = "\ufffc"
 
@@ -54,7 +57,8 @@ class Editor(QTextEdit):
     def set_text(self, text: str) -> None:
         self.clear()
         self._folded.clear()
-        # What was typed before and after a huge paste stays open to change.
+        # Insert the first and last lines separately, so that text typed around a huge paste stays
+        # editable and is not folded into the paste's chip.
         start = text.find("\n", 0, NEVER_FOLDED) + 1
         end = text.rfind("\n", max(start, len(text) - NEVER_FOLDED))
         end = len(text) if end < 0 else end
@@ -77,7 +81,7 @@ class Editor(QTextEdit):
         super().inputMethodEvent(event)
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
-        """Dropped files are left to what is around it."""
+        """Refuse dropped files, so that the window receives them and attaches or imports them."""
         pasted = source is QGuiApplication.clipboard().mimeData()
         return pasted if files_in(source) else source.hasText()
 
@@ -93,8 +97,8 @@ class Editor(QTextEdit):
         return selection
 
     def insert_text(self, text: str) -> None:
-        room = MOST_CHARACTERS - self.document().characterCount()
-        fits = len(text) <= room and max(map(len, text.split("\n"))) <= LONGEST_PARAGRAPH
+        characters_left = MOST_CHARACTERS - self.document().characterCount()
+        fits = len(text) <= characters_left and max(map(len, text.split("\n"))) <= LONGEST_PARAGRAPH
         if fits or len(text) <= NEVER_FOLDED:
             self.textCursor().insertText(text, QTextCharFormat())
         else:

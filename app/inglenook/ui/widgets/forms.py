@@ -26,9 +26,9 @@ class FormRow(Struct, frozen=True):
     title: str
     hint: str = ""
     choices: Mapping[Any, str] | None = None
-    """Values, and what the user calls them."""
+    """The values to choose from, each with the label that the user sees."""
     blank: str = ""
-    """What an empty field means."""
+    """The placeholder, which says what an empty field means."""
 
 
 def value_at(record: Any, path: str) -> Any:
@@ -55,7 +55,7 @@ class DropDown(QComboBox):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        """Scrolling past it must not change a setting."""
+        """Ignore the wheel, so that scrolling the page past this control changes no setting."""
         event.ignore()
 
 
@@ -218,7 +218,7 @@ class Form(QWidget):
                 self.fields[row.path] = field
 
     def show_record(self, record: Struct) -> None:
-        """Fields that already agree are left alone, with their cursor and their spelling."""
+        """Show a record. A field that has its value already keeps its text and cursor."""
         before, self._record = self._record, record
         for path, field in self.fields.items():
             if (value := value_at(record, path)) != value_at(before, path):

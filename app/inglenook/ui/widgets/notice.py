@@ -1,4 +1,4 @@
-"""A line at the top of the window that says what happened, with the button that answers it."""
+"""A banner at the top of the window that says what happened, with an optional action button."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ WIDEST = 560
 
 
 class Notice(QFrame):
-    """It floats over `parent`, so nothing beneath it moves or loses the cursor."""
+    """A banner that floats over `parent`, so that showing it moves nothing and takes no focus."""
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(parent)
@@ -59,7 +59,7 @@ class Notice(QFrame):
             self.warn(words.format(type(error).__name__))
 
     def keep_clear(self, height: int) -> None:
-        """Leave this much at the top of the window uncovered."""
+        """Place the banner low enough to leave this many pixels at the window's top uncovered."""
         self._clear = height
         self._place()
 

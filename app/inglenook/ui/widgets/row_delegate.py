@@ -21,13 +21,13 @@ class Role(IntEnum):
     DOT = DETAIL + 1
     HEADING = DETAIL + 2
     SNIPPET = DETAIL + 3
-    """Text under the title, in pieces of which every second is a match."""
+    """Text under the title, as pieces that alternate between plain text and a search match."""
     MENU = DETAIL + 4
     """Whether the row shows a menu button under the pointer."""
 
 
 def utf16_length(text: str) -> int:
-    """Qt counts positions in these units."""
+    """The length of a text in UTF-16 code units, in which Qt counts positions."""
     return len(text.encode("utf-16-le", "replace")) // 2
 
 
@@ -53,13 +53,13 @@ class RowDelegate(QStyledItemDelegate):
         if index.data(Role.HEADING):
             self._text(painter, box.adjusted(0, 10, 0, 0), index.data(), self._theme.small, "dim")
         else:
-            self._ground(painter, option)
-            room = QRect(box)
+            self._background(painter, option)
+            text_box = QRect(box)
             if index.data(Role.MENU) and option.state & QStyle.StateFlag.State_MouseOver:
                 button = QRect(box.right() - 16, box.center().y() - 8, 18, 18)
                 self._theme.icon("dots-three-bold").paint(painter, button)
-                room.setRight(button.left() - 6)
-            self._title(painter, room, index)
+                text_box.setRight(button.left() - 6)
+            self._title(painter, text_box, index)
             if pieces := index.data(Role.SNIPPET):
                 self._snippet(painter, box.translated(0, box.height() - 6), pieces)
         painter.restore()
@@ -67,7 +67,7 @@ class RowDelegate(QStyledItemDelegate):
     def _title_height(self) -> int:
         return QFontMetrics(self._theme.font).height() + 16
 
-    def _ground(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
+    def _background(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
         state, flag = option.state, QStyle.StateFlag
         ringed = state & flag.State_HasFocus and state & flag.State_KeyboardFocusChange
         painter.setPen(self._theme.colour("accent") if ringed else Qt.GlobalColor.transparent)
@@ -85,9 +85,9 @@ class RowDelegate(QStyledItemDelegate):
             box.adjust(0, 0, -16, 0)
         if detail := index.data(Role.DETAIL):
             width = QFontMetrics(self._theme.small).horizontalAdvance(detail) + 2
-            room = box.adjusted(box.width() - min(width, box.width() // 2), 0, 0, 0)
-            self._text(painter, room, detail, self._theme.small, "dim", RIGHT)
-            box.setRight(room.left() - 12)
+            text_box = box.adjusted(box.width() - min(width, box.width() // 2), 0, 0, 0)
+            self._text(painter, text_box, detail, self._theme.small, "dim", RIGHT)
+            box.setRight(text_box.left() - 12)
         usable = index.flags() & Qt.ItemFlag.ItemIsEnabled
         self._text(painter, box, index.data(), self._theme.font, "text" if usable else "dim")
 

@@ -10,7 +10,7 @@ from inglenook import __version__
 from inglenook.ui.widgets.controls import Button, Label
 
 LICENCES = files("inglenook_resources") / "licences.txt"
-"""Only an installer has it, since only an installer bundles the work of others."""
+"""The third-party licences. The file exists only in installers, which bundle those libraries."""
 
 
 class AboutDialog(QDialog):

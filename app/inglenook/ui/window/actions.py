@@ -16,7 +16,7 @@ class Menu(Enum):
 
 
 class Command(Enum):
-    """Each is its menu, its group within that menu, its title and its keys."""
+    """Each member's value is its menu, its group within that menu, its title and its shortcuts."""
 
     NEW_CHAT = Menu.FILE, 0, QT_TR_NOOP("New chat"), "Ctrl+N"
     SEARCH = Menu.FILE, 0, QT_TR_NOOP("Search all chats"), "Ctrl+K"
@@ -73,7 +73,7 @@ class Command(Enum):
 
     @property
     def shortcut(self) -> str:
-        """The first of its keys, as this system writes it."""
+        """The command's first shortcut, in this operating system's notation."""
         keys = QKeySequence(self.shortcuts[0] if self.shortcuts else "")
         return keys.toString(QKeySequence.SequenceFormat.NativeText)
 
@@ -88,7 +88,7 @@ def command_for(key: QKeyEvent) -> Command | None:
 
 
 class Actions(dict[Command, QAction]):
-    """A window's action for each command."""
+    """Holds one window's `QAction` for each `Command`."""
 
     def __init__(self, window: QWidget) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Gives empty and imported chats a model, and knows when there is none to give."""
+"""Assigns a default model to empty and imported chats, and notices when no model exists."""
 
 from PySide6.QtCore import QObject
 

@@ -1,4 +1,4 @@
-"""Files dropped on the window. What a file holds decides what becomes of it, not its name."""
+"""Routes files dropped on the window by their contents: add as models, import, or attach."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 
-from inglenook.ui.transfer.importer import Importer
+from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.window.shell import Shell
 
 
@@ -18,14 +18,15 @@ def _is_model(path: Path) -> bool:
 
 
 def _contents(path: Path) -> tuple[bool, bool]:
-    """Whether it is for the library, and whether for the importer. If neither, it is attached."""
+    """Whether `path` holds models, and whether it holds chats. If neither, it is attached."""
     from inglenook.transfer.importing.chat_reader import holds_chats
 
-    # A broken download still has its name, and its reader can say what is wrong with it.
+    # A damaged file named .gguf still counts as a model, so that the GGUF reader explains the
+    # damage.
     if not path.is_dir():
         model = _is_model(path) or path.suffix.lower() == ".gguf"
         return model, not model and holds_chats(path)
-    # An empty folder is for models to come, and Ollama's keeps them as blobs.
+    # An empty folder is taken as a place for future models. Ollama keeps its models in `blobs`.
     models = not any(path.iterdir()) or (path / "blobs").is_dir()
     return models or any(path.rglob("*.[gG][gG][uU][fF]")), holds_chats(path)
 
@@ -36,7 +37,7 @@ class FileDrops(QObject):
         shell: Shell,
         pick: Callable[[str], object],
         attach: Callable[[list[Path]], object],
-        importer: Importer,
+        importer: ImportQueue,
         parent: QObject,
     ) -> None:
         super().__init__(parent)

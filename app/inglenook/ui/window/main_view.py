@@ -1,4 +1,4 @@
-"""What fills the window: it lays its parts side by side and joins them."""
+"""The window's content: lays out the sidebar, pages and panels, and connects their signals."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from inglenook.ui.sidebar.side_column import SideColumn
 from inglenook.ui.startup.window_frame import WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transfer.import_presenter import ImportPresenter
-from inglenook.ui.transfer.importer import Importer
+from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.window.actions import Actions, Command
@@ -44,7 +44,7 @@ class MainView(QWidget):
         follow(self, services.settings, self._apply_theme)
         self.side = SideColumn(shell)
         self.panes = Panes(shell)
-        self.importer = Importer(shell, self)
+        self.importer = ImportQueue(shell, self)
         self.pages = Pages(shell, self.panes, self.importer)
         ImportPresenter(shell, self.importer, self.side.sidebar, self.pages)
         self.panels = PanelHost(shell, self.panes)
@@ -67,7 +67,7 @@ class MainView(QWidget):
         self.side.sidebar.search.left.connect(self._show_chat)
 
     async def start(self, model: str | None = None) -> None:
-        """Bring back the last layout, and fill the frame, with the cursor in the message box."""
+        """Restore the saved panes, show this view in the frame, and focus the message box."""
         await self.panes.restore()
         if model:
             await self._start_chat_with(model)
@@ -107,7 +107,7 @@ class MainView(QWidget):
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        # A move would have the file manager delete the file.
+        # Force a copy: after a move, the file manager would delete the dropped file.
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
         self._drops.take(files_in(event.mimeData()))
@@ -117,7 +117,7 @@ class MainView(QWidget):
         try:
             model = await library.find(wanted)
             self.chats.new(model.name)
-            await library.adopt(model)  # The chat keeps only its name.
+            await library.adopt(model)  # A chat stores only a name, so the library must list it.
         except InglenookError as error:
             self.shell.notice.report(error)
 
@@ -135,7 +135,7 @@ class MainView(QWidget):
 
     def _attach(self, paths: list[Path]) -> None:
         if self.pages.current is Command.IMPORT:
-            self.importer.bring_in(paths)  # Which says what formats it reads.
+            self.importer.bring_in(paths)  # If it cannot, the error lists the formats.
             return
         self.panes.active.tray.attach(paths)
         self._show_chat()
@@ -158,10 +158,10 @@ class MainView(QWidget):
     def _show_location(self) -> None:
         page, conversation = self.pages.current, self.panes.active.conversation
         name = page.title if page else conversation.chat.value.title or self.tr("New chat")
-        # Qt takes a lone "[*]" for the place of its mark for unsaved changes.
+        # Qt treats "[*]" in a title as its placeholder for unsaved changes. Doubling escapes it.
         self.frame.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
         self.side.sidebar.mark(page, conversation)
-        # Only with several panes are there buttons in the middle of the window's top.
+        # With several panes, header buttons lie where the notice appears, so move it below them.
         crowded = not page and len(self.panes.all) > 1
         self.shell.notice.keep_clear(self.panes.active.header.sizeHint().height() * crowded)
         self._share_width()

@@ -1,4 +1,4 @@
-"""The panes and the pages that take their place. A page is built when it is first asked for."""
+"""Switches between the panes and the full-window pages, building each page on first use."""
 
 from typing import TYPE_CHECKING
 
@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.ui.panes.panes import Panes
-from inglenook.ui.transfer.importer import Importer
+from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Pages(QStackedWidget):
     model_chosen = Signal(str)
 
-    def __init__(self, shell: Shell, panes: Panes, importer: Importer) -> None:
+    def __init__(self, shell: Shell, panes: Panes, importer: ImportQueue) -> None:
         super().__init__()
         self._importer = importer
         self._shell, self.panes = shell, panes

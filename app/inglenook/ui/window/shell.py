@@ -1,4 +1,4 @@
-"""What every part of the window is handed, and how a part follows the services."""
+"""`Shell`, the shared objects that every widget is given, and `follow`, to watch a value."""
 
 import asyncio
 from collections.abc import Callable
@@ -26,9 +26,9 @@ class Shell:
     actions: Actions
     notice: Notice
     critical_tasks: Tasks
-    """Short work that changes something. The window waits for it before it closes."""
+    """Short tasks that change stored data. The window waits for them before it closes."""
     tasks: Tasks
-    """Work that only shows something, and is cancelled when the window closes."""
+    """Tasks that only update the display. They are cancelled when the window closes."""
 
     def change_settings(self, **values: Any) -> None:
         settings = self.services.settings
@@ -37,7 +37,7 @@ class Shell:
             self.critical_tasks.start(asyncio.to_thread(settings.save, *values))
 
     def latest_task(self, owner: QObject) -> LatestTask:
-        """A chore of which only the newest run matters. It is cancelled with its owner."""
+        """A task of which each run cancels the last. It is cancelled when `owner` is destroyed."""
         task = LatestTask(self.tasks.start)
         owner.destroyed.connect(lambda: task.cancel())
         return task

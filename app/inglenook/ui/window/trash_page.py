@@ -83,7 +83,7 @@ class TrashPage(QWidget):
 
     def _delete(self) -> None:
         self._shell.critical_tasks.start(self._shell.services.chats.delete(*self._selected()))
-        # Or a double click would destroy the next chat too.
+        # Clear the selection, or a double click on the button would delete the next chat too.
         self.list.setFocus()
         self.list.selectionModel().clear()
 

@@ -3,6 +3,7 @@ import gc
 import re
 
 import pytest
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.records import ChatSettings
@@ -258,7 +259,11 @@ async def test_opening_and_closing_200_chats_leaks_no_widgets_or_tasks(launch):
         async def census():
             await chats.save()
             await until(lambda: len(asyncio.all_tasks()) <= tasks and not user.window.shell.tasks)
-            await asyncio.sleep(0.05)
+            # Qt deletes objects in the order asked, so earlier `deleteLater` calls finish first.
+            marker, deleted = QObject(user.window), asyncio.Event()
+            marker.destroyed.connect(lambda: deleted.set())
+            marker.deleteLater()
+            await deleted.wait()
             gc.collect()
             watched = (user.services.settings, user.services.library.models)
             kept = sum(type(each) is type(user.chat) for each in gc.get_objects())

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from inglenook.ui.window.actions import Command
@@ -63,13 +61,18 @@ async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_
     monkeypatch.setattr("os.cpu_count", lambda: cpus)
     monkeypatch.setattr("inglenook.chats.writer.GATHER_SECONDS", 3600)
     script = machine.scripts["first"]
+
+    async def decode_steps(count):
+        target = len(script.model.batches) + count
+        await until(lambda: len(script.model.batches) > target)
+
     async with launch() as user:
         vars(script).update(gpu_layers=gpu_layers, token_seconds=0.002, forever=True)
         await user.send("Hi")
         await until(lambda: user.texts[1])
-        await asyncio.sleep(0.05)
-        shown, steps = user.texts[1], len(script.model.batches)
-        await until(lambda: len(script.model.batches) > steps + 30)
+        await decode_steps(30)  # Lets the text that was sent before gathering began be drawn.
+        shown = user.texts[1]
+        await decode_steps(30)
         assert (user.texts[1] == shown) == gathered
         script.forever = False
         await user.chat.finished()

@@ -67,7 +67,7 @@ async def test_an_import_can_be_cancelled(launch, tmp_path):
 
 async def test_other_apps_chats_are_offered_until_answered(launch, tmp_path, monkeypatch):
     found = [Nearby("Jan", sample_exports.jan(tmp_path / "threads").parent, 1)]
-    monkeypatch.setattr("inglenook.ui.transfer.importer.nearby_chats", lambda: found)
+    monkeypatch.setattr("inglenook.ui.transfer.import_queue.nearby_chats", lambda: found)
     async with launch() as user:
         await sees(user, "Found 1 chat in Jan. The originals stay as they are.")
         user.click("Import")

@@ -1,4 +1,4 @@
-"""Runs the window's imports one after another, and holds what there is to say about them."""
+"""Runs the window's imports one after another, and holds the status to show for them."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ class ImportStatus(Struct, frozen=True):
     skips: Sequence[Skip] = ()
 
 
-class Importer(QObject):
+class ImportQueue(QObject):
     def __init__(self, shell: Shell, parent: QObject) -> None:
         super().__init__(parent)
         self._chats, self._tasks = shell.services.chats, shell.tasks
@@ -73,7 +73,7 @@ class Importer(QObject):
         self._tasks.start(self._look_nearby())
 
     def catch_up(self) -> None:
-        """Show what the command line has imported meanwhile."""
+        """Pick up any imports that the command line has made while the window was open."""
         if not self._turn.locked():
             self._tasks.start(self._catch_up())
 
