@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from inglenook.ui.transcript.builder import RowBuilder, RowStart
+from inglenook.ui.transcript.blocks import RowBuilder, RowStart
 from inglenook.ui.transcript.rows import Row
 
 OPEN_CHARACTERS = 160
