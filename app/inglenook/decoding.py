@@ -9,7 +9,7 @@ from inglenook_engine.errors import InglenookError
 
 
 def without_colour(content: bytes) -> bytes:
-    """Logs are often coloured, which means nothing to a model."""
+    """Strip ANSI colour codes, which logs often have and which mean nothing to a model."""
     return re.sub(rb"\x1b\[[0-9;]*[mK]", b"", content)
 
 

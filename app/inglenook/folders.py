@@ -14,7 +14,7 @@ class Folders(Struct, frozen=True):
     data: Path
     """Chats, settings and downloaded models."""
     cache: Path
-    """Only what can be made again."""
+    """Holds only files that can be rebuilt, so it is safe to delete."""
     logs: Path
 
     @classmethod

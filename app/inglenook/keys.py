@@ -48,7 +48,8 @@ def keep(name: str, key: str) -> bool:
 
 
 def _mark(name: str) -> Path:
-    """An empty file that says a key was stored, so that no keyring is unlocked for nothing."""
+    """The path of an empty file that marks a stored key. Without it, the keyring is not
+    unlocked."""
     return Folders.create().data / f"{quote(name, safe='')}.in-keyring"
 
 

@@ -62,5 +62,5 @@ def join(terms: list[str]) -> str:
 
 
 def indexed(text: str) -> str:
-    # By lines, so that the window's thread gets its turns during a long text.
+    # Work line by line, so that the GIL is released to the GUI thread during a long text.
     return " ".join(join(split(line)) for line in text.splitlines())

@@ -1,4 +1,4 @@
-"""Builds the services that a front works with, and closes them in order."""
+"""Builds the services that the window and the commands use, and closes them in order."""
 
 import asyncio
 from collections.abc import AsyncIterator

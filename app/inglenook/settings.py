@@ -29,9 +29,9 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 4653
     hosts: tuple[str, ...] = ()
-    """Other names by which clients may call it."""
+    """Further values of the Host header that the server accepts."""
     origins: tuple[str, ...] = ()
-    """Web pages that may use it."""
+    """Origins of the web pages that may call the server."""
 
 
 class Remote(Struct, frozen=True, kw_only=True):
@@ -39,14 +39,14 @@ class Remote(Struct, frozen=True, kw_only=True):
 
     address: str
     models: tuple[str, ...] = ()
-    """As it last listed them, so that it is not called until one of them is used."""
+    """The models that the server last listed, kept so that it is not called until one is used."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     theme: Literal["system", "light", "dark"] = "system"
     text_size: Annotated[int, Meta(ge=70, le=200)] = 100
-    """Per cent of the system's size."""
+    """The text size, as a percentage of the system's."""
     send_key: Literal["enter", "ctrl+enter"] = "enter"
     write_titles: bool = True
     read_ahead: bool = True
@@ -54,9 +54,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     engine: LiveSettings = LiveSettings()
     helper_process: bool = True
     unload_after_minutes: Annotated[int, Meta(ge=0, le=10_000)] = 30
-    """Zero keeps idle models loaded."""
+    """How long a model may be idle before it is unloaded. Zero keeps it loaded."""
     disk_cache_gb: Annotated[int, Meta(ge=0, le=1000)] = 4
-    """For what models have read, so that a chat resumes at once. Zero keeps none."""
+    """The size limit of the prompt cache on disk, which lets a chat resume at once. Zero
+    disables it."""
     rpc_servers: tuple[str, ...] = ()
     server: ServerSettings = ServerSettings()
     remotes: tuple[Remote, ...] = ()
@@ -65,11 +66,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     model_paths: tuple[str, ...] = ()
     """Files and folders that the user added to the library."""
     models: dict[str, ModelSettings] = {}
-    """By the model's name."""
+    """The user's overrides for each model, by the model's name."""
 
 
 class SettingsFile(Watched[Settings]):
-    """The window and the command line may both write it, so a change is merged into the file."""
+    """The settings on disk. Saving merges, since the window and the command line may both write."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

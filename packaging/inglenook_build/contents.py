@@ -59,7 +59,7 @@ def libraries() -> dict[str, metadata.Distribution]:
 
 
 def excluded_modules() -> list[str]:
-    """With the development tools, which a library's optional import would otherwise bring in."""
+    """Modules to leave out, including development tools that an optional import would bring in."""
     return sorted(
         [
             module

@@ -69,7 +69,7 @@ class App:
             return db.execute(query).fetchall()
 
     def add_sample_chat(self) -> None:
-        """One with maths and code, which a small model cannot be trusted to write."""
+        """Store a chat with maths and code, which a small model cannot be trusted to write."""
         chat = Chat(id="sample", title=SAMPLE_TITLE, named=True, created=1e9, updated=1e9, leaf="a")
         messages = [
             Message(
@@ -140,7 +140,7 @@ def difference(one: bytes, other: bytes) -> int:
 
 
 CURSOR = 100
-"""How many pixels a blinking cursor may change."""
+"""How many pixels a blinking text cursor may change between two screenshots."""
 
 
 def settle(screen: Screen, scratch: Path) -> None:

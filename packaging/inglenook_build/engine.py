@@ -30,7 +30,7 @@ def best_wheel(recipes: Sequence[BuildRecipe], python: Path) -> Path:
 
 
 class CompileError(SetupError):
-    """Unlike a missing compiler or network, this may not befall another recipe."""
+    """This recipe failed to compile. Unlike with a missing compiler, another recipe may work."""
 
 
 def wheel(recipe: BuildRecipe, python: Path) -> Path:

@@ -20,21 +20,23 @@ def set_up(venv: Path, *, dev: bool = False, portable: recipes.BuildRecipe | Non
     stamp = venv / "set-up"
     state = fingerprint() + (portable.key() if portable else "")
     enough = [f"{state} dev"] if dev else [f"{state} dev", state]
-    if stamp.exists() and stamp.read_text("utf-8") in [each + footing(venv) for each in enough]:
+    if stamp.exists() and stamp.read_text("utf-8") in [
+        each + venv_identity(venv) for each in enough
+    ]:
         return
     stamp.unlink(missing_ok=True)
     install(venv, portable, dev=dev)
-    stamp.write_text(enough[-1] + footing(venv), "utf-8")
+    stamp.write_text(enough[-1] + venv_identity(venv), "utf-8")
 
 
-def footing(venv: Path) -> str:
-    """An environment breaks when it is moved, or when the Python behind it is replaced."""
+def venv_identity(venv: Path) -> str:
+    """Identify the environment's path and base Python. It must be remade if either changes."""
     python = program(venv, "python")
     return ascii((str(venv), python.exists() and str(python.resolve())))
 
 
 def fingerprint() -> str:
-    """All that set-up depends on, of what is quick to read."""
+    """A fingerprint of the inputs to set-up that are quick to read. A change reruns set-up."""
     project = pyproject()
     facts = (
         str(ROOT),
@@ -70,7 +72,7 @@ def create(venv: Path) -> Path:
     """Make the environment, unless a working one is there. Returns its Python."""
     python = program(venv, "python")
     made_at = venv / "made-at"
-    broken = made_at.exists() and made_at.read_text("utf-8") != footing(venv)
+    broken = made_at.exists() and made_at.read_text("utf-8") != venv_identity(venv)
     if broken or not output(python, "--version"):
         if not importlib.util.find_spec("ensurepip"):
             system.install("Python's venv module", [VENV_MODULE])
@@ -78,7 +80,7 @@ def create(venv: Path) -> Path:
         run(sys.executable, "-m", "venv", "--clear", venv)
     elif not program(venv, "pip3").exists():
         run(python, "-m", "ensurepip")
-    made_at.write_text(footing(venv), "utf-8")
+    made_at.write_text(venv_identity(venv), "utf-8")
     return python
 
 

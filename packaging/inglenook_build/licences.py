@@ -16,7 +16,7 @@ from .trim import is_from_a_wheel
 
 NAME = "licences.txt"
 LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
-# Their wheels carry no licence, so notices.txt speaks for them.
+# These libraries' wheels carry no licence text, so notices.txt supplies it.
 IN_NOTICES = {"pyside6-essentials", "shiboken6"}
 # The licences that notices.txt names.
 STANDARD = ("LGPL-3.0", "GPL-3.0", "Apache-2.0", "MIT", "OFL-1.1", "ICU", "FTL", "IJG", "Libpng")
@@ -67,7 +67,7 @@ def of_library(library: metadata.Distribution) -> str:
 
 
 def llama_cpp() -> str:
-    """The wheel has the licence of the Python package alone."""
+    """llama.cpp's own licence, since the wheel has only that of the Python binding."""
     with tarfile.open(engine.source_archive(Path(sys.executable))) as source:
         for member in source:
             if member.name.endswith("/vendor/llama.cpp/LICENSE"):
@@ -78,7 +78,7 @@ def llama_cpp() -> str:
 
 
 def of_system_libraries(binaries: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Those that were taken from Debian's packages."""
+    """The licences of the libraries that were copied from Debian's packages."""
     patterns = [f"*/{Path(path).name}" for path in binaries if is_from_the_system(path)]
     owners = {output("dpkg-query", "--search", each).partition(":")[0] for each in patterns}
     for package in sorted(owners - {""}):

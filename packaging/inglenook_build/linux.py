@@ -80,7 +80,7 @@ def dependencies(root: Path) -> str:
     needed = [path for path in binaries if not path.name.startswith(OPTIONAL)]
     private = f"-l{root / 'usr/lib/inglenook/_internal'}"
     with TemporaryDirectory() as scratch:
-        # It runs only in what looks like a source package.
+        # dpkg-shlibdeps runs only in a folder that looks like a source package.
         write(Path(scratch, "debian/control"), b"")
         found = subprocess.check_output(
             ["dpkg-shlibdeps", "-O", "--ignore-missing-info", "--warnings=0", private, *needed],

@@ -53,7 +53,7 @@ def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
 
 
 def small_model(frozen: Path, *, again: bool = False) -> Path:
-    """Pulled by the bundle itself, which tries its TLS and its converter."""
+    """Pull the test model with the bundle itself, which exercises its TLS and its converter."""
     model = cache() / f"{MODEL.rpartition('/')[2]}-Q8_0.gguf"
     if again or not model.exists():
         say(f"Pulling {MODEL}")

@@ -77,14 +77,14 @@ def need_qt_libraries() -> None:
 
 
 def need_shared_python() -> None:
-    """PyInstaller ships this library, which Debian's Python is installed without."""
+    """Ensure libpython is installed: PyInstaller bundles it, and Debian's Python lacks it."""
     name = "libpython{}.{}".format(*sys.version_info)
     if sys.platform == "linux" and sys.base_prefix == "/usr" and not can_load(f"{name}.so.1.0"):
         install("Python's shared library", [Package(name, "python3-libs", "python")])
 
 
 def installer() -> int | None:
-    """This system's place in INSTALL."""
+    """The index in INSTALL of this system's package manager, or None."""
     return next((i for i, words in enumerate(INSTALL) if shutil.which(words[0])), None)
 
 

@@ -73,7 +73,8 @@ def without_idle_qt(binaries: list[Entry], needs: Callable[[str], Iterable[str]]
 
 
 def with_one_runtime(binaries: list[Entry], system32: Path) -> list[Entry]:
-    """Whichever MSVC runtime loads first serves all, and an old one crashes the engine."""
+    """Bundle one current MSVC runtime: the first to load serves all, and an old one crashes
+    ggml."""
     runtime = [entry for entry in binaries if MSVC_RUNTIME.fullmatch(PurePath(entry[0]).name)]
     names = sorted({PurePath(entry[0]).name.lower() for entry in runtime})
     newest = [(name, str(system32 / name), "BINARY") for name in names]

@@ -40,7 +40,7 @@ def compiler() -> str:
 
 
 def signtool() -> str | Path:
-    """It is on PATH only in a developer prompt."""
+    """Find signtool, which is on PATH only in a developer prompt."""
     kits = Path(os.environ["PROGRAMFILES(X86)"], "Windows Kits", "10", "bin")
     if found := shutil.which("signtool") or max(kits.glob("*/x64/signtool.exe"), default=None):
         return found

@@ -7,7 +7,7 @@ from inglenook.chats.store import chat_rows
 from inglenook.chats.store.archive import Archive, read_archive
 from inglenook.chats.tree import Tree
 from inglenook.transfer.importing.chat_reader import read_chats
-from inglenook.transfer.importing.importer import Importer
+from inglenook.transfer.importing.importer import ChatImporter
 from tests.support.sample_chats import database
 
 NOON = 1_700_000_000  # 2023-11-14T22:13:20Z
@@ -254,12 +254,12 @@ def showing(archive):
 
 def bring_in(*paths, **watching):
     with database() as db:
-        return Importer(db, **watching).bring_in(paths)
+        return ChatImporter(db, **watching).bring_in(paths)
 
 
 def undo(outcome):
     with database() as db:
-        return Importer(db).undo(outcome.id)
+        return ChatImporter(db).undo(outcome.id)
 
 
 def history():

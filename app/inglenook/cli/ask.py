@@ -101,7 +101,7 @@ def _piped() -> str:
         return ""
     from inglenook.decoding import decode_text, without_colour
 
-    # UTF-32 takes four bytes for what is one in the message.
+    # Read four times the limit, since UTF-32 input shrinks up to fourfold as UTF-8.
     piped = sys.stdin.buffer.read(4 * MESSAGE_LIMIT + 1)
     if len(piped) > 4 * MESSAGE_LIMIT:
         raise InglenookError("Standard input is over a message's limit of 4 MB. Use --file.")

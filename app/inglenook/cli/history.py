@@ -19,5 +19,5 @@ def open_history() -> Iterator[Connection]:
 
 
 def harmless(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
+    """Return `text` without the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -42,10 +42,11 @@ def _with_progress(paths: Sequence[Path], cancelled: threading.Event) -> Outcome
     from rich.console import Console
     from rich.progress import Progress
 
-    from inglenook.transfer.importing.importer import Importer
+    from inglenook.transfer.importing.importer import ChatImporter
 
     console = Console(stderr=True)
-    # Redirected, the reasons would follow the bar to standard error and be missing from a pipe.
+    # If the bar redirected standard output, skip reasons would go to standard error and be missing
+    # from a pipe.
     bar = Progress(
         console=console,
         transient=True,
@@ -60,4 +61,4 @@ def _with_progress(paths: Sequence[Path], cancelled: threading.Event) -> Outcome
             for skip in step.skips:
                 print(harmless(str(skip)))
 
-        return Importer(db, show, cancelled.is_set).bring_in(paths)
+        return ChatImporter(db, show, cancelled.is_set).bring_in(paths)

@@ -13,7 +13,7 @@ from inglenook.logs import logging_to_file
 from inglenook_engine.errors import InglenookError
 
 COMMANDS = ("ask", "models", "chats", "serve", "doctor")
-"""Each is the function of that name in the module of that name, imported when it is used."""
+"""Each command is the function `cli.<name>.<name>`, imported only when it is used."""
 
 
 class _Commands(click.Group):

@@ -111,7 +111,7 @@ def remove(model: str) -> None:
 def ensure_starter() -> None:
     """Pull the starter if there is no model to chat with."""
 
-    # This comes before every launch, so the usual answer is had without building the services.
+    # This runs before every launch, so the usual case avoids building the services.
     folders = Folders.create()
     if not asyncio.run(Library(folders, SettingsFile(folders.data / "settings.json")).default()):
         click.echo("Getting a first, small model.", err=True)
@@ -206,7 +206,7 @@ def _print_table(listed: Sequence[LibraryModel], fits: dict[str, Fit]) -> None:
 
 
 def _console(errors: bool = False) -> Console:
-    """Names stay text, and stay whole on their line when piped."""
+    """A console that reads no markup in names, and does not wrap lines when piped."""
     from rich.console import Console
 
     width = None if (sys.stderr if errors else sys.stdout).isatty() else 1000

@@ -51,10 +51,11 @@ async def _until_signalled(
     name: str | None, context: int | None, where: ServerSettings, key: str
 ) -> None:
     loop = asyncio.get_running_loop()
+    # The server is awaited below. It is a task only so that a signal can cancel it.
     serving = asyncio.ensure_future(_serve(name, context, where, key))
 
     def stop(*_: object) -> None:
-        # The first signal lets the engine save what it has read. A second one ends the program.
+        # The first signal lets the engine save its prompt cache. A second ends the program.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         loop.call_soon_threadsafe(serving.cancel)
@@ -90,7 +91,7 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
 
 
 def _set_context(settings: SettingsFile, library: Library, context: int) -> None:
-    """For this run only: nothing here saves the settings."""
+    """Override every model's context length for this run, without saving the settings."""
     models = dict(settings.value.models)
     for model in library.models.value:
         own = models.get(model.name, ModelSettings())

@@ -1,4 +1,4 @@
-"""Reading files and folders for their text, away from the event loop. One bad file stops none."""
+"""Extracts the text of files and folders in a helper process, skipping unreadable files."""
 
 import asyncio
 import functools
@@ -14,13 +14,13 @@ from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 
 MOST_FILES = 500
-"""In one folder."""
+"""The most files that one attached folder may hold."""
 
 _JUNK_FOLDERS = {"node_modules", "__pycache__", "__macosx", "venv", "build", "dist", "target"}
 _JUNK_FILES = ("thumbs.db", "desktop.ini", "package-lock.json", ".lock", ".pyc", ".min.js")
 
 NamedPath = tuple[Path, str]
-"""With the name that it is shown by."""
+"""A file's path, and the name that the user sees for it."""
 
 
 async def extract(

@@ -13,7 +13,7 @@ from inglenook.documents.word import word_text
 from inglenook_engine.errors import InglenookError
 
 ATTACHMENT_LIMIT = 200_000_000
-"""Bytes of one file, of what it unpacks to, and of all the files in a folder."""
+"""The byte limit for one file, for its unpacked text, and for a folder's files together."""
 
 _OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
@@ -98,7 +98,7 @@ def _word(path: Path, name: str) -> str:
                     f"{name} is an archive, or a kind of document that cannot be read. "
                     "Unpack it, or save it as PDF, DOCX or CSV."
                 )
-            # zipfile gives no more of a part than its stated size.
+            # The stated sizes can be trusted, since zipfile never reads a member past its own.
             check_size(sum(part.file_size for part in parts), f"{name} unpacks to text that is")
             parts.sort(key=lambda part: part.filename)
             return "\n\n".join(word_text(archive.open(part)) for part in parts)

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 UNUSED_DAYS = 90
 _STEP = 500
-"""Passages in one transaction, which is how long a cancel or another search waits."""
+"""Passages indexed per transaction. A cancel or another search waits for at most one batch."""
 _MOST_MATCHES = 200
 _TABLES = """
     PRAGMA secure_delete = ON;
@@ -49,14 +49,15 @@ _TABLES = """
 """
 
 Passages = dict[int, TextRange]
-"""By their keys, in the text's order."""
+"""A document's passages by their keys in the index, in the text's order."""
 
 
 class PassageIndex:
     def __init__(self, folder: Path) -> None:
-        # The number changes with the tables, or with how passages are cut.
+        # Raise the number in the file's name when the tables or the passage splitting change.
         self._path = folder / "documents-1.sqlite"
         self._db: sqlite3.Connection | None = None
+        # Not `asyncio.to_thread`: the SQLite connection must stay on one thread.
         self._thread = ThreadPoolExecutor(1, "documents")
 
     async def passages(
@@ -72,7 +73,7 @@ class PassageIndex:
         )
 
     async def match(self, question: str, documents: Sequence[Passages]) -> dict[int, float]:
-        """The passages that have its keywords, best first, with their share of a full match."""
+        """Map passages with the question's keywords to their share of a full score, best first."""
         keys = ",".join(str(next(iter(each)) >> 32) for each in documents if each)
         total = sum(map(len, documents))
         return await self._run(lambda db: _match(db, ranking.keywords(question), keys, total))
@@ -88,7 +89,7 @@ class PassageIndex:
         await self._run(lambda db: db.executemany(query, rows).close())
 
     async def keep_only(self, documents: Collection[str]) -> None:
-        """Leave no trace of any other."""
+        """Erase every document that is not in `documents` from the index."""
 
         def sweep(db: sqlite3.Connection) -> None:
             known = db.execute("SELECT id FROM documents").fetchall()
@@ -102,9 +103,9 @@ class PassageIndex:
         self._thread.shutdown()
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(self._mending, work))
+        return await asyncio.wrap_future(self._thread.submit(self._run_with_repair, work))
 
-    def _mending(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _run_with_repair(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
             try:
                 return self._in_transaction(work)
@@ -147,7 +148,8 @@ def _erase(db: sqlite3.Connection, documents: list[tuple[str]]) -> None:
 
 
 def _enter(db: sqlite3.Connection, document: str) -> int:
-    """A day is close enough for `used`, and spares most questions a write."""
+    """Return the document's key, adding it if new. To spare writes, `used` is updated at
+    most daily."""
     today = time.time() // 86400 * 86400
     db.execute("INSERT OR IGNORE INTO documents VALUES (NULL, ?, ?)", (document, today))
     db.execute("UPDATE documents SET used = ? WHERE id = ? AND used < ?", (today, document, today))
@@ -171,7 +173,7 @@ def _index_more(db: sqlite3.Connection, document: int, text: str) -> int:
 def _match(
     db: sqlite3.Connection, keywords: list[str], documents: str, passages: int
 ) -> dict[int, float]:
-    """FTS5 weighs a word by its rarity in the whole cache. Here only these documents count."""
+    """Score by keywords, weighing each by its rarity in these documents, not in the whole index."""
     (cached,) = db.execute("SELECT count(*) FROM passages").fetchone()
     count = "SELECT count(*) FROM words WHERE words MATCH ?"
     query = f"""SELECT rowid, -bm25(words) FROM words

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from inglenook_engine.connector import Connector
 
 AT_ONCE = 4
-"""Running requests share the context, so each part takes this fraction of it."""
+"""The most parts read at once. They share the context, so each gets this fraction of it."""
 SMALLEST, LARGEST = 1024, 4096
-"""Tokens of one part, with its note."""
+"""Bounds on the tokens of one part and its note together."""
 
-# Told to write down what helps, a small model copies the part. Asked a question, it answers.
+# The prompt asks a question, since a small model that is told to take notes copies the part.
 _NOTE = (
     'This is one part of a longer file:\n\n"""\n{text}\n"""\n\nRequest: {question}\n\n'
     'What does this part say that helps with the request? Answer briefly, or with "Nothing".'
@@ -37,7 +37,7 @@ class Notes(Struct, frozen=True):
     text: str
     parts: int
     cut: int
-    """How many notes ended at their limit."""
+    """How many notes were cut off by their token limit."""
 
 
 class PartReader:
@@ -66,7 +66,7 @@ class PartReader:
                 "The question leaves too little room to read the files in parts. "
                 "Shorten it, or raise the context."
             )
-        # Bytes, by this text's own bytes to a token.
+        # Convert the part's size from tokens to bytes, using a sample of the text.
         sample = documents[0].text[:4000]
         size = free * len(sample.encode()) * 9 // 10 // max(await self._count("{text}", sample), 1)
         parts = await asyncio.to_thread(lambda: list(_parts(documents, max(size, 200))))
@@ -85,7 +85,7 @@ class PartReader:
         return Notes(_joined(notes) or "Nothing in the files bears on this.", len(parts), self._cut)
 
     async def _round(self, ask: str, texts: list[str], scope: Scope) -> list[str]:
-        """A note on each text, in order, but for those that have nothing."""
+        """Ask the model for a note on each text. Return the notes that are not empty, in order."""
         notes, waiting = [""] * len(texts), iter(enumerate(texts))
         self._asked += len(texts)
 
@@ -96,6 +96,7 @@ class PartReader:
                 self._on_progress(self._answered / self._asked)
 
         self._on_progress(self._answered / self._asked)
+        # Not `Tasks`: these end with this call, and their errors must reach its caller.
         workers = [asyncio.ensure_future(work()) for _ in range(self._at_once)]
         try:
             await asyncio.gather(*workers)
@@ -106,7 +107,7 @@ class PartReader:
 
     async def _note(self, ask: str, text: str, scope: Scope) -> str:
         if ask is _NOTE and await self._count(ask, text) > self._size:
-            # This part is denser than the sample was.
+            # This part has more tokens per byte than the sample had, so split it further.
             size = max(len(text.encode()) * 2 // 3, 4)
             halves = [text[start:end] for start, end in spans(text, size)]
             return _joined([await self._note(ask, half, scope) for half in halves])
@@ -131,7 +132,7 @@ class PartReader:
 
 
 def _parts(documents: Sequence[Document], size: int) -> Iterator[str]:
-    """Small files share a part."""
+    """Cut the documents into parts of about `size` bytes. Small files share a part."""
     pieces = (
         f"{place(source)}:\n{quoted(source, document.text)}"
         for document in documents

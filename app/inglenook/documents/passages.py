@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from inglenook.documents.records import PAGE_BREAK, Document, SourcePassage
 
 PASSAGE = 800
-"""Bytes of UTF-8, which is about 200 tokens in any script."""
+"""A passage's size in bytes of UTF-8, which is about 200 tokens in any script."""
 
 TextRange = tuple[int, int]
 
@@ -18,7 +18,7 @@ _LONGEST_HEADING = 400
 def spans(
     text: str, size: int = PASSAGE, start: int = 0, by_page: bool = True
 ) -> Iterator[TextRange]:
-    """All of the text but for white space, cut at the widest break in each piece's second half."""
+    """Split the text into ranges, each ending at the strongest break in its second half."""
     while found := _WORDS.search(text, start):
         start = found.start()
         window = text[start : start + size].encode()[:size].decode(errors="ignore")
@@ -40,7 +40,7 @@ def whole(document: Document) -> SourcePassage:
 
 
 def located(document: Document, spans: list[TextRange]) -> Iterator[SourcePassage]:
-    """With their page or line. `spans` are in order."""
+    """Yield a passage for each of the sorted `spans`, with its page or line number."""
     file, at, number = document.attachment, 0, 1
     for start, end in spans:
         number += document.text.count(PAGE_BREAK if file.pages else "\n", at, start)

@@ -1,4 +1,4 @@
-"""Putting files before a model, in one of three ways, with an account of what it was given."""
+"""Puts files into a prompt (whole, as passages or as notes), and reports how much was included."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -12,21 +12,21 @@ from inglenook_engine.errors import PromptTooLongError
 
 MOST_PASSAGES = 6
 PASSAGE_TOKENS = MOST_PASSAGES * PASSAGE // 4
-"""About what they add to a prompt."""
+"""Roughly how many tokens the passages add to a prompt."""
 
 Fits = Callable[[str], Awaitable[bool]]
 """Whether a text leaves room for a reply, as the last message."""
 
 
 class QuestionWithFiles(Struct, frozen=True):
-    """A question with what goes before it."""
+    """A question's prompt text with the files' content before it, and the coverage of the files."""
 
     text: str
     coverage: Coverage
 
 
 def with_files(question: str, documents: Sequence[Document]) -> str:
-    """The files come first, so that they can be read before the question is known."""
+    """Put the files before the question, so they can be prefilled while it is being typed."""
     files = (f"File: {d.attachment.name}\n\n{quoted(whole(d), d.text)}" for d in documents)
     return "\n\n---\n\n".join([*files, question])
 
@@ -82,7 +82,7 @@ def with_notes(question: str, documents: Sequence[Document], notes: Notes) -> Qu
 
 
 def summary(coverage: Coverage) -> str:
-    """What was read, and what may be missing from it."""
+    """Describe for the user how the files were read, and what may have been missed."""
     sentences = [_way(coverage) + ".", coverage.warning]
     if scanned := _scanned(coverage):
         sentences.append(f"Scanned pages that could not be read: {scanned:,}.")

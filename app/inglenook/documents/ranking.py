@@ -31,7 +31,7 @@ def words(text: str) -> list[str]:
 
 
 def keywords(question: str) -> list[str]:
-    """Its words but the commonest. In a script without spaces, each pair of characters."""
+    """The question's words, less stop words. A script without spaces gives character pairs."""
     found, terms = [], words(question)
     unspaced = [not _WORD.match(term) for term in terms] + [False]
     for at, term in enumerate(terms):
@@ -44,7 +44,7 @@ def keywords(question: str) -> list[str]:
 
 
 def rarity(matches: int, passages: int) -> float:
-    """The weight that FTS5 gives to a word which so many of the passages have."""
+    """FTS5's inverse document frequency for a word found in `matches` of `passages`."""
     return max(math.log((passages - matches + 0.5) / (matches + 0.5)), 1e-6)
 
 

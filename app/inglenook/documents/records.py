@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 PAGE_BREAK = "\f"
-"""Between the pages of a document's text. It occurs nowhere else."""
+"""Separates the pages of a document's text, and occurs nowhere else in it."""
 
 Way = Literal["whole", "keywords", "meaning", "opening", "parts"]
 """All in one prompt; passages found by keywords, or by keywords and vectors; the first passages,
@@ -19,7 +19,7 @@ _Count = Annotated[int, Meta(ge=0, lt=2**40)]
 
 
 class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A file's text is stored apart, once for a chat."""
+    """An attached file's metadata. Its text is stored separately, once for each chat."""
 
     document: str
     """The text's id. See `document_id`."""
@@ -32,17 +32,17 @@ class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     scanned_pages: _Count = 0
     """Pages that hold only pictures, and so cannot be read."""
     lines: bool = False
-    """The text has the file's own lines, so their numbers mean something."""
+    """Whether the text keeps the file's own line breaks, so that line numbers can be cited."""
 
 
 class Document(Struct, frozen=True):
     attachment: Attachment
     text: str
     path: Path | None = None
-    """Where it has just been read from. This is never stored."""
+    """The file that the text was just extracted from. This is never stored."""
 
     def named_apart(self, others: Iterable[Attachment]) -> "Document":
-        """With a number in its name if another has that name, so that sources can be told apart."""
+        """Return a copy with a numbered name if one of `others` has the same name."""
         taken, name, number = {file.name for file in others}, self.attachment.name, 1
         plain = PurePosixPath(name)
         while name in taken:
@@ -77,11 +77,11 @@ class Share(Struct, frozen=True, omit_defaults=True):
     characters: _Count
     passages: _Count = 0
     of_passages: _Count = 0
-    """Both are zero for a file that was read from end to end."""
+    """This and `passages` are both zero for a file that was read from end to end."""
 
     @property
     def fraction(self) -> float:
-        """A scanned page counts as one of the usual length that was not read."""
+        """The share that was read. A scanned page counts as an unread page of average length."""
         legible = 1 - self.file.scanned_pages / max(self.file.pages, 1)
         return legible * self.characters / max(self.file.characters, 1)
 
@@ -96,7 +96,7 @@ class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cut_notes: _Count = 0
     """How many of the notes on the parts reached their limit, and so may lack something."""
     notes: str = ""
-    """Those notes, combined. A reply that is continued need not read the parts again."""
+    """The combined notes, kept so that continuing the reply need not read the parts again."""
     warning: str = ""
 
 

@@ -20,26 +20,26 @@ if TYPE_CHECKING:
     from inglenook.models.loaded import LoadedModels
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-"""The embedding model that is offered, and preferred."""
+"""The embedding model that the app offers to download, and prefers when it is present."""
 MOST_EMBEDDED = 10_000
-"""Passages, about 2,500 pages. More would take a CPU too long, so keywords alone are used."""
+"""The most passages to embed (about 2,500 pages). Past this, only keywords are searched."""
 WINDOW = 320
-"""Bytes. A passage has a vector for each such piece, since one for all of it blurs its facts."""
+"""Passages are embedded in pieces of this many bytes, since one vector for all blurs the facts."""
 
 OnProgress = Callable[[float], object]
 
 
 class SearchResult(Struct, frozen=True):
     sources: list[SourcePassage]
-    """Best first."""
+    """The passages that were found, best first."""
     passages: dict[str, int]
-    """How many each document has."""
+    """How many passages each document has in all."""
     way: Way
     warning: str = ""
 
 
 def embedder_in(library: Library) -> LibraryModel | None:
-    """The one that is offered, or else the smallest. Rerankers look the same but for the name."""
+    """The preferred embedding model, or else the smallest. Rerankers are ruled out by name."""
     usable = (m for m in library.models.value if m.can_embed and "rerank" not in m.name.lower())
     offered = specs.parse(EMBEDDER)
     return min(usable, key=lambda model: (not model.is_from(offered), model.size), default=None)
@@ -58,7 +58,7 @@ class PassageSearch:
         count: int,
         on_progress: OnProgress = lambda _: None,
     ) -> SearchResult:
-        """With nothing to go by, as for "Sum this up", it gives the documents' first passages."""
+        """Find the best passages. If none matches, as for "Sum this up", return the first ones."""
         passages = [await self.index.passages(document, on_progress) for document in documents]
         matched = await self.index.match(question, passages)
         best, warning = list(matched), ""
@@ -89,7 +89,7 @@ class PassageSearch:
         passages: Sequence[Passages],
         on_progress: OnProgress,
     ) -> dict[int, bytes]:
-        """Each passage's, made now if they are not in the index. A cancel loses little."""
+        """Return each passage's vectors, computing missing ones and storing them as it goes."""
         if (total := sum(map(len, passages))) > MOST_EMBEDDED:
             raise InglenookError(f"Search by meaning has a limit of {MOST_EMBEDDED:,} passages.")
         name, found, missing = f"{model.name} {model.size} {WINDOW}", dict[int, bytes](), []
@@ -114,7 +114,7 @@ class PassageSearch:
 
 
 def rank(vectors: dict[int, bytes], question: bytes, matched: dict[int, float]) -> list[int]:
-    """The passages' keys, best first. Each is as near to the question as its nearest piece."""
+    """The passages' keys, best first. A passage scores as its piece nearest to the question."""
     import numpy as np
 
     asked, keys = np.frombuffer(question, np.float32), list(vectors)

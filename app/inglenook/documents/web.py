@@ -14,19 +14,19 @@ _SPACE = re.compile(r"\s+")
 
 
 def web_text(markup: str) -> str:
-    reader = _Reader()
+    reader = _TextExtractor()
     reader.feed(markup)
     reader.close()
     return "".join(reader.pieces)
 
 
-class _Reader(HTMLParser):
+class _TextExtractor(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.pieces: list[str] = []
         self._unseen = self._preformatted = 0
         self._gap = ""
-        """What goes before the next words: the widest of the breaks since the last ones."""
+        """The separator to write before the next words: the widest break since the last ones."""
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         self._tag(tag, 1)

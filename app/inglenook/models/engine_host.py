@@ -19,7 +19,7 @@ from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
 
 
 class LoadConfig(Struct, frozen=True):
-    """All that a load depends on. When it changes, the model is loaded again."""
+    """Everything that a model's load depends on. When it changes, the model is reloaded."""
 
     path: Path
     options: LoadOptions
@@ -41,7 +41,7 @@ def load_config_for(model: LibraryModel, settings: Settings, folders: Folders) -
 
 
 def live_settings_for(model: LibraryModel, settings: Settings, working: int = 1) -> LiveSettings:
-    """With its share of the threads, when this many models are at work."""
+    """The model's live settings, with the threads divided among `working` busy models."""
     own = settings.models.get(model.name, ModelSettings()).threads
     budget = own or settings.engine.threads or usable_cores()
     return replace(settings.engine, threads=max(1, budget // max(1, working)))

@@ -20,18 +20,18 @@ from inglenook.models.sources import OURS, FoundFile
 from inglenook_engine.weights.header import parts_of
 
 UNDO_SECONDS = 600
-"""A deletion that the app did not live to finish is finished after this long."""
+"""A deletion that was interrupted by quitting is completed after this many seconds."""
 
 
 class _Known(Struct, frozen=True):
     name: str
     wanted: str
-    """The name that it would have if no other file had it."""
+    """The name that the file would have if no other file had taken it."""
     ours: bool = False
 
 
 def scan_files(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -> list[FoundFile]:
-    """`register` keeps the names given, because chats and settings refer to models by name."""
+    """List the model files. Their names persist in `register`, as chats refer to models by name."""
     found = [*sources.in_other_apps()]
     for path in (*downloads, *own):
         found += sources.in_path(path)
@@ -48,7 +48,7 @@ def scan_files(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -
 
 
 def identity(path: Path) -> tuple[int, int] | None:
-    """The same for every link to one model. None if no part of it is there."""
+    """A file identity that all links to one model share. None if no part of the model exists."""
     for part in parts_of(path):
         with contextlib.suppress(OSError, ValueError):
             if stat.S_ISREG((status := part.stat()).st_mode):
@@ -98,7 +98,7 @@ def _name(files: dict[str, FoundFile], before: dict[str, _Known]) -> dict[str, _
             name = next(name for name in names if name.casefold() not in taken)
             taken.add(name.casefold())
             named[path] = _Known(name, file.name, file.source == OURS)
-    # A disk that is unplugged today may be back tomorrow.
+    # Keep the names of absent files too, since an unplugged disk may come back.
     return {path: k for path, k in absent.items() if k.name.casefold() not in taken} | named
 
 

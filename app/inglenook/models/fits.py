@@ -1,4 +1,4 @@
-"""Whether a model fits this computer, for lists. The load itself plans afresh."""
+"""Estimates for model lists of whether each model fits. Loading a model makes its own plan."""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +16,7 @@ from inglenook_engine.weights.header import Header
 class Fit(Struct, frozen=True):
     verdict: Verdict
     memory: int
-    """On all devices together."""
+    """The memory needed on all devices together."""
     context: int = 0
     gpu_layers: int = 0
     layers: int = 0
@@ -28,7 +28,7 @@ def fit_of(header: Header, options: LoadOptions, devices: Sequence[Device]) -> F
 
 
 def fit_by_size(size: int, devices: Sequence[Device]) -> Fit:
-    """For a model whose header is not at hand. It allows generously for context and buffers."""
+    """Estimate the fit from the file size alone, allowing generously for context and buffers."""
     memory = int(size * 1.2) + 400_000_000
     cpu, gpus = devices[0], devices[1:]
     apart = sum(gpu.free for gpu in gpus if gpu.kind == "gpu")
@@ -40,7 +40,7 @@ def fit_by_size(size: int, devices: Sequence[Device]) -> Fit:
 
 
 def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> list[Device]:
-    """Loaded models make way for a new one. The system already counts mapped weights as free."""
+    """The devices as they would be with no model loaded. Mapped weights already count as free."""
     freed = (sum(info.memory.get(gpu.name, 0) for info in loaded) for gpu in devices[1:])
     gpus = zip(devices[1:], freed, strict=True)
     return [devices[0], *(replace(gpu, free=min(gpu.free + size, gpu.total)) for gpu, size in gpus)]
@@ -49,7 +49,7 @@ def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> lis
 def fits_of(
     models: Iterable[LibraryModel], library: Library, settings: Settings, devices: Sequence[Device]
 ) -> dict[str, Fit]:
-    """By name, with the user's overrides. Call it on a thread: 200 plans take a while."""
+    """Each model's fit by name, with the user's overrides. It is slow, so call it on a thread."""
     fits = {}
     for model in models:
         if model.can_chat:

@@ -17,7 +17,7 @@ _GPU_BACKENDS = {"cuda", "hip", "metal", "musa", "sycl", "vulkan"}
 
 class Hardware(Struct, frozen=True):
     devices: tuple[Device, ...]
-    """The CPU comes first."""
+    """The devices that llama.cpp can use, with the CPU first."""
     idle_gpu: str | None = None
     """Why a GPU that is present cannot be used, and the remedy."""
     build: Build | None = None

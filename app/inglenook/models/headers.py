@@ -24,13 +24,13 @@ ModelKind = Literal["chat", "embedding", "projector", "adapter", "other"]
 _DRAFTS = ("eagle3", "dflash", "gemma4-assistant")
 _SIGHT_AND_HEARING = ("v.", "a.", "mm.")
 _SMALL_FILE = 2**20
-"""Too small to hold a vocabulary, which is what takes the time."""
+"""A file below this size has no large vocabulary, so its header is quick to parse."""
 _REPORT_EVERY = 0.25
 
 
 class HeaderResult(Struct, frozen=True):
     stamp: str
-    """Changes when any part of the model does, or the app."""
+    """A cache key that changes when any of the model's files or the app's version does."""
     size: int
     header: Header | None
     problem: str | None
@@ -38,7 +38,7 @@ class HeaderResult(Struct, frozen=True):
 
 
 class Headers:
-    """`read` and `at_hand` wait for the disk, so call them on a thread."""
+    """A disk cache of headers. `read` and `read_if_quick` block, so call them on a thread."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -48,22 +48,23 @@ class Headers:
         stamp, size = _stamp(path)
         return self._recall(path, stamp) or self._read_afresh(path, stamp, size)
 
-    def at_hand(self, path: Path) -> HeaderResult | None:
-        """`read`, unless a large header would have to be parsed."""
+    def read_if_quick(self, path: Path) -> HeaderResult | None:
+        """Like `read`, but return None if a large header would have to be parsed."""
         stamp, size = _stamp(path)
         reading = self._recall(path, stamp)
         return reading or (self._read_afresh(path, stamp, size) if size < _SMALL_FILE else None)
 
-    async def read_apart(
+    async def parse_in_helper(
         self, paths: Sequence[Path], on_read: Callable[[dict[Path, HeaderResult]], object]
     ) -> None:
-        """In a helper process, since parsing holds the GIL, for which the window would wait."""
+        """Parse headers in a helper process, since parsing holds the GIL and would stall
+        the window."""
 
         def take(lot: dict[Path, HeaderResult]) -> None:
             self.readings |= lot
             on_read(lot)
 
-        work = functools.partial(_read_in_lots, self._folder, paths)
+        work = functools.partial(_read_in_batches, self._folder, paths)
         await run_in_helper("The search for models", work, take)
 
     def _recall(self, path: Path, stamp: str) -> HeaderResult | None:
@@ -85,7 +86,7 @@ class Headers:
         return self._folder / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
 
 
-def _read_in_lots(
+def _read_in_batches(
     folder: Path, paths: Sequence[Path], write: Callable[[dict[Path, HeaderResult]], object]
 ) -> None:
     headers, lot, due = Headers(folder), {}, 0.0
@@ -131,7 +132,7 @@ def _inspect(path: Path, stamp: str, size: int) -> HeaderResult:
         header = None
         with contextlib.suppress(ModelFileError):
             header = read_header(path)
-        # A drive that failed may work again, with no change to the file.
+        # Treat an I/O error as temporary: the drive may recover with no change to the file.
         passing = isinstance(error.__context__, OSError)
         return HeaderResult("" if passing else stamp, size, header, str(error), False)
 

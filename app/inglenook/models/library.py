@@ -26,7 +26,7 @@ T = TypeVar("T")
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 _TOY = 500_000_000
 _FEW = 2
-"""So many headers are parsed in less time than a helper process takes to start."""
+"""Up to this many headers are parsed on a thread, which is quicker than starting a helper."""
 _KINDS = {
     "chat": "a chat model",
     "embedding": "an embedding model",
@@ -37,7 +37,7 @@ _KINDS = {
 
 
 class MissingModelError(InglenookError):
-    """Its message is for the command line."""
+    """No model matches the request. The message is worded for the command line."""
 
 
 class LibraryModel(Struct, frozen=True):
@@ -48,7 +48,7 @@ class LibraryModel(Struct, frozen=True):
     path: Path
     size: int
     context: int
-    """The length that it was trained for."""
+    """The context length that the model was trained for."""
     source: str
     kind: ModelKind = "chat"
     problem: str | None = None
@@ -83,7 +83,8 @@ def download_folder(folders: Folders, settings: Settings) -> Path:
 class Library:
     def __init__(self, folders: Folders, settings: SettingsFile) -> None:
         self.models = Watched[tuple[LibraryModel, ...]](())
-        """Of every kind, and with those that have a problem. See `Model.can_chat`."""
+        """All models, including broken ones and those that cannot chat. See
+        `LibraryModel.can_chat`."""
         self._folders = folders
         self._settings = settings
         self._headers = Headers(folders.cache / "headers")
@@ -102,7 +103,7 @@ class Library:
         return repos == {specs.parse(STARTER).repo.casefold()}
 
     def header(self, model: LibraryModel) -> Header:
-        """From memory, so it is safe on the loop."""
+        """Return the model's header from memory, so this is safe to call on the event loop."""
         reading = self._headers.readings.get(model.path)
         if not reading or not reading.header:
             raise ModelFileError(model.problem or f"{model.name} is not in the library. Add it.")
@@ -116,7 +117,7 @@ class Library:
                 models, unread = await asyncio.to_thread(self._describe_quickly, files)
                 self._show(models)
             if unread:  # Out of turn, so that a `find` need not wait for all.
-                await self._headers.read_apart(
+                await self._headers.parse_in_helper(
                     unread, lambda lot: self._show(_model(files[p], lot[p]) for p in lot)
                 )
 
@@ -132,7 +133,7 @@ class Library:
         return model
 
     async def pulled(self, spec: specs.Spec) -> LibraryModel | None:
-        """A sound copy that is here already, whichever app fetched it."""
+        """An intact local copy of `spec`, whichever app downloaded it, or None."""
         async with self._turn:
             files = [f for f in await self._survey() if f.repo.casefold() == spec.repo.casefold()]
             models = await asyncio.to_thread(lambda: [*map(self._describe, files)])
@@ -140,13 +141,13 @@ class Library:
         sound = (model for model in models if model.is_from(spec))
         return max(sound, key=lambda model: model.ours, default=None)
 
-    async def take_in(self, download: Path) -> LibraryModel:
+    async def register_download(self, download: Path) -> LibraryModel:
         """List a finished download, also if the download folder has changed since it began."""
         self._fetched.append(download)
         return await self._look_up(str(download))
 
     async def default(self) -> LibraryModel | None:
-        """The model used last. Else a small one, since it loads anywhere, but not a toy."""
+        """The model used last, or else the smallest above 500 MB, or else the largest."""
         await self.scan()
         last = self._named(self._settings.value.last_model or "")
         if last and last.can_chat:
@@ -166,7 +167,7 @@ class Library:
         return await asyncio.to_thread(_within, place, self.models.value)
 
     async def adopt(self, model: LibraryModel) -> None:
-        """List from now on a model that `find` knows only because it was given its path."""
+        """Add to the library a model that `find` opened by its path."""
         if model.path in self._given and _is_text(model.path):
             await self._keep_path(model.path)
 
@@ -198,7 +199,7 @@ class Library:
         return f"{places[0]} is no longer listed. Nothing was deleted."
 
     async def hide(self, model: LibraryModel) -> None:
-        """The first half of deleting one of our downloads. `restore` or `delete` follows."""
+        """Hide one of our downloads until `restore` undoes that or `delete` makes it final."""
         await self._change(model, receipts.write, receipts.Receipt(model.repo, time.time()))
 
     async def restore(self, model: LibraryModel) -> None:
@@ -210,7 +211,7 @@ class Library:
             await self._change(model, receipts.delete_download)
 
     def _refuse_if_several(self, wanted: str, model: LibraryModel) -> None:
-        """Any quantisation of a repository will do for a chat, but not for a deletion."""
+        """Refuse to delete by a repository name that matches several quantisations."""
         if (spec := specs.try_parse(wanted)) and model.is_from(spec):
             names = [one.name for one in self.models.value if one.ours and one.is_from(spec)]
             if names[1:]:
@@ -272,7 +273,7 @@ class Library:
         self, files: dict[Path, FoundFile]
     ) -> tuple[list[LibraryModel], list[Path]]:
         """The models that need little or no parsing, and the paths of the rest."""
-        readings = {path: self._headers.at_hand(path) for path in files}
+        readings = {path: self._headers.read_if_quick(path) for path in files}
         unread = [path for path, reading in readings.items() if not reading]
         if len(unread) <= _FEW:
             readings |= {path: self._headers.read(path) for path in unread}
@@ -283,7 +284,8 @@ class Library:
         return _model(file, self._headers.read(file.path))
 
     async def _own_paths(self) -> tuple[str, ...]:
-        """With those that the command line has added since the window opened."""
+        """The user's added paths, including any that the command line added since the
+        window opened."""
         try:
             stored = (await asyncio.to_thread(SettingsFile, self._settings.path)).value.model_paths
         except (InglenookError, OSError):  # Saving reports it.
@@ -348,7 +350,7 @@ def _absolute(path: str | Path) -> Path:
 
 
 def _is_text(path: Path) -> bool:
-    """Bytes that are no text cannot go in JSON."""
+    """Whether the path is valid Unicode, which it must be to go in the JSON settings."""
     return not re.search("[\\ud800-\\udfff]", str(path))
 
 

@@ -38,7 +38,7 @@ class LoadedModel(Struct, frozen=True):
 
 
 @dataclass(eq=False)
-class _Entry:
+class _ModelEntry:
     model: LibraryModel
     config: LoadConfig
     connector: Connector
@@ -57,15 +57,16 @@ class LoadedModels:
     ) -> None:
         self.status = Watched[tuple[LoadedModel, ...]](())
         self.remote = RemoteModels(settings)
-        """These take no memory here, so they are not in `status`."""
+        """Remote models take no local memory, so they are not in `status`."""
         self._folders, self._settings = folders, settings
         self.library, self._host = library, host
-        self._entries: dict[str, _Entry] = {}
-        """The least recently used comes first."""
+        self._entries: dict[str, _ModelEntry] = {}
+        """The loaded models by name, least recently used first."""
         self._gpu_crashes: set[str] = set()
         self._one_load = asyncio.Lock()
-        self._leaving: _Entry | None = None
-        """In the way of a load. Its new users queue behind that load, or it might never be idle."""
+        self._leaving: _ModelEntry | None = None
+        """The model that is being evicted to make room for a load. New requests for it
+        queue behind that load, or it might never become idle."""
         self._survey: asyncio.Task[Hardware] | None = None
         self._last_seen: tuple[Device, ...] = ()
         self._tasks = Tasks()
@@ -86,7 +87,7 @@ class LoadedModels:
         model = await self.library.find(name, kind)
         async with AsyncExitStack() as using:
             async with AsyncExitStack() as loading:
-                entry = await self._outlast_old_settings(model)
+                entry = await self._wait_for_old_replies(model)
                 if not entry or entry is self._leaving:
                     # A reply that holds its own model may ask for an embedding model, which must
                     # then wait neither for room nor behind a load that waits for room.
@@ -113,12 +114,12 @@ class LoadedModels:
         return {name: entry.connector for name, entry in self._entries.items()}
 
     async def eject(self, name: str) -> None:
-        """Unload a model or call its load off. Its replies in progress end, and keep their text."""
+        """Unload a model or cancel its load. Its replies in progress end, and keep their text."""
         if entry := self._entries.get(name):
             await entry.connector.stop()
 
     async def forget(self, chat: str) -> None:
-        """Drop what any model has read for a chat, in memory and on disk."""
+        """Delete a chat's KV cache from every model, in memory and on disk."""
         for entry in list(self._entries.values()):
             try:
                 if entry.state.phase != "loading":
@@ -150,7 +151,8 @@ class LoadedModels:
         await self._tasks.close()
 
     def rpc_servers_in_use(self) -> set[str]:
-        """A server talks to one process at a time, and leaves any other waiting for ever."""
+        """The RPC servers that loaded models hold. Each serves one process, and blocks any
+        other."""
         return {
             address
             for entry in self._entries.values()
@@ -170,7 +172,7 @@ class LoadedModels:
         here = await self._host.survey(replace(settings, rpc_servers=()))
         return replace(here, devices=(*here.devices, *far))
 
-    def _current(self, model: LibraryModel) -> _Entry | None:
+    def _current(self, model: LibraryModel) -> _ModelEntry | None:
         entry = self._entries.get(model.name)
         alive = entry and entry.state.phase in ("loading", "ready")
         return entry if entry and alive and entry.config == self._config(model) else None
@@ -178,7 +180,7 @@ class LoadedModels:
     def _config(self, model: LibraryModel) -> LoadConfig:
         return load_config_for(model, self._settings.value, self._folders)
 
-    async def _outlast_old_settings(self, model: LibraryModel) -> _Entry | None:
+    async def _wait_for_old_replies(self, model: LibraryModel) -> _ModelEntry | None:
         """Wait, without holding up other loads, for replies that began under other settings."""
         while not (entry := self._current(model)):
             if not (old := self._entries.get(model.name)) or not old.users:
@@ -186,7 +188,7 @@ class LoadedModels:
             await self.status.after(self.status.snapshot.version)
         return entry
 
-    async def _make_room(self, model: LibraryModel) -> _Entry:
+    async def _make_room(self, model: LibraryModel) -> _ModelEntry:
         while not (entry := self._current(model)):
             seen = self.status.snapshot.version
             if outdated := self._entries.get(model.name):
@@ -215,18 +217,18 @@ class LoadedModels:
         header, options = self.library.header(model), self._config(model).options
         return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
 
-    def _add(self, model: LibraryModel) -> _Entry:
+    def _add(self, model: LibraryModel) -> _ModelEntry:
         if self._closed:
             raise UnavailableError("Inglenook is closing.")
         config = self._config(model)
-        entry = self._entries[model.name] = _Entry(model, config, self._host.connect(config))
+        entry = self._entries[model.name] = _ModelEntry(model, config, self._host.connect(config))
         entry.connector.status.model.listen(lambda _: self._state_changed(entry))
         entry.connector.status.queue.listen(lambda _: self._share_threads())
         self._gpu_crashes.discard(model.name)
         self._share_threads()
         return entry
 
-    async def _start(self, entry: _Entry) -> None:
+    async def _start(self, entry: _ModelEntry) -> None:
         if entry.timer:
             entry.timer.cancel()
         started = entry.connector.start()
@@ -244,7 +246,7 @@ class LoadedModels:
         except InglenookError:
             return True  # The driver crashes even when it is only asked for its devices.
 
-    def _release(self, entry: _Entry) -> None:
+    def _release(self, entry: _ModelEntry) -> None:
         entry.users -= 1
         name = entry.model.name
         if self._entries.get(name) is entry:
@@ -252,7 +254,7 @@ class LoadedModels:
             self._review(entry)
             self._publish()
 
-    def _review(self, entry: _Entry) -> None:
+    def _review(self, entry: _ModelEntry) -> None:
         """Unload an idle model: now if its settings have changed, or else in a while."""
         if entry.timer:
             entry.timer.cancel()
@@ -274,7 +276,7 @@ class LoadedModels:
             folder = states_folder(self._folders)
             self._tasks.start(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
-    def _state_changed(self, entry: _Entry) -> None:
+    def _state_changed(self, entry: _ModelEntry) -> None:
         state, name = entry.state, entry.model.name
         entry.info = state.info or entry.info
         if state.phase in ("stopped", "failed"):
@@ -287,7 +289,7 @@ class LoadedModels:
         self._publish()
 
     def _share_threads(self) -> None:
-        """Models that work at once split the cores. Two full sets of threads would only fight."""
+        """Divide the CPU threads among the busy models, to avoid oversubscribing the cores."""
         settings = self._settings.value
         depths = {entry: entry.connector.status.queue.value for entry in self._entries.values()}
         working = [entry for entry, depth in depths.items() if depth.waiting or depth.running]

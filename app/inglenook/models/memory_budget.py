@@ -12,7 +12,7 @@ from inglenook_engine.weights.header import Header
 def fits_beside(
     header: Header, options: LoadOptions, devices: Sequence[Device], loaded: Sequence[ModelInfo]
 ) -> bool:
-    """True if it would run as well now as it would alone."""
+    """Whether the model would run as well beside the loaded models as it would alone."""
     now, alone = [], []
     for device in devices:
         used = sum(info.memory.get(device.name, 0) for info in loaded)

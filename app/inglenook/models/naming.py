@@ -38,7 +38,7 @@ def title(name: str, declared: object = None) -> str:
 
 
 def readable(name: str) -> str:
-    """With one kind of space, so that it can be typed, and with no control characters."""
+    """Return the name with plain spaces and no control characters, so that it can be typed."""
     return "".join(c if c.isprintable() else "_" for c in re.sub(r"[^\S\n\r\t]", " ", name))
 
 

@@ -46,7 +46,7 @@ def base_address(text: str) -> str:
 
 
 def key_variable(address: str) -> str:
-    """Each server has its own, so that no key is ever sent to another."""
+    """The environment variable for this server's key. Each has its own, so no key goes astray."""
     return "INGLENOOK_KEY_" + re.sub(r"[^A-Z0-9]", "_", urlsplit(address).netloc.upper())
 
 
@@ -76,7 +76,7 @@ class RemoteModels:
         kept = not key or await asyncio.to_thread(keys.keep, address, key)
         remotes = {remote.address: remote for remote in self._settings.value.remotes}
         await self._keep(remotes | {address: Remote(address=address, models=models)})
-        # Others go on with their replies, unless they hold a key that is no longer right.
+        # Busy connections finish their replies, unless the key has just changed.
         await self._disconnect(address, busy_too=bool(key))
         return kept
 

@@ -28,7 +28,7 @@ _Files: TypeAlias = Iterator["FoundFile"]
 
 class FoundFile(Struct, frozen=True):
     path: Path
-    """The first part. Links are not resolved, since the other parts lie beside the link."""
+    """The model's first file. Links are not resolved, since the other parts lie beside the link."""
     name: str
     source: str
     repo: str = ""

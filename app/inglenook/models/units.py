@@ -2,7 +2,7 @@
 
 
 def size_text(size: float) -> str:
-    """In powers of ten, as Hugging Face gives sizes."""
+    """Format a byte count in decimal units, as Hugging Face does."""
     if size >= 999.5e6:
         return f"{size / 1e9:.1f} GB"
     return f"{size / 1e6:.0f} MB" if size >= 999.5e3 else f"{size / 1e3:.0f} kB"

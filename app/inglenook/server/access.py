@@ -15,7 +15,7 @@ from inglenook_engine.addresses import is_loopback
 
 
 def guarded(app: ASGIApp, settings: ServerSettings, key: str | None) -> ASGIApp:
-    """A browser sends no key with its preflight, so the key is checked inside CORS."""
+    """Wrap `app` in the access checks. The key is checked inside CORS, as a preflight has none."""
     origins = [origin.strip().rstrip("/").lower() for origin in settings.origins]
     shared = CORSMiddleware(
         _NeedsKey(app, key) if key else app,
@@ -25,10 +25,10 @@ def guarded(app: ASGIApp, settings: ServerSettings, key: str | None) -> ASGIApp:
         allow_private_network=True,
         expose_headers=["Retry-After"],
     )
-    return _NoStrangers(shared, settings, origins)
+    return _HostAndOriginCheck(shared, settings, origins)
 
 
-class _NoStrangers:
+class _HostAndOriginCheck:
     """Checks Host, against DNS rebinding, and Origin, against a page's own requests."""
 
     def __init__(self, app: ASGIApp, settings: ServerSettings, origins: list[str]) -> None:

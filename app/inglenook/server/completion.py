@@ -1,4 +1,4 @@
-"""One completion, from its body to its last byte."""
+"""Answers one chat or text completion request, whole or streamed."""
 
 import asyncio
 from collections.abc import Callable
@@ -101,7 +101,7 @@ class Completion(RequestHandler):
             await self._respond(error.response())
 
     async def _write(self, data: bytes, more: bool = True) -> None:
-        # The status waits for the first event, so that a request which is refused gets its own.
+        # Send the HTTP status only with the first event, so a refused request gets an error status.
         if not self._streaming:
             self._streaming = True
             start = {"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS}
@@ -115,7 +115,7 @@ def _event(data: Json) -> bytes:
 
 
 def _usage(replies: list[Reply], choices: int) -> Json:
-    """A prompt counts once, however many choices it has."""
+    """Total the token usage. A prompt counts once, however many choices it has."""
     firsts = replies[::choices]
     return usage(
         sum(reply.prompt_tokens for reply in firsts),

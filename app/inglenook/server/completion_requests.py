@@ -60,7 +60,8 @@ class _Schema(Struct):
 
 
 class _Format(_Schema):
-    """llama-server's clients put the schema here, and OpenAI's one level down."""
+    """`response_format`. llama-server's clients put the schema here, and OpenAI's in
+    `json_schema`."""
 
     type: Literal["text", "json_object", "json_schema"] | None = None
     json_schema: _Schema | None = None
@@ -75,7 +76,7 @@ class _TemplateOptions(Struct):
 
 
 class _Refused(Struct, kw_only=True):
-    """These would change the answer, so they are refused and not passed over."""
+    """Unsupported fields. Ignoring them would change the answer, so they are refused."""
 
     tools: Any = None
     functions: Any = None

@@ -1,4 +1,4 @@
-"""One request for vectors."""
+"""Answers a request to `/v1/embeddings`."""
 
 import asyncio
 import base64
@@ -15,7 +15,7 @@ from inglenook_engine.embedding import Embedding
 MOST_INPUTS = 2048
 
 
-class _Body(Struct, frozen=True):
+class _EmbeddingsBody(Struct, frozen=True):
     input: str | list[str | int | list[int]]
     model: str | None = None
     encoding_format: Literal["float", "base64"] | None = None
@@ -24,7 +24,7 @@ class _Body(Struct, frozen=True):
 
 class Embeddings(RequestHandler):
     async def _answer(self) -> None:
-        body = await asyncio.to_thread(decode, await self._body(), _Body)
+        body = await asyncio.to_thread(decode, await self._body(), _EmbeddingsBody)
         texts = _texts(body)
         name = await self._served.named(body.model, "embedding")
         async with self._served.models.use(name, kind="embedding") as connector:
@@ -35,18 +35,18 @@ class Embeddings(RequestHandler):
         await self._respond(await asyncio.to_thread(_response, name, found, body))
 
 
-def _texts(body: _Body) -> list[str]:
+def _texts(body: _EmbeddingsBody) -> list[str]:
     given = [body.input] if isinstance(body.input, str) else body.input
     if not 0 < len(given) <= MOST_INPUTS:
         raise ApiError(f"Give from 1 to {MOST_INPUTS:,} texts as `input`.", param="input")
     if len(texts := [text for text in given if isinstance(text, str)]) < len(given):
-        # Clients make them with OpenAI's tokeniser, so here they would mean other words.
+        # Token ids come from OpenAI's tokeniser, and would mean other words to this model.
         message = "Token numbers as `input` are not supported. Send the text."
         raise ApiError(message, 400, "unsupported", "input")
     return texts
 
 
-def _response(name: str, found: list[Embedding], body: _Body) -> Response:
+def _response(name: str, found: list[Embedding], body: _EmbeddingsBody) -> Response:
     packed, tokens = body.encoding_format == "base64", sum(each.tokens for each in found)
     vectors = (base64.b64encode(e.vector).decode() if packed else e.vector.tolist() for e in found)
     data = [{"object": "embedding", "index": n, "embedding": v} for n, v in enumerate(vectors)]

@@ -35,7 +35,8 @@ class InAppServer:
         self._stop_listening: Callable[[], None] = lambda: None
 
     def start(self) -> None:
-        """Only the window does, so that other commands never take the port."""
+        """Start following the settings. Only the window calls this, so commands never take
+        the port."""
         self._stop_listening = self._settings.listen(lambda _: self._review())
         self._review()
 
@@ -45,7 +46,7 @@ class InAppServer:
         await self._running.aclose()
 
     async def set_key(self, key: str) -> bool:
-        """An empty key removes it. False if there is no keyring, so that it lasts until exit."""
+        """Store the API key, or remove it if empty. False if there is no keyring to keep it in."""
         kept = await asyncio.to_thread(keys.keep, _KEY_NAME, key)
         await self._restart()
         return kept

@@ -20,7 +20,7 @@ from inglenook_engine.errors import InglenookError
 _PATIENCE = 2
 """Seconds that a client which has stopped reading may hold up a shutdown."""
 
-# Its warnings would otherwise go to standard error. Our own errors are logged where they are met.
+# Keep uvicorn's warnings off standard error. Our own errors are logged where they occur.
 logging.getLogger("uvicorn").addHandler(logging.NullHandler())
 
 
@@ -28,7 +28,7 @@ logging.getLogger("uvicorn").addHandler(logging.NullHandler())
 async def listening(
     served: ServedModels, settings: ServerSettings, key: str | None
 ) -> AsyncIterator[str]:
-    """Gives the address for clients. At the end, replies in progress are ended with an error."""
+    """Serve during the block, and yield the address. On exit, running replies end with an error."""
     if not key and not is_loopback(settings.host):
         raise InglenookError(
             f"Other computers could reach {settings.host or 'that address'}, so it needs an API "
@@ -48,7 +48,7 @@ async def listening(
         timeout_graceful_shutdown=_PATIENCE,
     )
     config.load()
-    # Its own `serve` would take over the signals, and wake ten times a second.
+    # Avoid uvicorn's `serve`, which takes over the signals and wakes ten times a second.
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     with await asyncio.to_thread(_bind, settings.host, settings.port) as listener:
@@ -73,6 +73,6 @@ def _bind(host: str, port: int) -> socket.socket:
         raise InglenookError(
             f"The server cannot listen on {host}, port {port}: {error}. Choose another address."
         ) from None
-    # Connections inherit this. Without it, a token may wait for the last one's acknowledgement.
+    # Connections inherit TCP_NODELAY. Without it, a token may wait for the previous one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -1,4 +1,4 @@
-"""One request for a model's work, from its body to its last byte."""
+"""The base of the handlers that run a model: reading the body, cancelling, and errors."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ BODY_LIMIT = 16 * 2**20
 
 
 class RequestHandler(ABC):
-    """It speaks ASGI itself, so a token costs one small write and a hang-up is seen at once."""
+    """Uses ASGI directly, so a token costs one small write and a disconnect is seen at once."""
 
     def __init__(self, http: HttpRequest, send: Send, served: ServedModels) -> None:
         self._http, self._send, self._served = http, send, served
@@ -24,6 +24,7 @@ class RequestHandler(ABC):
 
     async def run(self, closing: asyncio.Event) -> None:
         """Answer, unless the client hangs up or the server closes first."""
+        # Not `Tasks`: these three race within this call, and an error goes to the client.
         work = asyncio.ensure_future(self._answer())
         hang_up = asyncio.ensure_future(self._hang_up())
         tasks = (work, hang_up, asyncio.ensure_future(closing.wait()))

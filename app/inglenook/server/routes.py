@@ -1,4 +1,4 @@
-"""The routes."""
+"""Builds the Starlette application, which maps each route to its handler."""
 
 import asyncio
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from inglenook_engine.errors import InglenookError
 
 
 @dataclass(frozen=True)
-class _Work:
+class _Endpoint:
     served: ServedModels
     closing: asyncio.Event
     handler: Callable[[Request, Send, ServedModels], RequestHandler]
@@ -49,13 +49,13 @@ def application(served: ServedModels, closing: asyncio.Event) -> Starlette:
         statuses = {name: each.status for name, each in served.models.connectors().items()}
         return Response(metrics.exposition(statuses), media_type=metrics.CONTENT_TYPE)
 
-    chat = _Work(served, closing, partial(Completion, read=read_chat, writer=ChatChoiceWriter))
-    text = _Work(served, closing, partial(Completion, read=read_text, writer=TextChoiceWriter))
+    chat = _Endpoint(served, closing, partial(Completion, read=read_chat, writer=ChatChoiceWriter))
+    text = _Endpoint(served, closing, partial(Completion, read=read_text, writer=TextChoiceWriter))
     return Starlette(
         routes=[
             Route("/v1/chat/completions", chat, methods=["POST"]),
             Route("/v1/completions", text, methods=["POST"]),
-            Route("/v1/embeddings", _Work(served, closing, Embeddings), methods=["POST"]),
+            Route("/v1/embeddings", _Endpoint(served, closing, Embeddings), methods=["POST"]),
             Route("/v1/models", models),
             Route("/v1/models/", models),
             Route("/v1/models/{name:path}", model),

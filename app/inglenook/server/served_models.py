@@ -24,7 +24,7 @@ class ServedModels:
         self._since = int(time.time())
 
     async def named(self, wanted: str | None, kind: ModelKind | None = "chat") -> str:
-        """The library's spelling of a name. With none, the model that is listed first."""
+        """Resolve `wanted` to a model's exact name. With no name, use the first model listed."""
         if not (found := self._matching(wanted, kind)):
             await self._library.scan()
             found = self._matching(wanted, kind)

@@ -15,7 +15,7 @@ VERSION = 2
 
 
 class ExportedMessage(Message, frozen=True, kw_only=True):
-    """A message with its whole answer and reasoning, and steps only if those do not say all."""
+    """A message with its whole answer and reasoning. `steps` is filled only if it adds to those."""
 
     whole_text: str = field(default="", name="text")
     whole_reasoning: str = field(default="", name="reasoning")
@@ -43,7 +43,7 @@ class Export(Struct, frozen=True):
     version: int
     chat: Chat
     messages: list[ExportedMessage]
-    """Flat, with links to parents, so that no reader has to recurse on a chat's depth."""
+    """A flat list with parent ids, so that a reader needs no recursion on a deep chat."""
     prompts: list[StoredPrompt]
     documents: dict[str, str] = {}
     """The text of each attachment, by its id."""

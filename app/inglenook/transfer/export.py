@@ -17,7 +17,7 @@ TextFormat = Literal["json", "md", "html"]
 
 _WRITERS = {"json": as_json, "md": as_markdown, "html": as_html}
 _LONGEST_STEM = 120
-"""Bytes, which is how most file systems count."""
+"""The limit on a file name without its suffix, in bytes, as most file systems count."""
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)", re.I)
 
 
@@ -42,7 +42,7 @@ def file_stem(title: str) -> str:
 
 
 class ExportFolder:
-    """Takes a file for each chat. It replaces nothing, and does not repeat an unchanged chat."""
+    """Writes one file for each chat. It overwrites nothing, and skips a chat that is unchanged."""
 
     def __init__(self, path: Path, kind: TextFormat) -> None:
         self._path = path
@@ -58,7 +58,7 @@ class ExportFolder:
         content = render(archive, self._kind).encode()
         stem = file_stem(archive.chat.title)
         while True:
-            # Without case, since the folder may be copied to a disk that ignores it.
+            # Compare names without case, since the folder may be copied to a disk that ignores it.
             self._numbers[stem.casefold()] += 1
             number = self._numbers[stem.casefold()]
             name = f"{stem} ({number}).{self._kind}" if number > 1 else f"{stem}.{self._kind}"

@@ -1,4 +1,4 @@
-"""What the readable exports say of a chat, whatever their markup."""
+"""The content of the Markdown and HTML exports, before either markup is applied."""
 
 from collections.abc import Iterator
 from typing import Literal

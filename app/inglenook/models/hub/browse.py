@@ -60,7 +60,8 @@ async def search(text: str) -> list[RepositoryHit]:
 
 
 async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list[DownloadChoice]:
-    """Smallest first. An `exact` fit costs the download of one header, a few megabytes."""
+    """List a repository's quantisations, smallest first. `exact` downloads one header for
+    the fit."""
 
     async def work() -> list[DownloadChoice]:
         async with client.connect() as server:
@@ -127,7 +128,7 @@ def _runs_well(suggestion: Suggestion) -> bool:
 
 
 def _best(made: list[DownloadChoice]) -> DownloadChoice:
-    """The usual one, unless a smaller one of three bits or more fits where it does not."""
+    """Choose the default quantisation, or a smaller one of 3 bits or more if that fits better."""
     usual = offers.usual([choice.offer for choice in made])
     near = [c for c in reversed(made) if 0.75 * usual.size <= c.offer.size <= usual.size]
     order = ("gpu", "cpu", "partly", "too_big")

@@ -1,4 +1,4 @@
-"""Hugging Face's HTTP interface, and what each of its refusals means. Use it through `aside`."""
+"""A client for Hugging Face's HTTP API, with its errors. Use it through `run_on_own_loop`."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ T = TypeVar("T")
 TOKEN = "huggingface.co"
 """The name of the token in the keyring."""
 WAITS = (0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0)
-"""Seconds between tries that get nowhere."""
+"""Seconds to wait between retries that make no progress."""
 LONGEST_WAIT = 60
 _MOST_PAGES = 100
 
@@ -57,16 +57,16 @@ class RepositoryHit(Struct, frozen=True):
     pipeline_tag: str | None = None
 
 
-class _Large(Struct):
+class _LfsInfo(Struct):
     oid: str = ""
 
 
-class _Entry(Struct):
+class _TreeEntry(Struct):
     type: str
     path: str
     size: int = 0
     oid: str = ""
-    lfs: _Large | None = None
+    lfs: _LfsInfo | None = None
 
 
 def page_of(repo: str) -> str:
@@ -82,7 +82,7 @@ class Hub:
         url = f"{_endpoint()}/api/models/{spec.repo}/tree/{revision}?recursive=true"
         files = []
         for _ in range(_MOST_PAGES):
-            entries, url = await self._page(url, spec.repo, _Entry)
+            entries, url = await self._page(url, spec.repo, _TreeEntry)
             for entry in entries:
                 digest = entry.lfs.oid if entry.lfs else entry.oid
                 known = re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", digest)
@@ -113,7 +113,7 @@ class Hub:
                             return parse_header(bytes(start), file.path)
             return parse_header(bytes(start), file.path)
 
-        return await _patiently(read)
+        return await _with_retries(read)
 
     def open(
         self, spec: Spec, file: RemoteFile, span: str = ""
@@ -128,7 +128,7 @@ class Hub:
                 await response.aread()
                 return response
 
-        response = await _patiently(read)
+        response = await _with_retries(read)
         try:
             entries = [
                 msgspec.convert(e, kind) for e in msgspec.json.decode(response.content, type=list)
@@ -217,8 +217,8 @@ async def connect() -> AsyncIterator[Hub]:
         yield Hub(client)
 
 
-async def _patiently(read: Callable[[], Awaitable[T]]) -> T:
-    """Only a few tries, so that someone with no network hears of it soon."""
+async def _with_retries(read: Callable[[], Awaitable[T]]) -> T:
+    """Retry transient errors only a few times, so that an offline user is told soon."""
     for wait in WAITS[:2]:
         try:
             return await read()

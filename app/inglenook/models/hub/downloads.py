@@ -37,7 +37,7 @@ class Download(Struct, frozen=True):
     done: int = 0
     total: int = 0
     speed: float = 0.0
-    """Bytes a second."""
+    """The download's speed, in bytes a second."""
     error: str | None = None
     needs_token: bool = False
     model: LibraryModel | None = None
@@ -55,7 +55,7 @@ class Download(Struct, frozen=True):
         return (self.total - self.done) / self.speed if self.speed else None
 
 
-class _Begun(Struct, frozen=True):
+class _ResumeRecord(Struct, frozen=True):
     """What is kept on disk about an unfinished download."""
 
     spec: Spec
@@ -88,7 +88,7 @@ class Downloads:
         return key
 
     async def pull(self, spec: str | Spec) -> LibraryModel:
-        """`start`, and wait for the model."""
+        """Start the download, wait for it to finish, and return the model."""
         wanted = specs.parse(spec) if isinstance(spec, str) else spec
         key = self.start(wanted)
         while (download := self.get(key)) and download.running:
@@ -109,7 +109,8 @@ class Downloads:
             self._update(key, phase="paused", speed=0.0)
 
     def cancel(self, key: str) -> None:
-        """Take it off the list and delete its unfinished files. A finished model stays."""
+        """Remove a download from the list and delete its unfinished files. A finished model
+        stays."""
         self.pause(key)
         self.all.set(tuple(download for download in self.all.value if download.id != key))
         self._in_turn(key, lambda: asyncio.to_thread(self._forget, key))
@@ -126,7 +127,8 @@ class Downloads:
         await self._tasks.wait()
 
     def _in_turn(self, key: str, step: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
-        """So that a resume or a cancel finds the files as the pause before it left them."""
+        """Run `step` after the download's previous step has ended, so that they never share
+        its files."""
         steps = self._steps.setdefault(key, asyncio.Lock())
 
         async def run() -> None:
@@ -138,7 +140,7 @@ class Downloads:
     async def _run(self, key: str, spec: Spec) -> None:
         try:
             model = await self._library.pulled(spec)
-            model = model or await self._library.take_in(await self._fetch(key, spec))
+            model = model or await self._library.register_download(await self._fetch(key, spec))
             await asyncio.to_thread(self._forget, key)
         except InglenookError as error:
             needs_token = isinstance(error, NeedsTokenError)
@@ -156,10 +158,10 @@ class Downloads:
         progress = DownloadProgress(quantisation=spec.quantisation)
 
         def keep(work: str, total: int) -> None:
-            # Its files are in the folder chosen then, or are those of an older upload.
+            # The earlier attempt used another download folder, or an older upload of the model.
             if earlier and (earlier.folder, earlier.work) != (str(folder), work):
                 discard(unfinished(Path(earlier.folder), earlier.work), self._records)
-            begun = _Begun(spec, str(folder), work, progress.quantisation, total)
+            begun = _ResumeRecord(spec, str(folder), work, progress.quantisation, total)
             write_atomically(self._records / f"{key}.json", msgspec.json.encode(begun))
 
         watching = self._tasks.start(self._watch(key, progress, self._fetching[key]))
@@ -201,9 +203,11 @@ class Downloads:
         replace = msgspec.structs.replace
         self.all.set(tuple(replace(d, **values) if d.id == key else d for d in self.all.value))
 
-    def _begun(self, key: str) -> _Begun | None:
+    def _begun(self, key: str) -> _ResumeRecord | None:
         try:
-            return msgspec.json.decode((self._records / f"{key}.json").read_bytes(), type=_Begun)
+            return msgspec.json.decode(
+                (self._records / f"{key}.json").read_bytes(), type=_ResumeRecord
+            )
         except (OSError, msgspec.DecodeError):
             return None
 

@@ -1,4 +1,4 @@
-"""Fetches one file: it goes on from where it stopped, and accepts only the right bytes."""
+"""Downloads one file, resuming a partial download and verifying the checksum."""
 
 import asyncio
 import hashlib
@@ -31,7 +31,7 @@ async def fetch(
     server: Hub, spec: Spec, file: RemoteFile, path: Path, progress: DownloadProgress
 ) -> None:
     before = progress.done
-    # A second round, since the wrong bytes may have been those left by a crash.
+    # Try twice, since a bad checksum may come from partial data that a crash left behind.
     for _ in range(2):
         with _open(path) as partial:
             transfer = _Transfer(file, partial, progress, before)
@@ -94,7 +94,7 @@ class _Transfer:
         async with server.open(spec, self._file, f"{self._have}-" if self._have else "") as answer:
             if not answer.headers.get("Content-Range", "").startswith(f"bytes {self._have}-"):
                 if answer.headers.get("Content-Length") not in (None, str(self._file.size)):
-                    # A sign-in page, say, for which what has arrived so far must not be given up.
+                    # This may be a network's sign-in page, so keep the partial download.
                     raise TransientError(
                         f"Something other than {self._file.path} came back. "
                         "If this network has a sign-in page, open it, then try again."

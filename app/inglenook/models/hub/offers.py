@@ -21,7 +21,7 @@ _SHOWN_CONVERSIONS = ("Q4_0", "Q4_K_M", "Q6_K", "Q8_0", "F16")
 class Offer(Struct, frozen=True):
     quantisation: str
     size: int
-    """Of the model. For a conversion it is an estimate."""
+    """The size of the finished model. For a conversion it is an estimate."""
     files: tuple[RemoteFile, ...]
     converted: bool = False
 
@@ -31,7 +31,7 @@ class Offer(Struct, frozen=True):
 
 
 def offers(spec: Spec, files: list[RemoteFile]) -> list[Offer]:
-    """Smallest first."""
+    """List the quantisations that can be downloaded or converted, smallest first."""
     found = _ready_made(files) or [_conversion(spec, files, name) for name in _SHOWN_CONVERSIONS]
     return sorted(found, key=lambda offer: offer.size)
 
@@ -58,7 +58,7 @@ def choose(spec: Spec, files: list[RemoteFile]) -> Offer:
 
 
 def usual(choices: list[Offer]) -> Offer:
-    """About four bits is where size and quality are commonly held to balance."""
+    """The default offer: the nearest to four bits, the usual balance of size and quality."""
     order = (DEFAULT_QUANTISATION,) if choices[0].converted else PREFERRED
     for name in order:
         for offer in choices:

@@ -1,4 +1,4 @@
-"""One model's way from a repository to the download folder. It runs through `aside`."""
+"""Downloads one model, and converts it if needed. It runs through `run_on_own_loop`."""
 
 import asyncio
 import contextlib
@@ -21,12 +21,12 @@ from inglenook_engine.weights.convert import SMALL_FILES, check_convertible
 from inglenook_engine.weights.header import check_architecture, read_model
 
 SPARE_BYTES = 200_000_000
-"""Left free, so that a download never takes the room that the chats need."""
+"""Disk space to leave free, so that a download never stops the chats from being saved."""
 _LARGEST_SMALL_FILE = 200_000_000
 
 
 def unfinished(folder: Path, name: str) -> Path:
-    """Hidden from the library, and on the same disk, so that finishing is a rename."""
+    """The folder for a partial download: hidden, and on the same disk so finishing is a rename."""
     return folder / ".unfinished" / local_name(name)
 
 
@@ -70,7 +70,7 @@ class Pull:
 
     @contextlib.asynccontextmanager
     async def _alone_in(self, name: str) -> AsyncIterator[Path]:
-        """The window and the command line may be asked for the same model."""
+        """Lock the work folder, since the window and the command line may pull the same model."""
         lock = FileLock(self._locks / f"{name}.lock", blocking=False)
         while not lock.is_locked:
             try:
@@ -128,7 +128,7 @@ class Pull:
         made = place
         if not _is_sound(place):
             converting.clear(work)
-            # The smaller types pass through a full-sized file.
+            # Converting to a small quantisation needs room for a full-sized temporary file.
             scratch = offer.download_size if offer.size < offer.download_size // 2 else 0
             await self._fetch(server, offer.files, work, extra=offer.size + scratch)
             made = await converting.converted(

@@ -1,4 +1,4 @@
-"""From paths to chats: it tells each one's format from its content, and says what it skips."""
+"""Reads chats from paths, detecting each format by its content and reporting what it skips."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -33,7 +33,7 @@ from inglenook_engine.requests import MESSAGE_LIMIT
 
 FORMATS = (own, claude, chatgpt, open_webui, llama_cpp, jan, lm_studio)
 IN_LINES = (llama_cpp, jan)
-"""These write a heading and then a line for each message."""
+"""The JSON Lines formats, which have a heading line and then a line for each message."""
 KNOWN = (
     "the exports of ChatGPT, Claude, Open WebUI and llama.cpp's web UI, "
     "the chat folders of LM Studio and Jan, and its own JSON"
@@ -138,7 +138,7 @@ def _chat_folder(file: ImportFile) -> PurePath:
 
 
 def _values(group: list[ImportFile], on_read: Callable[[int], object]) -> Iterator[Fields | str]:
-    """Each value, or why one is lost."""
+    """Yield each JSON value in the files, or the reason why one could not be read."""
     for file in group:
         try:
             with file.open() as content:
@@ -152,7 +152,7 @@ def _values(group: list[ImportFile], on_read: Callable[[int], object]) -> Iterat
 
 
 def _whole_chats(values: Iterator[Fields | str]) -> Iterator[Fields | str]:
-    """With the lines of each chat joined into one value."""
+    """Pass values on, joining the lines of each JSON Lines chat into one value."""
     format_: ModuleType | None = None
     heading = Fields(None)
     lines: list[Fields] = []

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 LATEST = 1e11
-"""Seconds, in the year 5138. As milliseconds it is in 1973, so the two cannot be confused."""
+"""A larger timestamp is in milliseconds: as seconds it would be after the year 5138."""
 
 
 class Fields:
@@ -14,7 +14,7 @@ class Fields:
 
     def __init__(self, value: object, file: str = "") -> None:
         self.file = file
-        """The name of its file, if it is at the top of one."""
+        """The name of the file, if this object is the file's top-level value."""
         self.raw: dict[str, Any] = value if isinstance(value, dict) else {}
 
     def __contains__(self, key: str) -> bool:
@@ -52,7 +52,7 @@ class Fields:
         return [Fields(value) for value in self.values(*path) if isinstance(value, dict)]
 
     def time(self, *path: str) -> float | None:
-        """From seconds, milliseconds or ISO 8601, which is in UTC unless it says otherwise."""
+        """Read a time given as seconds, milliseconds or ISO 8601 (UTC unless it names a zone)."""
         value = self.get(*path)
         try:
             seconds = _from_iso(value) if isinstance(value, str) and "-" in value else float(value)

@@ -23,12 +23,12 @@ FAULTS = (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile
 class ImportFile(Struct, frozen=True):
     path: PurePath
     size: int
-    """For a zip's member, what the zip claims. No more than that is ever read."""
+    """The size in bytes. For a zip member it is the declared size, and no more is ever read."""
     open: Callable[[], IO[bytes]]
 
 
 def files_of(path: Path, zips: ExitStack) -> Iterator[ImportFile | Skip]:
-    """Names only pick the files of a folder or a zip that are worth opening."""
+    """Yield the files at `path`. Only those inside a folder or a zip are filtered by extension."""
     if path.is_dir():
         yield from _in_folder(path, zips)
     elif path.name.lower() in JAN_PAIR:
@@ -86,7 +86,7 @@ def _in_zip(
         if member.flag_bits & 1:
             yield Skip(name.name, "the zip has a password. Unpack it, and import the folder")
         elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            # zipfile unpacks the other kinds with no bound on memory.
+            # zipfile decompresses methods other than Deflate with no bound on memory.
             yield Skip(name.name, "it is packed in an unusual way. Unpack it first")
         elif name.suffix.lower() in JSON:
             yield ImportFile(place / name, member.file_size, partial(archive.open, member))

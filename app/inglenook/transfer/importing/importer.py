@@ -15,9 +15,9 @@ from inglenook.transfer.importing.outcome import ImportProgress, Outcome
 from inglenook.transfer.importing.records import Skip
 
 BATCH = 150_000
-"""Characters to a transaction, which then holds the write lock for some tens of milliseconds."""
+"""Characters stored per transaction, which holds the write lock for some tens of milliseconds."""
 MESSAGE_COST = 300
-"""The characters that take as long to store as an empty message does."""
+"""The fixed cost of storing a message, counted as this many characters."""
 UNDO_SECONDS = 0.03
 REPORT_SECONDS = 0.2
 
@@ -26,8 +26,8 @@ class _CancelledError(Exception):
     pass
 
 
-class Importer:
-    """`report` hears of each step, and `cancelled` is asked between them."""
+class ChatImporter:
+    """Runs an import or an undo. It calls `report` at each step, and checks `cancelled` between."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Importer:
         self._step = ImportProgress(Outcome())
         self._outcome = self._step.outcome
         self._reported = time.monotonic()
-        # A power cut may then cost the last batches, which the export still holds.
+        # Sync less, for speed. A power cut may lose the last batches, which can be imported again.
         db.execute("PRAGMA synchronous = NORMAL")
 
     def bring_in(self, paths: Sequence[Path]) -> Outcome:
@@ -99,7 +99,7 @@ class Importer:
         with transaction(self._db):
             began = time.monotonic()
             yield
-        # SQLite has no queue for its lock: a waiting window gets it only by finding it free.
+        # Pause so that the window can write: SQLite does not queue those who wait for its lock.
         time.sleep(min((time.monotonic() - began) / 3, 0.1))
 
     def _advance(self, fraction: float) -> None:

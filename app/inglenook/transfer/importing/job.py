@@ -19,7 +19,7 @@ from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 
 REFRESH_SECONDS = 1.0
-"""Each refresh sorts the whole list of chats again."""
+"""Seconds between refreshes of the chat list during an import. Each one sorts the whole list."""
 
 _Write = Callable[[ImportProgress], object]
 
@@ -67,6 +67,7 @@ class ImportJob:
 
         # An undo refreshes only at its end, since each time rewrites the search index.
         pause = None if isinstance(self._task, int) else REFRESH_SECONDS
+        # Not `Tasks`: this ends with this call, and its error must reach the caller.
         working = asyncio.create_task(run_in_helper("The import", work, take))
         try:
             while not working.done() or changed:
@@ -85,13 +86,13 @@ def _work(task: Sequence[Path] | int, ticket: Path, write: _Write) -> None:
     """Runs in the other process, for as long as `ticket` exists."""
     import psutil
 
-    from inglenook.transfer.importing.importer import Importer
+    from inglenook.transfer.importing.importer import ChatImporter
 
     with suppress(psutil.Error):  # A model that is replying goes first.
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
     path = history_path(Folders.create())
     with closing(open_database(path)) as db, explained(path):
-        run = Importer(db, write, lambda: not ticket.exists())
+        run = ChatImporter(db, write, lambda: not ticket.exists())
         if isinstance(task, int):
             run.undo(task)
         else:

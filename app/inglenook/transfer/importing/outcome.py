@@ -9,7 +9,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     """The counts so far. Those of an import come first, then those of an undo."""
 
     id: int | None = None
-    """The import's, once it has changed something."""
+    """The import's id, which is set once it has changed something."""
     imported: int = 0
     updated: int = 0
     already: int = 0

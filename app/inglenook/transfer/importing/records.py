@@ -5,9 +5,9 @@ from msgspec import Struct
 from inglenook.chats.records import MessageState
 
 IMPORT_LIMIT = 4_000_000_000
-"""Bytes of JSON in one import."""
+"""The most bytes of JSON in one import."""
 CHAT_LIMIT = 200_000_000
-"""Characters in one chat, which is the most that is held in memory."""
+"""The most characters in one chat. Only one chat is parsed in memory at a time."""
 HIDDEN = "hidden"
 """The role of an entry that the other app did not show."""
 NO_MESSAGES = "it has no messages"
@@ -20,16 +20,16 @@ class Node(Struct, frozen=True, kw_only=True):
     id: str
     parent: str | None
     role: str = ""
-    """As the app names it, in lower case."""
+    """The role as the other app names it, in lower case."""
     text: str = ""
     reasoning: str = ""
     created: float | None = None
     model: str = ""
     state: MessageState = "complete"
     step: bool = False
-    """It is a part of a reply, which may go on in the node below."""
+    """Whether this is one part of a reply, which may continue in its child node."""
     chosen: bool = False
-    """It is known to have been showing last, among its siblings."""
+    """Whether the other app last showed this node rather than its siblings."""
 
 
 class ForeignChat(Struct, frozen=True, kw_only=True):
@@ -57,4 +57,4 @@ class Skip(Struct, frozen=True):
 
 
 class UnreadableError(Exception):
-    """Its message is the reason for a skip."""
+    """A file or chat cannot be read. The message is shown as the reason for skipping it."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from inglenook.transfer.importing.fields import Fields
 
 LONGEST_ATTACHMENT = 1_000_000
-"""Characters. A longer one is left out, so that it cannot cost the user the whole chat."""
+"""The most characters of an attachment. A longer one is left out, so the chat still imports."""
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 _FILES = re.compile(r"\A(?:\[\w+ not imported.*\]\n\n|\[File\b.*\]\n\n(`{3,})\n(?s:.*?)\n\1\n\n)+")
 _BACKTICKS = re.compile(r"`{3,}")

@@ -1,4 +1,4 @@
-"""Makes a chat of ours from another app's tree, whatever state its links are in."""
+"""Converts another app's message tree to a chat, repairing missing parents and cycles."""
 
 import hashlib
 import time
@@ -35,7 +35,7 @@ _ROLES = {
 def to_archive(app: str, thread: ForeignChat) -> Archive:
     nodes: dict[str, Node] = {}
     for node in map(_with_our_role, thread.nodes):
-        # An entry that is written again has changed, and is not a reply to itself.
+        # A repeated id is an update of that entry, so it keeps its original parent.
         nodes[node.id] = replace(node, parent=nodes.get(node.id, node).parent)
     parents = parents_first({name: node.parent for name, node in nodes.items()})
     shown, stand_ins = _shown(nodes, parents)
@@ -173,7 +173,7 @@ def _joined(steps: list[Node]) -> Node:
 
 
 def _one_chosen(messages: list[Message]) -> Iterable[Message]:
-    """At each fork, the way that is marked, or else the newest."""
+    """Choose one child at each fork: the one that is marked as chosen, or else the newest."""
     ways = {message.parent: message.id for message in messages}
     ways |= {message.parent: message.id for message in messages if message.chosen}
     return (replace(message, chosen=ways[message.parent] == message.id) for message in messages)

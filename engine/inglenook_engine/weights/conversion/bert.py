@@ -21,7 +21,7 @@ _SPECIAL = {
 }
 
 
-class _Config(Struct, frozen=True):
+class _BertConfig(Struct, frozen=True):
     vocab_size: Annotated[int, Meta(ge=1, le=2**21)]
     hidden_size: Annotated[int, Meta(ge=1, le=2**17)]
     intermediate_size: Count
@@ -48,13 +48,13 @@ class _Pieces(Struct, frozen=True):
     vocab: dict[str, Annotated[int, Meta(ge=0)]] | list[Any] = {}
 
 
-class _Tokenizer(Struct, frozen=True):
+class _WordPieceTokenizer(Struct, frozen=True):
     model: _Pieces
     normalizer: _Normalizer | None = None
 
 
 def recipe(source: Source) -> Recipe:
-    config = source.json("config.json", _Config)
+    config = source.json("config.json", _BertConfig)
     if (config.hidden_act, config.position_embedding_type) != ("gelu", "absolute"):
         raise source.refused("it is not a plain BERT, with GELU and a table of positions")
     if config.hidden_size % config.num_attention_heads:
@@ -92,8 +92,8 @@ def _pooling(source: Source) -> int:
     return _POOLINGS[modes[0]]
 
 
-def _vocabulary(source: Source, config: _Config) -> Metadata:
-    tokenizer = source.json("tokenizer.json", _Tokenizer)
+def _vocabulary(source: Source, config: _BertConfig) -> Metadata:
+    tokenizer = source.json("tokenizer.json", _WordPieceTokenizer)
     ids, normalizer = tokenizer.model.vocab, tokenizer.normalizer or _Normalizer()
     if tokenizer.model.type != "WordPiece" or not isinstance(ids, dict):
         raise source.refused(f"its tokenizer is {tokenizer.model.type[:60]!r}, not WordPiece")
@@ -123,7 +123,7 @@ def _vocabulary(source: Source, config: _Config) -> Metadata:
     return {f"tokenizer.ggml.{key}": value for key, value in values.items()}
 
 
-def _tensors(config: _Config) -> Iterator[Copied]:
+def _tensors(config: _BertConfig) -> Iterator[Copied]:
     width, inner = config.hidden_size, config.intermediate_size
     for name, origin, rows in (
         ("token_embd", "word", config.vocab_size),

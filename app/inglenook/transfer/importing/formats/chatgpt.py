@@ -14,7 +14,7 @@ _INTERNAL = {
     *("tether_quote", "tether_browsing_display", "sonic_webpage"),
     *("user_editable_context", "model_editable_context"),
 }
-# These two stand for words of the sentence, which are kept.
+# These two kinds of marker wrap words of the sentence, which must be kept.
 _ENTITY = re.compile('\ue200\\w*entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _LINK = re.compile("\ue200url\ue202([^\ue200-\ue202]*)[^\ue200\ue201]{0,2000}\ue201")
 # Chinese and Japanese use the same brackets in prose, but without a dagger.
@@ -109,7 +109,7 @@ def _text(message: Fields) -> str:
 
 
 def _canvas(content: Fields) -> str:
-    """A document beside the chat is written as a call to a tool."""
+    """The text of a canvas document, which ChatGPT stores as a tool call."""
     call = content.text("text") or "".join(map(str, content.values("parts")))
     try:
         document = Fields(json.loads(call))

@@ -16,7 +16,7 @@ def read(chat: Fields) -> ForeignChat:
     for number, message in enumerate(chat.parts("chat_messages")):
         blocks = message.parts("content")
         text = paragraphs(map(_block, blocks)) if blocks else message.text("text")
-        # Older exports have no links, and are one line of messages.
+        # Older exports have no parent ids, so each message follows the one before.
         parent = message.id("parent_message_uuid") or (nodes[-1].id if nodes else None)
         nodes.append(
             Node(
@@ -50,7 +50,7 @@ def _block(block: Fields) -> str:
 
 
 def _plain(message: Fields) -> str:
-    """Beside other blocks than text, `text` repeats the reasoning and the marks of tools."""
+    """The `text` field if all blocks are text. Otherwise it repeats reasoning and tool markers."""
     only_text = all(block.word("type") == "text" for block in message.parts("content"))
     return message.text("text") if only_text else ""
 

@@ -23,7 +23,7 @@ def read(chat: Fields) -> ForeignChat:
     showing = None
     for turn, message in enumerate(chat.parts("messages")):
         if versions := message.parts("versions"):
-            # The file does not say which version the later turns answered, but the one showing.
+            # The file does not say which version later turns answered, so assume the selected one.
             wanted = message.get("currentlySelected")
             places = range(len(versions))
             selected = next((at for at in places if wanted in (at, str(at))), places[-1])
@@ -51,7 +51,7 @@ def read(chat: Fields) -> ForeignChat:
 
 
 def _id(chat: Fields) -> str:
-    """The file's name holds it, and is the time of creation unless the chat is a copy."""
+    """The chat's id, from its file's name. It is the creation time, unless the chat is a copy."""
     if not (created := chat.time("createdAt")):
         return ""
     stamp, named = str(round(created * 1000)), _FILE.fullmatch(chat.file.lower())

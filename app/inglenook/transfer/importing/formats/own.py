@@ -25,7 +25,7 @@ def read(fields: Fields) -> Archive:
     if isinstance(version := fields.get("version"), int) and version > VERSION:
         raise UnreadableError("it is from a newer Inglenook. Update the app")
     try:
-        # Through bytes, which refuses what could not be stored, such as half of an emoji.
+        # Encoding to JSON rejects what could not be stored, such as a lone surrogate.
         content = msgspec.json.encode({"prompts": []} | fields.raw)
         export = msgspec.json.decode(content, type=Export, strict=False)
     except (msgspec.MsgspecError, UnicodeError) as error:
