@@ -119,11 +119,13 @@ def test_one_editor_stands_in_for_all_the_text_steps(transcript, view, qtbot):
 
 def test_tab_goes_through_the_steps_in_order(view, qtbot):
     view.setFocus()
-    for stop in (
-        button(view, "Thought for 2 s"),
-        button(view, "Thought for 1 min 5 s"),
-        view.texts[1],
-        button(view, "Copy as Markdown"),
-    ):
+
+    def tab():
         qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Tab)
-        assert QApplication.focusWidget() is stop
+        return QApplication.focusWidget()
+
+    assert tab() is button(view, "Thought for 2 s")
+    assert tab() is button(view, "Thought for 1 min 5 s")
+    assert tab() is view.texts[1]
+    assert tab().textCursor().selectedText() == "Two"  # The link in that text.
+    assert tab() is button(view, "Copy as Markdown")
