@@ -119,7 +119,7 @@ async def test_working_models_split_the_threads(scripted_services, models, machi
 async def test_reading_ahead_yields_to_another_models_reply(models, machine):
     machine.scripts["first"].read_seconds = 1000
     async with models.use("first") as one:
-        await one.next_prompt.read_ahead(asking("a draft"))
+        await one.read_ahead(asking("a draft"))
         await touch(models, "second")
         await until(lambda: not one.status.queue.value.reading_ahead)
 

@@ -179,8 +179,8 @@ def test_typing_in_a_long_chat_tokenises_only_the_draft():
     assert vocabulary.read == len("<|im_start|>user\nWhy")
 
 
-def test_threads_share_a_prompter_whose_memory_keeps_overflowing(monkeypatch):
-    monkeypatch.setattr(tokens, "_REMEMBERED", 200)
+def test_threads_share_a_renderer_whose_token_cache_keeps_overflowing(monkeypatch):
+    monkeypatch.setattr(tokens, "_CACHED_CHARACTERS", 200)
     renderer = PromptRenderer(VOCABULARY, BARE)
     texts = [f"<think>{n % 37} " * 5 for n in range(500)]
     requests = [Request(messages=(Turn("user", text),)) for text in texts]

@@ -286,7 +286,7 @@ async def test_removing_a_repository_never_guesses_which_quantisation(downloads,
     assert (four.path.exists(), eight.path.exists()) == (True, False)
 
 
-def never_ends(work, out, quantisation, repo, write):
+def never_ends(work, out, quantisation, write, name):
     put(out, str(os.getpid()))
     write(0.5)
     time.sleep(60)
@@ -298,7 +298,7 @@ async def test_a_conversion_can_end_at_any_moment_and_go_on_later(
 ):
     hub.repos["acme/Raw"] = safetensors_repository()
     with monkeypatch.context() as patch:
-        patch.setattr(converting, "_convert", never_ends)
+        patch.setattr(converting, "convert", never_ends)
         key = downloads.start("acme/Raw:Q4_0")
         await until(lambda: (now := downloads.get(key)).phase == "converting" and now.done)
     [draft] = home.glob("models/.unfinished/*/converting/*")
