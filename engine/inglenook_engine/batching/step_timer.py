@@ -1,7 +1,6 @@
 """Measures how long steps take, to size prefill chunks by time and to price drafts."""
 
 from collections import defaultdict, deque
-from statistics import median_low
 
 from inglenook_engine.batching.model import Capabilities
 
@@ -36,8 +35,6 @@ class StepTimer:
         self._small_token_seconds: float | None = None
         """The average time for each token of a small batch."""
         self._large = _LargeBatchCosts()
-        self._relative_costs = defaultdict[int, deque[float]](lambda: deque(maxlen=5))
-        """By its size, the latest times of a small batch, each divided by `step_seconds`."""
 
     def record(self, tokens: int, seconds: float) -> None:
         if tokens == 1:
@@ -47,11 +44,8 @@ class StepTimer:
             fixed = self._large.fixed_seconds
             if self._capabilities.interruptible or (fixed is not None and fixed < seconds / 2):
                 self._record_small(seconds / tokens)  # With no upload, small batches cost the same.
-        else:
-            if self.step_seconds:
-                self._relative_costs[tokens].append(seconds / self.step_seconds)
-            if tokens >= _SMALLEST_WHILE_DECODING:
-                self._record_small(seconds / tokens)
+        elif tokens >= _SMALLEST_WHILE_DECODING:
+            self._record_small(seconds / tokens)
 
     def chunk_size(self, while_decoding: bool) -> int:
         """How many prompt tokens the next step may prefill."""
@@ -76,21 +70,6 @@ class StepTimer:
         if not (on_cpu or while_decoding) and large.fixed_seconds is None and size <= large.largest:
             size = LARGE_BATCH  # It takes batches of two sizes to find the fixed cost.
         return min(size, self._capabilities.max_batch)
-
-    def batch_cost(self, tokens: int) -> float:
-        """The time of a batch that verifies a draft, as a multiple of a one-token step's time.
-
-        `tokens` counts the draft and the token before it. Sizes that have not been measured are
-        interpolated from those that have.
-        """
-        costs = {size: max(1, median_low(each)) for size, each in self._relative_costs.items()}
-        costs[1] = 1
-        below = max(size for size in costs if size <= tokens)
-        if above := min((size for size in costs if size > tokens), default=None):
-            slope = (costs[above] - costs[below]) / (above - below)
-        else:
-            slope = (costs[below] - 1) / (below - 1) if below > 1 else self.draft_cost()
-        return min(costs[below] + slope * (tokens - below), 1 + DEFAULT_DRAFT_COST * (tokens - 1))
 
     def draft_cost(self) -> float:
         """What one drafted token adds to a step, as a fraction of a one-token step's time."""

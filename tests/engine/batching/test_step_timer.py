@@ -1,4 +1,4 @@
-"""Prefill chunks and the cost of drafts, on modelled devices."""
+"""The size of prefill chunks, on modelled devices."""
 
 import random
 
@@ -62,13 +62,3 @@ def test_chunks_shrink_as_a_long_chat_makes_tokens_dearer():
     for token_seconds in (0.0004, 0.0006, 0.001, 0.0015, 0.002):
         chunks = read(timer, lambda tokens, each=token_seconds: 0.015 + each * tokens, 2048)
         assert chunks[-2][1] < 0.3
-
-
-def test_a_verify_batch_costs_what_was_measured_and_other_sizes_lie_between():
-    timer = timer_for()
-    assert timer.batch_cost(5) == 3
-    timer.record(1, 0.1)
-    for tokens, seconds in [(4, 0.13), (4, 5.0), (4, 0.13), (8, 0.25)]:
-        timer.record(tokens, seconds)
-    costs = [timer.batch_cost(tokens) for tokens in (1, 2, 4, 6, 8, 15)]
-    assert costs == pytest.approx([1, 1.1, 1.3, 1.9, 2.5, 4])
