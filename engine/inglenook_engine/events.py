@@ -45,6 +45,8 @@ class Text(Struct, frozen=True):
     answer: str = ""
     reasoning: str = ""
     logprobs: tuple[Logprob, ...] = ()
+    answer_was_reasoning: bool = False
+    """Set by a remote model, on an event with no text: the answer so far was its reasoning."""
 
 
 class Finished(Struct, frozen=True):

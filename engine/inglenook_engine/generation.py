@@ -108,7 +108,7 @@ class Generation(Scope):
         if isinstance(self.final, Failed):
             raise self.final.failure.exception()
         assert self.final
-        texts = [event for event in self._events if isinstance(event, Text)]
+        texts = self._texts()
         started = self.started
         return Reply(
             text="".join(text.answer for text in texts),
@@ -127,11 +127,19 @@ class Generation(Scope):
     @property
     def logprobs(self) -> tuple[Logprob, ...]:
         """The log-probabilities of the answer so far, if the request asked for them."""
-        texts = (event for event in self._events if isinstance(event, Text))
-        return tuple(token for text in texts for token in text.logprobs)
+        return tuple(token for text in self._texts() for token in text.logprobs)
 
     def __aiter__(self) -> AsyncIterator[Event]:
         return _Stream(self)
+
+    def _texts(self) -> list[Text]:
+        texts: list[Text] = []
+        for event in self._events:
+            if isinstance(event, Text):
+                if event.answer_was_reasoning:
+                    texts = [Text(reasoning="".join(text.answer for text in texts).strip())]
+                texts.append(event)
+        return texts
 
     def _receive(self, event: Event) -> None:
         self._events.append(event)

@@ -2,7 +2,7 @@
 
 import uuid
 from enum import IntEnum
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -16,6 +16,8 @@ MESSAGE_LIMIT = 4_000_000
 MOST_LOGPROBS = 20
 ANY_OBJECT = '{"type": "object"}'
 """The schema for a reply that need only be a JSON object."""
+Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
 
 class Turn(Struct, frozen=True):
@@ -66,6 +68,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """Used in place of `messages`, with no template. Control tokens in it take effect."""
     sampling: Sampling = Sampling()
     thinking: bool = True
+    reasoning_effort: Effort | None = None
+    """A model that lacks this level takes its nearest. None leaves it to the model."""
     json_schema: str | None = None
     """A JSON schema, as text, that the answer is made to fit. Reasoning is left free."""
     logprobs: int | None = None

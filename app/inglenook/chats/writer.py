@@ -84,6 +84,7 @@ class ReplyWriter:
         self._explain, self._follow_up, self._gather = explain, follow_up, gather
         self._report = ReplyReport()
         self._reasoning_since: float | None = None
+        self._text_since: float | None = None
         self._generation: Generation | None = None
         self._loaded = False
 
@@ -154,6 +155,7 @@ class ReplyWriter:
     def _take(self, event: Event) -> None:
         match event:
             case Started() if self._running:
+                self._text_since = None
                 self.prompt.set(event.prompt)
                 self._record(
                     prompt_tokens=event.prompt_tokens,
@@ -178,12 +180,22 @@ class ReplyWriter:
                 raise event.failure.exception()
 
     def _add_text(self, event: Text) -> None:
+        self._text_since = self._text_since or time.monotonic()
+        if event.answer_was_reasoning:
+            self._move_answer_to_reasoning()
         if event.reasoning:
             self._reasoning_since = self._reasoning_since or time.monotonic()
             self._append(ReasoningStep(event.reasoning), Activity("thinking"))
         if event.answer:
             self._end_reasoning()
             self._append(TextStep(event.answer), Activity("writing"))
+
+    def _move_answer_to_reasoning(self) -> None:
+        match self.message.value.steps:
+            case (*before, TextStep(text)):
+                self._reasoning_since = self._text_since
+                self._show(Activity("thinking"))
+                self._change(steps=(*before, ReasoningStep(text.strip())))
 
     def _append(self, step: Step, activity: Activity) -> None:
         """Add a step's text to the last step if that is of the same kind."""

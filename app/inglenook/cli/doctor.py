@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from inglenook import __version__
+from inglenook.cli.terminal import echo, echo_json
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import download_folder
@@ -46,7 +47,7 @@ def doctor(as_json: bool) -> None:
             "idle_gpu": hardware.idle_gpu,
             "folders": places,
         }
-        click.echo(msgspec.json.encode(report, enc_hook=str))
+        echo_json(msgspec.json.encode(report, enc_hook=str))
         return
     devices = {
         device.name: f"{device.description}, {device.free / 1e9:.1f} of "
@@ -58,6 +59,6 @@ def doctor(as_json: bool) -> None:
     for title, rows in sections.items():
         click.secho(title, bold=True)
         for name, value in dict(rows).items():  # type: ignore[call-overload]
-            click.echo(f"  {name.replace('_', ' '):<18}{value}")
+            echo(f"  {name.replace('_', ' '):<18}{value}")
     if hardware.idle_gpu or not hardware.devices[1:]:
-        click.echo(f"\n{hardware.idle_gpu or 'No GPU was found, so models run on the CPU.'}")
+        echo(f"\n{hardware.idle_gpu or 'No GPU was found, so models run on the CPU.'}")

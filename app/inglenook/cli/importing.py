@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from inglenook.cli.history import harmless, open_history
+from inglenook.cli.terminal import echo
 from inglenook.transfer.importing.outcome import ImportProgress, Outcome, import_summary
 from inglenook_engine.errors import InglenookError
 
@@ -30,11 +31,11 @@ def import_chats(paths: tuple[Path, ...]) -> None:
         outcome = _with_progress(paths, cancelled)
     finally:
         signal.signal(signal.SIGINT, usual)
-    click.echo(import_summary(outcome))
+    echo(import_summary(outcome))
     if outcome.id:
-        click.echo("To undo it, choose File › Import chats… in the window.", err=True)
+        echo("To undo it, choose File › Import chats… in the window.", err=True)
     if outcome.cancelled:
-        click.echo("It was cancelled. Run it again to bring in the rest.", err=True)
+        echo("It was cancelled. Run it again to bring in the rest.", err=True)
         raise click.Abort
 
 

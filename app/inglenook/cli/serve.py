@@ -8,6 +8,7 @@ from contextlib import suppress
 import click
 from msgspec.structs import replace
 
+from inglenook.cli.terminal import echo
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import Library
@@ -80,11 +81,11 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
     try:
         async with listening(ServedModels(settings, library, models, first), where, key) as address:
             if first:
-                click.echo(f"Loading {first}", err=True)
+                echo(f"Loading {first}", err=True)
                 async with models.use(first) as connector:
                     for note in (await connector.describe()).notes:
-                        click.echo(f"{first}: {note}", err=True)
-            click.echo(f"Serving at {address}")
+                        echo(f"{first}: {note}", err=True)
+            echo(f"Serving at {address}")
             await asyncio.Event().wait()
     finally:
         await models.close()

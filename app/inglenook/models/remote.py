@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from inglenook import keys
-from inglenook.settings import Remote, SettingsFile
+from inglenook.settings import ModelSettings, Remote, SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
 
@@ -57,7 +57,8 @@ def _key(address: str) -> str | None:
 class RemoteModels:
     def __init__(self, settings: SettingsFile) -> None:
         self._settings = settings
-        self._connectors: dict[RemoteModel, Connector] = {}
+        self._connectors: dict[tuple[RemoteModel, int | None], Connector] = {}
+        """By model and context, so that a change of context lets a running reply finish."""
 
     @property
     def all(self) -> list[RemoteModel]:
@@ -88,30 +89,35 @@ class RemoteModels:
         await asyncio.to_thread(keys.keep, address, "")
 
     async def connect(self, model: RemoteModel) -> Connector:
-        if model not in self._connectors:
+        context = self._context(model)
+        if (model, context) not in self._connectors:
             from inglenook_engine.transports.remote import RemoteServer
 
             key = functools.partial(_key, model.address)
-            transport = functools.partial(RemoteServer, model.address, model.id, key)
-            self._connectors[model] = Connector(transport)
-        connector = self._connectors[model]
+            transport = functools.partial(RemoteServer, model.address, model.id, key, context)
+            self._connectors[model, context] = Connector(transport)
+        connector = self._connectors[model, context]
         connector.configure(self._settings.value.engine)
         await connector.start()
         return connector
 
     def ready(self, name: str) -> Connector | None:
-        connector = next((c for model, c in self._connectors.items() if model.name == name), None)
+        model = self.named(name)
+        connector = self._connectors.get((model, self._context(model))) if model else None
         return connector if connector and connector.status.model.value.phase == "ready" else None
 
     async def close(self) -> None:
         await asyncio.gather(*(connector.stop() for connector in self._connectors.values()))
+
+    def _context(self, model: RemoteModel) -> int | None:
+        return self._settings.value.models.get(model.name, ModelSettings()).load.context
 
     async def _keep(self, remotes: dict[str, Remote]) -> None:
         self._settings.change(remotes=tuple(remotes.values()))
         await asyncio.to_thread(self._settings.save, "remotes")
 
     async def _disconnect(self, address: str, busy_too: bool = True) -> None:
-        for model, connector in list(self._connectors.items()):
+        for (model, _), connector in list(self._connectors.items()):
             depth = connector.status.queue.value
             if model.address == address and (busy_too or not depth.running + depth.waiting):
                 await connector.stop()

@@ -10,6 +10,7 @@ from inglenook.server.errors import ApiError
 from inglenook_engine.llama.grammar import check_schema
 from inglenook_engine.requests import (
     ANY_OBJECT,
+    EFFORTS,
     MOST_LOGPROBS,
     Request,
     Sampling,
@@ -73,6 +74,8 @@ class _StreamOptions(Struct):
 
 class _TemplateOptions(Struct):
     enable_thinking: bool | None = None
+    thinking: Any = None
+    reasoning_effort: Any = None
 
 
 class _Refused(Struct, kw_only=True):
@@ -145,9 +148,13 @@ def read_chat(data: bytes) -> CompletionRequest:
     if set(body.modalities or ()) - {"text"}:
         raise _unsupported("Output other than text", "modalities")
     template = body.chat_template_kwargs or _TemplateOptions()
+    # A word that is no level is accepted, and leaves the effort to the model.
+    effort = str(body.reasoning_effort or template.reasoning_effort or "").lower()
+    switch = template.thinking if template.enable_thinking is None else template.enable_thinking
     request = Request(
         messages=tuple(map(_turn, body.messages)),
-        thinking=body.reasoning_effort != "none" and template.enable_thinking is not False,
+        thinking=effort != "none" and switch is not False,
+        reasoning_effort=next((level for level in EFFORTS if level == effort), None),
         logprobs=body.top_logprobs or (0 if body.logprobs else None),
     )
     return _completion_request(body, [request])

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompt
-from inglenook_engine.text.reasoning_styles import MESSAGE_END, just_closed
+from inglenook_engine.text.reasoning_styles import just_closed
 from inglenook_engine.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ class JsonGrammar:
             raise _unusable(self._matcher.get_error())
         self._vocabulary, self._ends = vocabulary, tokenizer.eos_tokens
         style = prompt.style
-        self._closes = (MESSAGE_END if style.channels else style.closes).encode()
+        self._closes = style.ends_reasoning.encode()
         self._to_answer = style.closing().encode().partition(self._closes)[2]
         self._reasoning = prompt.phase == "reasoning"
         self._tail = b""

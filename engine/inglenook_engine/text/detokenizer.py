@@ -20,7 +20,9 @@ class Detokenizer:
         self._piece = vocabulary.piece
         self._control = vocabulary.control
         self._decode = _Utf8("replace").decode
-        self._splitter = ReasoningSplitter(prompt.phase, prompt.style, prompt.continues)
+        # A schema's grammar starts the answer at the first closing tag, so the splitter must too.
+        quotable = request.json_schema is None
+        self._splitter = ReasoningSplitter(prompt.phase, prompt.style, prompt.continues, quotable)
         self._stops = StopMatcher(request.sampling.stop) if request.sampling.stop else None
         self._stop_strings = request.sampling.stop
         self.stopped = False
@@ -38,7 +40,7 @@ class Detokenizer:
         """The text that was held back. Half a character is dropped."""
         if self.stopped:
             return Text()
-        reasoning, answer = self._splitter.flush()
+        reasoning, answer = self._splitter.feed("", last=True)
         answer = self._until_stop(answer)
         return Text(answer + self._stops.flush() if self._stops else answer, reasoning)
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook_engine.errors import PromptTooLongError, RequestError
-from inglenook_engine.requests import Request, Turn, check_message_size
+from inglenook_engine.requests import Effort, Request, Turn, check_message_size
 from inglenook_engine.text.reasoning_styles import (
     THINK,
     ReasoningStyle,
@@ -50,6 +50,8 @@ class PromptRenderer:
         """Warnings for the user about this model's chat template."""
         self.can_think = _thinking_changes_prompt(self._template)
         """Whether a request's `thinking` changes the prompt."""
+        self.efforts = self._template.controls.efforts
+        """The values of a request's `reasoning_effort` that give different prompts."""
 
     def build(self, request: Request, limit: int | None) -> Prompt:
         """Render and tokenise. Raise if the prompt leaves no room for a reply within `limit`."""
@@ -57,7 +59,8 @@ class PromptRenderer:
             check_message_size(request.raw_prompt)
             prompt = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
         else:
-            prompt = self._render(self._shielded(request.messages), request.thinking)
+            turns = self._shielded(request.messages)
+            prompt = self._render(turns, request.thinking, request.reasoning_effort)
         text = self._with_one_bos(prompt.text)
         if limit is not None and (estimate := self._tokenizer.estimate_if_far_over(text, limit)):
             raise _too_long(f"about {estimate:,}", limit)
@@ -83,12 +86,12 @@ class PromptRenderer:
             for turn in messages
         ]
 
-    def _render(self, turns: list[Turn], thinking: bool) -> Prompt:
+    def _render(self, turns: list[Turn], thinking: bool, effort: Effort | None) -> Prompt:
         """The prompt without its tokens. If the last turn is the assistant's, it is continued."""
         *earlier, last = turns
         if last.role != "assistant":
-            return _new_reply(self._template, turns, thinking)
-        start = _new_reply(self._template, earlier, thinking or bool(last.reasoning))
+            return _new_reply(self._template, turns, thinking, effort)
+        start = _new_reply(self._template, earlier, thinking or bool(last.reasoning), effort)
         style = start.style
         opening = "" if start.phase == "reasoning" else style.opening()
         reasoning = "" if just_closed(start.text) else last.reasoning
@@ -97,7 +100,7 @@ class PromptRenderer:
                 return start
             return Prompt(start.text + opening + reasoning, [], "reasoning", style, True)
         lead = self._template_lead(
-            earlier, replace(last, reasoning=reasoning), thinking or bool(reasoning)
+            earlier, replace(last, reasoning=reasoning), thinking or bool(reasoning), effort
         )
         if not lead.startswith(start.text) or reasoning not in lead[len(start.text) :]:
             lead = start.text
@@ -106,11 +109,13 @@ class PromptRenderer:
         # The text is added here, and not by the template, which would trim it.
         return Prompt(lead + last.content, [], "answer", style, True)
 
-    def _template_lead(self, earlier: list[Turn], last: Turn, thinking: bool) -> str:
+    def _template_lead(
+        self, earlier: list[Turn], last: Turn, thinking: bool, effort: Effort | None
+    ) -> str:
         """What the template prints before the answer of `last`, or "" if that cannot be used."""
         turns = [*earlier, replace(last, content=_ANSWER)]
         try:
-            text = self._template.render(turns, thinking=thinking, reply_next=False)
+            text = self._template.render(turns, thinking=thinking, effort=effort, reply_next=False)
         except RequestError:
             return ""
         lead, found, _ = text.partition(_ANSWER)
@@ -126,15 +131,20 @@ class PromptRenderer:
 
 
 def can_think(source: str | None) -> bool:
-    """Whether `Request.thinking` changes the prompt of a model with this chat template.
+    return thinking_options(source)[0]
+
+
+def thinking_options(source: str | None) -> tuple[bool, tuple[Effort, ...]]:
+    """`PromptRenderer.can_think` and `efforts`, for a model with this chat template.
 
     It needs no loaded model, but compiles the template, which is too slow for the GUI thread.
     """
     if not source:
-        return False
+        return False, ()
     from inglenook_engine.text.template import ChatTemplate
 
-    return _thinking_changes_prompt(ChatTemplate(source, "", ""))
+    template = ChatTemplate(source, "", "")
+    return _thinking_changes_prompt(template), template.controls.efforts
 
 
 def _thinking_changes_prompt(template: "ChatTemplate") -> bool:
@@ -145,10 +155,12 @@ def _thinking_changes_prompt(template: "ChatTemplate") -> bool:
         return False
 
 
-def _new_reply(template: "ChatTemplate", turns: Sequence[Turn], thinking: bool) -> Prompt:
+def _new_reply(
+    template: "ChatTemplate", turns: Sequence[Turn], thinking: bool, effort: Effort | None = None
+) -> Prompt:
     """The prompt for a reply to `turns`. Without `thinking`, any forced reasoning is closed."""
-    text = template.render(turns, thinking=thinking)
-    style = style_of(template.source)
+    text = template.render(turns, thinking=thinking, effort=effort)
+    style = style_of(template.source, text)
     if opened := left_open(text):
         if thinking:
             return Prompt(text, [], "reasoning", opened)

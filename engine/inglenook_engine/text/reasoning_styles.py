@@ -10,8 +10,18 @@ class ReasoningStyle(Struct, frozen=True):
     """The white space that the model writes after `opens`."""
     after_reasoning: str = ""
     before_answer: str = ""
-    channels: bool = False
-    """gpt-oss's format: a reply is a series of messages, each with a header naming its channel."""
+    message_end: str = ""
+    """Set if a reply is a series of messages, each with a header that says whom it is for."""
+    after_answer: str = ""
+    """Set if the model wraps its answer in `before_answer` and this."""
+
+    @property
+    def channels(self) -> bool:
+        return bool(self.message_end)
+
+    @property
+    def ends_reasoning(self) -> str:
+        return self.message_end or self.closes
 
     def opening(self) -> str:
         return self.opens + self.before_reasoning
@@ -24,7 +34,15 @@ THINK = ReasoningStyle("<think>", "</think>", "\n", "\n", "\n\n")
 HARMONY = ReasoningStyle(
     "<|channel|>analysis<|message|>",
     "<|end|><|start|>assistant<|channel|>final<|message|>",
-    channels=True,
+    message_end="<|end|>",
+)
+MUSE = ReasoningStyle(
+    " to=self<|message|>",
+    "<|eom|><|start|>assistant to=user<|message|>",
+    message_end="<|eom|>",
+)
+GRANITE = ReasoningStyle(
+    "<think>", "</think>", before_answer="<response>", after_answer="</response>"
 )
 TAGS = (
     THINK,
@@ -36,24 +54,31 @@ TAGS = (
     ReasoningStyle("<seed:think>", "</seed:think>"),
     ReasoningStyle("<mm:think>", "</mm:think>"),
     ReasoningStyle("<ifm|think>", "</ifm|think>", "\n"),
+    ReasoningStyle("<ifm|think_fast>", "</ifm|think_fast>", "\n"),
+    ReasoningStyle("<ifm|think_faster>", "</ifm|think_faster>", "\n"),
     ReasoningStyle("<think:opensource>", "</think:opensource>"),
 )
 
 CHANNEL = "<|channel|>"
 HEADER_START = "<|start|>"
 HEADER_END = "<|message|>"
-MESSAGE_END = "<|end|>"
 
 TAG_TOKENS = frozenset(
     {"<|channel>", CHANNEL, *(tag for style in TAGS for tag in (style.opens, style.closes))}
 )
-CHANNEL_TOKENS = frozenset({HEADER_START, HEADER_END, MESSAGE_END})
+CHANNEL_TOKENS = frozenset({HEADER_START, HEADER_END, HARMONY.message_end, MUSE.message_end})
 
 
-def style_of(template: str) -> ReasoningStyle:
+def style_of(template: str, prompt: str) -> ReasoningStyle:
     """The style whose tags appear in a template's source, or else `<think>`, the commonest."""
     if CHANNEL in template and HEADER_END in template:
         return HARMONY
+    if MUSE.opens in template and MUSE.message_end in template:
+        return MUSE
+    # Granite wraps its answer only when its prompt tells it to.
+    wrapper = GRANITE.before_answer + GRANITE.after_answer
+    if wrapper in template and wrapper in prompt:
+        return GRANITE
     return next((style for style in TAGS if style.closes in template), THINK)
 
 

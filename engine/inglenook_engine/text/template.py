@@ -7,8 +7,9 @@ from typing import Any
 from jinja2 import TemplateError
 
 from inglenook_engine.errors import RequestError
-from inglenook_engine.requests import Turn
+from inglenook_engine.requests import Effort, Turn
 from inglenook_engine.text.sandbox import SandboxedTemplate
+from inglenook_engine.text.thinking import ThinkingControls, Variables
 from inglenook_engine.text.turns import adapt_turns, as_message, probe_rules
 
 CHATML = (
@@ -17,6 +18,7 @@ CHATML = (
     "{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+_SAMPLE = (Turn("user", "Sample"),)
 _FALLBACK = "ChatML is used instead. If the replies are poor, choose an instruct or chat model."
 
 
@@ -36,9 +38,17 @@ class ChatTemplate:
         if not self._rules.first_system:
             self.notes += ("This model has no system turn, so a system prompt joins your message.",)
 
-    def render(self, turns: Sequence[Turn], *, thinking: bool, reply_next: bool = True) -> str:
+    def render(
+        self,
+        turns: Sequence[Turn],
+        *,
+        thinking: bool,
+        effort: Effort | None = None,
+        reply_next: bool = True,
+    ) -> str:
+        controls = self.controls.variables(thinking, effort)
         try:
-            return self._run(adapt_turns(turns, self._rules), thinking, reply_next)
+            return self._run(adapt_turns(turns, self._rules), controls, reply_next)
         except TemplateError as error:
             raise RequestError(
                 f"The model's chat template failed on this chat ({error}). "
@@ -48,8 +58,18 @@ class ChatTemplate:
     def _adopt(self, source: str) -> None:
         self.source = source
         self._template = SandboxedTemplate(source)
-        if "Sample" not in self._run([Turn("user", "Sample")]):
+        if "Sample" not in self._run(_SAMPLE):
             raise TemplateError("it leaves the message out")
+        # Templates print the time, so hold it still while their prompts are compared.
+        now = time.localtime()
+        clock = {"strftime_now": lambda pattern: time.strftime(pattern[:100], now)}
+        self.controls = ThinkingControls(source, lambda controls: self._sample(controls | clock))
+
+    def _sample(self, controls: Variables) -> str | None:
+        try:
+            return self._run(_SAMPLE, controls)
+        except TemplateError:
+            return None
 
     def _renders(self, turns: Sequence[Turn]) -> bool:
         """Whether the template accepts these turns, and prints the text of each."""
@@ -59,14 +79,17 @@ class ChatTemplate:
             return False
         return all(turn.content in text for turn in turns)
 
-    def _run(self, turns: Sequence[Turn], thinking: bool = True, reply_next: bool = True) -> str:
+    def _run(
+        self, turns: Sequence[Turn], controls: Variables | None = None, reply_next: bool = True
+    ) -> str:
         # `tools` stays undefined: None breaks some templates, and an empty list changes others.
         variables = {
             "messages": [_message(turn) for turn in turns],
             "add_generation_prompt": reply_next,
-            "enable_thinking": thinking,
+            "enable_thinking": True,
             "date_string": time.strftime("%d %b %Y"),
             **self._tokens,
+            **(controls or {}),
         }
         size = sum(len(turn.content) + len(turn.reasoning) + 500 for turn in turns)
         return self._template.render(size, variables)

@@ -39,7 +39,11 @@ class RemoteServer:
     _post: Post
     _client: RemoteClient
 
-    def __init__(self, address: str, model: str, key: Callable[[], str | None]) -> None:
+    def __init__(
+        self, address: str, model: str, key: Callable[[], str | None], context: int | None = None
+    ) -> None:
+        """`context` is the user's figure, which is taken over the server's."""
+        self._context = context
         self._address, self._model, self._key = address, model, key
         self._lock = threading.RLock()
         self._commands = deque[Command]()
@@ -100,7 +104,7 @@ class RemoteServer:
             raise UnavailableError(
                 f"{self._client.host} no longer offers {self._model}. Refresh it in Settings."
             )
-        context = listed.context or UNKNOWN_CONTEXT
+        context = self._context or listed.context or UNKNOWN_CONTEXT
         info = ModelInfo(path=Path(), context=context, trained_context=context, layers=0)
         self._post([ModelLoaded(info)])
 

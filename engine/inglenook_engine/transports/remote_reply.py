@@ -1,6 +1,7 @@
 """One request to a remote model, from its JSON to the engine's events."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import httpx2
 import msgspec
 from msgspec import Struct
 
-from inglenook_engine.errors import RequestError, UnavailableError
+from inglenook_engine.errors import PromptTooLongError, RequestError, UnavailableError
 from inglenook_engine.events import (
     LOWEST_LOGPROB,
     Event,
@@ -20,12 +21,12 @@ from inglenook_engine.events import (
 )
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
-from inglenook_engine.requests import ANY_OBJECT, Request
-from inglenook_engine.text.reasoning import ReasoningSplitter
-from inglenook_engine.text.reasoning_styles import THINK
+from inglenook_engine.requests import ANY_OBJECT, EFFORTS, Request
+from inglenook_engine.text.thinking import USUAL_EFFORTS, nearest
 from inglenook_engine.text.tokens import well_formed
 from inglenook_engine.text.turns import as_message
 from inglenook_engine.transports.remote_http import RemoteClient
+from inglenook_engine.transports.remote_text import Delta, RemoteText
 
 SILENCE = 180.0
 """Once a reply has begun, the connection is taken to be lost after this many silent seconds."""
@@ -44,14 +45,8 @@ class _Logprobs(Struct):
     content: list[_Token] | None = None
 
 
-class _Delta(Struct):
-    content: str | None = None
-    reasoning_content: str | None = None
-    reasoning: str | None = None
-
-
 class _Choice(Struct):
-    delta: _Delta | None = None
+    delta: Delta | None = None
     text: str | None = None
     logprobs: _Logprobs | None = None
     finish_reason: str | None = None
@@ -107,7 +102,10 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
         if reasoning := request.messages[-1].reasoning:
             messages[-1]["reasoning_content"] = well_formed(reasoning)
     if not request.thinking:
-        body["chat_template_kwargs"] = {"enable_thinking": False}
+        body["chat_template_kwargs"] = {"enable_thinking": False, "thinking": False}
+        body["reasoning_effort"] = "none"  # Ollama reads only this.
+    elif request.reasoning_effort:
+        body["reasoning_effort"] = nearest(request.reasoning_effort, USUAL_EFFORTS)
     if request.logprobs is not None:
         body |= {"logprobs": True, "top_logprobs": request.logprobs}
     return body | {"messages": messages}
@@ -124,15 +122,31 @@ class RemoteReply:
         self._deltas = 0
         self._usage = _Usage()
         self._reason: FinishReason | None = None
-        # Some servers leave the reasoning in the text, between its tags.
-        fresh = self.request.raw_prompt is None and not _continues(self.request)
-        self._splitter = ReasoningSplitter("start" if fresh else "answer", THINK, not fresh)
+        self._text = RemoteText(self.request.raw_prompt is not None or _continues(self.request))
+        self._accepted = False
 
     async def write(self, client: RemoteClient, model: str) -> FinishReason:
-        request = self.request
-        body = msgspec.json.encode(body_of(request, model))
+        fields = body_of(self.request, model)
+        try:
+            return await self._send(client, fields)
+        except RequestError as error:
+            sent = fields.pop("reasoning_effort", None)
+            if not sent or self._accepted or isinstance(error, PromptTooLongError):
+                raise
+            # A server that refuses a level usually lists those that it takes. One that refuses
+            # "none" may still obey the template's switch.
+            if sent != "none":
+                said = re.findall(r"\w+", str(error))
+                if not (listed := [level for level in EFFORTS if level in said and level != sent]):
+                    raise
+                fields["reasoning_effort"] = nearest(sent, listed)
+        return await self._send(client, fields)
+
+    async def _send(self, client: RemoteClient, fields: dict[str, Any]) -> FinishReason:
+        request, body = self.request, msgspec.json.encode(fields)
         path = "chat/completions" if request.raw_prompt is None else "completions"
         async with client.call("POST", path, body) as response:
+            self._accepted = True
             self._timer.started()
             # The server applies its own template, so what was sent is all that can be shown.
             sent = msgspec.json.format(body).decode()
@@ -145,8 +159,7 @@ class RemoteReply:
                 if not self._reason:  # After the finish reason, only the usage counts are lost.
                     raise
             finally:
-                reasoning, answer = self._splitter.flush()
-                self._emit(Text(answer, reasoning))
+                self._emit(self._text.feed(Text(), last=True))
         if not self._reason:
             raise client.lost("the reply broke off")
         return self._reason
@@ -180,20 +193,20 @@ class RemoteReply:
                     deadline.reschedule(asyncio.get_running_loop().time() + SILENCE)
 
     def _read_choice(self, choice: _Choice) -> None:
-        delta = choice.delta or _Delta(choice.text)
-        thought = delta.reasoning_content or delta.reasoning or ""
-        if delta.content or thought:
+        if pieces := (choice.delta or Delta(choice.text)).pieces():
             self._deltas += 1
             self._timer.token()
-            reasoning, answer = self._splitter.feed(delta.content or "")
+            *texts, final = (text for piece in pieces for text in self._text.feed(piece))
             tokens = choice.logprobs and choice.logprobs.content
-            self._emit(Text(answer, thought + reasoning, tuple(map(_logprob, tokens or ()))))
+            logprobs = tuple(map(_logprob, tokens or ()))
+            self._emit([*texts, msgspec.structs.replace(final, logprobs=logprobs)])
         if choice.finish_reason and choice.finish_reason not in _GAVE_UP:
             self._reason = "length" if choice.finish_reason == "length" else "stop"
 
-    def _emit(self, text: Text) -> None:
-        if text != Text():
-            self._report(text)
+    def _emit(self, texts: list[Text]) -> None:
+        for text in texts:
+            if text != Text():
+                self._report(text)
 
 
 def _logprob(token: _Token) -> Logprob:

@@ -18,7 +18,7 @@ from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import ANY_OBJECT
 from inglenook_engine.text.detokenizer import Detokenizer
 from inglenook_engine.text.prompt import Prompt
-from inglenook_engine.text.reasoning_styles import HARMONY, TAGS, THINK
+from inglenook_engine.text.reasoning_styles import GRANITE, HARMONY, MUSE, TAGS, THINK
 from tests.support.byte_vocabulary import ByteVocabulary
 from tests.support.scripted import asking
 from tests.support.tiny_models import tiny_model
@@ -70,7 +70,7 @@ def write(tokenizer, wish, prompt, request, template="", seed=0):
 
 
 @pytest.mark.parametrize("place", ["start", "reasoning"])
-@pytest.mark.parametrize("style", [*TAGS, HARMONY], ids=lambda style: style.opens)
+@pytest.mark.parametrize("style", [*TAGS, HARMONY, MUSE, GRANITE], ids=lambda style: style.opens)
 def test_reasoning_is_free_and_the_answer_is_not(tokenizer, style, place):
     wish = f"{style.opens * (place == 'start')}Not JSON at all {{.{style.closes}Sure! Here"
     request, prompt = asking("Hi", json_schema=SCHEMA), Prompt("", [], place, style)

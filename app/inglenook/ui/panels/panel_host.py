@@ -31,6 +31,9 @@ class PanelHost(QWidget):
     def inspect(self, message: str) -> None:
         self._show(Command.INSPECT, message)
 
+    def show_chat_settings(self) -> None:
+        self._show(Command.CHAT_SETTINGS)
+
     def dismiss(self) -> None:
         self._panes.active.box.setFocus()
         self._show(None)
