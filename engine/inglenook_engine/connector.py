@@ -27,6 +27,7 @@ from inglenook_engine.protocol import (
     ModelLoaded,
     Report,
     RequestEvent,
+    Reserve,
     Stop,
     Submit,
     Transport,
@@ -109,6 +110,11 @@ class Connector:
             self._settings = settings
             for worker in self._workers:
                 worker.transport.send(Configure(settings))
+
+    def reserve(self, others: dict[str, int]) -> None:
+        """Tell the running model what other models hold, by device."""
+        for worker in self._workers:
+            worker.transport.send(Reserve(others))
 
     async def describe(self) -> ModelInfo:
         return await self._current_worker().wait_for_load()

@@ -1,21 +1,21 @@
 """The synchronous engine: add requests, then step until they end."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from inglenook_engine.batching.disk_cache import SavedStateStore
+from inglenook_engine.batching.growth import ContextGrower, read_ahead_limit
 from inglenook_engine.batching.interrupts import Interrupts
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState, SamplerExecutor
 from inglenook_engine.batching.scheduler import ScheduledChunk, Scheduler
 from inglenook_engine.cores import usable_cores
-from inglenook_engine.errors import Failure
+from inglenook_engine.errors import Failure, PromptTooLongError
 from inglenook_engine.events import Failed, Final, PromptProgress
-from inglenook_engine.options import DiskCache, LiveSettings
+from inglenook_engine.options import DiskCache, LiveSettings, ModelInfo
 from inglenook_engine.protocol import RequestEvent, Submit
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import PromptRenderer
@@ -26,15 +26,23 @@ _LONG_CHUNK = 64
 class Engine:
     def __init__(self, model: Model, disk_cache: DiskCache | None = None) -> None:
         self._renderer = PromptRenderer(model.vocabulary, model.template)
-        notes = (*model.info.notes, *self._renderer.notes)
-        self.info = replace(model.info, can_think=self._renderer.can_think, notes=notes)
+        self._described: ModelInfo | None = None
         self.interrupts = Interrupts(model)
         self._model = model
-        saved = SavedStateStore(disk_cache, model.capabilities.state_key) if disk_cache else None
-        self._cache = PromptCache(model, saved)
-        self._scheduler = Scheduler(self._cache, model.capabilities, model.info.context)
+        self._cache = PromptCache(model, disk_cache)
+        self._scheduler = Scheduler(self._cache, model.capabilities, model.info.allocated_context)
+        self._grower = ContextGrower(model, self._scheduler, self._cache)
         self._requests: dict[int, RequestState] = {}
         self._reports: list[RequestEvent] = []
+
+    @property
+    def info(self) -> ModelInfo:
+        """The same object, until the model's own description changes."""
+        if self._described is not (own := self._model.info):
+            notes = (*own.notes, *self._renderer.notes)
+            self._info = replace(own, can_think=self._renderer.can_think, notes=notes)
+            self._described = own
+        return self._info
 
     @property
     def busy(self) -> bool:
@@ -45,6 +53,9 @@ class Engine:
         self._scheduler.settings = settings
         self._model.set_threads(settings.threads or usable_cores())
 
+    def reserve(self, others: Mapping[str, int]) -> None:
+        self._model.reserve(others)
+
     def count_tokens(self, request: Request) -> int:
         """The length of the request's prompt. Unlike the other methods, it is thread-safe."""
         return len(self._renderer.build(request, None).tokens)
@@ -52,7 +63,8 @@ class Engine:
     def add(self, submit: Submit, executor: SamplerExecutor | None = None) -> None:
         self.interrupts.added(submit.ticket)
         try:
-            prompt = self._renderer.build(submit.request, self.info.context)
+            limit = read_ahead_limit(self.info) if submit.prefill_only else self.info.context
+            prompt = self._renderer.build(submit.request, limit)
             state = RequestState(submit, prompt, self._model)
             if executor:
                 state.make_sampler_in_background(executor)
@@ -77,8 +89,12 @@ class Engine:
         self._cache.forget(chat)
 
     def admit(self) -> None:
-        """Start the waiting requests that there is room for."""
+        """Start the waiting requests that there is room for, growing the context if need be."""
+        for state in self._grower.grow_for_requests():
+            self._fit_to_context(state)
+        self._grower.grow_for_company()
         while state := self._scheduler.next_to_start():
+            self._grower.grow_to_restore(state)
             with self._isolated(state):
                 self._scheduler.start(state)
 
@@ -116,11 +132,25 @@ class Engine:
     def close(self, save: bool) -> None:
         self._cache.close(save)
 
+    def _fit_to_context(self, state: RequestState) -> None:
+        """The context could not grow, so the request must end where the present one does."""
+        cells = self.info.allocated_context
+        if len(state.tokens) < cells:
+            state.limit_to(cells)
+        elif state.generated:
+            self._end(state, state.finished("length"))
+        else:
+            error = PromptTooLongError(
+                f"The prompt has {len(state.tokens):,} tokens, and memory ran out for a context of "
+                f"more than {cells:,}. Shorten it, close other programs, or choose a smaller model."
+            )
+            self._end(state, Failed(Failure.of(error)))
+
     def _record(self, item: ScheduledChunk, row: int) -> None:
         """Apply a decoded chunk whose logits start at `row`: sample, and verify any draft."""
         state, slot, chunk = item
         slot.tokens.extend(chunk.tokens)
-        if self._model.capabilities.memory == "recurrent":
+        if self._model.capabilities.memory != "plain":
             self._checkpoint_if_due(item)
         if chunk.outputs:
             draft = chunk.tokens[len(chunk.tokens) - chunk.outputs + 1 :]
@@ -143,9 +173,12 @@ class Engine:
     def _checkpoint_if_due(self, item: ScheduledChunk) -> None:
         """Checkpoint at a planned position, or after a long chunk so that an abort loses little."""
         state, slot, chunk = item
+        capabilities = self._model.capabilities
+        abort_loses_state = capabilities.memory == "recurrent" and capabilities.interruptible
         if len(slot.tokens) in state.checkpoint_positions:
-            self._cache.checkpoint(slot, lasting=not state.prefill_only)
-        elif self._model.capabilities.interruptible and len(chunk.tokens) >= _LONG_CHUNK:
+            unsent = state.prefill_only and len(slot.tokens) == state.anchor
+            self._cache.checkpoint(slot, lasting=not unsent)
+        elif abort_loses_state and len(chunk.tokens) >= _LONG_CHUNK:
             self._cache.checkpoint(slot, lasting=False)
 
     @contextmanager

@@ -8,6 +8,9 @@ from msgspec import Meta, Struct
 from inglenook_engine.requests import Sampling
 
 DEFAULT_CONTEXT = 8192
+"""The size at which a context starts, unless one is set."""
+UNASKED_CONTEXT = 32_768
+"""The largest context for which layers or experts may leave the GPU without the user's consent."""
 MOST_REPLIES_AT_ONCE = 8
 
 CacheType = Literal["f16", "q8_0", "q4_0"]
@@ -17,6 +20,9 @@ class LoadOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Settings that need a reload to change. The engine chooses any that is None."""
 
     context: Annotated[int, Meta(ge=16, le=2**24)] | None = None
+    """A fixed limit. With None, the context starts small and grows as requests need it."""
+    context_before_speed: bool = False
+    """Let layers or experts leave the GPU even for a context of more than 32,768 tokens."""
     gpu_layers: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     devices: tuple[str, ...] | None = None
     """The names of the GPUs that may be used. Empty means the CPU alone."""
@@ -53,6 +59,8 @@ class Device(Struct, frozen=True):
     kind: Literal["cpu", "gpu", "integrated"]
     free: int
     total: int
+    unified: bool = False
+    """True for a GPU whose memory is the system's own, as on Apple's chips."""
 
 
 class Build(Struct, frozen=True):
@@ -71,6 +79,13 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
 
     path: Path
     context: int
+    """The most tokens that a request can have, prompt and reply together."""
+    allocated_context: int = 0
+    """The size of the KV cache now. It grows towards `context` as requests need it."""
+    context_at_full_speed: int = 0
+    """How far it can grow with no layer or expert leaving the GPU."""
+    context_if_agreed: int = 0
+    """What `context` would be with `LoadOptions.context_before_speed`."""
     trained_context: int
     layers: int
     """The number of layers, including the output layer, as llama.cpp counts them."""

@@ -35,6 +35,12 @@ class Configure(Struct, frozen=True):
     settings: LiveSettings
 
 
+class Reserve(Struct, frozen=True):
+    """The bytes that other models hold, by device name. The context does not grow into them."""
+
+    others: dict[str, int]
+
+
 class CountTokens(Struct, frozen=True):
     ticket: int
     request: Request
@@ -54,7 +60,7 @@ class Stop(Struct, frozen=True):
     pass
 
 
-Command = Submit | Cancel | Configure | CountTokens | Embed | Forget | Stop
+Command = Submit | Cancel | Configure | Reserve | CountTokens | Embed | Forget | Stop
 
 
 class LoadProgress(Struct, frozen=True):
@@ -62,6 +68,8 @@ class LoadProgress(Struct, frozen=True):
 
 
 class ModelLoaded(Struct, frozen=True):
+    """Sent after the load, and again whenever `info` changes, as it does with a growth."""
+
     info: ModelInfo
 
 

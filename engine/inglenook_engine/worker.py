@@ -13,7 +13,7 @@ from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
 from inglenook_engine.errors import Failure, RequestError, UnavailableError
 from inglenook_engine.events import Failed
-from inglenook_engine.options import DiskCache
+from inglenook_engine.options import DiskCache, ModelInfo
 from inglenook_engine.protocol import (
     CallResult,
     Cancel,
@@ -27,6 +27,7 @@ from inglenook_engine.protocol import (
     ModelLoaded,
     Post,
     RequestEvent,
+    Reserve,
     Stop,
     Submit,
 )
@@ -47,6 +48,7 @@ class Worker:
         self._commands = queue.SimpleQueue[Command | _SamplerReady]()
         self._sampler_threads = ThreadPoolExecutor(4, "inglenook-prepare")
         self._engine: Engine | None = None
+        self._reported: ModelInfo | None = None
         self._stopping = False
         self._progress = 0.0
         # Python joins other threads before it runs `atexit`, so only a daemon can be stopped there.
@@ -95,7 +97,7 @@ class Worker:
         engine = self._engine = Engine(model, self._disk_cache)
         healthy = False
         try:
-            self._post([ModelLoaded(engine.info)])
+            self._report(engine)
             # Counting tokens needs only the vocabulary, so it runs beside the replies.
             with ThreadPoolExecutor(1, "inglenook-count") as counter:
                 while self._run_commands(engine, counter):
@@ -137,6 +139,8 @@ class Worker:
                     engine.cancel(ticket)
                 case Configure(settings):
                     engine.configure(settings)
+                case Reserve(others):
+                    engine.reserve(others)
                 case CountTokens(ticket, request):
                     counter.submit(self._call, ticket, engine.count_tokens, request)
                 case Forget(ticket, chat):
@@ -159,5 +163,8 @@ class Worker:
         self._post([result])
 
     def _report(self, engine: Engine) -> None:
+        if engine.info is not self._reported:
+            self._reported = engine.info
+            self._post([ModelLoaded(engine.info)])
         if reports := engine.take_reports():
             self._post(reports)

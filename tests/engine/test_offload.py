@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from inglenook_engine import Connector, LoadOptions, Request, Sampling, Turn, UnavailableError
-from inglenook_engine.llama import loading
+from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.loader import LlamaLoader
 from tests.support.rpc_server import rpc_server
@@ -72,16 +72,16 @@ async def test_a_server_that_does_not_answer_is_named(tmp_path):
 def test_a_load_that_runs_out_of_memory_is_tried_again_with_less(tmp_path, monkeypatch):
     resource = pytest.importorskip("resource")
     tiny_model(path := tmp_path / "tiny.gguf", context=8192)
-    usual = loading._LoadAttempt._context_parameters
+    usual = Allocation._context_parameters
 
-    def greedy_for_memory(load, weights):
+    def greedy_for_memory(allocation):
         """Above 4,096 tokens, ask llama.cpp for more than this process may have."""
-        parameters = usual(load, weights)
+        parameters = usual(allocation)
         if parameters.n_ctx > 4096:
             parameters.n_ctx = 2**22
         return parameters
 
-    monkeypatch.setattr(loading._LoadAttempt, "_context_parameters", greedy_for_memory)
+    monkeypatch.setattr(Allocation, "_context_parameters", greedy_for_memory)
     with ExitStack() as stack:
         find_devices()
         limits = resource.getrlimit(resource.RLIMIT_AS)
@@ -89,7 +89,7 @@ def test_a_load_that_runs_out_of_memory_is_tried_again_with_less(tmp_path, monke
         room = psutil.Process().memory_info().vms + 2**29
         resource.setrlimit(resource.RLIMIT_AS, (room, limits[1]))
         engine = stack.enter_context(Stepper(LlamaLoader(path, LoadOptions(devices=())), threads=1))
-        assert engine.engine.info.context == 4096
+        assert engine.engine.info.allocated_context == 4096
         assert "Memory ran out" in engine.engine.info.notes[0]
         with pytest.raises(UnavailableError, match="does not fit in memory"):
             LlamaLoader(path, LoadOptions(devices=(), context=8192))(lambda _: True)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from inglenook_engine.batching.model import Capabilities
 from inglenook_engine.connector import Connector
 from inglenook_engine.events import Logprob
@@ -42,6 +44,13 @@ class Script:
     load_seconds: float = 0.0
     load_error: Exception | None = None
     context: int = 8192
+    first_context: int | None = None
+    """If set, the KV cache starts at this size, and doubles towards `context` when it is asked."""
+    growth_fails: bool = False
+    growth_note: str | None = None
+    context_if_agreed: int = 0
+    window: int = 16
+    """With the memory "window": how far back a sequence can rewind with no checkpoint."""
     gpu_layers: int = 0
     memory: dict = field(default_factory=dict)
     capabilities: Capabilities = field(
@@ -92,6 +101,9 @@ class ScriptedModel:
         self.info = ModelInfo(
             path=Path("scripted.gguf"),
             context=script.context,
+            allocated_context=script.first_context or script.context,
+            context_at_full_speed=script.context,
+            context_if_agreed=script.context_if_agreed or script.context,
             trained_context=32768,
             layers=9,
             gpu_layers=script.gpu_layers,
@@ -103,6 +115,7 @@ class ScriptedModel:
         """Each cell is a list of one token. Shared cells are the same object."""
         self.batches = []
         self.aborts = 0
+        self.others = {}
         self.samplers = 0
         self.threads = None
         self.decoding = False
@@ -120,7 +133,7 @@ class ScriptedModel:
         size = sum(len(chunk.tokens) for chunk in chunks)
         assert 0 < size <= self.capabilities.max_batch
         assert sum(chunk.outputs for chunk in chunks) <= self.capabilities.max_outputs
-        if self._used() + size > self.info.context:
+        if self._used() + size > self.info.allocated_context:
             return "full"
         reading = sum(len(chunk.tokens) - chunk.outputs for chunk in chunks)
         self.decoding = True
@@ -153,6 +166,24 @@ class ScriptedModel:
         self.samplers += 1
         return ScriptedSampler(self, request, list(prompt.tokens))
 
+    def grow(self, cells, may_move):
+        size = self.info.allocated_context
+        if self.script.growth_fails:
+            self.info = replace(self.info, context=size, context_at_full_speed=size)
+        else:
+            notes = (self.script.growth_note,) if self.script.growth_note else ()
+            size = min(max(2 * size, cells), self.info.context)
+            self.info = replace(self.info, allocated_context=size, notes=notes)
+        return True
+
+    def reserve(self, others):
+        self.others = others
+
+    def can_rewind(self, sequence, length):
+        back = len(self.cells[sequence]) - length
+        near = self.capabilities.memory == "window" and back <= self.script.window
+        return not length or self.capabilities.memory == "plain" or near
+
     def rewind(self, sequence, length):
         cells = self.cells[sequence]
         if self.capabilities.memory == "recurrent" and length and length != len(cells):
@@ -172,7 +203,7 @@ class ScriptedModel:
         if partial:
             assert [cell[0] for cell in self.cells[sequence][: len(tokens)]] == tokens
             del self.cells[sequence][len(tokens) :]
-        elif self._used() + len(tokens) > self.info.context:
+        elif self._used() + len(tokens) > self.info.allocated_context:
             return False
         else:
             self.cells[sequence] = [[token] for token in tokens]

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from inglenook.models.library import Library, LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.options import Device, LoadOptions, ModelInfo
-from inglenook_engine.weights.fit import Verdict, plan
+from inglenook_engine.options import Device, LoadOptions
+from inglenook_engine.weights.fit import Verdict, plan, shares_memory
 from inglenook_engine.weights.header import Header
+from inglenook_engine.weights.reach import reach
 
 
 class Fit(Struct, frozen=True):
@@ -20,30 +20,26 @@ class Fit(Struct, frozen=True):
     context: int = 0
     gpu_layers: int = 0
     layers: int = 0
+    most_context: int = 0
+    """How far the context could grow. The other fields describe it as it starts."""
 
 
 def fit_of(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Fit:
     made = plan(header, options, devices)
-    return Fit(made.verdict, sum(made.memory.values()), made.context, made.gpu_layers, made.layers)
+    memory, most = sum(made.memory.values()), reach(made, header, options, devices).most()
+    return Fit(made.verdict, memory, made.context, made.gpu_layers, made.layers, most)
 
 
 def fit_by_size(size: int, devices: Sequence[Device]) -> Fit:
     """Estimate the fit from the file size alone, allowing generously for context and buffers."""
     memory = int(size * 1.2) + 400_000_000
     cpu, gpus = devices[0], devices[1:]
-    apart = sum(gpu.free for gpu in gpus if gpu.kind == "gpu")
+    apart = sum(gpu.free for gpu in gpus if not shares_memory(gpu, cpu))
     if memory > cpu.free + apart:
         return Fit("too_big", memory)
     if not gpus:
         return Fit("cpu", memory)
     return Fit("gpu" if memory <= (apart or gpus[0].free) else "partly", memory)
-
-
-def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> list[Device]:
-    """The devices as they would be with no model loaded. Mapped weights already count as free."""
-    freed = (sum(info.memory.get(gpu.name, 0) for info in loaded) for gpu in devices[1:])
-    gpus = zip(devices[1:], freed, strict=True)
-    return [devices[0], *(replace(gpu, free=min(gpu.free + size, gpu.total)) for gpu, size in gpus)]
 
 
 def fits_of(

@@ -1,29 +1,33 @@
 """Whether one more model fits beside those that are loaded."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
-from inglenook_engine.weights.fit import plan
+from inglenook_engine.weights.fit import beside, plan, shares_memory
 from inglenook_engine.weights.header import Header
+
+
+def held_by(loaded: Iterable[ModelInfo]) -> dict[str, int]:
+    """The bytes that these models hold together, by the name of each device."""
+    return dict(sum((Counter(info.memory) for info in loaded), Counter()))
 
 
 def fits_beside(
     header: Header, options: LoadOptions, devices: Sequence[Device], loaded: Sequence[ModelInfo]
 ) -> bool:
     """Whether the model would run as well beside the loaded models as it would alone."""
-    now, alone = [], []
-    for device in devices:
-        used = sum(info.memory.get(device.name, 0) for info in loaded)
-        # Weights on the CPU are mapped from their file, and the system counts those pages as free.
-        free = max(0, device.free - used) if device.kind == "cpu" else device.free
-        now.append(replace(device, free=free))
-        alone.append(replace(device, free=free + used))
-    beside, best = plan(header, options, now), plan(header, options, alone)
-    return (
-        beside.verdict != "too_big"
-        and beside.gpu_layers >= best.gpu_layers
-        and beside.context >= best.context
-        and beside.experts_on_cpu <= best.experts_on_cpu
-    )
+    shared = plan(header, options, beside(devices, held_by(loaded)))
+    alone = plan(header, options, when_unloaded(devices, loaded))
+    fits = shared.verdict != "too_big" and shared.context >= alone.context
+    return fits and not shared.slower_than(alone)
+
+
+def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> list[Device]:
+    """The devices as they would be with no model loaded."""
+    held, cpu = held_by(loaded), devices[0]
+    # Weights that are mapped for the CPU already count as free.
+    held[cpu.name] = sum(held.get(gpu.name, 0) for gpu in devices[1:] if shares_memory(gpu, cpu))
+    return [replace(d, free=min(d.free + held.get(d.name, 0), d.total)) for d in devices]

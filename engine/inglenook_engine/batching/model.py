@@ -1,6 +1,6 @@
 """What the engine needs of a loaded model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -54,7 +54,7 @@ class Sampler(Protocol):
 
 
 class Model(Protocol):
-    """A loaded chat model, whose sequences share one KV cache of `info.context` cells.
+    """A loaded chat model, whose sequences share a KV cache of `info.allocated_context` cells.
 
     Only the worker's thread may call its methods, except where one says otherwise.
     """
@@ -73,6 +73,18 @@ class Model(Protocol):
 
     def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> Sampler:
         """Make the sampler for one request. Thread-safe."""
+
+    def grow(self, cells: int, may_move: bool) -> bool:
+        """Enlarge the KV cache to at least `cells` if that is possible, and update `info`.
+
+        With `may_move`, layers may leave the GPU. Return False if the sequences were emptied.
+        """
+
+    def reserve(self, others: Mapping[str, int]) -> None:
+        """Update `info`, given the bytes that other models hold on each device."""
+
+    def can_rewind(self, sequence: int, length: int) -> bool:
+        """Whether the sequence can go on from `length` tokens with no checkpoint."""
 
     def rewind(self, sequence: int, length: int) -> bool:
         """Keep the first `length` tokens, or return False if it cannot. Zero always works."""

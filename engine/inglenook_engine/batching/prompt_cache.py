@@ -3,16 +3,21 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from inglenook_engine.batching.disk_cache import SavedStateStore
+from inglenook_engine.batching.disk_cache import SavedState, SavedStateStore
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prefix import common_prefix
+from inglenook_engine.options import DiskCache
 
 WORTH_SAVING = 32
 """A sequence with fewer tokens than this is quicker to prefill again than to restore from disk."""
+MOST_CHECKPOINTS = 8
+"""For each chat."""
+MOST_CHECKPOINT_BYTES = 1536 * 2**20
+"""For all chats. A checkpoint of a 12B sliding-window model takes about a fifth of this."""
 
 
 class Checkpoint(NamedTuple):
-    """A copy of a recurrent model's state after `at` tokens. It can rewind only to these."""
+    """A copy of a recurrent state, or of a sliding window's cells, after `at` tokens."""
 
     at: int
     state: bytearray
@@ -35,12 +40,13 @@ class Slot:
     settled: int = 0
     """How many tokens the next turn will share. Unlike `anchor`, it excludes unsent text."""
     checkpoints: list[Checkpoint] = field(default_factory=list)
+    shares_window: bool = False
 
 
 class PromptCache:
-    def __init__(self, model: Model, saved: SavedStateStore | None) -> None:
-        self._model = model
-        self._saved = saved
+    def __init__(self, model: Model, disk_cache: DiskCache | None) -> None:
+        self._model, self._disk_cache = model, disk_cache
+        self._saved = self._open_saved()
         self._slots = [Slot(sequence) for sequence in range(model.capabilities.max_sequences)]
         """The least recently used comes first."""
 
@@ -52,12 +58,25 @@ class PromptCache:
             self._offload_idle()
         slot = self._restore_from_disk(tokens) or self._reuse_resident(tokens, chat)
         self.rewind(slot, common_prefix(slot.tokens, tokens))
+        self._copy_window(slot)
         slot.busy, slot.chat = True, chat
         self._offload_idle()
         return slot
 
     def longest_shared(self, tokens: list[int]) -> int:
         return max(common_prefix(slot.tokens, tokens) for slot in self._slots)
+
+    def cells_to_restore(self, tokens: list[int]) -> int:
+        """The length of the saved sequence that `take` would restore, if the KV cache had room."""
+        entry = self._worth_restoring(tokens)
+        return len(entry.tokens) if entry else 0
+
+    def start_over(self) -> None:
+        """The KV cache was replaced by an empty one, so running requests must prefill again."""
+        for slot in self._slots:
+            self.repair(slot, 0)
+        self.close(save=False)
+        self._saved = self._open_saved()
 
     def release(self, slot: Slot) -> None:
         slot.busy = False
@@ -73,8 +92,8 @@ class PromptCache:
         """Rewind, even if the sequence holds more than `slot.tokens`, as it may after an abort."""
         model = self._model
         slot.checkpoints = [point for point in slot.checkpoints if point.at <= length]
-        usable = model.capabilities.memory != "recurrent"
-        if slot.checkpoints:
+        usable = model.can_rewind(slot.sequence, length)
+        if not usable and slot.checkpoints:
             length, state, _ = slot.checkpoints[-1]
             usable = model.restore(slot.sequence, state, partial=True)
         if not (usable and model.rewind(slot.sequence, length)):
@@ -83,14 +102,17 @@ class PromptCache:
         del slot.tokens[length:]
 
     def checkpoint(self, slot: Slot, lasting: bool) -> None:
-        """Add a checkpoint. They are large, so of the lasting ones only the first (often a system
-        prompt) and the last two are kept.
-        """
-        kept = [point for point in slot.checkpoints if point.lasting]
-        if lasting:
-            del kept[1:-1]
+        """Add a checkpoint at the slot's end. They are large, so older ones are thinned out."""
+        kept, at = [point for point in slot.checkpoints if point.lasting], len(slot.tokens)
+        if not at or (kept and kept[-1].at == at):
+            return
+        if len(kept) >= MOST_CHECKPOINTS:
+            # Drop the one that saves least. The first is often a system prompt's, and stays.
+            del kept[min(range(1, len(kept) - 1), key=lambda n: kept[n + 1].at - kept[n - 1].at)]
         state = self._model.save(slot.sequence, partial=True)
-        slot.checkpoints = [*kept, Checkpoint(len(slot.tokens), state, lasting)]
+        slot.checkpoints = [*kept, Checkpoint(at, state, lasting)]
+        if lasting:
+            self._drop_spare_checkpoints(slot)
 
     def evict_one(self) -> bool:
         """Free the cells of the least recently used idle slot, if there is one."""
@@ -120,13 +142,40 @@ class PromptCache:
             finally:
                 self._saved.close()
 
+    def _open_saved(self) -> SavedStateStore | None:
+        key = self._model.capabilities.state_key
+        return SavedStateStore(self._disk_cache, key) if self._disk_cache else None
+
+    def _copy_window(self, slot: Slot) -> None:
+        """Give a slot that shares another's cells its own copy of the sliding window.
+
+        llama.cpp never reuses a shared cell, so sharing would soon fill the window's small cache.
+        """
+        if slot.shares_window and slot.tokens:
+            window = self._model.save(slot.sequence, partial=True)
+            if not self._model.restore(slot.sequence, window, partial=True):
+                self.repair(slot, 0)
+        slot.shares_window = False
+
+    def _drop_spare_checkpoints(self, newest: Slot) -> None:
+        """Keep to the memory limit, starting with the chat that was used longest ago.
+
+        Each chat keeps its last checkpoint, for a retry. `newest` keeps one more, for an edit.
+        """
+        for slot in sorted(self._slots, key=lambda slot: slot is newest):
+            while len(slot.checkpoints) > 1 + (slot is newest):
+                sizes = {id(p.state): len(p.state) for s in self._slots for p in s.checkpoints}
+                if sum(sizes.values()) <= MOST_CHECKPOINT_BYTES:
+                    return
+                del slot.checkpoints[0]
+
     def _idle(self) -> list[Slot]:
         return [slot for slot in self._slots if slot.tokens and not slot.busy]
 
     def _reusable(self, slot: Slot, tokens: list[int]) -> int:
         """How many of the first `tokens` would need no prefill in this slot."""
         shared = common_prefix(slot.tokens, tokens)
-        if self._model.capabilities.memory == "recurrent" and shared < len(slot.tokens):
+        if shared < len(slot.tokens) and not self._model.can_rewind(slot.sequence, shared):
             return max((point.at for point in slot.checkpoints if point.at <= shared), default=0)
         return shared
 
@@ -143,6 +192,7 @@ class PromptCache:
             self._model.share(source.sequence, slot.sequence)
             slot.tokens, slot.checkpoints = source.tokens.copy(), source.checkpoints.copy()
             slot.settled = source.settled
+            slot.shares_window = self._model.capabilities.memory == "window"
         return slot
 
     def _empty_slot(self, spare: Slot | None = None) -> Slot:
@@ -153,20 +203,24 @@ class PromptCache:
             self._evict(slot)
         return slot
 
-    def _restore_from_disk(self, tokens: list[int]) -> Slot | None:
-        """Restore a saved sequence, if that spares enough prefill and the KV cache has room."""
+    def _worth_restoring(self, tokens: list[int]) -> SavedState | None:
         if not self._saved:
             return None
         resident = max(self._reusable(slot, tokens) for slot in self._slots)
-        capabilities = self._model.capabilities
-        entry, length = self._saved.best(tokens, whole=capabilities.memory != "plain")
+        entry, length = self._saved.best(tokens, whole=self._model.capabilities.memory != "plain")
         if not entry or length - resident < max(WORTH_SAVING, len(entry.tokens) // 64):
+            return None
+        return entry
+
+    def _restore_from_disk(self, tokens: list[int]) -> Slot | None:
+        """Restore a saved sequence, if that spares enough prefill and the KV cache has room."""
+        capabilities, cells = self._model.capabilities, self._model.info.allocated_context
+        entry = self._worth_restoring(tokens)
+        if not (self._saved and entry) or len(entry.tokens) > cells:
             return None
         if (state := self._saved.read(entry)) is None:
             return None
-        room = (
-            0 if capabilities.idle_slows_attention else self._model.info.context - len(entry.tokens)
-        )
+        room = 0 if capabilities.idle_slows_attention else cells - len(entry.tokens)
         while sum(len(slot.tokens) for slot in self._slots) > room and self.evict_one():
             pass
         slot = self._empty_slot()
@@ -174,7 +228,7 @@ class PromptCache:
             self._model.rewind(slot.sequence, 0)
             return None
         slot.tokens, slot.settled = entry.tokens.tolist(), len(entry.tokens)
-        if capabilities.memory == "recurrent":
+        if capabilities.memory != "plain":
             self.checkpoint(slot, lasting=True)
         return slot
 

@@ -20,6 +20,10 @@ REWRITTEN_TAIL = 8
 """A template may render this many of a prompt's last tokens differently in the next turn."""
 TYPED_TAIL = 16
 """How many of a prompt's last tokens may change when it ends in a message still being typed."""
+EDITED_TAIL = 512
+"""A long prompt gets a second checkpoint this far from its end, for edits of its question."""
+_CELLS_AHEAD = 64
+"""The context grows this many tokens before a reply reaches its end, to leave room for a draft."""
 SamplerExecutor = Callable[[Callable[[], Sampler]], Future[Sampler]]
 """Runs a function that makes a sampler on another thread."""
 
@@ -33,9 +37,8 @@ class RequestState:
         tail = TYPED_TAIL if self.prefill_only else REWRITTEN_TAIL
         self.anchor = max(0, len(self.tokens) - tail)
         """How many of the prompt's tokens the chat's next prompt is expected to start with."""
-        recurrent = model.capabilities.memory == "recurrent"
-        self.checkpoint_positions = {self.anchor} if recurrent else set()
-        """The positions at which a recurrent model's prefill pauses to take a checkpoint."""
+        self.checkpoint_positions = set() if model.capabilities.memory == "plain" else {self.anchor}
+        """The positions at which the prefill pauses to take a checkpoint."""
         self.slot: Slot | None = None
         self.drafter = NgramDrafter(self.tokens)
         self.events: list[Event] = []
@@ -68,6 +71,12 @@ class RequestState:
         return len(self.tokens) - len(self.slot.tokens if self.slot else ())
 
     @property
+    def cells_needed(self) -> int:
+        """How large the KV cache must be for its next steps."""
+        left = 0 if self.prefill_only else self.max_tokens - self.generated
+        return len(self.tokens) + min(left, _CELLS_AHEAD)
+
+    @property
     def decoding(self) -> bool:
         """Whether its prefill is over, so that each step generates a token."""
         return self.generated > 0 and self.pending == 1
@@ -75,6 +84,10 @@ class RequestState:
     @property
     def ready(self) -> bool:
         return not self._sampler_future or self._sampler_future.done()
+
+    def limit_to(self, cells: int) -> None:
+        """End the reply when it and the prompt have `cells` tokens."""
+        self.max_tokens = min(self.max_tokens, cells - len(self._prompt.tokens))
 
     def chunk_limit(self) -> int:
         """The most tokens that the next prefill chunk may have."""

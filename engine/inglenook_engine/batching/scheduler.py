@@ -5,7 +5,7 @@ from typing import NamedTuple
 from inglenook_engine.batching.model import Capabilities, Chunk
 from inglenook_engine.batching.prefix import common_prefix
 from inglenook_engine.batching.prompt_cache import PromptCache, Slot
-from inglenook_engine.batching.request_state import RequestState
+from inglenook_engine.batching.request_state import EDITED_TAIL, RequestState
 from inglenook_engine.batching.step_timer import DEFAULT_DRAFT_COST, StepTimer
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
@@ -22,7 +22,7 @@ class ScheduledChunk(NamedTuple):
 
 
 class Scheduler:
-    def __init__(self, cache: PromptCache, capabilities: Capabilities, context: int) -> None:
+    def __init__(self, cache: PromptCache, capabilities: Capabilities, cells: int) -> None:
         self.settings = LiveSettings()
         self.timer = StepTimer(capabilities)
         self.waiting: list[RequestState] = []
@@ -30,7 +30,8 @@ class Scheduler:
         self._cache = cache
         self._capabilities = capabilities
         self._recurrent = capabilities.memory == "recurrent"
-        self._context = context
+        self.cells = cells
+        """The size of the KV cache."""
         self._full_at: Priority | None = None
         """Set when the KV cache fills. Until a request ends, only more urgent ones may start."""
 
@@ -66,14 +67,37 @@ class Scheduler:
 
     def start(self, state: RequestState) -> None:
         state.ensure_sampler()
-        shared = self._cache.longest_shared(state.tokens) if self._recurrent else 0
-        # The last token is always decoded, since its logits are not kept.
-        slot = self._cache.take(state.tokens[:-1], state.request.chat)
+        memory = self._capabilities.memory
+        shared = self._cache.longest_shared(state.tokens) if memory != "plain" else 0
+        # The last token is always decoded, since its logits are not kept. A sliding window that was
+        # read ahead steps back to the anchor, where the retry and the next turn need a checkpoint.
+        to_anchor = memory == "window" and not (state.prefill_only or state.generated)
+        slot = self._cache.take(
+            state.tokens[: state.anchor if to_anchor else -1], state.request.chat
+        )
         self.waiting.remove(state)
         self.running.append(state)
         state.start(slot)
         if not state.prefill_only and len(slot.tokens) + _WORTH_SHARING < shared < state.anchor:
             state.checkpoint_positions.add(shared)  # Other chats share this prefix.
+        if memory != "plain" and len(slot.tokens) + 2 * EDITED_TAIL < state.anchor:
+            state.checkpoint_positions.add(state.anchor - EDITED_TAIL)
+        if to_anchor and len(slot.tokens) == state.anchor:
+            self._cache.checkpoint(slot, lasting=True)
+
+    def cells_wanted(self) -> int:
+        """The cells for all the requests that the settings let run at once."""
+        urgent = [state for state in self.waiting if state.priority != Priority.BACKGROUND]
+        states = [state for state in self.running if state.priority != Priority.BACKGROUND]
+        states = [*states, *urgent][: self._most_running]
+        unshared = sum(state.cells_needed for state in states)
+        if unshared <= self.cells:
+            return unshared
+        return unshared - sum(len(state.tokens) for state in states) + _cells_of(states)
+
+    @property
+    def _most_running(self) -> int:
+        return min(self.settings.replies_at_once, self._capabilities.max_sequences)
 
     def make_room(self) -> None:
         """The KV cache is full: evict an idle chat, or else suspend the least urgent request."""
@@ -116,16 +140,10 @@ class Scheduler:
         return state.drafter.draft(max_tokens, cost)
 
     def _has_room(self, state: RequestState) -> bool:
-        limit = min(self.settings.replies_at_once, self._capabilities.max_sequences)
         blocked = self._full_at is not None and state.priority >= self._full_at
-        if len(self.running) >= limit or blocked:
+        if len(self.running) >= self._most_running or blocked:
             return False
-        cells, counted = 0, list[RequestState]()
-        for each in [*self.running, state]:
-            shared = (common_prefix(each.tokens, other.tokens) for other in counted)
-            cells += len(each.tokens) - max(shared, default=0)
-            counted.append(each)
-        return cells < self._context
+        return _cells_of([*self.running, state]) < self.cells
 
     def _prefix_is_coming(self, state: RequestState) -> bool:
         """Whether a running prefill will soon have cached a long prefix of this prompt."""
@@ -139,6 +157,15 @@ class Scheduler:
     def _suspend(self, state: RequestState) -> None:
         self.remove(state)
         self.add(state)
+
+
+def _cells_of(states: list[RequestState]) -> int:
+    """The cells that these requests' tokens take, counting a common prefix once."""
+    cells = 0
+    for at, state in enumerate(states):
+        shared = (common_prefix(state.tokens, other.tokens) for other in states[:at])
+        cells += len(state.tokens) - max(shared, default=0)
+    return cells
 
 
 def _rank(state: RequestState) -> tuple[int, bool, int]:

@@ -64,7 +64,9 @@ def find_devices(rpc_servers: Sequence[str] = (), strict: bool = True) -> dict[D
             # One card can show under both CUDA and Vulkan.
             cards |= {about.id} - {None}
             kind: Any = "gpu" if about.type == _GPU else "integrated"
-            found[Device(*names, kind, about.free, about.total)] = pointer
+            # Metal calls Apple's chips discrete GPUs, though they use the system's memory.
+            unified = names[0].startswith("MTL") and names[1].startswith("Apple")
+            found[Device(*names, kind, about.free, about.total, unified)] = pointer
     return found
 
 

@@ -2,18 +2,19 @@
 
 import ctypes
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Literal
 
 import llama_cpp
 
-from inglenook_engine.batching.model import Capabilities, Chunk
+from inglenook_engine.batching.model import Chunk
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime
+from inglenook_engine.llama.allocation import Allocation
+from inglenook_engine.llama.growth import Growth
 from inglenook_engine.llama.sampler import LlamaSampler, SamplerFactory
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
-from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
 
@@ -23,30 +24,56 @@ _OUTCOMES: dict[int, Literal["done", "full", "aborted"]] = {0: "done", 1: "full"
 class LlamaModel:
     def __init__(
         self,
-        weights: llama_cpp.llama_model_p,
-        context: llama_cpp.llama_context_p,
-        info: ModelInfo,
-        capabilities: Capabilities,
+        allocation: Allocation,
+        growth: Growth,
+        vocabulary: LlamaVocabulary,
         template: str | None,
         owned: ExitStack,
     ) -> None:
-        self.info, self.capabilities, self.template = info, capabilities, template
-        self.vocabulary = LlamaVocabulary(weights)
-        self._context = context
-        self._samplers = SamplerFactory(context, self.vocabulary, template)
-        self._window = llama_cpp.llama_model_n_swa(weights)
+        self.vocabulary, self.template = vocabulary, template
+        self._allocation, self._growth = allocation, growth
+        self._samplers = SamplerFactory(allocation, vocabulary, template)
+        self._window = llama_cpp.llama_model_n_swa(allocation.weights)
+        self._flag = ctypes.create_string_buffer(2)
+        self._threads = 0
+        self._attach()
+        self._owned = owned.pop_all()
+
+    def _attach(self) -> None:
+        """Set up all that depends on the context: after the load, and again after each growth."""
+        allocation = self._allocation
+        self.capabilities = allocation.capabilities
+        context = self._context = allocation.context
         self._memory: Any = llama_cpp.llama_get_memory(context)
         self._batch: Any = llama_cpp.llama_batch_ext_init(context)
-        owned.callback(llama_cpp.llama_batch_ext_free, self._batch)
+        allocation.with_context.callback(llama_cpp.llama_batch_ext_free, self._batch)
+        self._attached = True
+        allocation.with_context.callback(setattr, self, "_attached", False)
         # llama.cpp asks whether to abort some 500 times for each token, and a Python callback would
         # take the GIL each time. So the callback is C's strlen, and the flag is a string that is
         # empty until `abort` raises it.
-        self._flag = ctypes.create_string_buffer(2)
         libc = ctypes.cdll.msvcrt if sys.platform == "win32" else ctypes.CDLL(None)
         callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
         flag = ctypes.cast(self._flag, ctypes.c_void_p)
         llama_cpp.llama_set_abort_callback(context, callback, flag)
-        self._owned = owned.pop_all()
+        if self._threads:
+            self.set_threads(self._threads)
+        self._growth.settle()
+        self._describe()
+
+    def _describe(self) -> None:
+        self.info = self._growth.info()
+
+    def grow(self, cells: int, may_move: bool) -> bool:
+        kept = self._growth.grow(cells, may_move)
+        if not self._attached:
+            self._attach()
+        self._describe()
+        return kept
+
+    def reserve(self, others: Mapping[str, int]) -> None:
+        self._growth.reserve(others)
+        self._describe()
 
     def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]:
         batch = self._batch
@@ -74,14 +101,20 @@ class LlamaModel:
     def sampler(self, request: Request, sampling: Sampling, prompt: Prompt) -> LlamaSampler:
         return self._samplers.make(request, sampling, prompt)
 
-    def rewind(self, sequence: int, length: int) -> bool:
-        if not llama_cpp.llama_memory_seq_rm(self._memory, sequence, length or -1, -1):
+    def can_rewind(self, sequence: int, length: int) -> bool:
+        if not length or self.capabilities.memory == "plain":
+            return True
+        if self.capabilities.memory == "recurrent":
             return False
-        if length and self.capabilities.memory == "window":
-            # llama.cpp reports success even when the window before this point has been dropped.
-            oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, sequence)
-            return bool(0 <= oldest <= max(0, length - self._window + 1))
-        return True
+        oldest = llama_cpp.llama_memory_seq_pos_min(self._memory, sequence)
+        at_end = length == llama_cpp.llama_memory_seq_pos_max(self._memory, sequence) + 1
+        return bool(at_end or 0 <= oldest <= max(0, length - self._window + 1))
+
+    def rewind(self, sequence: int, length: int) -> bool:
+        # llama.cpp reports success even when the window before this point has been dropped.
+        if self.capabilities.memory == "window" and not self.can_rewind(sequence, length):
+            return False
+        return bool(llama_cpp.llama_memory_seq_rm(self._memory, sequence, length or -1, -1))
 
     def share(self, source: int, target: int) -> None:
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
@@ -98,6 +131,7 @@ class LlamaModel:
         return bool(restore(self._context, _view(state), len(state), sequence, partial))
 
     def set_threads(self, count: int) -> None:
+        self._threads = count
         llama_cpp.llama_set_n_threads(self._context, count, count)
 
     def close(self) -> None:

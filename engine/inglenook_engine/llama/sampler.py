@@ -12,6 +12,7 @@ import numpy as np
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.events import LOWEST_LOGPROB, Logprob
+from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.grammar import JsonGrammar
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.requests import MOST_LOGPROBS, Request, Sampling
@@ -25,12 +26,9 @@ class SamplerFactory:
     """Makes the samplers of one model."""
 
     def __init__(
-        self, context: llama_cpp.llama_context_p, vocabulary: LlamaVocabulary, template: str | None
+        self, allocation: Allocation, vocabulary: LlamaVocabulary, template: str | None
     ) -> None:
-        model = llama_cpp.llama_get_model(context)
-        pointer = model and llama_cpp.llama_model_get_vocab(model)
-        assert pointer
-        self._context, self._pointer = context, pointer
+        self._allocation, self._pointer = allocation, vocabulary.pointer
         self._vocabulary, self._template = vocabulary, template
         self._indexing = threading.Lock()
 
@@ -42,7 +40,7 @@ class SamplerFactory:
             grammar = JsonGrammar(tokenizer, self._vocabulary, self._template, request, prompt)
         stages = _stages(self._pointer, sampling, prompt.tokens)
         with_logprobs = request.logprobs is not None
-        return LlamaSampler(self._context, self._vocabulary, stages, grammar, with_logprobs)
+        return LlamaSampler(self._allocation, self._vocabulary, stages, grammar, with_logprobs)
 
     @functools.cached_property
     def _tokenizer(self) -> "LLTokenizer":
@@ -68,13 +66,13 @@ class SamplerFactory:
 class LlamaSampler:
     def __init__(
         self,
-        context: llama_cpp.llama_context_p,
+        allocation: Allocation,
         vocabulary: LlamaVocabulary,
         stages: Iterator["llama_cpp.llama_sampler_p"],
         grammar: JsonGrammar | None,
         with_logprobs: bool,
     ) -> None:
-        self._context, self._vocabulary = context, vocabulary
+        self._allocation, self._vocabulary = allocation, vocabulary
         self._grammar, self._with_logprobs = grammar, with_logprobs
         self._chain = llama_cpp.llama_sampler_chain_init(
             llama_cpp.llama_sampler_chain_default_params()
@@ -83,15 +81,16 @@ class LlamaSampler:
             llama_cpp.llama_sampler_chain_add(self._chain, stage)
 
     def sample(self, row: int) -> int:
+        context = self._allocation.context  # A growth may replace it in the middle of a reply.
         if self._grammar or self._with_logprobs:
-            pointer = llama_cpp.llama_get_logits_ith(self._context, row)
+            pointer = llama_cpp.llama_get_logits_ith(context, row)
             logits = np.ctypeslib.as_array(pointer, (self._vocabulary.size,))
             if self._with_logprobs:
                 self._logprobs = logits - logits.max()
                 self._logprobs -= np.log(np.exp(self._logprobs).sum(dtype=np.float64))
             if self._grammar:
                 self._grammar.mask(logits)  # In place, where the chain will read them.
-        token = int(llama_cpp.llama_sampler_sample(self._chain, self._context, row))
+        token = int(llama_cpp.llama_sampler_sample(self._chain, context, row))
         if self._grammar:
             self._grammar.accept(token)
         return token

@@ -31,7 +31,7 @@ class LlamaVocabulary:
         vocab = llama_cpp.llama_model_get_vocab(model)
         if not vocab or llama_cpp.llama_vocab_type(vocab) == llama_cpp.LLAMA_VOCAB_TYPE_NONE:
             raise ModelFileError("The model has no vocabulary, so it cannot chat. Choose another.")
-        self._vocab = vocab
+        self.pointer = vocab
         self.size: int = llama_cpp.llama_vocab_n_tokens(vocab)
         # Cached, since a native call releases the GIL and may wait milliseconds to get it back.
         self._pieces: dict[int, bytes] = {}
@@ -61,7 +61,7 @@ class LlamaVocabulary:
         while True:
             tokens = (llama_cpp.llama_token * room)()
             count = llama_cpp.llama_tokenize(
-                self._vocab, data, len(data), tokens, room, markers, special
+                self.pointer, data, len(data), tokens, room, markers, special
             )
             if count >= 0:
                 return tokens[:count]
@@ -74,7 +74,7 @@ class LlamaVocabulary:
 
     def is_end(self, token: int) -> bool:
         if (end := self._ends.get(token)) is None:
-            end = self._ends[token] = llama_cpp.llama_vocab_is_eog(self._vocab, token)
+            end = self._ends[token] = llama_cpp.llama_vocab_is_eog(self.pointer, token)
         return end
 
     def _read_piece(self, token: int) -> bytes:
@@ -83,7 +83,7 @@ class LlamaVocabulary:
         room = 64
         while True:
             buffer = ctypes.create_string_buffer(room)
-            count = llama_cpp.llama_token_to_piece(self._vocab, token, buffer, room, 0, True)
+            count = llama_cpp.llama_token_to_piece(self.pointer, token, buffer, room, 0, True)
             if count >= 0:
                 return buffer.raw[:count]
             room = -count
@@ -91,7 +91,7 @@ class LlamaVocabulary:
     def _spelling(self, token: int) -> str:
         if not 0 <= token < self.size:
             return ""
-        text: bytes = llama_cpp.llama_vocab_get_text(self._vocab, token)
+        text: bytes = llama_cpp.llama_vocab_get_text(self.pointer, token)
         return text.decode(errors="replace")
 
     def _kinds(self) -> list[int]:
@@ -99,4 +99,4 @@ class LlamaVocabulary:
         # make loading very slow whenever another thread is busy.
         address = ctypes.cast(llama_cpp.llama_vocab_get_attr, ctypes.c_void_p).value
         kind = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int32)(address or 0)
-        return [kind(self._vocab, token) for token in range(self.size)]
+        return [kind(self.pointer, token) for token in range(self.size)]

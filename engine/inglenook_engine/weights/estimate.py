@@ -13,6 +13,8 @@ from inglenook_engine.weights.header import Header, Tensor
 MICRO_BATCH = 512
 SEQUENCES = 16
 RECURRENT_SEQUENCES = 4
+WINDOW_SEQUENCES = 4
+"""Few, because a sliding-window layer's cache holds a window for each sequence."""
 OUTPUTS = 16
 
 EXPERTS = r"ffn_(up|down|gate|gate_up)_(ch)?exps"
@@ -24,6 +26,8 @@ _FLOAT = 4
 _TOKEN_BYTES = 360  # llama.cpp's tables of text and merges: 320 to 425 over four vocabularies
 _MOST_LAYERS = 512
 _IN_LAYER = re.compile(r"blk\.([0-9]{1,3})\.(.*)", re.DOTALL)
+_WINDOW_PERIODS = {"gemma2": 2, "gemma3": 6, "gemma3n": 5, "gpt-oss": 2, "cohere2": 4, "olmo2": 4}
+"""In these architectures, every nth layer has full attention, unless the header says otherwise."""
 _INPUTS = {"token_embd", "position_embd", "token_types", "value_embd", "per_layer_token_embd"}
 
 
@@ -38,9 +42,11 @@ class Layer(Struct, frozen=True):
     """The KV cache, for each token of context."""
     state: int = 0
     """A recurrent layer's memory, which does not grow with the context."""
+    most_cells: int | None = None
+    """The limit of a sliding-window layer's cache, in tokens."""
 
     def size(self, context: int) -> int:
-        return self.weights + self.cache * _padded_cells(context) + self.state
+        return self.weights + self.cache * _padded_cells(context, self.most_cells) + self.state
 
 
 class Estimate(Struct, frozen=True, kw_only=True):
@@ -57,13 +63,15 @@ class Estimate(Struct, frozen=True, kw_only=True):
     widest: int
     """The most values that one token needs at once inside a layer, leaving out attention scores."""
     queries: int
-    masks: int
+    masks: tuple[int | None, ...]
+    """The limit of each attention mask's length, or None for one as long as the context."""
     scored_heads: int
     """How many heads hold attention scores for the whole context. With flash attention, none."""
 
     def inputs(self, context: int) -> int:
         """The bytes of a batch's inputs, which the CPU prepares: embeddings and attention masks."""
-        mask = self.masks * _padded_cells(context) * (_FLOAT if self.scored_heads else 2)
+        cells = sum(_padded_cells(context, most) for most in self.masks)
+        mask = cells * (_FLOAT if self.scored_heads else 2)
         return min(MICRO_BATCH, context) * (mask + 2 * self.width * _FLOAT)
 
     def compute(self, context: int) -> int:
@@ -120,7 +128,7 @@ def estimate(header: Header, options: LoadOptions) -> Estimate:
     embedding = sum(size for stem, size in outside.items() if stem in _INPUTS)
     tied = 0 if "output" in outside else outside.get("token_embd", 0)
     heads = _largest_value(header, "attention.head_count")
-    masks = (2 if header.count("attention.sliding_window") else 1) if heads else 0
+    masks = (None, window_cells(header)) if header.count("attention.sliding_window") else (None,)
     return Estimate(
         layers=(*layers, Layer(sum(outside.values()) - embedding + tied)),
         embedding=embedding,
@@ -130,7 +138,7 @@ def estimate(header: Header, options: LoadOptions) -> Estimate:
         width=header.count("embedding_length"),
         widest=_widest(header, dense=any(_is_dense(tensors) for tensors in inside)),
         queries=heads * _head_size(header, "key", sliding=False),
-        masks=masks,
+        masks=masks if heads else (),
         scored_heads=heads if options.flash_attention is False else 0,
     )
 
@@ -141,8 +149,29 @@ def value_cache_type(options: LoadOptions) -> str:
     return "f16" if unreadable else options.cache_type
 
 
-def _padded_cells(context: int) -> int:
-    return context + -context % 256
+def window_cells(header: Header) -> int | None:
+    """The size of the sliding-window layers' small cache. None if every layer has a full one.
+
+    A full one is kept where the header does not tell which layers slide.
+    """
+    window = header.count("attention.sliding_window")
+    known = header.architecture in _WINDOW_PERIODS or header.architecture == "gemma4"
+    return window * WINDOW_SEQUENCES + MICRO_BATCH if window and known else None
+
+
+def _slides(header: Header, layer: int) -> bool:
+    pattern = "attention.sliding_window_pattern"
+    if isinstance(header.get(pattern), tuple):
+        return bool(_layer_value(header, pattern, layer))
+    if header.architecture not in _WINDOW_PERIODS:
+        return False
+    period = header.count(pattern, _WINDOW_PERIODS[header.architecture])
+    return not period or layer % period < period - 1
+
+
+def _padded_cells(context: int, most: int | None = None) -> int:
+    cells = min(context, most or context)
+    return cells + -cells % 256
 
 
 def _layer_value(header: Header, key: str, layer: int, default: int = 0) -> int:
@@ -177,19 +206,19 @@ def _layer(header: Header, options: LoadOptions, number: int, tensors: list[Tens
         largest_tensor=max((tensor.size for tensor in tensors), default=0),
         cache=_cache(header, options, number) if attends and not borrows else 0,
         state=_state(header) * _FLOAT * RECURRENT_SEQUENCES if recurrent else 0,
+        most_cells=window_cells(header) if _slides(header, number) else None,
     )
 
 
 def _cache(header: Header, options: LoadOptions, number: int) -> int:
-    """A layer's KV cache bytes for each token. Sliding-window layers cache every token too."""
+    """A layer's KV cache bytes for each token."""
     heads = _layer_value(
         header,
         "attention.head_count_kv",
         number,
         _layer_value(header, "attention.head_count", number),
     )
-    pattern = "attention.sliding_window_pattern"
-    sliding = isinstance(header.get(pattern), tuple) and bool(_layer_value(header, pattern, number))
+    sliding = _slides(header, number)
     key_type = TENSOR_TYPES[CACHE_TYPES[options.cache_type]]
     keys = key_type.size_of(heads * _head_size(header, "key", sliding))
     if header.count("attention.key_length_mla"):  # the values are a view of the keys

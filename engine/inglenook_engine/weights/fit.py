@@ -1,10 +1,11 @@
 """Choosing a model's context, and which of its layers go on which device."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook_engine.options import DEFAULT_CONTEXT, Device, LoadOptions
 from inglenook_engine.weights.estimate import EXPERTS, estimate
@@ -39,11 +40,18 @@ class Plan(Struct, frozen=True, kw_only=True):
         layers = "|".join(map(str, range(self.experts_on_cpu)))
         return rf"blk\.({layers})\.{EXPERTS}" if layers else None
 
+    @property
+    def placement(self) -> tuple[object, ...]:
+        """Equal for two plans that put the weights in the same places."""
+        return tuple(gpu.name for gpu in self.devices), self.split, self.experts_on_cpu
+
+    def slower_than(self, other: "Plan") -> bool:
+        return self.gpu_layers < other.gpu_layers or self.experts_on_cpu > other.experts_on_cpu
+
 
 def plan(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Plan:
     """The fastest placement that fits and keeps to `options`. `devices` starts with the CPU."""
-    room = {gpu.name: gpu.free - _margin(gpu) for gpu in _usable(options, devices)}
-    planner = _Planner(header, options, devices, room)
+    planner = Planner(header, options, devices, gpu_room(options, devices))
     if options.gpu_layers is None:
         return planner.best(planner.layers)
     return planner.exactly(min(options.gpu_layers, planner.layers))
@@ -58,12 +66,37 @@ def smaller(
     """
     if failed.devices:
         less = {gpu.name: min(failed.memory[gpu.name], gpu.free) * 3 // 4 for gpu in failed.devices}
-        planner = _Planner(header, options, devices, failed.room | less)
+        planner = Planner(header, options, devices, failed.room | less)
         return planner.best(min(options.gpu_layers or planner.layers, planner.layers))
     if options.context or failed.context <= _LAST_RESORT_CONTEXT:
         return None
     context = max(failed.context // 2, _LAST_RESORT_CONTEXT)
-    return _Planner(header, options, devices, {}).plan_for(context, {}, 0)
+    return Planner(header, options, devices, {}).plan_for(context, {}, 0)
+
+
+def beside(devices: Sequence[Device], others: Mapping[str, int]) -> list[Device]:
+    """The devices, less what our other models hold. `others` gives those bytes by device name.
+
+    The system counts mapped weights as free. Metal reports only what the asking process uses, and
+    some Vulkan drivers report a constant. So reported free memory may still include those models.
+    """
+    cpu, *gpus = devices
+    shared = sum(others.get(device.name, 0) for device in devices if shares_memory(device, cpu))
+    free = {gpu: min(gpu.free, gpu.total - others[gpu.name]) for gpu in gpus if gpu.name in others}
+    free[cpu] = min(cpu.free - others.get(cpu.name, 0), cpu.total - shared)
+    return [replace(device, free=max(0, free.get(device, device.free))) for device in devices]
+
+
+def shares_memory(device: Device, cpu: Device) -> bool:
+    """Whether what the device holds takes up the system's memory."""
+    # An integrated GPU that reports more than the system has was given memory of its own.
+    integrated = device.kind == "integrated" and device.total <= cpu.total
+    return device.kind == "cpu" or device.unified or integrated
+
+
+def gpu_room(options: LoadOptions, devices: Sequence[Device]) -> dict[str, int]:
+    """The bytes that a model may take on each GPU that it may use."""
+    return {gpu.name: gpu.free - margin(gpu) for gpu in _usable(options, devices)}
 
 
 def _usable(options: LoadOptions, devices: Sequence[Device]) -> list[Device]:
@@ -74,29 +107,29 @@ def _usable(options: LoadOptions, devices: Sequence[Device]) -> list[Device]:
     return [gpu for gpu in gpus if gpu.kind == "gpu"] or list(gpus)
 
 
-def _margin(gpu: Device) -> int:
+def margin(device: Device) -> int:
     """The bytes to leave free for the driver's own buffers and for the desktop."""
-    return min(gpu.total // 10, 2**30)
+    return min(device.total // 10, 2**30)
 
 
-class _Planner:
+class Planner:
     def __init__(
         self, header: Header, options: LoadOptions, devices: Sequence[Device], room: dict[str, int]
     ) -> None:
-        self._estimate = estimate(header, options)
+        self.estimate = estimate(header, options)
         self._cpu, self._room = devices[0], room
         self._gpus = sorted(
             (gpu for gpu in devices[1:] if gpu.name in room),
             key=lambda gpu: (gpu.kind != "gpu", -room[gpu.name]),
         )
-        self.layers = len(self._estimate.layers)
+        self.layers = len(self.estimate.layers)
 
         trained = header.count("context_length", DEFAULT_CONTEXT)
         wanted = options.context or min(trained, DEFAULT_CONTEXT)
         least = options.context or min(wanted, _USEFUL_CONTEXT)
         self._contexts = [*range(wanted, least, -1024), least]
 
-        every = self.layers - 1 if any(layer.experts for layer in self._estimate.layers) else 0
+        every = self.layers - 1 if any(layer.experts for layer in self.estimate.layers) else 0
         self._fewest_experts = every if options.experts_on_cpu else 0
         self._most_experts = 0 if options.experts_on_cpu is False else every
 
@@ -126,15 +159,31 @@ class _Planner:
         assigned = {gpu: layers for gpu, layers in assigned.items() if layers}
         return self.plan_for(self._contexts[-1], assigned, self._most_experts)
 
+    def keeping(self, current: Plan, context: int) -> Plan | None:
+        """The weights where `current` has them, with another context. None if a GPU overflows."""
+        gpus = {gpu.name: gpu for gpu in self._gpus}
+        if any(gpu.name not in gpus for gpu in current.devices):
+            return None
+        same = [gpus[gpu.name] for gpu in current.devices]
+        experts = current.experts_on_cpu
+        made = self.plan_for(context, dict(zip(same, current.split, strict=True)), experts)
+        borrowed = self._borrowed(made.gpu_layers, experts)
+        for gpu in same:
+            if made.memory[gpu.name] + (borrowed if gpu is same[0] else 0) > self._room[gpu.name]:
+                return None
+        return made
+
     def _on_cpu(self) -> Plan:
-        plans = [self.plan_for(context, {}, 0) for context in self._contexts]
-        return next((one for one in plans if one.verdict != "too_big"), plans[-1])
+        return _first_not_too_big([self.plan_for(context, {}, 0) for context in self._contexts])
 
     def _fitting(self, count: int) -> Plan | None:
         """Fit `count` layers on GPUs by shortening the context, or else by moving experts off."""
-        for context in self._contexts:
-            if assigned := self._distribute(count, context, self._fewest_experts):
-                return self.plan_for(context, assigned, self._fewest_experts)
+        if plans := [
+            self.plan_for(context, assigned, self._fewest_experts)
+            for context in self._contexts
+            if (assigned := self._distribute(count, context, self._fewest_experts))
+        ]:
+            return _first_not_too_big(plans)
         # If experts must move anyway, prefer a long context: it costs only about one more layer's.
         for context in self._contexts:
             choices = range(self._fewest_experts + 1, self._most_experts + 1)
@@ -150,20 +199,16 @@ class _Planner:
     def _distribute(self, count: int, context: int, experts: int) -> dict[Device, int] | None:
         """How many of the last `count` layers each GPU gets. None if some are left over."""
         assigned = self._fill(count, context, experts, 0)
-        if assigned and (
-            more := self._estimate.pipeline(context, list(assigned.values()), experts)
-        ):
+        if assigned and (more := self.estimate.pipeline(context, list(assigned.values()), experts)):
             return self._fill(count, context, experts, more)
         return assigned
 
     def _fill(
         self, count: int, context: int, experts: int, reserved: int
     ) -> dict[Device, int] | None:
-        sizes = self._estimate
+        sizes = self.estimate
         number = self.layers - count
-        # For a prefill, weights on the CPU are copied to the first GPU, one tensor at a time.
-        on_cpu = sizes.layers[: max(number, experts)]
-        borrowed = max((layer.largest_tensor for layer in on_cpu), default=0)
+        borrowed = self._borrowed(count, experts)
         assigned: dict[Device, int] = {}
         for gpu in self._gpus:
             left = (
@@ -179,18 +224,16 @@ class _Planner:
                 number += 1
         return assigned if number == self.layers else None
 
+    def _borrowed(self, count: int, experts: int) -> int:
+        """For a prefill, weights on the CPU are copied to the first GPU, one tensor at a time."""
+        on_cpu = self.estimate.layers[: max(self.layers - count, experts)]
+        return max((layer.largest_tensor for layer in on_cpu), default=0)
+
     def plan_for(self, context: int, assigned: dict[Device, int], experts: int) -> Plan:
         split = tuple(assigned.values())
-        sizes = self._estimate.memory(context, split, experts)
+        sizes = self.estimate.memory(context, split, experts)
         memory = dict(zip((self._cpu, *assigned), sizes, strict=True))
-        # An integrated GPU shares the system's memory. If it reports more than the system has, its
-        # memory was reserved separately.
-        shared = sum(
-            size
-            for device, size in memory.items()
-            if device is self._cpu
-            or (device.kind == "integrated" and device.total <= self._cpu.total)
-        )
+        shared = sum(size for device, size in memory.items() if shares_memory(device, self._cpu))
         verdict: Verdict = "gpu" if sum(split) == self.layers and not experts else "partly"
         if shared > self._cpu.free or any(size > device.free for device, size in memory.items()):
             verdict = "too_big"
@@ -207,3 +250,7 @@ class _Planner:
             verdict=verdict,
             room=self._room,
         )
+
+
+def _first_not_too_big(plans: Sequence[Plan]) -> Plan:
+    return next((one for one in plans if one.verdict != "too_big"), plans[-1])

@@ -6,9 +6,10 @@ from itertools import islice
 
 from PySide6.QtWidgets import QWidget
 
-from inglenook.models.fits import Fit, fits_of, when_unloaded
+from inglenook.models.fits import Fit, fits_of
 from inglenook.models.hardware import Hardware
 from inglenook.models.library import LibraryModel
+from inglenook.models.memory_budget import when_unloaded
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.options import Device
 from inglenook_engine.status import Watched
