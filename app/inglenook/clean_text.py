@@ -1,11 +1,22 @@
 """Makes text from outside fit to store and to show on one line."""
 
+import json
 import re
+
+import msgspec
 
 from inglenook_engine.text.tokens import well_formed
 
 LONGEST_NAME = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def json_text(value: object) -> str:
+    """A value as JSON. A lone surrogate in any of its strings becomes U+FFFD."""
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:
+        return well_formed(json.dumps(msgspec.to_builtins(value), ensure_ascii=False))
 
 
 def one_line(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Self
 from msgspec import Struct
 from platformdirs import PlatformDirs
 
+from inglenook.faults import report_fault
 from inglenook_engine.errors import InglenookError
 
 
@@ -30,8 +31,10 @@ class Folders(Struct, frozen=True):
             try:
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             except OSError as error:
-                raise InglenookError(
-                    f"The folder {folder} cannot be made: {error.strerror}. "
-                    "Set INGLENOOK_HOME to a folder that you can write to."
-                ) from None
+                cause = f"The folder {folder} cannot be made: {error.strerror}."
+                if folder == folders.data:
+                    raise InglenookError(
+                        f"{cause} Set INGLENOOK_HOME to a folder that you can write to."
+                    ) from None
+                report_fault(cause)
         return folders

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from inglenook.chats.chats import Chats
 from inglenook.chats.kept import Presets, WindowState
+from inglenook.faults import receiving_faults
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
 from inglenook.models.hub.downloads import Downloads
@@ -14,23 +15,32 @@ from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.in_app import InAppServer
 from inglenook.settings import SettingsFile
+from inglenook_engine.status import Watched
 
 
 @dataclass(frozen=True)
-class Services:
+class ModelServices:
+    """What the `models` commands need, which is not the chat history."""
+
     folders: Folders
     settings: SettingsFile
     library: Library
     downloads: Downloads
     models: LoadedModels
+
+
+@dataclass(frozen=True)
+class Services(ModelServices):
     chats: Chats
     presets: Presets
     window_state: WindowState
     server: InAppServer
+    faults: Watched[tuple[str, ...]]
+    """Every fault that has been worked round and reported, oldest first."""
 
 
 @asynccontextmanager
-async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Services]:
+async def open_model_services(machine: EngineHost | None = None) -> AsyncIterator[ModelServices]:
     folders = await asyncio.to_thread(Folders.create)
     settings = await asyncio.to_thread(SettingsFile, folders.data / "settings.json")
     library = Library(folders, settings)
@@ -39,12 +49,30 @@ async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Serv
         stack.push_async_callback(downloads.close)
         models = LoadedModels(folders, settings, library, machine or EngineHost())
         stack.push_async_callback(models.close)
-        chats = Chats(folders, settings, models)
+        yield ModelServices(folders, settings, library, downloads, models)
+
+
+@asynccontextmanager
+async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Services]:
+    loop, faults = asyncio.get_running_loop(), Watched[tuple[str, ...]](())
+
+    def add_fault(words: str) -> None:
+        loop.call_soon_threadsafe(lambda: faults.set((*faults.value, words)))
+
+    async with AsyncExitStack() as stack:
+        stack.enter_context(receiving_faults(add_fault))
+        base = await stack.enter_async_context(open_model_services(machine))
+        stack.push_async_callback(base.settings.keep)
+        chats = Chats(base.folders, base.settings, base.models)
         await chats.open()
         stack.push_async_callback(chats.close)
-        server = InAppServer(settings, library, models)
+        server = InAppServer(base.settings, base.library, base.models)
         stack.push_async_callback(server.close)
-        presets, window_state = Presets(chats.kept), WindowState(chats.kept)
         yield Services(
-            folders, settings, library, downloads, models, chats, presets, window_state, server
+            **vars(base),
+            chats=chats,
+            presets=Presets(chats.kept),
+            window_state=WindowState(chats.kept),
+            server=server,
+            faults=faults,
         )

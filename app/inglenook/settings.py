@@ -1,5 +1,8 @@
 """The app's settings, and the file that keeps them."""
 
+import asyncio
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,11 +11,15 @@ from filelock import FileLock
 from msgspec import Meta, Struct
 
 from inglenook.atomic_write import write_atomically
+from inglenook.clean_text import json_text
+from inglenook.faults import report_fault
+from inglenook.salvage import salvage
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings, LoadOptions
 from inglenook_engine.status import Watched
 
 FORMAT = 1
+RETRY_SECONDS = 2.0
 
 
 class ModelSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -74,28 +81,76 @@ class SettingsFile(Watched[Settings]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        super().__init__(self._read())
+        self.problem: Watched[str | None] = Watched(None)
+        """Why the last `keep` failed. Its settings still apply, and saving is retried."""
+        self._unsaved: set[str] = set()
+        self._keeping = asyncio.Lock()
+        self._retry: asyncio.TimerHandle | None = None
+        self._retrying: asyncio.Task[None] | None = None
+        try:
+            settings, damage = self._read()
+        except OSError as error:
+            settings, damage = Settings(), f"{error.strerror}, so the defaults apply"
+        if damage:
+            report_fault(f"The settings file {path} cannot be read whole: {damage}.")
+        super().__init__(settings)
 
     def change(self, **values: Any) -> None:
-        """Apply `values` at once. `save` then keeps them."""
+        """Apply `values` at once. `keep` then saves them."""
         self.set(msgspec.structs.replace(self.value, **values))
 
-    def save(self, *names: str) -> None:
-        """Write the named settings. It waits for the disk, so the window calls it on a thread."""
-        with FileLock(self.path.with_suffix(".lock")):
-            values = {name: getattr(self.value, name) for name in names}
-            merged = msgspec.structs.replace(self._read(), **values)
-            write_atomically(self.path, msgspec.json.format(msgspec.json.encode(merged)))
+    async def keep(self, *names: str) -> None:
+        """Save the named settings, and any that earlier calls could not. On failure, raise,
+        and go on trying in the background."""
+        async with self._keeping:
+            self._unsaved.update(names)
+            if self._retry:
+                self._retry.cancel()
+            if not self._unsaved:
+                return
+            try:
+                await asyncio.to_thread(self.save, *self._unsaved)
+            except InglenookError as error:
+                self.problem.set(str(error))
+                self._retry = asyncio.get_running_loop().call_later(RETRY_SECONDS, self._try_again)
+                raise
+            self._unsaved.clear()
+            self.problem.set(None)
 
-    def _read(self) -> Settings:
+    async def keep_quietly(self, *names: str) -> None:
+        """Like `keep`, for a caller that leaves a failure to `problem`."""
+        with suppress(InglenookError):
+            await self.keep(*names)
+
+    def save(self, *names: str) -> None:
+        """Write the named settings, blocking. A damaged file is first copied aside."""
         try:
-            settings = msgspec.json.decode(self.path.read_text("utf-8-sig"), type=Settings)
-        except FileNotFoundError:
-            return Settings()
-        except (msgspec.DecodeError, UnicodeError) as error:
+            with FileLock(self.path.with_suffix(".lock")):
+                stored, damage = self._read()
+                if damage:
+                    write_atomically(self.path.with_suffix(".damaged"), self.path.read_bytes())
+                values = {name: getattr(self.value, name) for name in names}
+                merged = json_text(msgspec.structs.replace(stored, **values))
+                write_atomically(self.path, msgspec.json.format(merged).encode())
+        except OSError as error:
             raise InglenookError(
-                f"{self.path} cannot be read: {error}. Mend it, or delete it to get the defaults."
+                f"The settings cannot be saved to {self.path}: {error.strerror}. "
+                "Check that the disk has room and that you may write to the folder."
             ) from None
+
+    def _try_again(self) -> None:
+        self._retrying = asyncio.ensure_future(self.keep_quietly())
+
+    def _read(self) -> tuple[Settings, str | None]:
+        """The sound part of the stored settings, and what is wrong with the rest."""
+        try:
+            # The standard decoder also takes UTF-16 and a byte order mark, as editors write them.
+            stored = json.loads(self.path.read_bytes())
+            settings, lost = salvage(stored, Settings)
+        except FileNotFoundError:
+            return Settings(), None
+        except (ValueError, RecursionError) as error:
+            return Settings(), f"{error}. The defaults apply until it is mended"
         if settings.format > FORMAT:
             raise InglenookError(f"{self.path} is from a newer Inglenook. Update the app.")
-        return settings
+        return settings, f"the default applies to {', '.join(lost[:5])}" if lost else None

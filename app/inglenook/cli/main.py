@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from inglenook import __version__
+from inglenook.faults import receiving_faults
 from inglenook.folders import Folders
 from inglenook.logs import logging_to_file
 from inglenook_engine.errors import InglenookError
@@ -37,6 +38,8 @@ class _Commands(click.Group):
 @click.pass_context
 def inglenook(context: click.Context, model: str | None, debug: bool) -> None:
     """Chat with language models on your own computer. With no command, open the window."""
+    if context.invoked_subcommand:
+        context.with_resource(receiving_faults(_warn))
     context.with_resource(logging_to_file(Folders.create()))
     if not context.invoked_subcommand:
         from inglenook.ui.startup.app import run
@@ -74,6 +77,10 @@ def main() -> None:
         _fail(f"{type(error).__name__}: {error}. Run it again with --debug to see where.")
 
 
-def _fail(message: str, status: int = 1) -> None:
+def _warn(message: str) -> None:
     click.echo(f"inglenook: {' '.join(message.splitlines())}", err=True)
+
+
+def _fail(message: str, status: int = 1) -> None:
+    _warn(message)
     sys.exit(status)

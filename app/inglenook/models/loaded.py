@@ -29,6 +29,7 @@ from inglenook_engine.connector import Connector
 from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
 from inglenook_engine.options import Device, ModelInfo
 from inglenook_engine.status import ModelState, Watched
+from inglenook_engine.weights.file_watch import FileWatch
 
 
 class LoadedModel(Struct, frozen=True):
@@ -45,6 +46,9 @@ class _ModelEntry:
     info: ModelInfo | None = None
     users: int = 0
     timer: asyncio.TimerHandle | None = None
+    file: FileWatch | None = None
+    outdated: bool = False
+    """Whether its file has been replaced since it was loaded."""
 
     @property
     def state(self) -> ModelState:
@@ -85,6 +89,9 @@ class LoadedModels:
             yield await self.remote.connect(remote)
             return
         model = await self.library.find(name, kind)
+        if await self._file_replaced(model):
+            await self.library.scan()
+            model = await self.library.find(name, kind)
         async with AsyncExitStack() as using:
             async with AsyncExitStack() as loading:
                 entry = await self._wait_for_old_replies(model)
@@ -136,7 +143,7 @@ class LoadedModels:
         own = models.get(name, ModelSettings())
         own = replace(own, load=replace(own.load, devices=(), gpu_layers=None))
         self._settings.change(models={**models, name: own})
-        await asyncio.to_thread(self._settings.save, "models")
+        await self._settings.keep_quietly("models")
 
     async def hardware(self) -> Hardware:
         if not self._survey or self._survey.done():
@@ -172,9 +179,16 @@ class LoadedModels:
         here = await self._host.survey(replace(settings, rpc_servers=()))
         return replace(here, devices=(*here.devices, *far))
 
+    async def _file_replaced(self, model: LibraryModel) -> bool:
+        if not (entry := self._entries.get(model.name)) or not entry.file:
+            return False
+        if await asyncio.to_thread(entry.file.replaced):
+            entry.outdated = True
+        return entry.outdated
+
     def _current(self, model: LibraryModel) -> _ModelEntry | None:
         entry = self._entries.get(model.name)
-        alive = entry and entry.state.phase in ("loading", "ready")
+        alive = entry and not entry.outdated and entry.state.phase in ("loading", "ready")
         return entry if entry and alive and entry.config == self._config(model) else None
 
     def _config(self, model: LibraryModel) -> LoadConfig:
@@ -235,6 +249,7 @@ class LoadedModels:
         self._publish()
         try:
             await started
+            entry.file = entry.file or await asyncio.to_thread(FileWatch, entry.model.path)
         except CrashError:
             if entry.config.options.devices != () and await self._may_have_gpu():
                 self._gpu_crashes.add(entry.model.name)

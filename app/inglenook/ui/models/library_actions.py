@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from inglenook.models.library import LibraryModel
 from inglenook.ui.widgets.notice import SHOWN_MS
 from inglenook.ui.window.shell import Shell
+from inglenook_engine.errors import InglenookError
 
 
 class LibraryActions(QObject):
@@ -82,7 +83,17 @@ class LibraryActions(QObject):
 
     async def _delete(self, model: LibraryModel) -> None:
         await self._services.models.eject(model.name)
-        await self._library.hide(model)
+        try:
+            await self._library.hide(model)
+        except InglenookError as error:
+            # Undo needs a file to be written, and a full disk is a common reason to delete.
+            words = self.tr("{} {} can still be deleted, but with no Undo.")
+            self._notice.warn(
+                words.format(error, model.name),
+                self.tr("Delete for good"),
+                lambda: self._start(self._library.delete(model)),
+            )
+            return
         self._hidden.add(model)
         self._undo_ends.start()
         text = self.tr("Deleted {}.").format(model.name)

@@ -27,6 +27,7 @@ from inglenook.ui.window.default_model import DefaultModel
 from inglenook.ui.window.file_drops import FileDrops
 from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow
+from inglenook.ui.window.storage_notices import StorageNotices
 from inglenook_engine.errors import InglenookError
 
 
@@ -51,7 +52,6 @@ class MainView(QWidget):
         self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
         self._commands = CommandHandlers(shell, self.side, self.pages, self.panels, self.chats)
         self._drops = FileDrops(shell, self._pick, self._attach, self.importer, self)
-        self._disk_problem = ""
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(0)
@@ -74,9 +74,9 @@ class MainView(QWidget):
         DefaultModel(self.shell, self.panes)
         self._share_width()
         self.frame.fill(self, self.panes.active.box, self.shell.actions)
+        self._storage = StorageNotices(self.shell, self)
         self.frame.close_requested.connect(self._close)
         self.importer.start()
-        follow(self, self.shell.services.chats.problem, self._show_disk_problem)
         follow(self, self.shell.services.server.state, self._show_server_problem)
         self.shell.services.server.start()
 
@@ -122,12 +122,7 @@ class MainView(QWidget):
             self.shell.notice.report(error)
 
     def _close(self) -> None:
-        if self._disk_problem:
-            words = self.tr("{} If you quit now, the latest changes are lost.")
-            warning = words.format(self._disk_problem)
-            self.shell.notice.warn(warning, self.tr("Quit anyway"), self.closing.emit)
-        else:
-            self.closing.emit()
+        self._storage.confirm_quit(self.closing.emit)
 
     def _pick(self, model: str) -> None:
         self.panes.active.choose_model(model)
@@ -170,10 +165,3 @@ class MainView(QWidget):
         panel = None if self.pages.current else self.panels.panel
         self.panels.setVisible(panel is not None)
         self.side.fit(self.width() - (panel.minimumWidth() if panel else 0))
-
-    def _show_disk_problem(self, problem: str | None) -> None:
-        if problem:
-            self.shell.notice.warn(problem)
-        elif self._disk_problem:
-            self.shell.notice.tell(self.tr("Everything is saved again."))
-        self._disk_problem = problem or ""

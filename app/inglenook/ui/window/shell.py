@@ -1,6 +1,5 @@
 """`Shell`, the shared objects that every widget is given, and `follow`, to watch a value."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +33,7 @@ class Shell:
         settings = self.services.settings
         if any(getattr(settings.value, name) != value for name, value in values.items()):
             settings.change(**values)
-            self.critical_tasks.start(asyncio.to_thread(settings.save, *values))
+            self.critical_tasks.start(settings.keep_quietly(*values))
 
     def latest_task(self, owner: QObject) -> LatestTask:
         """A task of which each run cancels the last. It is cancelled when `owner` is destroyed."""
