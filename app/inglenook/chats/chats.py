@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
@@ -13,10 +14,11 @@ from msgspec.structs import asdict, replace
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.disk_sync import follow_disk
 from inglenook.chats.kept import KeptValues
-from inglenook.chats.records import Chat, ChatSettings, Message, SearchHit
-from inglenook.chats.store import chat_rows, imports, message_rows, prompts
+from inglenook.chats.records import Chat, ChatSettings, Message
+from inglenook.chats.store import chat_rows, hidden, imports, message_rows, prompts
 from inglenook.chats.store.archive import Archive, documents_of, read_archive, save_archive
 from inglenook.chats.store.database import HistoryError, history_path
+from inglenook.chats.store.search import ChatHits, SearchScope, search_chats
 from inglenook.chats.store.store import UNSCRUBBED, Store
 from inglenook.chats.workspace import Workspace
 from inglenook.clean_text import one_line
@@ -60,13 +62,15 @@ class Chats:
             await self._store.open()
             await self.kept.load()
             first = await self._store.read(lambda db: chat_rows.list_chats(db, FIRST_CHATS))
+            discarded = "" in await self._store.read(hidden.owners)
         except HistoryError:
-            await self.close()
+            with suppress(HistoryError):
+                await self.close()
             raise
         self._listing.add_stored(first)
         if len(first) == FIRST_CHATS:
             self._workspace.tasks.start(self._list_the_rest())
-        if self.kept.get(UNSCRUBBED):
+        if discarded or self.kept.get(UNSCRUBBED):
             self._workspace.tasks.start(self._workspace.scrub())
 
     async def close(self) -> None:
@@ -102,9 +106,10 @@ class Chats:
         stored = replace(stored, **asdict(summary))
         return self._open.get(chat) or Conversation(self._workspace, stored, messages, more)
 
-    async def search(self, text: str, limit: int = 100) -> list[SearchHit]:
+    async def search(self, text: str, scope: SearchScope | None = None) -> list[ChatHits]:
+        """The chats that match, newest first. By default, the first page of them."""
         await self._store.save()
-        return await self._store.search(text, limit)
+        return await self._store.search(lambda db: search_chats(db, text, scope or SearchScope()))
 
     async def fork(self, conversation: Conversation, message: str | None = None) -> Conversation:
         """A new chat that holds the branch down to `message`, or all of it."""
@@ -136,7 +141,8 @@ class Chats:
 
     async def archive(self, chat: str) -> Archive:
         """Everything in a chat, for `inglenook.transfer` to export."""
-        if not await self._store.save() and (conversation := self._open.get(chat)):
+        await self._store.save()
+        if chat in self._store.failed and (conversation := self._open.get(chat)):
             # With the disk full, exporting to another one is the way to rescue the text.
             record, messages = conversation.chat.value, await conversation.state.messages()
             texts = await conversation.files.texts(documents_of(record, messages))
@@ -177,14 +183,15 @@ class Chats:
             conversation.erase()
         self._store.discard(set(chats))
         for chat in chats:
-            self._store.put((chat,), partial(chat_rows.delete_chat, chat=chat))
+            self._store.put((chat,), partial(hidden.discard, chat=chat))
         self.kept.set(UNSCRUBBED, True)
         self._listing.remove(chats)
         await asyncio.gather(*(conversation.settle() for conversation in conversations))
         for chat in chats:
             await self._workspace.models.forget(chat)
-        if not await self._store.save():
-            raise HistoryError(f"The chat is not deleted yet. {self.problem.value}")
+        await self._store.save()
+        for chat in self._store.failed.keys() & chats:
+            raise HistoryError(f"The chat is not deleted yet. {self._store.failed[chat]}")
         await self._workspace.scrub()
 
     async def empty_trash(self) -> None:

@@ -20,12 +20,13 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
         for chat, conversation in workspace.open.items()
         if chat in listed and (chats is None or chat in chats)
     }
-    if not await store.save():
-        return set()
+    await store.save()
+    unsaved = set(store.failed)
     stored, whole = await store.read(partial(_read, chats=chats, whole=[*held]))
     gone = {chat for chat in (listed if chats is None else chats) if chat not in stored}
+    gone -= unsaved
     for chat, (conversation, before, was_writing) in held.items():
-        in_use = was_writing or conversation.chat.value is not before
+        in_use = was_writing or chat in unsaved or conversation.chat.value is not before
         if not conversation.state.deleted and (chat not in gone or in_use):
             conversation.state.follow_disk(*whole[chat], in_use)
             gone.discard(chat)
@@ -33,7 +34,7 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
     listing.put_all(
         summary
         for chat, summary in stored.items()
-        if chat not in held and listing.get(chat) is listed.get(chat)
+        if chat not in held and chat not in unsaved and listing.get(chat) is listed.get(chat)
     )
     return gone & listed.keys()
 

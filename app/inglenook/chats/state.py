@@ -3,12 +3,14 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Sequence
+from sqlite3 import Connection
 from typing import Any
 
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, ChatSettings, Message
 from inglenook.chats.store import chat_rows, message_rows, prompts
+from inglenook.chats.store.store import Write
 from inglenook.chats.tree import Tree
 from inglenook.chats.workspace import Workspace
 from inglenook_engine.errors import InglenookError
@@ -104,12 +106,12 @@ class ChatState:
         chat = replace(self.chat.value, **values)
         if self.deleted or chat == self.chat.value:
             return
-        put, listing = self._workspace.put, self._workspace.listing
+        listing = self._workspace.listing
         if chat.draft or chat.attached or self.tree.branch or self._loading:
-            put((chat.id,), lambda db: chat_rows.save_chat(db, chat))
+            self._put((chat.id,), lambda db: chat_rows.save_chat(db, chat))
             listing.put(chat_rows.summarise(chat))
         elif listing.get(chat.id):
-            put((chat.id,), lambda db: chat_rows.delete_chat(db, chat.id))
+            self._workspace.put((chat.id,), lambda db: chat_rows.delete_chat(db, chat.id))
             listing.remove([chat.id])
         self.chat.set(chat)
 
@@ -152,7 +154,7 @@ class ChatState:
         """Keep a reply's exact prompt, as its difference from the last one on the reply's path."""
         chat, path = self.id, self.tree.path(message)
         base = next((each.id for each in reversed(path) if each.report), None)
-        self._workspace.put(
+        self._put(
             (chat, message, uuid.uuid4().hex),
             lambda db: prompts.save(db, chat, message, prompt, base),
         )
@@ -205,9 +207,22 @@ class ChatState:
 
     def _store(self, message: Message) -> None:
         chat, process = self.id, self._workspace.store.process.name
-        self._workspace.put(
+        self._put(
             (chat, message.id), lambda db: message_rows.save_messages(db, chat, [message], process)
         )
+
+    def _put(self, key: tuple[str, ...], write: Write) -> None:
+        """Queue a write. If another program has deleted the chat, it is first stored whole."""
+        chat, tree, process = self.chat.value, self.tree, self._workspace.store.process.name
+
+        def restore_and_write(db: Connection) -> None:
+            if not chat_rows.exists(db, chat.id):
+                chat_rows.save_chat(db, chat)
+                # This runs on the store's thread, so it works on a copy of the messages.
+                message_rows.save_messages(db, chat.id, tree.messages.copy().values(), process)
+            write(db)
+
+        self._workspace.put(key, restore_and_write)
 
     def _announce_branch(self) -> None:
         # Viewers now redraw every message, so the next change is news even if it repeats the last.

@@ -48,10 +48,12 @@ class Workspace:
 
     async def scrub(self) -> None:
         """Leave no trace on the disk of what was deleted."""
+        await self.store.save()
+        await self.store.erase_discarded()
         await self.sweep_index()
         await self.store.scrub()
 
     async def sweep_index(self) -> None:
         """Remove from the passage index every document that no chat has any longer."""
-        if await self.store.save():
-            await self.search.index.keep_only(await self.store.read(documents.all_ids))
+        await self.store.save()
+        await self.search.index.keep_only(await self.store.read(documents.all_ids))

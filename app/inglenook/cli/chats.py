@@ -1,21 +1,21 @@
 """`inglenook chats`: the history from the command line, also while the window is open."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from sqlite3 import Connection
 from typing import get_args
 
 import click
 import msgspec
 
-from inglenook.chats.records import ChatSummary, SearchHit
-from inglenook.chats.store import chat_rows
+from inglenook.chats.records import SearchHit
+from inglenook.chats.store import chat_rows, search
 from inglenook.chats.store.archive import read_archive
 from inglenook.chats.store.database import snapshot
-from inglenook.chats.store.search import search
 from inglenook.cli import importing
-from inglenook.cli.history import harmless, open_history
+from inglenook.cli.history import harmless, read_history
 from inglenook.transfer import export
+from inglenook_engine.errors import InglenookError
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print an array of objects.")
 
@@ -29,8 +29,8 @@ def chats() -> None:
 @_json_option
 def list_chats(as_json: bool) -> None:
     """List the chats: pinned ones, then the newest."""
-    with open_history() as db:
-        found = _live_chats(db)
+    with read_history() as db:
+        found = [chat for chat in chat_rows.list_chats(db) if chat.trashed is None]
     if as_json:
         fields = ("id", "title", "created", "updated", "pinned", "model")
         _print_json([{name: getattr(chat, name) for name in fields} for chat in found])
@@ -44,14 +44,15 @@ def list_chats(as_json: bool) -> None:
 @click.argument("text", nargs=-1, required=True)
 @_json_option
 def search_chats(text: tuple[str, ...], as_json: bool) -> None:
-    """Find the titles and messages that hold every word of TEXT."""
-    with open_history() as db:
-        hits = search(db, " ".join(text), limit=None)
+    """Find the titles and messages that hold every word of TEXT, by chat, newest first."""
+    everything = search.SearchScope(chats=None, messages=None)
+    with read_history() as db, snapshot(db):
+        found = search.search_chats(db, " ".join(text), everything)
     if as_json:
-        found = map(msgspec.structs.asdict, hits)
-        _print_json([{"id": fields.pop("chat"), **fields} for fields in found])
-    elif hits:
-        click.echo("\n".join(map(_hit, hits)))
+        hits = (msgspec.structs.asdict(hit) for chat in found for hit in chat.hits)
+        _print_json([{"id": fields.pop("chat"), **fields} for fields in hits])
+    elif found:
+        click.echo("\n".join(line for chat in found for line in _lines_of(chat)))
     else:
         click.echo("Nothing was found.", err=True)
 
@@ -72,18 +73,30 @@ def export_chats(folder: Path, kind: export.TextFormat) -> None:
     from rich.progress import track
 
     console = Console(stderr=True)
-    with open_history() as db, snapshot(db):
+    exported, damaged = 0, 0
+    with read_history() as db:
         destination = export.ExportFolder(folder, kind)
-        found = sorted(_live_chats(db), key=lambda chat: chat.created)
+        listed, whole = chat_rows.list_readable(db)
+        found = sorted((c for c in listed if c.trashed is None), key=lambda chat: chat.created)
         hidden = not console.is_terminal
         for chat in track(found, "Exporting", console=console, transient=True, disable=hidden):
-            if archive := read_archive(db, chat.id):
-                destination.add(archive)
-    click.echo(f"Exported {len(found)} chat{'s' * (len(found) != 1)} to {folder}")
-
-
-def _live_chats(db: Connection) -> list[ChatSummary]:
-    return [chat for chat in chat_rows.list_chats(db) if chat.trashed is None]
+            try:
+                with snapshot(db):
+                    archive = read_archive(db, chat.id)
+                if archive:
+                    destination.add(archive)
+                    exported += 1
+            except InglenookError:
+                raise  # The folder cannot be written to, so the other chats would fail too.
+            except Exception as error:
+                damaged += 1
+                line = _line(chat.id, chat.updated, chat.title)
+                click.echo(f"Not exported: {line} ({harmless(str(error))})", err=True)
+    click.echo(f"Exported {exported} chat{'s' * (exported != 1)} to {folder}")
+    if damaged or not whole:
+        raise InglenookError(
+            "The history is damaged, so some chats may be missing from the export."
+        )
 
 
 def _print_json(value: object) -> None:
@@ -91,14 +104,20 @@ def _print_json(value: object) -> None:
 
 
 def _line(chat: str, when: float, title: str) -> str:
-    return harmless(f"{chat}  {datetime.fromtimestamp(when):%Y-%m-%d %H:%M}  {title or 'New chat'}")
+    return harmless(f"{chat}  {_date(when)}  {title or 'New chat'}")
 
 
-def _hit(hit: SearchHit) -> str:
-    line = _line(hit.chat, hit.created, hit.title)
-    if hit.message is None:
-        return line
+def _date(when: float) -> str:
+    return f"{datetime.fromtimestamp(when):%Y-%m-%d %H:%M}"
+
+
+def _lines_of(chat: search.ChatHits) -> Iterator[str]:
+    yield _line(chat.chat, chat.updated, chat.title)
+    yield from (f"    {_date(hit.created)}  {_marked(hit)}" for hit in chat.hits if hit.message)
+
+
+def _marked(hit: SearchHit) -> str:
     snippet = harmless(hit.snippet)
     for start, end in reversed(hit.matches):
         snippet = snippet[:start] + click.style(snippet[start:end], bold=True) + snippet[end:]
-    return f"{line}\n    {snippet}"
+    return snippet

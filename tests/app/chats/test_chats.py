@@ -8,8 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from inglenook.chats.records import ChatSettings
-from inglenook.chats.store import search
+from inglenook.chats.store import snippets
 from inglenook.chats.store.database import HistoryError
+from inglenook.chats.store.search import SearchScope
 from inglenook.cli.chats import chats as command
 from inglenook.services import open_services
 from inglenook_engine.errors import InglenookError
@@ -129,7 +130,9 @@ async def test_deleting_for_good_leaves_no_trace_in_any_file(machine, home, scri
         script.token_seconds = 0.002
         await conversation.send("forever qzxwvutsecret")
         await until(lambda: conversation.branch[-1].text)
-        assert len(await chats.search("qzxwvutsecret")) == 5
+        assert [(len(each.hits), each.more) for each in await chats.search("qzxwvutsecret")] == [
+            (2, 3)
+        ]
         assert files_holding(home, "wvutsecret")
 
         chats.trash(conversation.id)
@@ -138,7 +141,7 @@ async def test_deleting_for_good_leaves_no_trace_in_any_file(machine, home, scri
         assert files_holding(home, "wvutsecret") == []
         assert not any(script.model.cells.values())
         assert (len(chats.all.value), chats.trashed.value, texts(conversation)) == (50, (), [])
-        assert len(await chats.search("filler")) == 50
+        assert len(await chats.search("filler", SearchScope(chats=None))) == 50
         conversation.state.set_draft("late")
         with pytest.raises(InglenookError, match="deleted"):
             await conversation.send("late")
@@ -183,21 +186,21 @@ async def test_a_damaged_history_stops_the_launch_and_leaves_no_thread(machine):
 
 async def test_a_slow_search_delays_neither_saving_nor_opening(chats, monkeypatch):
     store(archive(thread("heron", "heron", "heron")))
-    entered, finish, snippet = threading.Event(), threading.Event(), search._snippet
+    entered, finish, snippet = threading.Event(), threading.Event(), snippets.of_markdown
 
     def slow(*arguments):
         entered.set()
         finish.wait(30)
         return snippet(*arguments)
 
-    monkeypatch.setattr(search, "_snippet", slow)
+    monkeypatch.setattr(snippets, "of_markdown", slow)
     searching = asyncio.ensure_future(chats.search("heron"))
     await until(entered.is_set)
     (await chats.open_chat("chat")).state.set_draft("typed meanwhile")
     assert await chats.save()
     assert not searching.done()
     finish.set()
-    assert len(await searching) == 3
+    assert [chat.more for chat in await searching] == [2]
 
 
 async def test_the_command_line_leaves_a_live_reply_alone(chats, script, tmp_path):

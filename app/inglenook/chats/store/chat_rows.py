@@ -1,20 +1,23 @@
 """Queries on the `chats` table."""
 
-from sqlite3 import Connection
+from contextlib import suppress
+from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 import msgspec
 
 from inglenook import search_terms
 from inglenook.chats.records import Chat, ChatSettings, ChatSummary
-from inglenook.chats.store.database import json_text
+from inglenook.chats.store.columns import JsonColumn, read_text, read_time
+from inglenook.clean_text import json_text
 from inglenook.documents.records import Attachment
 
 CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
 """A subquery for the row key of the chat whose id is bound to `:chat`."""
 
 _SUMMARY = "id, title, created, updated, pinned, trashed, model, named"
-read_attachments = msgspec.json.Decoder(tuple[Attachment, ...]).decode
+read_attachments = JsonColumn[tuple[Attachment, ...]]("a list of files", tuple[Attachment, ...], ())
+_read_settings = JsonColumn("a chat’s settings", ChatSettings, ChatSettings())
 
 
 def summarise(chat: Chat) -> ChatSummary:
@@ -24,9 +27,29 @@ def summarise(chat: Chat) -> ChatSummary:
 def list_chats(db: Connection, limit: int = -1) -> list[ChatSummary]:
     """Pinned chats, then the newest. The trash is included."""
     found = db.execute(
-        f"SELECT {_SUMMARY} FROM chats ORDER BY pinned DESC, updated DESC LIMIT ?", (limit,)
+        f"""SELECT {_SUMMARY} FROM chats WHERE hidden IS NULL
+        ORDER BY pinned DESC, updated DESC LIMIT ?""",
+        (limit,),
     )
     return [_summary(*row) for row in found]
+
+
+def list_readable(db: Connection) -> tuple[list[ChatSummary], bool]:
+    """The chats that can be read from a file that may be damaged, and whether that is all."""
+    with suppress(DatabaseError):
+        return list_chats(db), True
+    # A scan stops at a damaged page, so come at it from both ends, and use no index.
+    query = f"SELECT {_SUMMARY} FROM chats NOT INDEXED WHERE hidden IS NULL ORDER BY key"
+    found = {}
+    for order in ("ASC", "DESC"):
+        with suppress(DatabaseError):
+            for row in db.execute(f"{query} {order}"):
+                found[row[0]] = _summary(*row)
+    return list(found.values()), False
+
+
+def exists(db: Connection, chat: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM chats WHERE id = ?", (chat,)).fetchall())
 
 
 def read_chat(db: Connection, chat: str) -> Chat | None:
@@ -36,8 +59,8 @@ def read_chat(db: Connection, chat: str) -> Chat | None:
     leaf, settings, draft, attached, *summary = row
     return Chat(
         leaf=leaf,
-        settings=msgspec.json.decode(settings, type=ChatSettings),
-        draft=draft,
+        settings=_read_settings(settings),
+        draft=read_text(draft),
         attached=read_attachments(attached),
         **msgspec.structs.asdict(_summary(*summary)),
     )
@@ -77,4 +100,13 @@ def delete_chat(db: Connection, chat: str) -> None:
 
 def _summary(*row: Any) -> ChatSummary:
     chat, title, created, updated, pinned, trashed, model, named = row
-    return ChatSummary(chat, title, created, updated, bool(pinned), trashed, model, bool(named))
+    return ChatSummary(
+        chat,
+        read_text(title),
+        read_time(created),
+        read_time(updated),
+        bool(pinned),
+        None if trashed is None else read_time(trashed),
+        None if model is None else read_text(model),
+        bool(named),
+    )

@@ -1,23 +1,44 @@
 """Opening the database: its format, its migrations, and its errors in plain words."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
 
 from inglenook.chats.store.schema import MIGRATIONS
+from inglenook.faults import report_fault
 from inglenook.folders import Folders
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.text.tokens import well_formed
 
 APPLICATION_ID = int.from_bytes(b"Ingl")
+_SHARED_MEMORY = 2**15
+"""The size of the file that SQLite must write before it can even read, in WAL mode."""
+
+# Every string that is bound to a query passes through this, since SQLite refuses lone surrogates.
+sqlite3.register_adapter(str, well_formed)
 
 
 class HistoryError(InglenookError):
     """The history cannot be read or written."""
+
+
+class DamagedHistoryError(HistoryError):
+    """The file is damaged. Parts of it may still be read."""
+
+
+class UnwritableHistoryError(HistoryError):
+    """The disk is full or read-only, or the file is locked. Reading may still work."""
+
+
+class LockedHistoryError(UnwritableHistoryError):
+    """Another program holds the write lock."""
 
 
 def history_path(folders: Folders) -> Path:
@@ -31,35 +52,42 @@ def open_database(
     # The lock keeps two processes from migrating at once. It also covers the switch to WAL, for
     # which SQLite ignores its busy timeout.
     with explained(path), FileLock(path.with_suffix(".lock")):
+        new = not path.exists()
+        if not new and not path.stat().st_size:
+            _report_emptied(path)
         _create_private(path)
         db = connect(path)
         try:
-            version = _version(db, path, len(migrations))
+            version = format_of(db, path, len(migrations))
             db.execute("PRAGMA journal_mode = WAL")
             for number in range(version, len(migrations)):
                 if version:
                     _back_up(db, path.with_name(f"{path.stem}.format-{number}.backup"))
-                with transaction(db):
-                    for statement in migrations[number]:
-                        db.execute(statement)
-                    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                    db.execute(f"PRAGMA user_version = {number + 1}")
+                migrate(db, number, migrations[number])
         except BaseException:
             db.close()
+            if new:  # Left empty, it would later be taken for a history that was lost.
+                path.unlink()
             raise
     return db
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """Another connection to a database that `open_database` has accepted."""
-    db = sqlite3.connect(path, isolation_level=None, timeout=5)
+def connect(path: Path | str) -> sqlite3.Connection:
+    """Another connection to a database that `open_database` has accepted. A string is a URI."""
+    db = sqlite3.connect(path, isolation_level=None, timeout=5, uri=isinstance(path, str))
+    db.text_factory = partial(str, encoding="utf-8", errors="replace")
     db.execute("PRAGMA foreign_keys = ON")
     db.execute("PRAGMA secure_delete = ON")
     return db
 
 
-def json_text(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+def migrate(db: sqlite3.Connection, version: int, statements: Sequence[str]) -> None:
+    """Take the database from format `version` to the next."""
+    with transaction(db):
+        for statement in statements:
+            db.execute(statement)
+        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        db.execute(f"PRAGMA user_version = {version + 1}")
 
 
 @contextmanager
@@ -82,27 +110,53 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
-        raise HistoryError(_explain(error, path)) from error
+        raise _explain(error, path) from error
 
 
-def _explain(error: Exception, path: Path) -> str:
+def _explain(error: Exception, path: Path) -> HistoryError:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_FULL:
-        return f"The disk that holds {path} is full. Free some space on it."
+    if code == sqlite3.SQLITE_FULL or (code == sqlite3.SQLITE_IOERR and _is_full(path.parent)):
+        return UnwritableHistoryError(f"The disk that holds {path} is full. Free some space on it.")
     if code == sqlite3.SQLITE_BUSY:
-        return f"Another program has locked {path}. Close that program."
+        return LockedHistoryError(f"Another program has locked {path}. Close that program.")
+    if code == sqlite3.SQLITE_CONSTRAINT:
+        return HistoryError(f"The chat history {path} refused a change: {error}.")
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, ValueError):
-        return (
+        return DamagedHistoryError(
             f"The chat history {path} is damaged ({error}), and was left as it is. "
-            "Restore it from a backup, or move it away to start a new one."
+            f"Restore it from a backup, or move it away to start a new one.{_backups(path)}"
         )
-    return (
+    return UnwritableHistoryError(
         f"The chat history {path} cannot be used: {error}. "
         "Check that the disk has room and that you may write to the folder."
     )
 
 
-def _version(db: sqlite3.Connection, path: Path, newest: int) -> int:
+def _is_full(folder: Path) -> bool:
+    try:
+        return shutil.disk_usage(folder).free < _SHARED_MEMORY
+    except OSError:
+        return False
+
+
+def _report_emptied(path: Path) -> None:
+    # SQLite deletes the write-ahead log of an empty file, and it may hold the newest chats.
+    log = Path(f"{path}-wal")
+    if log.exists() and log.stat().st_size:
+        log.replace(f"{log}.saved")
+    report_fault(
+        f"The chat history {path} was empty (0 bytes), so a new one was started. "
+        f"If you had chats, close Inglenook and put a backup in its place.{_backups(path)}"
+    )
+
+
+def _backups(path: Path) -> str:
+    names = sorted(each.name for each in path.parent.glob(f"{path.stem}.*.backup"))
+    return f" Backups in that folder: {', '.join(names)}." if names else ""
+
+
+def format_of(db: sqlite3.Connection, path: Path, newest: int) -> int:
+    """The format's version. Raises if this version of the app cannot use the file."""
     (application,) = db.execute("PRAGMA application_id").fetchone()
     (tables,) = db.execute("SELECT count(*) FROM sqlite_master").fetchone()
     version: int = db.execute("PRAGMA user_version").fetchone()[0]

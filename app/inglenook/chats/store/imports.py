@@ -10,10 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import chat_rows, documents, message_rows, prompts
-from inglenook.chats.store.archive import Archive, save_archive
+from inglenook.chats.store import chat_rows, documents, hidden, message_rows, prompts
+from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.chat_rows import CHAT_KEY
 from inglenook.chats.tree import Tree
+from inglenook.clean_text import json_text
 
 Merged = Literal["imported", "updated", "already"]
 Undone = Literal["removed", "reverted", "kept"]
@@ -57,12 +58,46 @@ def chats_of(db: Connection, import_: int) -> list[str]:
     return [chat for (chat,) in db.execute(query, (import_,))]
 
 
+class Merge(Struct, frozen=True):
+    """What importing one chat will change. It is worked out by reading alone."""
+
+    before: Chat | None
+    after: Chat
+    added: list[Message]
+    switched: list[Message] = []
+    """Stored messages whose `chosen` changes."""
+    prompts: list[tuple[str, str]] = []
+    """The id and the whole prompt of each reply that is added to a stored chat."""
+
+
 def merge(db: Connection, import_: int, archive: Archive) -> Merged:
     """Add a chat, or the messages that it lacks. No stored message's text is ever changed."""
+    if not (change := plan(db, archive)):
+        return "already"
+    chat_rows.save_chat(db, change.after)
+    message_rows.save_messages(db, change.after.id, change.added)
+    return finish(db, import_, archive, change)
+
+
+def finish(db: Connection, import_: int, archive: Archive, change: Merge) -> Merged:
+    """Store the rest of a merge whose chat and added messages are in place."""
+    chat = change.after.id
+    documents.save(db, chat, archive.documents)
+    if not change.before:
+        prompts.add(db, chat, archive.prompts)
+    elif archive.documents:
+        documents.drop_unused(db, chat)
+    _save_choices(db, chat, change.switched)
+    for reply, prompt in change.prompts:
+        prompts.save(db, chat, reply, prompt, None)
+    _record(db, import_, change.added, change.before, change.after)
+    return "updated" if change.before else "imported"
+
+
+def plan(db: Connection, archive: Archive) -> Merge | None:
+    """Work out the merge of a chat. None if the history has all of its messages."""
     if not (before := chat_rows.read_chat(db, archive.chat.id)):
-        save_archive(db, archive)
-        _record(db, import_, archive.messages, None, archive.chat)
-        return "imported"
+        return Merge(None, archive.chat, archive.messages)
     stored = {message.id: message for message in message_rows.read_messages(db, before.id)}
     names = _names_here(archive.messages, stored)
     forks = {message.parent for message in stored.values()}
@@ -73,7 +108,7 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
             chosen = message.chosen and parent not in forks
             new.append(replace(message, id=names[message.id], parent=parent, chosen=chosen))
     if not new:
-        return "already"
+        return None
     tree = Tree([*stored.values(), *new], before.leaf)
     newer = archive.chat.updated >= before.updated
     # Switch to the export's branch only if the one showing now came from an export too. A branch
@@ -89,17 +124,14 @@ def merge(db: Connection, import_: int, archive: Archive) -> Merged:
         updated=max(before.updated, archive.chat.updated),
         leaf=tree.leaf,
     )
-    chat_rows.save_chat(db, after)
-    message_rows.save_messages(db, after.id, [tree.messages[message.id] for message in new])
-    documents.save(db, after.id, archive.documents)
-    documents.drop_unused(db, after.id)
-    _save_choices(db, after.id, switched)
-    added = {message.id for message in new}
-    for reply, prompt in prompts.in_full(archive.prompts):
-        if names.get(reply) in added:
-            prompts.save(db, after.id, names[reply], prompt, None)
-    _record(db, import_, new, before, after)
-    return "updated"
+    added = {message.id: tree.messages[message.id] for message in new}
+    seen = (
+        (names[reply], prompt)
+        for reply, prompt in prompts.in_full(archive.prompts)
+        if names.get(reply) in added
+    )
+    switched = [message for message in switched if message.id not in added]
+    return Merge(before, after, list(added.values()), switched, list(seen))
 
 
 def undo(db: Connection, import_: int, chat: str) -> Undone:
@@ -124,7 +156,7 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
             change.after.attached,
         ):
             return "kept"
-        chat_rows.delete_chat(db, chat)
+        hidden.discard(db, chat)
         return "removed"
     for table, column in (("messages", "id"), ("prompts", "message")):
         db.executemany(
@@ -201,7 +233,7 @@ def _both(first: _Change | None, second: _Change | None) -> _Change:
 def _put(db: Connection, import_: int, change: _Change) -> None:
     db.execute(
         f"INSERT INTO imported VALUES ({CHAT_KEY}, :import, :change)",
-        {"chat": change.after.id, "import": import_, "change": msgspec.json.encode(change)},
+        {"chat": change.after.id, "import": import_, "change": json_text(change).encode()},
     )
 
 

@@ -3,14 +3,13 @@
 from sqlite3 import Connection
 from typing import Any
 
-import msgspec
-
-from inglenook.chats.store.database import json_text
+from inglenook.chats.store.columns import JsonColumn
+from inglenook.clean_text import json_text
 
 
 def read_kept(db: Connection) -> dict[str, Any]:
     found = db.execute("SELECT name, value FROM kept")
-    return {name: msgspec.json.decode(value) for name, value in found}
+    return {name: JsonColumn(f"the saved “{name}”", Any, None)(value) for name, value in found}
 
 
 def keep(db: Connection, name: str, value: object) -> None:

@@ -2,22 +2,32 @@
 
 from collections.abc import Iterable
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from inglenook import search_terms
-from inglenook.chats.records import Chat, Message, Problem, ReplyReport, Step, plain_steps
+from inglenook.chats.records import (
+    Chat,
+    Message,
+    MessageState,
+    Problem,
+    ReplyReport,
+    Step,
+    plain_steps,
+)
 from inglenook.chats.store.chat_rows import CHAT_KEY, read_attachments
-from inglenook.chats.store.database import json_text
+from inglenook.chats.store.columns import JsonColumn, read_text, read_time, report_damage
+from inglenook.clean_text import json_text
 
 _MESSAGE = (
     "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning, "
     "attachments, read_all, steps"
 )
-_read_report = msgspec.json.Decoder(ReplyReport).decode
-_read_problem = msgspec.json.Decoder(Problem).decode
-_read_steps = msgspec.json.Decoder(tuple[Step, ...]).decode
+_STATES = get_args(MessageState)
+_read_report = JsonColumn[ReplyReport | None]("a reply’s figures", ReplyReport, None)
+_read_problem = JsonColumn[Problem | None]("a reply’s error", Problem, None)
+_read_steps = JsonColumn[tuple[Step, ...]]("a reply’s steps", tuple[Step, ...], ())
 
 
 def read_messages(db: Connection, chat: str) -> list[Message]:
@@ -104,19 +114,22 @@ def _index(db: Connection, key: int, text: str, reasoning: str) -> None:
 def _message(row: tuple[Any, ...]) -> Message:
     name, parent, role, created, state, pinned, chosen, model, report, problem, *rest = row
     text, reasoning, attachments, read_all, steps = rest
-    report = report and _read_report(report)
+    report = _read_report(report)
+    if role not in ("user", "assistant") or state not in _STATES:
+        report_damage("a message’s role or state")
+        role, state = "user" if role == "user" else "assistant", "complete"
     return Message(
         id=name,
         parent=parent,
         role=role,
-        created=created,
+        created=read_time(created),
         state=state,
         pinned=bool(pinned),
         chosen=bool(chosen),
         model=model,
         report=report,
-        problem=problem and _read_problem(problem),
-        steps=_read_steps(steps) if steps else plain_steps(text, reasoning, report),
-        attachments=read_attachments(attachments) if attachments else (),
+        problem=_read_problem(problem),
+        steps=_read_steps(steps) or plain_steps(read_text(text), read_text(reasoning), report),
+        attachments=read_attachments(attachments),
         read_all=bool(read_all),
     )

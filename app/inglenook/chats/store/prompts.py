@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from inglenook.chats.store.chat_rows import CHAT_KEY
-from inglenook.chats.store.database import json_text
+from inglenook.chats.store.columns import JsonColumn
+from inglenook.clean_text import json_text
 
 Piece = str | tuple[int, int]
 """New text, or the start and end of text to copy from the base."""
@@ -17,7 +18,7 @@ Piece = str | tuple[int, int]
 # alone would not do, since some templates have no line ends.
 _UNIT = re.compile(r"[^\n.>\]]*[\n.>\]]|.+", re.DOTALL)
 _WORTH_COPYING = 16
-_read_pieces = msgspec.json.Decoder(tuple[Piece, ...]).decode
+_read_pieces = JsonColumn[tuple[Piece, ...]]("what a model saw", tuple[Piece, ...], ())
 
 
 class StoredPrompt(Struct, frozen=True):
@@ -33,7 +34,7 @@ def save(db: Connection, chat: str, message: str, prompt: str, after: str | None
     chain = _chain(db, chat, after)
     # Store the whole text again once the chain of differences is longer than it. That keeps
     # reading quick, and at most doubles the space.
-    if chain and sum(len(pieces) for _, pieces in chain[1:]) < len(prompt):
+    if chain and sum(len(str(pieces)) for _, pieces in chain[1:]) < len(prompt):
         base, pieces = chain[-1][0], _difference(_apply(chain), prompt)
     else:
         base, pieces = None, (prompt,)

@@ -1,16 +1,16 @@
-"""Finds the replies that a crash cut short, leaving alone those of other running processes.
+"""Finds the replies and imports that a crash cut short, and not those of running processes.
 
-A process that writes replies holds a lock file, which the system releases when it dies.
+A process that writes either holds a lock file, which the system releases when it dies.
 """
 
 import uuid
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
 from filelock import FileLock, Timeout
 
-from inglenook.chats.store import message_rows
+from inglenook.chats.store import hidden, message_rows
 from inglenook.chats.store.database import transaction
 
 
@@ -31,14 +31,16 @@ class WritingProcess:
 
 
 def mark_cut_replies(db: Connection, database: Path) -> None:
+    """Mark the replies of dead processes as interrupted, and discard their half-stored chats."""
     # Read the rows before the locks. A process takes its lock before it stores a reply, so one
     # that starts meanwhile is never taken for dead.
-    writers = message_rows.writers(db)
+    writers = {*message_rows.writers(db), *hidden.owners(db)} - {""}
     alive = {path.stem for path in _folder(database).glob("*.lock") if _is_held(path)}
     for writer in writers:
         if writer not in alive:
-            with transaction(db):
+            with nullcontext() if db.in_transaction else transaction(db):
                 message_rows.mark_interrupted(db, writer)
+                hidden.discard_all_of(db, writer or "")
 
 
 def _folder(database: Path) -> Path:

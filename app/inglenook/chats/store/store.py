@@ -3,20 +3,23 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
-from inglenook.chats.records import SearchHit
-from inglenook.chats.store import kept_rows, recovery, search
+from inglenook.chats.store import hidden, kept_rows, recovery
 from inglenook.chats.store.database import (
     HistoryError,
+    LockedHistoryError,
+    UnwritableHistoryError,
     connect,
     explained,
     open_database,
     snapshot,
     transaction,
 )
+from inglenook.chats.store.read_only import open_read_only
 from inglenook.tasks import Tasks
 from inglenook_engine.log import log
 from inglenook_engine.status import Watched
@@ -37,25 +40,46 @@ class _ConnectionThread:
         self._path = path
         self._opener = opener
         self._db: Connection | None = None
+        self._read_only: Connection | None = None
         self._thread = ThreadPoolExecutor(1, f"chats-{name}")
+
+    @property
+    def connected(self) -> bool:
+        return self._db is not None
 
     def run(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         return asyncio.wrap_future(self._thread.submit(self._run, work))
 
+    def run_read_only(self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
+        """Like `run`, but while the connection cannot be opened, use a read-only one."""
+        return asyncio.wrap_future(self._thread.submit(self._run_read_only, work))
+
     async def close(self) -> None:
-        if self._db is not None:
-            await self.run(Connection.close)
+        if self._db or self._read_only:
+            await self.run_read_only(Connection.close)
         self._thread.shutdown()
 
     def _run(self, work: Callable[[Connection], T]) -> T:
         with explained(self._path):
+            if self._read_only:
+                self._read_only.close()
+                self._read_only = None
             self._db = self._db or self._opener(self._path)
             return work(self._db)
+
+    def _run_read_only(self, work: Callable[[Connection], T]) -> T:
+        with explained(self._path):
+            if self._db:
+                return work(self._db)
+            self._read_only = self._read_only or open_read_only(self._path)
+            return work(self._read_only)
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self.problem: Watched[str | None] = Watched(None)
+        self.failed: dict[str, str] = {}
+        """Why the last save failed, for each chat that it failed for. "" is for the kept values."""
         self.process = recovery.WritingProcess(path)
         self._path = path
         self._writing = _ConnectionThread(path, "write", open_database)
@@ -67,7 +91,16 @@ class Store:
         self._tasks = Tasks()
 
     async def open(self) -> None:
-        await self._writing.run(lambda db: recovery.mark_cut_replies(db, self._path))
+        """Open the history. One that can only be read opens too, and `problem` says why."""
+        recover = partial(recovery.mark_cut_replies, database=self._path)
+        try:
+            await self._writing.run(recover)
+        except HistoryError as error:
+            if not (isinstance(error, UnwritableHistoryError) or self._writing.connected):
+                raise
+            await self.read(lambda _: None)
+            self.problem.set(str(error))
+            self.put(("", "recovery", ""), recover)
 
     async def close(self) -> None:
         """Save the queued writes and close. If the save fails, still close, and then raise."""
@@ -82,14 +115,11 @@ class Store:
             raise HistoryError(f"The latest changes were not saved. {self.problem.value}")
 
     async def read(self, work: Callable[[Connection], T]) -> T:
-        def at_one_moment(db: Connection) -> T:
-            with snapshot(db):
-                return work(db)
+        return await self._read_on(self._reading, work)
 
-        return await self._reading.run(at_one_moment)
-
-    async def search(self, text: str, limit: int) -> list[SearchHit]:
-        return await self._searching.run(lambda db: search.search(db, text, limit))
+    async def search(self, work: Callable[[Connection], T]) -> T:
+        """Like `read`, on a thread where slow work delays no other read."""
+        return await self._read_on(self._searching, work)
 
     def put(self, key: tuple[str, ...], write: Write, owner: object = None) -> None:
         """Queue `write` to run within a second, in place of any queued under the same `key`.
@@ -107,8 +137,13 @@ class Store:
         return self._tasks.start(self._save())
 
     async def save(self) -> bool:
-        """Run the queued writes now. Returns whether they succeeded; if not, see `problem`."""
+        """Run the queued writes now. Returns whether all succeeded; if not, see `failed`."""
         return await asyncio.shield(self.save_now())
+
+    async def erase_discarded(self) -> None:
+        """Delete the rows of discarded chats, in steps that let saves run in between."""
+        while await self._writing.run(hidden.erase_some):
+            pass
 
     async def scrub(self) -> None:
         """Clear deleted text out of the search index and the write-ahead log."""
@@ -122,26 +157,51 @@ class Store:
             if await self._writing.run(_empty_log):
                 return
 
+    async def _read_on(self, lane: _ConnectionThread, work: Callable[[Connection], T]) -> T:
+        def at_one_moment(db: Connection) -> T:
+            with snapshot(db):
+                return work(db)
+
+        if self._writing.connected:
+            return await lane.run(at_one_moment)
+        return await self._writing.run_read_only(at_one_moment)
+
     async def _save(self) -> bool:
         async with self._saving:
             self._stop_timer()
-            if not (batch := self._unsaved.copy()):
-                self.problem.set(None)
-                return True
-            writes = [write for write, _ in batch.values()]
-            try:
-                await self._writing.run(lambda db: self._write(db, writes))
-            except HistoryError as error:
-                if self.problem.value is None:
-                    log.error("chats not saved", cause=str(error))
-                self.problem.set(str(error))
-                self._start_timer(RETRY_SECONDS)
-                return False
+            batch = self._unsaved.copy()
+            by_chat: dict[str, list[Write]] = {}
+            for key, (write, _) in batch.items():
+                by_chat.setdefault(key[0], []).append(write)
+            self.failed = await self._write_apart(by_chat) if batch else {}
             for key, job in batch.items():
-                if self._unsaved.get(key) is job:
+                if key[0] not in self.failed and self._unsaved.get(key) is job:
                     del self._unsaved[key]
-            self.problem.set(None)
-            return True
+            problem = next(iter(self.failed.values()), None)
+            if problem:
+                if self.problem.value is None:
+                    log.error("chats not saved", cause=problem)
+                self._start_timer(RETRY_SECONDS)
+            self.problem.set(problem)
+            return not problem
+
+    async def _write_apart(self, by_chat: dict[str, list[Write]]) -> dict[str, str]:
+        """Write all in one transaction, or failing that, each chat alone. Returns the failures."""
+        writes = [write for each in by_chat.values() for write in each]
+        try:
+            await self._writing.run(partial(self._write, writes=writes))
+        except Exception as error:
+            cause = str(error)
+            if not isinstance(error, UnwritableHistoryError):
+                cause = f"One chat cannot be saved, so export it to keep its text. {error}"
+            locked_out = isinstance(error, LockedHistoryError) or not self._writing.connected
+            if locked_out or len(by_chat) == 1:
+                return dict.fromkeys(by_chat, cause)
+            failed: dict[str, str] = {}
+            for chat, own in by_chat.items():
+                failed |= await self._write_apart({chat: own})
+            return failed
+        return {}
 
     def _write(self, db: Connection, writes: list[Write]) -> None:
         self.process.hold()

@@ -1,4 +1,4 @@
-"""Carries out an import or undoes one, in short transactions that each hold whole chats."""
+"""Carries out an import or undoes one, in short transactions. No chat shows half stored."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -6,9 +6,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from inglenook.chats.store import imports, kept_rows
+from inglenook.chats.records import Message
+from inglenook.chats.store import chat_rows, hidden, imports, kept_rows, message_rows
 from inglenook.chats.store.archive import Archive
-from inglenook.chats.store.database import transaction
+from inglenook.chats.store.database import snapshot, transaction
+from inglenook.chats.store.recovery import WritingProcess
 from inglenook.chats.store.store import UNSCRUBBED
 from inglenook.transfer.importing.chat_reader import names_of, read_chats
 from inglenook.transfer.importing.outcome import ImportProgress, Outcome
@@ -16,6 +18,8 @@ from inglenook.transfer.importing.records import Skip
 
 BATCH = 150_000
 """Characters stored per transaction, which holds the write lock for some tens of milliseconds."""
+LONG_CHAT = 2 * BATCH
+"""A chat of more characters is stored over several transactions, hidden until the last."""
 MESSAGE_COST = 300
 """The fixed cost of storing a message, counted as this many characters."""
 UNDO_SECONDS = 0.03
@@ -53,8 +57,13 @@ class ChatImporter:
                     self._step.skips.append(chat)
                     self._outcome.skipped += 1
                     continue
+                if (cost := sum(map(_cost, chat.messages))) > LONG_CHAT:
+                    self._store(batch, paths)
+                    batch, size = [], 0
+                    self._store_long(chat, paths)
+                    continue
                 batch.append(chat)
-                size += sum(MESSAGE_COST + len(m.text) + len(m.reasoning) for m in chat.messages)
+                size += cost
                 if size >= BATCH:
                     self._store(batch, paths)
                     batch, size = [], 0
@@ -76,6 +85,7 @@ class ChatImporter:
                 self._count(done)
                 if chats:
                     self._advance(1 - len(chats) / total)
+        self._erase_discarded()
         return self._outcome
 
     def _store(self, batch: list[Archive], paths: Sequence[Path]) -> None:
@@ -87,6 +97,54 @@ class ChatImporter:
             else:
                 self._outcome.id = import_
         self._count(done)
+
+    def _store_long(self, archive: Archive, paths: Sequence[Path]) -> None:
+        db, chat = self._db, archive.chat.id
+        with snapshot(db):
+            change = imports.plan(db, archive)
+        if not change:
+            self._count([(chat, "already")])
+            return
+        with self._hidden_chat() as staged:
+            for messages in _batches(change.added):
+                with self._turn():
+                    message_rows.save_messages(db, staged, messages)
+                self._advance(self._outcome.fraction)
+            with self._turn():
+                # If the user has changed the chat meanwhile, work the merge out again.
+                now: imports.Merge | None = change
+                if chat_rows.read_chat(db, chat) != change.before:
+                    now = imports.plan(db, archive)
+                import_ = self._outcome.id or imports.begin(db, names_of(paths))
+                if now and now.added == change.added:
+                    hidden.reveal(db, staged, chat)
+                    chat_rows.save_chat(db, now.after)
+                    result = imports.finish(db, import_, archive, now)
+                else:
+                    result = imports.merge(db, import_, archive)
+            self._outcome.id = import_
+            self._count([(chat, result)])
+
+    @contextmanager
+    def _hidden_chat(self) -> Iterator[str]:
+        """A hidden chat to fill. Unless the block reveals it, it is erased."""
+        _, _, path = self._db.execute("PRAGMA database_list").fetchone()
+        process = WritingProcess(Path(path))
+        process.hold()
+        try:
+            with self._turn():
+                staged = hidden.create(self._db, process.name)
+            yield staged
+        finally:
+            process.leave()
+            hidden.discard_all_of(self._db, process.name)
+            self._erase_discarded()
+
+    def _erase_discarded(self) -> None:
+        more = True
+        while more:
+            with self._turn():
+                more = hidden.erase_some(self._db)
 
     def _count(self, done: Sequence[tuple[str, str]]) -> None:
         for chat, result in done:
@@ -123,3 +181,16 @@ class ChatImporter:
         step, self._step = self._step, ImportProgress(self._outcome)
         self._reported = time.monotonic()
         self._report(step)
+
+
+def _cost(message: Message) -> int:
+    return MESSAGE_COST + len(message.text) + len(message.reasoning)
+
+
+def _batches(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
+    start = size = 0
+    for end, message in enumerate(messages, 1):
+        size += _cost(message)
+        if size >= BATCH or end == len(messages):
+            yield messages[start:end]
+            start, size = end, 0

@@ -1,17 +1,22 @@
 """Searching all chats: the field, and the hits with their snippets."""
 
+from datetime import date
 from itertools import chain, pairwise
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QDate, QLocale, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import SearchHit
+from inglenook.chats.store.search import ChatHits, SearchScope
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 120
+PAGE = SearchScope().chats
+MORE = 20
+"""How many more of one chat's matches a click shows."""
 LEAD = 20
 """How many characters of a snippet to keep before the match, so that it shows in a narrow row."""
 
@@ -36,7 +41,11 @@ class ChatSearch(QLineEdit):
         super().__init__()
         self.setObjectName("search")
         self._shell = shell
-        self.hits: list[SearchHit] = []
+        self.found: list[ChatHits] = []
+        self._rows: list[SearchHit | ChatHits] = []
+        """For each row, the hit that it opens, or the chat of which it shows more."""
+        self._last_page = True
+        self._extending = shell.latest_task(self)
         self._searching = shell.latest_task(self)
         self.setPlaceholderText(self.tr("Search all chats"))
         self.setAccessibleName(self.placeholderText())
@@ -53,6 +62,9 @@ class ChatSearch(QLineEdit):
         self.results.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.results.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.results.clicked.connect(self._choose)
+        bar = self.results.verticalScrollBar()
+        bar.valueChanged.connect(self._fill)
+        bar.rangeChanged.connect(self._fill)
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self._search)
         self.textChanged.connect(self.search_soon)
@@ -61,6 +73,8 @@ class ChatSearch(QLineEdit):
     def search_soon(self) -> None:
         self._clear.setVisible(bool(self.text()))
         self._searching.cancel()
+        self._extending.cancel()
+        self._last_page = True
         if self.text().strip():
             self._pause.start()
         else:
@@ -87,30 +101,87 @@ class ChatSearch(QLineEdit):
 
     async def _find(self, text: str) -> None:
         try:
-            self._show(await self._shell.services.chats.search(text), self.tr("Nothing found"))
+            found = await self._shell.services.chats.search(text)
         except InglenookError as error:
             self._show([], "")
             self._shell.notice.report(error)
+            return
+        self._last_page = len(found) != PAGE
+        self._show(found, self.tr("Nothing found"))
+        self._fill()
 
     async def _find_and_choose(self, text: str) -> None:
         await self._find(text)
         self._choose()
 
-    def _show(self, hits: list[SearchHit], otherwise: str) -> None:
-        if hits and hits == self.hits:
+    def _fill(self) -> None:
+        """Fetch the next page of chats once less than a screenful is left to scroll."""
+        bar = self.results.verticalScrollBar()
+        if not self._last_page and not self._extending.running:
+            self.results.executeDelayedItemsLayout()
+            if bar.maximum() - bar.value() < bar.pageStep():
+                self._extending.start(self._add_page())
+
+    async def _add_page(self) -> None:
+        last = self.found[-1]
+        scope = SearchScope(after=(last.updated, last.chat))
+        page = await self._shell.services.chats.search(self.text(), scope)
+        self._last_page = len(page) != PAGE
+        self.found += page
+        for chat in page:
+            self._insert(len(self._rows), chat)
+
+    async def _add_matches(self, row: int, chat: ChatHits) -> None:
+        shown = sum(hit.message is not None for hit in chat.hits)
+        scope = SearchScope(only=chat.chat, messages=shown + MORE)
+        for longer in await self._shell.services.chats.search(self.text(), scope):
+            self._insert(row + 1, longer, skip=shown)
+            del self._rows[row]
+            self.results.takeItem(row)
+            self.results.setCurrentRow(row)
+
+    def _show(self, found: list[ChatHits], otherwise: str) -> None:
+        if found and found == self.found:
             return
-        self.hits = hits
+        self.found, self._rows = found, []
         self.results.clear()
-        for hit in hits:
-            item = QListWidgetItem(hit.title, self.results)
-            if hit.message:
-                item.setData(Role.SNIPPET, pieces(hit))
-                item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, hit.snippet)
+        for chat in found:
+            self._insert(len(self._rows), chat)
         self.results.setCurrentRow(0)
-        if not hits and otherwise:
+        if not found and otherwise:
             QListWidgetItem(otherwise, self.results).setFlags(Qt.ItemFlag.NoItemFlags)
 
+    def _insert(self, row: int, chat: ChatHits, skip: int = 0) -> None:
+        """Add a chat's rows, less those of its first `skip` messages. The first has the title."""
+        hits = [hit for hit in chat.hits if hit.message] or chat.hits
+        rows: list[tuple[SearchHit | ChatHits, QListWidgetItem]] = []
+        for number, hit in enumerate(hits[skip:], skip):
+            item = QListWidgetItem(_day(hit.created) if number else chat.title)
+            item.setData(Role.NESTED, number > 0)
+            item.setData(Role.DETAIL, None if number else _day(chat.updated))
+            if hit.message:
+                item.setData(Role.SNIPPET, pieces(hit))
+            said = f"{item.data(Role.DETAIL) or chat.title}. {hit.snippet}"
+            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, said)
+            rows.append((hit, item))
+        if chat.more:
+            item = QListWidgetItem(self.tr("{:,} more in this chat").format(chat.more))
+            item.setData(Role.NESTED, True)
+            rows.append((chat, item))
+        for at, (target, item) in enumerate(rows, row):
+            self._rows.insert(at, target)
+            self.results.insertItem(at, item)
+
     def _choose(self) -> None:
-        if self.hits:
-            hit = self.hits[max(0, self.results.currentRow())]
-            self.chosen.emit(hit, pieces(hit)[1] if hit.matches else "")
+        if self._rows:
+            row = max(0, self.results.currentRow())
+            if isinstance(target := self._rows[row], ChatHits):
+                self._extending.start(self._add_matches(row, target))
+            else:
+                self.chosen.emit(target, pieces(target)[1] if target.matches else "")
+
+
+def _day(when: float) -> str:
+    day = date.fromtimestamp(when)
+    form = "d MMM" if day.year == date.today().year else "d MMM yyyy"
+    return QLocale().toString(QDate(day.year, day.month, day.day), form)

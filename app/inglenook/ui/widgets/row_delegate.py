@@ -24,6 +24,8 @@ class Role(IntEnum):
     """Text under the title, as pieces that alternate between plain text and a search match."""
     MENU = DETAIL + 4
     """Whether the row shows a menu button under the pointer."""
+    NESTED = DETAIL + 5
+    """Whether the row belongs to one above it, and so is indented, with a small title."""
 
 
 def utf16_length(text: str) -> int:
@@ -37,19 +39,19 @@ class RowDelegate(QStyledItemDelegate):
         self._theme = theme
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        title = self._title_height(index)
         if not (pieces := index.data(Role.SNIPPET)):
-            return QSize(0, self._title_height())
+            return QSize(0, title)
         small = QFontMetrics(self._theme.small)
-        short = small.horizontalAdvance("".join(pieces)) < option.widget.width() - 4 * INSET
-        return QSize(
-            0, self._title_height() + (1 if short else SNIPPET_LINES) * small.lineSpacing()
-        )
+        room = option.widget.width() - (5 if index.data(Role.NESTED) else 4) * INSET
+        short = small.horizontalAdvance("".join(pieces)) < room
+        return QSize(0, title + (1 if short else SNIPPET_LINES) * small.lineSpacing())
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        box = option.rect.adjusted(INSET, 0, -INSET, 0)
-        box.setHeight(self._title_height())
+        box = option.rect.adjusted(INSET * (2 if index.data(Role.NESTED) else 1), 0, -INSET, 0)
+        box.setHeight(self._title_height(index))
         if index.data(Role.HEADING):
             self._text(painter, box.adjusted(0, 10, 0, 0), index.data(), self._theme.small, "dim")
         else:
@@ -64,7 +66,9 @@ class RowDelegate(QStyledItemDelegate):
                 self._snippet(painter, box.translated(0, box.height() - 6), pieces)
         painter.restore()
 
-    def _title_height(self) -> int:
+    def _title_height(self, index: Index) -> int:
+        if index.data(Role.NESTED):
+            return QFontMetrics(self._theme.small).height() + 10
         return QFontMetrics(self._theme.font).height() + 16
 
     def _background(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
@@ -88,6 +92,10 @@ class RowDelegate(QStyledItemDelegate):
             text_box = box.adjusted(box.width() - min(width, box.width() // 2), 0, 0, 0)
             self._text(painter, text_box, detail, self._theme.small, "dim", RIGHT)
             box.setRight(text_box.left() - 12)
+        if index.data(Role.NESTED):
+            colour = "text" if index.data(Role.SNIPPET) else "accent"
+            self._text(painter, box, index.data(), self._theme.small, colour)
+            return
         usable = index.flags() & Qt.ItemFlag.ItemIsEnabled
         self._text(painter, box, index.data(), self._theme.font, "text" if usable else "dim")
 

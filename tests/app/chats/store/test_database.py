@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from inglenook.chats.records import ReasoningStep, TextStep
-from inglenook.chats.store import chat_rows, message_rows
+from inglenook.chats.store import message_rows
 from inglenook.chats.store.database import HistoryError, open_database
 from inglenook.chats.store.recovery import WritingProcess, mark_cut_replies
 from inglenook.chats.store.schema import MIGRATIONS
@@ -46,7 +46,9 @@ def test_each_migration_is_preceded_by_a_backup(home):
 
 def test_a_history_in_format_1_is_backed_up_and_gains_steps(home):
     with closing(open_database(database_path(), MIGRATIONS[:1])) as db:
-        chat_rows.save_chat(db, archive([]).chat)
+        db.execute(
+            "INSERT INTO chats VALUES (1, 'chat', '', 1, 1, 0, NULL, NULL, 0, 'm', '{}', '', '[]')"
+        )
         db.execute(
             """INSERT INTO messages (chat, id, role, created, state, pinned, chosen, read_all,
             text, reasoning, report)

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inglenook.chats.store import chat_rows, message_rows
+from inglenook.chats.store import search as search_module
 from inglenook.chats.store.archive import save_archive
-from inglenook.chats.store.search import search
+from inglenook.chats.store.search import SearchScope, search, search_chats
 from inglenook_engine.errors import InglenookError
 from tests.support.sample_chats import archive, database, message, thread
 
@@ -91,10 +92,49 @@ def test_a_snippet_is_one_short_line_round_a_match_deep_in_a_message(db, filler)
     assert "\n" not in hit.snippet
 
 
-def test_the_newest_messages_come_first_up_to_the_limit(db):
-    save_archive(db, archive(thread(*["wren"] * 10)))
-    assert [hit.message for hit in search(db, "wren", 3)] == ["m9", "m8", "m7"]
-    assert len(search(db, "wren", None)) == 10
+def test_chats_come_newest_first_whatever_the_order_they_were_stored_in(db):
+    for name, updated in [("new", 9.0), ("old", 1.0), ("middle", 5.0)]:
+        save_archive(db, archive(thread("wren", "no", "wren"), name, updated=updated))
+    assert [(hit.chat, hit.message) for hit in search(db, "wren", 2)] == [
+        ("new", "m2"),
+        ("new", "m0"),
+        ("middle", "m2"),
+        ("middle", "m0"),
+    ]
+
+
+@pytest.mark.parametrize("few", [0, 5000], ids=["a common word", "a rare word"])
+def test_pages_reach_every_chat_once(db, monkeypatch, few):
+    monkeypatch.setattr(search_module, "_FEW", few)
+    for n in reversed(range(60)):  # Four chats share each time, also across a page's end.
+        texts = ["wren"] * 3 if n % 2 else ["lark"]
+        save_archive(db, archive(thread(*texts), f"c{n:02}", updated=float(n // 4)))
+    found = search_chats(db, "wren", SearchScope(chats=7))
+    while page := search_chats(
+        db, "wren", SearchScope(chats=7, after=(found[-1].updated, found[-1].chat))
+    ):
+        found += page
+    assert [each.chat for each in found] == [f"c{n:02}" for n in range(59, 0, -2)]
+    assert {(len(each.hits), each.more) for each in found} == {(1, 2)}
+    [whole] = search_chats(db, "wren", SearchScope(only="c31", messages=None))
+    assert [hit.message for hit in whole.hits] == ["m2", "m1", "m0"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("## Birds\n\n- a **wren** is `small`\n- *quick*", "Birds a wren is small quick"),
+        ("| bird | size |\n|---|---|\n| wren | 9 |", "bird size wren 9"),
+        ("> see [the wren](https://example.org/a)", "see the wren"),
+        ("```python\nwren = a ** b * c * d\n```", "wren = a ** b * c * d"),
+        (f"```\n{'x' * 99}\n\n# {'y' * 50} *wren* here\n```\n**So**", "…*wren* here So"),
+        ("[a bird](https://example.org/wren)", "[a bird](https://example.org/wren)"),
+    ],
+)
+def test_a_snippet_has_no_markup_unless_the_match_is_in_it(db, text, expected):
+    save_archive(db, archive(thread("?", text)))
+    [hit] = search(db, "wren", 10)
+    assert (hit.snippet, marked(hit)) == (expected, ["wren"])
 
 
 @given(st.text(st.characters() | st.sampled_from("\"'*^:(){}+-\0\ud800 "), max_size=20))

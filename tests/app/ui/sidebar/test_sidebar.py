@@ -104,7 +104,7 @@ async def test_search_shows_a_snippet_and_jumps_to_a_hit_on_another_branch(launc
         await until(lambda: user.texts[1] == "Stay home.")
         user.press("Ctrl+N", "Ctrl+K")
         user.type("cafe")
-        await until(lambda: user.sidebar.search.hits)
+        await until(lambda: user.sidebar.search.found)
         snippet = user.sidebar.search.results.item(0).data(Role.SNIPPET)
         assert snippet == ["Try the 🔥 ", "café", " on the corner."]
         user.press("Return")
@@ -123,7 +123,7 @@ async def test_enter_straight_after_typing_goes_to_a_hit_for_all_that_was_typed(
             user.press("Ctrl+N")
         user.press("Ctrl+K")
         user.type("tea")
-        await until(lambda: user.sidebar.search.hits)
+        await until(lambda: user.sidebar.search.found)
         user.type(" cups")
         user.press("Return")
         await until(lambda: user.texts)
