@@ -1,1 +1,9 @@
 """The only importer of llama_cpp."""
+
+import os
+
+# An OpenMP thread that waits for another spins for milliseconds by default, even when the other is
+# waiting for its core. These bound that, for GNU's runtime and LLVM's, which read them on loading.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
