@@ -5,9 +5,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+import inglenook_engine.llama  # noqa: F401 (it bounds OpenMP before any test imports llama_cpp)
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-# Tests run side by side, so a model's threads must sleep, not spin, while they wait for each other.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile(
     "seeded",

@@ -49,6 +49,7 @@ class Connector:
         self.status = Status()
         self._transport = transport
         self._settings = settings or LiveSettings()
+        self._models = 1
         self._tickets = itertools.count(1)
         self._embed_calls = 0
         self._workers: list[WorkerHandle] = []
@@ -87,7 +88,7 @@ class Connector:
         """Start to load the model, if need be. A load that nobody awaits is cancelled."""
         if not self._workers or self._workers[-1].stopping:
             worker = WorkerHandle(self._transport(), self._receive)
-            worker.transport.send(Configure(self._settings))
+            worker.transport.send(Configure(self._settings, self._models))
             self._workers.append(worker)
             if len(self._workers) == 1:
                 self._begin(worker)
@@ -106,10 +107,14 @@ class Connector:
         return asyncio.shield(self._workers[-1].ended)
 
     def configure(self, settings: LiveSettings) -> None:
-        if settings != self._settings:
-            self._settings = settings
+        self.configure_shared(settings, self._models)
+
+    def configure_shared(self, settings: LiveSettings, models: int) -> None:
+        """As `configure`, with the threads divided among `models` that are working at once."""
+        if (settings, models) != (self._settings, self._models):
+            self._settings, self._models = settings, models
             for worker in self._workers:
-                worker.transport.send(Configure(settings))
+                worker.transport.send(Configure(settings, models))
 
     def reserve(self, others: dict[str, int]) -> None:
         """Tell the running model what other models hold, by device."""

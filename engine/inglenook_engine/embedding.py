@@ -1,6 +1,7 @@
 """Embeddings: what the engine needs of an embedding model, and how texts are batched."""
 
 import math
+import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
@@ -10,6 +11,7 @@ from msgspec import Struct
 from inglenook_engine.options import ModelInfo
 
 if TYPE_CHECKING:
+    from inglenook_engine.batching.thread_tuner import ThreadTuner
     from inglenook_engine.weights.header import Header
 
 T = TypeVar("T")
@@ -52,17 +54,22 @@ def is_embedding(header: "Header") -> bool:
     return encoder or bool(header.count("pooling_type"))
 
 
-def embed(model: Embedder, texts: Sequence[str]) -> list[Embedding]:
+def embed(model: Embedder, texts: Sequence[str], threads: "ThreadTuner") -> list[Embedding]:
     limit, cut = model.info.context, []
     for text in texts:
         tokens = model.tokenize(text[: limit * _LONGEST_TOKEN])
         # Keep the last token: it marks the end of the text, and some models pool on it.
         cut.append(tokens if len(tokens) <= limit else [*tokens[: limit - 1], tokens[-1]])
-    return [
-        Embedding(_normalised(vector), len(tokens))
-        for batch in split_by_size(cut, len, min(limit, _BATCH))
-        for tokens, vector in zip(batch, model.pool(batch), strict=True)
-    ]
+    embeddings: list[Embedding] = []
+    for batch in split_by_size(cut, len, min(limit, _BATCH)):
+        size = sum(map(len, batch))
+        model.set_threads(threads.choose(size))
+        began = time.perf_counter()
+        vectors = model.pool(batch)
+        threads.record(size, time.perf_counter() - began)
+        embeddings += map(Embedding, map(_normalised, vectors), map(len, batch))
+    threads.rest()
+    return embeddings
 
 
 def split_by_size(

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState, SamplerExecutor
 from inglenook_engine.batching.scheduler import ScheduledChunk, Scheduler
-from inglenook_engine.cores import usable_cores
+from inglenook_engine.batching.thread_tuner import ThreadTuner
 from inglenook_engine.errors import Failure, PromptTooLongError
 from inglenook_engine.events import Failed, Final, PromptProgress
 from inglenook_engine.options import DiskCache, LiveSettings, ModelInfo
@@ -32,6 +33,7 @@ class Engine:
         self._cache = PromptCache(model, disk_cache)
         self._scheduler = Scheduler(self._cache, model.capabilities, model.info.allocated_context)
         self._grower = ContextGrower(model, self._scheduler, self._cache)
+        self._threads = ThreadTuner()
         self._requests: dict[int, RequestState] = {}
         self._reports: list[RequestEvent] = []
 
@@ -49,9 +51,11 @@ class Engine:
         """Whether a step has work to do."""
         return any(state.ready for state in self._requests.values())
 
-    def configure(self, settings: LiveSettings) -> None:
+    def configure(self, settings: LiveSettings, models: int = 1) -> None:
+        """Apply the settings. `models` is how many are working at once, and share the CPU."""
         self._scheduler.settings = settings
-        self._model.set_threads(settings.threads or usable_cores())
+        self._threads.configure(settings.threads, models)
+        self._model.set_threads(self._threads.usual)
 
     def reserve(self, others: Mapping[str, int]) -> None:
         self._model.reserve(others)
@@ -104,7 +108,7 @@ class Engine:
             return
         with self.interrupts.during(batch):
             began = time.perf_counter()
-            outcome = self._model.decode([item.chunk for item in batch])
+            outcome = self._decode(batch)
         if outcome == "full":
             self._scheduler.make_room()
         elif outcome == "aborted":
@@ -145,6 +149,19 @@ class Engine:
                 f"more than {cells:,}. Shorten it, close other programs, or choose a smaller model."
             )
             self._end(state, Failed(Failure.of(error)))
+
+    def _decode(self, batch: list[ScheduledChunk]) -> Literal["done", "full", "aborted"]:
+        """Run the model, on as many threads as suit the computer's load."""
+        chunks = [item.chunk for item in batch]
+        tokens = sum(len(chunk.tokens) for chunk in chunks)
+        must_repeat = any(item.state.repeatable for item in batch)
+        adapt = not (must_repeat and self._model.capabilities.threads_change_rounding)
+        self._model.set_threads(self._threads.choose(tokens) if adapt else self._threads.usual)
+        began = time.perf_counter()
+        outcome = self._model.decode(chunks)
+        if adapt and outcome == "done":
+            self._threads.record(tokens, time.perf_counter() - began)
+        return outcome
 
     def _record(self, item: ScheduledChunk, row: int) -> None:
         """Apply a decoded chunk whose logits start at `row`: sample, and verify any draft."""
@@ -195,6 +212,8 @@ class Engine:
         state.close()
         del self._requests[state.ticket]
         self._scheduler.remove(state)
+        if not self.busy:
+            self._threads.rest()
         state.events += [final] if final else []
         self._report(state)
 

@@ -48,7 +48,7 @@ class LiveSettings(Struct, frozen=True, kw_only=True):
     replies_at_once: Annotated[int, Meta(ge=1, le=MOST_REPLIES_AT_ONCE)] = 4
     queue_limit: Annotated[int, Meta(ge=0, le=64)] = 64
     threads: Annotated[int, Meta(ge=1, le=512)] | None = None
-    """None means the usable physical cores."""
+    """None starts from the performance cores, and adapts to the computer's load."""
     speculate: bool = True
 
 

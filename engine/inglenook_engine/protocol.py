@@ -33,6 +33,8 @@ class Cancel(Struct, frozen=True):
 
 class Configure(Struct, frozen=True):
     settings: LiveSettings
+    models: int = 1
+    """How many models are working at once, and so share the CPU."""
 
 
 class Reserve(Struct, frozen=True):

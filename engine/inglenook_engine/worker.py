@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 
 from inglenook_engine.batching.model import Loader, Model, Sampler
-from inglenook_engine.cores import usable_cores
+from inglenook_engine.batching.thread_tuner import ThreadTuner
 from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
 from inglenook_engine.errors import Failure, RequestError, UnavailableError
@@ -116,12 +116,13 @@ class Worker:
     def _embed(self, model: Embedder) -> None:
         self._post([ModelLoaded(model.info)])
         refusal = RequestError(f"{model.info.path} is an embedding model. Choose a chat model.")
+        threads = ThreadTuner()
         while not self._stopping:
             match self._commands.get():
                 case Embed(ticket, texts):
-                    self._call(ticket, embed, model, texts)
-                case Configure(settings):
-                    model.set_threads(settings.threads or usable_cores())
+                    self._call(ticket, embed, model, texts, threads)
+                case Configure(settings, models):
+                    threads.configure(settings.threads, models)
                 case Submit(ticket):
                     self._post([RequestEvent(ticket, Failed(Failure.of(refusal)))])
                 case CountTokens(ticket):
@@ -137,8 +138,8 @@ class Worker:
                     engine.add(submit, self._submit_sampler)
                 case Cancel(ticket):
                     engine.cancel(ticket)
-                case Configure(settings):
-                    engine.configure(settings)
+                case Configure(settings, models):
+                    engine.configure(settings, models)
                 case Reserve(others):
                     engine.reserve(others)
                 case CountTokens(ticket, request):

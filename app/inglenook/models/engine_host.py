@@ -12,7 +12,6 @@ from inglenook.models.hardware import Hardware, survey_hardware
 from inglenook.models.library import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.connector import Connector
-from inglenook_engine.cores import usable_cores
 from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.helper.process import STUCK_SECONDS
 from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
@@ -40,11 +39,9 @@ def load_config_for(model: LibraryModel, settings: Settings, folders: Folders) -
     )
 
 
-def live_settings_for(model: LibraryModel, settings: Settings, working: int = 1) -> LiveSettings:
-    """The model's live settings, with the threads divided among `working` busy models."""
+def live_settings_for(model: LibraryModel, settings: Settings) -> LiveSettings:
     own = settings.models.get(model.name, ModelSettings()).threads
-    budget = own or settings.engine.threads or usable_cores()
-    return replace(settings.engine, threads=max(1, budget // max(1, working)))
+    return replace(settings.engine, threads=own or settings.engine.threads)
 
 
 def states_folder(folders: Folders) -> Path:

@@ -310,7 +310,8 @@ class LoadedModels:
         working = [entry for entry, depth in depths.items() if depth.waiting or depth.running]
         sharing = working or [entry for entry, depth in depths.items() if depth.reading_ahead]
         for entry in depths:
-            entry.connector.configure(live_settings_for(entry.model, settings, len(sharing)))
+            live = live_settings_for(entry.model, settings)
+            entry.connector.configure_shared(live, max(1, len(sharing)))
             if working and entry not in working:
                 entry.connector.stop_reading_ahead()
 

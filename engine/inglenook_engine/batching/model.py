@@ -37,6 +37,10 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     """
     interruptible: bool = True
     """Whether a decode can be aborted. It cannot on a GPU."""
+    all_on_gpu: bool = False
+    """Whether every layer and expert is on a GPU, so that the CPU's threads have little to do."""
+    threads_change_rounding: bool = False
+    """True if the logits depend slightly on the number of threads."""
     idle_slows_attention: bool = False
     """True if attention runs over the whole KV cache, and not only the batch's sequences."""
     state_key: str = ""

@@ -164,9 +164,9 @@ class _Search:
         if free <= crowded:
             # Our threads take time from other programs, which hides how much those want.
             wanted = max(1, min(free, crowded) // 2)
-        if wanted != count and not (
-            (last := self._failure(wanted, free)) and self._now < last.until
-        ):
+        failure = self._failure(wanted, free)
+        due = max(failure.until if failure else 0, self._keep_until if wanted < count else 0)
+        if wanted != count and self._now >= due:
             return _Trial(wanted, free, prompted=True, then=0)
         if collapsed and count > 1:
             return _Trial(count // 2, free, prompted=False, then=1)

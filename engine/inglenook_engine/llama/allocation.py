@@ -161,12 +161,18 @@ class Allocation:
         long_rope = any("rope_factors_long" in tensor.name for tensor in self.header.tensors) and (
             self.plan.context > self.header.count("rope.scaling.original_context_length")
         )
+        # Over the whole KV cache, the CPU's flash attention gives each thread a part to sum. Latent
+        # attention, as in DeepSeek, always runs that way.
+        split_attention = not own_rows or self.header.count("attention.kv_lora_rank") > 0
+        some_layers_on_cpu = self.plan.gpu_layers < self.plan.layers
         return Capabilities(
             max_sequences=llama_cpp.llama_n_seq_max(self.context),
             max_batch=llama_cpp.llama_n_batch(self.context),
             max_outputs=estimate.OUTPUTS,
             memory=memory,
             interruptible=not self.plan.gpu_layers,
+            all_on_gpu=not (some_layers_on_cpu or self.plan.cpu_tensors),
+            threads_change_rounding=flash and split_attention and some_layers_on_cpu,
             idle_slows_attention=memory == "plain" and not own_rows,
             state_key=repr(
                 (runtime.VERSION, self._files, self.options.cache_type, flash, long_rope)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from inglenook_engine.embedding import TEXTS_AT_ONCE
 from inglenook_engine.errors import ModelFileError, RequestError
-from inglenook_engine.llama import runtime
+from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.weights.header import Header
@@ -57,7 +57,7 @@ class LlamaEmbedder:
             for position, token in enumerate(tokens):
                 row = runtime.add_token(batch, sequence, position, token)
                 llama_cpp.llama_batch_ext_set_output_embd(batch, row, True)
-        if result := llama_cpp.llama_process(context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch):
+        if result := thread_pool.process(context, batch):
             raise RequestError(
                 f"The model failed while embedding ({runtime.last_error() or result}). "
                 "If memory is short, lower its context."
@@ -68,7 +68,7 @@ class LlamaEmbedder:
         ]
 
     def set_threads(self, count: int) -> None:
-        llama_cpp.llama_set_n_threads(self._context, count, count)
+        thread_pool.set_threads(count, spin=self.info.gpu_layers < self.info.layers)
 
     def close(self) -> None:
         self._owned.close()

@@ -10,7 +10,7 @@ import llama_cpp
 
 from inglenook_engine.batching.model import Chunk
 from inglenook_engine.errors import UnavailableError
-from inglenook_engine.llama import runtime
+from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.growth import Growth
 from inglenook_engine.llama.sampler import LlamaSampler, SamplerFactory
@@ -35,7 +35,6 @@ class LlamaModel:
         self._samplers = SamplerFactory(allocation, vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(allocation.weights)
         self._flag = ctypes.create_string_buffer(2)
-        self._threads = 0
         self._attach()
         self._owned = owned.pop_all()
 
@@ -56,8 +55,6 @@ class LlamaModel:
         callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
         flag = ctypes.cast(self._flag, ctypes.c_void_p)
         llama_cpp.llama_set_abort_callback(context, callback, flag)
-        if self._threads:
-            self.set_threads(self._threads)
         self._growth.settle()
         self._describe()
 
@@ -84,7 +81,7 @@ class LlamaModel:
                 row = runtime.add_token(batch, sequence, position, token)
                 if position >= first_output:
                     llama_cpp.llama_batch_ext_set_output_logits(batch, row, True)
-        result = llama_cpp.llama_process(self._context, llama_cpp.LLAMA_PROCESS_TYPE_DECODE, batch)
+        result = thread_pool.process(self._context, batch)
         if result not in _OUTCOMES:
             raise UnavailableError(
                 f"The model failed while computing ({runtime.last_error() or result}). "
@@ -131,8 +128,7 @@ class LlamaModel:
         return bool(restore(self._context, _view(state), len(state), sequence, partial))
 
     def set_threads(self, count: int) -> None:
-        self._threads = count
-        llama_cpp.llama_set_n_threads(self._context, count, count)
+        thread_pool.set_threads(count, spin=not self.capabilities.all_on_gpu)
 
     def close(self) -> None:
         self._owned.close()

@@ -85,8 +85,8 @@ class SettingsPage(ScrollingColumn):
             FormRow(
                 "engine.threads",
                 self.tr("Threads"),
-                self.tr("Shared by the loaded models."),
-                blank=self.tr("One for each core"),
+                self.tr("Shared by the loaded models. Automatic uses fewer on a busy computer."),
+                blank=self.tr("Automatic"),
             ),
             FormRow(
                 "engine.speculate",
