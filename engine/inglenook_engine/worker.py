@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 from inglenook_engine.batching.model import Loader, Model, Sampler
 from inglenook_engine.batching.thread_tuner import ThreadTuner
@@ -31,6 +32,7 @@ from inglenook_engine.protocol import (
     Stop,
     Submit,
 )
+from inglenook_engine.weights.file_watch import FileWatch
 
 
 class _SamplerReady:
@@ -95,12 +97,13 @@ class Worker:
 
     def _serve(self, model: Model) -> None:
         engine = self._engine = Engine(model, self._disk_cache)
-        healthy = False
+        healthy, file = False, FileWatch(Path(model.info.path))
         try:
             self._report(engine)
             # Counting tokens needs only the vocabulary, so it runs beside the replies.
             with ThreadPoolExecutor(1, "inglenook-count") as counter:
                 while self._run_commands(engine, counter):
+                    file.check()
                     engine.admit()
                     self._report(engine)
                     engine.step()
