@@ -113,11 +113,17 @@ class Conversation:
             reply = replace(reply, id=old.id, created=old.created)
         self._write(reply)
 
+    def keep_edit(self, message: str, text: str | None) -> None:
+        """Keep the text of an edit in progress, like a draft, or drop it if `text` is None."""
+        edits = {key: each for key, each in self.chat.value.edits.items() if key != message}
+        self.state.change(edits=edits if text is None else edits | {message: well_formed(text)})
+
     async def edit(self, message: str, text: str) -> None:
         """Put new text on a branch beside a message. An edited user message gets a new reply."""
         old = await self.state.find(message)
         _check_text(text)
         self._stop_reply()
+        self.keep_edit(message, None)
         new = _new_message(
             old.role, old.parent, text, pinned=old.pinned, attachments=old.attachments
         )

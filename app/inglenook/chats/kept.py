@@ -1,5 +1,6 @@
 """Small values that are kept in the history beside the chats: presets, and the window's state."""
 
+import itertools
 from typing import Any
 
 import msgspec
@@ -10,6 +11,8 @@ from inglenook.chats.store.store import Store
 from inglenook.clean_text import one_line
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
+
+BUILT_IN_PRESET = "Default settings"
 
 
 class KeptValues:
@@ -48,19 +51,28 @@ class Presets(Watched[dict[str, ChatSettings]]):
     """Chat settings that the user has saved, by name."""
 
     def __init__(self, kept: KeptValues) -> None:
-        super().__init__(
-            _by_name(msgspec.convert(kept.get("presets") or {}, dict[str, ChatSettings]))
-        )
+        presets = msgspec.convert(kept.get("presets") or {}, dict[str, ChatSettings])
+        # An earlier release let a preset have the built-in name.
+        for name in [*filter(_is_built_in, presets)]:
+            numbered = (f"{name} {number}" for number in itertools.count(2))
+            presets[next(free for free in numbered if free not in presets)] = presets.pop(name)
+        super().__init__(_by_name(presets))
         self.listen(lambda presets: kept.set("presets", presets))
 
     def save(self, name: str, settings: ChatSettings) -> None:
         settings = settings.checked()
         if not (name := one_line(name)):
             raise InglenookError("The preset has no name. Give it one.")
+        if _is_built_in(name):
+            raise InglenookError("The built-in preset has that name. Choose another.")
         self.set(_by_name(self.value | {name: settings}))
 
     def delete(self, name: str) -> None:
         self.set({key: each for key, each in self.value.items() if key != name})
+
+
+def _is_built_in(name: str) -> bool:
+    return name.casefold() == BUILT_IN_PRESET.casefold()
 
 
 def _by_name(presets: dict[str, ChatSettings]) -> dict[str, ChatSettings]:

@@ -40,6 +40,8 @@ class Chat(Struct, frozen=True, kw_only=True):
     draft: str = ""
     attached: tuple[Attachment, ...] = ()
     """The draft's files."""
+    edits: dict[str, str] = {}
+    """By message id, the text of each edit that is neither confirmed nor cancelled yet."""
     named: bool = False
     """The user chose the title, so no model replaces it."""
 

@@ -33,6 +33,10 @@ class MessageBox(QFrame):
         self.editor.setPlaceholderText(self.tr("Message"))
         self.editor.setAccessibleName(self.tr("Message"))
         self.problem = Label(kind="error", wrap=True)
+        self.warning = Label(wrap=True)
+        """Says where a message goes, if it leaves this computer."""
+        self.warning.setObjectName("leavesComputer")
+        self.warning.setMinimumWidth(1)
         self.to_all = QCheckBox()
         self.to_all.setAccessibleName(self.tr("Send to all panes"))
         self.meter = ThinProgress()
@@ -88,6 +92,11 @@ class MessageBox(QFrame):
             set_tooltip(widget, tip)
         self._fit()
 
+    def show_warning(self, text: str) -> None:
+        self.warning.setText(text)
+        self.warning.setVisible(bool(text))
+        self.editor.setAccessibleDescription(text)
+
     def refuse(self, reason: str) -> None:
         self.problem.setText(reason)
         self.problem.show()
@@ -133,8 +142,9 @@ class MessageBox(QFrame):
         column.setSpacing(4)
         column.addWidget(self.editor)
         column.addWidget(self.problem)
+        column.addWidget(self.warning)
         column.addLayout(row)
-        for widget in (self.problem, self.to_all, self.meter):
+        for widget in (self.problem, self.warning, self.to_all, self.meter):
             widget.hide()
 
     def _draw_ring(self) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
 from inglenook.models.library import LibraryModel
 from inglenook.models.units import size_text
+from inglenook.ui.panes.destinations import destinations
 from inglenook.ui.widgets.chooser import Choice, Chooser
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
 from inglenook.ui.window.actions import Command
@@ -56,6 +57,8 @@ class ModelPicker(Button):
         for model in services.library.models.value:
             if model.can_chat:
                 facts = [self.tr("Loaded") * (model.name in loaded), model.quantisation]
+                if destinations(services, [model.name]):
+                    facts.insert(0, self.tr("Leaves this computer"))
                 detail = " · ".join(filter(None, [*facts, size_text(model.size)]))
                 current = model.name == self._name
                 title = titles[model.name]

@@ -14,6 +14,7 @@ from inglenook.documents.records import SourcePassage
 from inglenook.settings import Settings
 from inglenook.ui.documents.attachment_tray import AttachmentTray
 from inglenook.ui.documents.passage_popup import show_source
+from inglenook.ui.panes.destinations import destinations, warning
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
 from inglenook.ui.panes.message_actions import MessageActions
@@ -60,6 +61,7 @@ class Pane(QWidget):
         self.find_bar.closed.connect(self.box.setFocus)
         self.transcript.requested.connect(self._request)
         self.transcript.edited.connect(self._edit)
+        self.transcript.editing.connect(self._keep_edit)
         self.requests.forked.connect(self.open)
         self.box.editor.textChanged.connect(self._typed)
         self.box.send_requested.connect(self._send)
@@ -70,6 +72,8 @@ class Pane(QWidget):
         self._preparer.counted.connect(self.box.show_usage)
         self._preparer.counted.connect(self.tray.show_usage)
         follow(self, shell.services.settings, self._apply_settings)
+        follow(self, shell.services.library.models, self.show_destinations)
+        follow(self, shell.services.models.status, self.show_destinations)
         self._watch()
 
     def open(self, conversation: Conversation) -> None:
@@ -91,6 +95,13 @@ class Pane(QWidget):
         self.box.show_split(split)
         self.header.buttons[Command.CLOSE_PANE].setVisible(split)
         self.header.buttons[Command.SPLIT].setVisible(not split)
+
+    def show_destinations(self, _: object = None) -> None:
+        """Name every other computer that Send would reach, through this pane's model or others."""
+        models = [each.model for each in (self.conversation, *self._recipients())]
+        places = destinations(self._shell.services, models)
+        self.box.show_warning(warning(places))
+        self.welcome.show_private(not places)
 
     def choose_model(self, name: str) -> None:
         self._preparer.stop()
@@ -149,6 +160,7 @@ class Pane(QWidget):
         self._watching.callback(conversation.activity.listen(self._show_activity))
         self.tray.watch(conversation, self._watching)
         self._fill(conversation.chat.value.draft)
+        self.transcript.kept_edits = conversation.chat.value.edits
         self._preparer.switch_to(conversation)
         self._show_branch()
         self._show_activity(conversation.activity.value)
@@ -177,7 +189,8 @@ class Pane(QWidget):
     def _show_chat(self, _: object) -> None:
         self._show_title()
         self.header.picker.show_model(self.conversation.model)
-        self.welcome.show_model(self.conversation.model)
+        self.transcript.kept_edits = self.conversation.chat.value.edits
+        self.show_destinations()
         self._preparer.catch_up_soon()
         self.changed.emit()
 
@@ -186,6 +199,9 @@ class Pane(QWidget):
 
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"
+        # A chat that has no model of its own follows the one that was used last.
+        self.header.picker.show_model(self.conversation.model)
+        self.show_destinations()
 
     def _touch(self) -> None:
         self.touched.emit(self)
@@ -201,6 +217,9 @@ class Pane(QWidget):
     def _edit(self, message: str, text: str) -> None:
         self._shell.critical_tasks.start(self.conversation.edit(message, text))
         self.box.setFocus()
+
+    def _keep_edit(self, message: str, text: str | None) -> None:
+        self.conversation.keep_edit(message, text)
 
     def _fill(self, text: str) -> None:
         self._filling = True

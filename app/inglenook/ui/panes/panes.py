@@ -50,6 +50,7 @@ class Panes(QSplitter):
         self._arranged: tuple[int, ...] = ()
         self._rows[0].splitterMoved.connect(self._dragged)
         self.changed.connect(self._keep)
+        self.changed.connect(self._show_destinations)
         if isinstance(app := QApplication.instance(), QApplication):
             app.focusChanged.connect(self._follow_focus)
 
@@ -79,9 +80,8 @@ class Panes(QSplitter):
 
     def split(self, conversation: Conversation | None = None) -> None:
         if len(self.all) < MOST_PANES:
-            conversation = conversation or self._shell.services.chats.new(
-                self.active.conversation.model
-            )
+            beside, chats = self.active.conversation, self._shell.services.chats
+            conversation = conversation or chats.new(beside.model, beside.chat.value.settings)
             self.active = self._add(conversation, self.all.index(self.active) + 1)
             self._count_changed()
 
@@ -125,6 +125,10 @@ class Panes(QSplitter):
 
     def _recipients(self) -> list[Conversation]:
         return [pane.conversation for pane in self.all] if self._to_all else []
+
+    def _show_destinations(self) -> None:
+        for pane in self.all:
+            pane.show_destinations()
 
     def _set_to_all(self, to_all: bool) -> None:
         if to_all != self._to_all:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from inglenook.ui.models.better_models_hint import BetterModelsHint
 from inglenook.ui.widgets.columns import ScrollingColumn, centred
 from inglenook.ui.widgets.controls import Label
-from inglenook.ui.window.shell import Shell, follow
+from inglenook.ui.window.shell import Shell
 
 ICON = 48
 CARD_WIDTH = 460
@@ -19,7 +19,7 @@ class WelcomeView(ScrollingColumn):
         super().__init__(side=16, top=16)
         self._shell = shell
         self.offer: QWidget | None = None
-        self._model: str | None = None
+        self._private = False
         self._icon = Label()
         self._icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
         self.title = Label(kind="title", wrap=True)
@@ -35,11 +35,12 @@ class WelcomeView(ScrollingColumn):
         self.column.addSpacing(8)
         self.column.addStretch(4)
         self.first_run = False
-        follow(self, shell.services.settings, lambda _: self.show_first_run(self.first_run))
+        self.show_first_run(False)
 
-    def show_model(self, name: str | None) -> None:
-        if name != self._model:
-            self._model = name
+    def show_private(self, private: bool) -> None:
+        """Promise that nothing leaves, or do not. The message box says where a message goes."""
+        if private != self._private:
+            self._private = private
             self.show_first_run(self.first_run)
 
     def show_first_run(self, first_run: bool) -> None:
@@ -53,14 +54,8 @@ class WelcomeView(ScrollingColumn):
             self._line.setText(self.tr("Get a model once, then chat with it offline."))
         else:
             self.title.setText(self.tr("What’s on your mind?"))
-            self._line.setText(
-                self.tr("The model runs here. Nothing you write leaves this computer.")
-            )
-            if self._shell.services.settings.value.rpc_servers:
-                self._line.setText(self.tr("The model may run partly on your RPC servers."))
-            if remote := self._shell.services.models.remote.named(self._model):
-                leaves = self.tr("What you send leaves this computer, for {}.")
-                self._line.setText(leaves.format(remote.server))
+            promise = self.tr("The model runs here. Nothing you write leaves this computer.")
+            self._line.setText(promise if self._private else "")
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

@@ -39,7 +39,8 @@ class ChatCommands(QObject):
     def new(self, model: str | None = None) -> None:
         self._opening.cancel()
         pane = self._panes.active
-        if pane.conversation.branch or pane.conversation.chat.value.draft:
+        old, chat = pane.conversation, pane.conversation.chat.value
+        if old.branch or chat.draft or chat.attached or old.files.extracting.value:
             pane.open(self._chats.new(pane.conversation.model))
         if model:
             pane.choose_model(model)

@@ -48,6 +48,7 @@ class MessageView(QWidget):
 
     requested = Signal(str, str)
     edited = Signal(str, str)
+    editing = Signal(str, object)
     opened = Signal(object, QPoint)
     grown = Signal()
     toggled = Signal()
@@ -158,17 +159,26 @@ class MessageView(QWidget):
 
     def edit(self) -> None:
         """Replace the text steps with one editor that holds all of their text."""
-        if self._editor is None:
-            confirm = self.tr("Send") if self._mine else self.tr("Save")
-            self._editor = MessageEditor(self._theme, self.display.message.text, confirm, self)
-            self._add(self._editor)
-            self._editor.confirmed.connect(self._confirm_edit)
-            self._editor.abandoned.connect(self._close_editor)
-            for view in self._text_steps():
-                view.hide()
-            self._show_footer()
-        self._editor.box.setFocus()
+        (self._editor or self.open_editor(self.display.message.text)).box.setFocus()
         self.toggled.emit()
+
+    def open_editor(self, text: str) -> MessageEditor:
+        """Show the editor with `text` in it, and leave the focus where it is."""
+        confirm = self.tr("Send") if self._mine else self.tr("Save")
+        self._editor = MessageEditor(self._theme, text, confirm, self)
+        self._add(self._editor)
+        self._editor.box.textChanged.connect(self._report_edit)
+        self._editor.confirmed.connect(self._confirm_edit)
+        self._editor.abandoned.connect(self._close_editor)
+        for view in self._text_steps():
+            view.hide()
+        self._show_footer()
+        return self._editor
+
+    def _report_edit(self) -> None:
+        self.editing.emit(
+            self.display.message.id, self._editor.box.text() if self._editor else None
+        )
 
     def _confirm_edit(self, text: str) -> None:
         message = self.display.message
@@ -185,6 +195,7 @@ class MessageView(QWidget):
         if self._editor:
             self._remove(self._editor)
             self._editor = None
+        self._report_edit()
         self._show_footer()
         self.toggled.emit()
 

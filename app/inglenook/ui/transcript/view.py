@@ -1,7 +1,7 @@
 """The transcript: shows one branch of a chat, and signals what the user asks to change."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
@@ -56,9 +56,13 @@ class Transcript(VirtualMessageList):
     """Emitted with a `SourcePassage` to show, and the screen position for its pop-up."""
     edited = Signal(str, str)
     """Emitted with a message's id and its new text, when the user confirms an edit."""
+    editing = Signal(str, object)
+    """Emitted with a message's id and its editor's text as that changes, or None as it closes."""
 
     def __init__(self, theme: Theme, parent: QWidget | None = None) -> None:
         super().__init__(theme, parent)
+        self.kept_edits: Mapping[str, str] = {}
+        """By message id, the text of editors that are to be open when their messages show."""
         self._messages: list[Message] = []
         self._place_of: Callable[[str], SiblingPosition] = _no_siblings
         self._activity: Activity | None = None
@@ -176,6 +180,9 @@ class Transcript(VirtualMessageList):
 
     def _build(self, index: int) -> MessageView:
         view = MessageView(self._theme, self._display(index), self.viewport())
+        if (text := self.kept_edits.get(self._ids[index])) is not None:
+            view.open_editor(text)
+        view.editing.connect(self.editing)
         view.requested.connect(self._request)
         view.edited.connect(self.edited)
         view.opened.connect(self.opened)

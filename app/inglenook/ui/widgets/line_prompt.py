@@ -6,6 +6,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QFrame, QLineEdit, QVBoxLayout, QWidget
 
 from inglenook.ui.widgets.controls import Label
+from inglenook_engine.errors import InglenookError
 
 
 class LinePrompt(QFrame):
@@ -22,6 +23,9 @@ class LinePrompt(QFrame):
         column.setContentsMargins(12, 8, 12, 12)
         column.addWidget(Label(title, "small"))
         column.addWidget(self.field)
+        self.problem = Label(kind="error", wrap=True)
+        column.addWidget(self.problem)
+        self.problem.hide()
         self.field.returnPressed.connect(self._accept)
 
     def open(self, corner: QPoint) -> None:
@@ -31,8 +35,14 @@ class LinePrompt(QFrame):
 
     def _accept(self) -> None:
         if self.field.text().strip():
-            self.close()
-            self._take(self.field.text())
+            try:
+                self._take(self.field.text())
+            except InglenookError as error:
+                self.problem.setText(str(error))
+                self.problem.show()
+                self.adjustSize()
+            else:
+                self.close()
 
 
 def show_on_screen(popup: QWidget, corner: QPoint) -> None:

@@ -1,0 +1,37 @@
+"""The other computers that a message would reach, and the words that say so."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import QCoreApplication, QLocale
+
+from inglenook.models.engine_host import load_config_for
+from inglenook.services import Services
+
+
+def destinations(services: Services, models: Iterable[str | None]) -> list[str]:
+    """The remote servers and RPC servers that these models run on. Empty if all stay here."""
+    places: list[str] = []
+    for name in filter(None, models):
+        if remote := services.models.remote.named(name):
+            places.append(remote.server)
+        else:
+            rpc = QCoreApplication.translate("", "the RPC server {}")
+            places += map(rpc.format, _rpc_servers(services, name))
+    return list(dict.fromkeys(places))
+
+
+def warning(places: list[str]) -> str:
+    words = QCoreApplication.translate("", "What you send leaves this computer, for {}.")
+    return words.format(QLocale().createSeparatedList(places)) if places else ""
+
+
+def _rpc_servers(services: Services, name: str) -> list[str]:
+    settings = services.settings.value
+    model = next((each for each in services.library.models.value if each.name == name), None)
+    config = model and load_config_for(model, settings, services.folders)
+    addresses = list(config.options.rpc_servers if config else settings.rpc_servers)
+    # A loaded model stays on a server that was removed from the settings until its next message.
+    for loaded in services.models.status.value:
+        if loaded.name == name and (info := loaded.state.info):
+            addresses += [each.description for each in info.devices if each.name.startswith("RPC")]
+    return addresses
