@@ -66,9 +66,11 @@ class Handler(BaseHTTPRequestHandler):
             return self.refuse(hub.listing_faults.pop(0))
         if path == "/api/models":
             found = [repo for repo in hub.repos if query["search"][0].lower() in repo.lower()]
-            return self.send(
-                200, json.dumps([{"id": r, "downloads": 1234} for r in found]).encode()
-            )
+            hits = [{"id": repo, "downloads": 1234, "gated": False} for repo in found]
+            hits = [hit | {"gated": "manual"} if hit["id"] in hub.gated else hit for hit in hits]
+            sent = ["id", *query.get("expand", ["downloads"])]
+            hits = [{field: hit[field] for field in sent if field in hit} for hit in hits]
+            return self.send(200, json.dumps(hits).encode())
         route = re.fullmatch(r"(/api/models|/cdn)?/([^/]+/[^/]+)/(?:tree|resolve)/main/?(.*)", path)
         if not route or route[2] not in hub.repos:
             status = 404 if self.headers["Authorization"] else 401

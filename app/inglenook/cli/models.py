@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from inglenook.folders import Folders
+from inglenook.models import companions
 from inglenook.models.fits import Fit, fits_of
 from inglenook.models.library import STARTER, Library, LibraryModel
 from inglenook.models.units import context_text, size_text
@@ -19,7 +20,7 @@ from inglenook.settings import SettingsFile
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from inglenook.models.hub.downloads import Download
+    from inglenook.models.hub.downloads import Companions, Download
     from inglenook.services import Services
 
 FITS = {
@@ -67,7 +68,13 @@ def list_models(as_json: bool) -> None:
 
 @models.command()
 @click.argument("spec", metavar="REPO[:QUANT]")
-def pull(spec: str) -> None:
+@click.option(
+    "--mtp/--no-mtp",
+    default=None,
+    help="Whether to fetch the model's MTP file, which speeds up replies. A new download does; "
+    "--mtp also adds it to an earlier one.",
+)
+def pull(spec: str, mtp: bool | None) -> None:
     """Download a model from Hugging Face, by name or link.
 
     A repository that has only safetensors is converted. If the download is interrupted, the same
@@ -75,7 +82,14 @@ def pull(spec: str) -> None:
     """
 
     async def work(services: Services) -> None:
-        click.echo((await _pull(services, spec)).name)
+        model = await _pull(services, spec, None if mtp is None else ("mtp",) if mtp else ())
+        if note := services.downloads.all.value[-1].note:
+            click.echo(note, err=True)
+        elif mtp and not companions.place(model.path, "mtp").exists():
+            cause = "it needs none, or its repository has none"
+            cause = cause if model.ours else f"its folder belongs to {model.source}"
+            click.echo(f"No MTP file was added to {model.name}: {cause}.", err=True)
+        click.echo(model.name)
 
     _run(work)
 
@@ -128,7 +142,7 @@ def _run(work: Callable[[Services], Awaitable[object]]) -> None:
     asyncio.run(run())
 
 
-async def _pull(services: Services, spec: str) -> LibraryModel:
+async def _pull(services: Services, spec: str, wanted: Companions = None) -> LibraryModel:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     console = _console(errors=True)
@@ -156,7 +170,7 @@ async def _pull(services: Services, spec: str) -> LibraryModel:
     leave = services.downloads.all.listen(show)
     try:
         with progress:
-            return await services.downloads.pull(spec)
+            return await services.downloads.pull(spec, wanted)
     finally:
         leave()
 

@@ -67,10 +67,11 @@ def _once_each(found: Iterable[FoundFile]) -> dict[str, FoundFile]:
 
 
 def _with_receipts(files: dict[str, FoundFile], our_places: Sequence[Path]) -> dict[str, FoundFile]:
-    kept = {}
+    kept, companions = {}, set[Path]()
     for real, file in files.items():
         path = Path(real)
-        receipt = receipts.read(path)
+        if receipt := receipts.read(path):
+            companions.update(receipts.companion_files(path))
         if not receipt or not any(map(path.is_relative_to, our_places)):
             kept[real] = file
         elif receipt.deleted_at is None:
@@ -78,7 +79,7 @@ def _with_receipts(files: dict[str, FoundFile], our_places: Sequence[Path]) -> d
         elif time.time() - receipt.deleted_at > UNDO_SECONDS:
             with contextlib.suppress(OSError):
                 receipts.delete_download(path)
-    return kept
+    return {real: file for real, file in kept.items() if Path(real) not in companions}
 
 
 def _name(files: dict[str, FoundFile], before: dict[str, _Known]) -> dict[str, _Known]:

@@ -20,8 +20,17 @@ from inglenook_engine.text.prompt import can_think
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
-ModelKind = Literal["chat", "embedding", "projector", "adapter", "other"]
+ModelKind = Literal["chat", "embedding", "projector", "adapter", "draft", "other"]
+KIND_WORDS: dict[ModelKind, str] = {
+    "chat": "a chat model",
+    "embedding": "an embedding model",
+    "projector": "a projector, which only lets another model see or hear",
+    "adapter": "an adapter for another model",
+    "draft": "a draft model, which only speeds up another model",
+    "other": "not a language model that stands alone",
+}
 _DRAFTS = ("eagle3", "dflash", "gemma4-assistant")
+_SPEECH = ("kokoro", "pockettts", "qwen3tts", "wavtokenizer-dec", "zonos3")
 _SIGHT_AND_HEARING = ("v.", "a.", "mm.")
 _SMALL_FILE = 2**20
 """A file below this size has no large vocabulary, so its header is quick to parse."""
@@ -104,10 +113,21 @@ def kind_of(header: Header) -> ModelKind:
         return "adapter"
     if declared in ("mmproj", "projector") or architecture == "clip":
         return "projector"
+    if architecture in _DRAFTS or _is_only_mtp(header):
+        return "draft"
     if is_embedding(header):
         return "embedding"
     layered = architecture in KNOWN or header.count("block_count")
-    return "chat" if layered and architecture not in _DRAFTS else "other"
+    return "chat" if layered and architecture not in _SPEECH else "other"
+
+
+def _is_only_mtp(header: Header) -> bool:
+    """A file of MTP layers has its model's architecture, but none of the model's own layers."""
+    return has_mtp(header) and not any(t.name.startswith("blk.0.") for t in header.tensors)
+
+
+def has_mtp(header: Header) -> bool:
+    return any(".nextn." in tensor.name for tensor in header.tensors)
 
 
 def only_ollama_loads(header: Header) -> str | None:

@@ -14,7 +14,14 @@ from msgspec import Struct
 from inglenook.folders import Folders
 from inglenook.models import naming, receipts
 from inglenook.models.file_scan import identity, scan_files
-from inglenook.models.headers import HeaderResult, Headers, ModelKind, kind_of, only_ollama_loads
+from inglenook.models.headers import (
+    KIND_WORDS,
+    HeaderResult,
+    Headers,
+    ModelKind,
+    kind_of,
+    only_ollama_loads,
+)
 from inglenook.models.hub import specs
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, FoundFile, in_path
 from inglenook.settings import Settings, SettingsFile
@@ -27,13 +34,6 @@ STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 _TOY = 500_000_000
 _FEW = 2
 """Up to this many headers are parsed on a thread, which is quicker than starting a helper."""
-_KINDS = {
-    "chat": "a chat model",
-    "embedding": "an embedding model",
-    "projector": "a projector, which only lets another model see or hear",
-    "adapter": "an adapter for another model",
-    "other": "not a language model that stands alone",
-}
 
 
 class MissingModelError(InglenookError):
@@ -74,6 +74,23 @@ class LibraryModel(Struct, frozen=True):
             and self.repo.casefold() == spec.repo.casefold()
             and wanted in ("", self.quantisation, *naming.labels(self.path.name))
         )
+
+
+def titled(
+    wanted: str, models: Iterable[LibraryModel], kind: ModelKind | None
+) -> LibraryModel | None:
+    """The one model that the window shows as `wanted`, with or without its quantisation."""
+    words = wanted.casefold().split()
+    found = [
+        model
+        for model in models
+        if (model.can_chat or model.can_embed) and kind in (None, model.kind)
+        for shown in (model.title, f"{model.title} {model.quantisation}")
+        if shown.casefold().split() == words
+    ]
+    if (names := sorted({model.name for model in found}))[1:]:
+        raise MissingModelError(f"{wanted} is here as {' and '.join(names)}. Name one.")
+    return found[0] if found else None
 
 
 def download_folder(folders: Folders, settings: Settings) -> Path:
@@ -125,9 +142,15 @@ class Library:
         """The model with this name, or pulled from this repository, or at this path."""
         model = self._named(str(wanted))
         if not model or model.kind != kind or model.problem:
-            model = await self._look_up(str(wanted))
+            try:
+                model = await self._look_up(str(wanted))
+            except MissingModelError:
+                await self.scan()  # A title may come from a header, so all must have been read.
+                if not (model := titled(str(wanted), self.models.value, kind)):
+                    raise
         if model.kind != kind:
-            raise ModelFileError(f"{model.name} is {_KINDS[model.kind]}. Choose {_KINDS[kind]}.")
+            found, wanted = KIND_WORDS[model.kind], KIND_WORDS[kind]
+            raise ModelFileError(f"{model.name} is {found}. Choose {wanted}.")
         if model.problem:
             raise ModelFileError(model.problem)
         return model
@@ -200,10 +223,10 @@ class Library:
 
     async def hide(self, model: LibraryModel) -> None:
         """Hide one of our downloads until `restore` undoes that or `delete` makes it final."""
-        await self._change(model, receipts.write, receipts.Receipt(model.repo, time.time()))
+        await self._change(model, receipts.mark_deleted, time.time())
 
     async def restore(self, model: LibraryModel) -> None:
-        await self._change(model, receipts.write, receipts.Receipt(model.repo))
+        await self._change(model, receipts.mark_deleted, None)
 
     async def delete(self, model: LibraryModel, *, if_hidden: bool = False) -> None:
         receipt = await asyncio.to_thread(receipts.read, model.path)

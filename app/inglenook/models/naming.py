@@ -25,6 +25,11 @@ def quantisation_in(name: str) -> str:
     return found[-1].upper().replace("FP16", "F16").replace("FP32", "F32") if found else ""
 
 
+def bits(quantisation: str) -> int:
+    """The whole bits for each weight that a quantisation's name states, or 0."""
+    return int(found[0]) if (found := re.search(r"\d+", quantisation)) else 0
+
+
 def title(name: str, declared: object = None) -> str:
     """A name without the quantisation, which is shown beside it.
 

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook.atomic_write import write_atomically
+from inglenook.models import companions
 from inglenook_engine.weights.header import parts_of
 
 
@@ -14,6 +16,8 @@ class Receipt(Struct, frozen=True, omit_defaults=True):
     repo: str
     deleted_at: float | None = None
     """Set while a deletion can still be undone."""
+    companions: tuple[str, ...] = ()
+    """The kinds of companion file that were downloaded with the model, and go when it does."""
 
 
 def read(model: Path) -> Receipt | None:
@@ -27,9 +31,19 @@ def write(model: Path, receipt: Receipt) -> None:
     write_atomically(_beside(model), msgspec.json.encode(receipt))
 
 
+def mark_deleted(model: Path, when: float | None) -> None:
+    if receipt := read(model):
+        write(model, replace(receipt, deleted_at=when))
+
+
+def companion_files(model: Path) -> list[Path]:
+    receipt = read(model)
+    return [companions.place(model, kind) for kind in receipt.companions] if receipt else []
+
+
 def delete_download(model: Path) -> None:
     receipt = read(model)
-    for path in (*parts_of(model), _beside(model)):
+    for path in (*companion_files(model), *parts_of(model), _beside(model)):
         path.unlink(missing_ok=True)
     # The repository's folder and its owner's go too, unless something else is in them.
     with contextlib.suppress(OSError):

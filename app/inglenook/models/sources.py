@@ -80,23 +80,43 @@ class _Layer(Struct, rename="camel"):
     digest: str = ""
 
 
+class _Manifest(Struct):
+    layers: list[_Layer] | None = None
+    manifests: list[_Layer] | None = None
+    """Set instead of `layers` where a tag has a manifest for each of Ollama's runners."""
+
+
 def _ollama() -> _Files:
     system = "/usr/share/ollama/.ollama/models" if sys.platform == "linux" else None
     chosen = os.environ.get("OLLAMA_MODELS") or system
     for root in _folders(chosen, _ollama_app_folder(), "~/.ollama/models"):
-        for manifest in _files_under(root / "manifests"):
-            try:
-                host, owner, model, tag = manifest.relative_to(root / "manifests").parts
-                layers = msgspec.convert(_json(manifest).get("layers"), list[_Layer])
-            except ValueError:
-                continue
-            for layer in layers:
-                digest = re.fullmatch(r"sha256:([0-9a-f]{64})", layer.digest)
-                if digest and layer.media_type == "application/vnd.ollama.image.model":
-                    name = f"{owner}/{model}:{tag}".removeprefix("library/")
-                    blob = root / "blobs" / f"sha256-{digest[1]}"
-                    repo = f"{owner}/{model}" if host in ("hf.co", "huggingface.co") else ""
+        tags: set[tuple[str, str]] = set()
+        # As in Ollama, a tag in the newer folder hides the same tag in the older.
+        for folder in (root / "manifests-v2", root / "manifests"):
+            for manifest in _files_under(folder):
+                if len(parts := manifest.relative_to(folder).parts) != 4:
+                    continue
+                host, owner, model, tag = parts
+                name = f"{owner}/{model}:{tag}".removeprefix("library/")
+                repo = f"{owner}/{model}" if host in ("hf.co", "huggingface.co") else ""
+                key = host.replace("registry.ollama.ai", "ollama.com"), name
+                if key not in tags and (blob := next(_ollama_weights(root, manifest), None)):
+                    tags.add(key)
                     yield FoundFile(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
+
+
+def _ollama_weights(root: Path, path: Path, nested: bool = False) -> Iterator[Path]:
+    try:
+        manifest = msgspec.convert(_json(path), _Manifest)
+    except ValueError:
+        return
+    for entry in manifest.layers or manifest.manifests or ():
+        if digest := re.fullmatch(r"sha256:([0-9a-f]{64})", entry.digest):
+            blob = root / "blobs" / f"sha256-{digest[1]}"
+            if entry.media_type == "application/vnd.ollama.image.model":
+                yield blob
+            elif not manifest.layers and not nested:
+                yield from _ollama_weights(root, blob, nested=True)
 
 
 def _ollama_app_folder() -> object:

@@ -3,7 +3,7 @@
 import time
 
 from inglenook.models.headers import ModelKind
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library, LibraryModel, MissingModelError, titled
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.completion_responses import Json
 from inglenook.server.errors import ApiError
@@ -27,7 +27,7 @@ class ServedModels:
         """Resolve `wanted` to a model's exact name. With no name, use the first model listed."""
         if not (found := self._matching(wanted, kind)):
             await self._library.scan()
-            found = self._matching(wanted, kind)
+            found = self._matching(wanted, kind) or self._titled(wanted, kind)
         if found:
             return found[0].name
         what = f"{kind} model" if kind else "model"
@@ -42,7 +42,14 @@ class ServedModels:
 
     async def cards(self, wanted: str | None = None) -> list[Json]:
         await self._library.scan()
-        return [self._card(model) for model in self._matching(wanted)]
+        return [self._card(model) for model in self._matching(wanted) or self._titled(wanted)]
+
+    def _titled(self, wanted: str | None, kind: ModelKind | None = None) -> list[LibraryModel]:
+        try:
+            model = wanted and titled(wanted, self._library.models.value, kind)
+        except MissingModelError as error:
+            raise ApiError(str(error), 404, "model_not_found", "model") from None
+        return [model] if model else []
 
     def _matching(self, wanted: str | None, kind: ModelKind | None = None) -> list[LibraryModel]:
         first = self._first or self._settings.value.last_model

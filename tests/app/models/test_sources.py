@@ -105,6 +105,23 @@ async def test_a_split_model_in_the_cache_keeps_the_path_beside_its_other_parts(
     assert (await library.find("ACME/big-gguf:q8_0")).path == first
 
 
+async def test_both_of_ollamas_manifest_folders_are_read_and_the_newer_wins(user, library):
+    root = user / ".ollama/models"
+    old = in_ollama(root, ["library/old/latest"], gguf_bytes())
+    in_ollama(root, ["library/both/latest"], gguf_bytes(values=96))
+    blobs = {}
+    for values, name in ((128, "both"), (160, "runners")):
+        blobs[name] = in_ollama(root, ["x"], gguf_bytes(values=values))
+        manifest = (root / "manifests/registry.ollama.ai/x").read_bytes()
+        if name == "runners":
+            put(root / "blobs" / f"sha256-{'1' * 64}", manifest)
+            manifest = json.dumps({"manifests": [{"digest": f"sha256:{n * 64}"} for n in "01"]})
+        link = root / "manifests-v2/ollama.com/library" / name / "latest"
+        link.parent.mkdir(parents=True)
+        link.symlink_to(put(root / "blobs" / f"sha256-{values:064}", manifest))
+    assert await listed(library) == {n: ("Ollama", b) for n, b in (blobs | {"old": old}).items()}
+
+
 async def test_an_ollama_manifest_without_a_gguf_is_passed_over(user, library):
     in_ollama(user / ".ollama/models", ["library/cloud/latest"], b"{}", kind="tensor")
     assert await listed(library) == {}

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.models.fits import Fit, fit_by_size, fit_of
-from inglenook.models.hub import client, offers
+from inglenook.models.hub import checking, client, offers
 from inglenook.models.hub.client import (
     Hub,
     NeedsTokenError,
@@ -19,15 +19,20 @@ from inglenook.models.hub.client import (
 )
 from inglenook.models.hub.offers import Offer
 from inglenook.models.hub.specs import Spec
+from inglenook.models.units import size_text
 from inglenook.tasks import run_on_own_loop
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions
-from inglenook_engine.weights.header import Header, check_architecture
+from inglenook_engine.weights.header import Header
 
 BRISK_ON_A_CPU = 4
 """The most active weights, in billions, for a suggestion that does not fit a GPU."""
 FIRST_DOWNLOAD_WITHOUT_GPU = 6e9
 _NOT_CHAT = ("image", "video", "speech", "audio", "feature-extraction", "similarity", "ranking")
+
+
+class NothingToSuggestError(InglenookError):
+    """The Hub answered, but no model of the catalogue suits."""
 
 
 class DownloadChoice(Struct, frozen=True):
@@ -41,6 +46,7 @@ class CatalogueEntry(Struct, frozen=True):
     """A line of the catalogue, which runs from the least capable model to the most."""
 
     repo: str
+    quantisation: str
     title: str
     maker: str
     active_billions: float
@@ -66,25 +72,31 @@ async def choices(spec: Spec, devices: Sequence[Device], *, exact: bool) -> list
     async def work() -> list[DownloadChoice]:
         async with client.connect() as server:
             listed = await server.files(spec)
+            header = None
+            if exact and not offers.offers(spec, listed)[0].converted:
+                usual = Spec(spec.repo, revision=spec.revision)
+                offer, header, listed = await checking.confirmed(server, usual, listed)
+                header = await _whole_header(server, spec, offer, header)
             found = offers.offers(spec, listed)
             named = offers.choose(spec, listed) if spec.quantisation or spec.file else None
             if named and named not in found:
                 found = sorted([*found, named], key=lambda offer: offer.size)
-            header = None
-            if exact and not found[0].converted:
-                header = await _header(server, spec, offers.usual(found))
         made = [_choice(spec, offer, header, devices) for offer in found]
         best = named or (one.offer if (one := _best(made)).fit.verdict != "too_big" else None)
-        return [replace(choice, recommended=choice.offer == best) for choice in made]
+        label = best and best.quantisation
+        return [replace(choice, recommended=choice.offer.quantisation == label) for choice in made]
 
     return await run_on_own_loop(work)
 
 
 async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
-    """The catalogue's best for this machine, then a more capable one and a quicker one."""
+    """The catalogue's best for this machine, then a more capable one and a quicker one.
+
+    Where there is none, `NothingToSuggestError` gives the reason.
+    """
 
     async def look(server: Hub, entry: CatalogueEntry) -> Suggestion | InglenookError:
-        spec = Spec(entry.repo)
+        spec = Spec(entry.repo, entry.quantisation)
         try:
             offer = offers.choose(spec, await server.files(spec))
         except InglenookError as error:
@@ -97,14 +109,9 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
 
     answers = await run_on_own_loop(work)
     found = [answer for answer in answers if isinstance(answer, Suggestion)]
-    troubles = [
-        a for a in answers if not isinstance(a, Suggestion | NotOnHubError | NeedsTokenError)
-    ]
-    if troubles and not found:
-        raise min(troubles, key=lambda error: not isinstance(error, TransientError))
-    usable = [one for one in found if _runs_well(one)]
-    if not usable:
-        return []
+    errors = [answer for answer in answers if isinstance(answer, InglenookError)]
+    if not (usable := [one for one in found if _runs_well(one)]):
+        raise _why_nothing(found, errors)
     easy = [one for one in usable if one.choice.fit.verdict == "gpu"]
     easy = easy or [one for one in usable if one.choice.offer.size <= FIRST_DOWNLOAD_WITHOUT_GPU]
     place = usable.index(easy[-1]) if easy else 0
@@ -115,6 +122,23 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
 def catalogue() -> list[CatalogueEntry]:
     listed = files("inglenook_resources") / "catalogue.json"
     return msgspec.json.decode(listed.read_bytes(), type=list[CatalogueEntry])
+
+
+def _why_nothing(found: list[Suggestion], errors: list[InglenookError]) -> InglenookError:
+    if troubles := [e for e in errors if not isinstance(e, NotOnHubError | NeedsTokenError)]:
+        return min(troubles, key=lambda error: not isinstance(error, TransientError))
+    if not found:
+        return NothingToSuggestError(f"None of the usual models can be fetched. {errors[0]}")
+    least = min(found, key=lambda one: one.choice.fit.memory)
+    if least.choice.fit.verdict != "too_big":
+        return NothingToSuggestError(
+            "The usual models that can be fetched would be slow without a larger GPU. "
+            "Search for a smaller model."
+        )
+    return NothingToSuggestError(
+        f"The smallest, {least.entry.title}, needs about {size_text(least.choice.fit.memory)}, "
+        "which is more memory than is free. Close other programs, or search for a smaller model."
+    )
 
 
 def _may_chat(task: str) -> bool:
@@ -135,9 +159,8 @@ def _best(made: list[DownloadChoice]) -> DownloadChoice:
     return min(near, key=lambda c: (order.index(c.fit.verdict), c.offer != usual))
 
 
-async def _header(server: Hub, spec: Spec, offer: Offer) -> Header:
-    parts = [await server.header(spec, file) for file in offer.files]
-    check_architecture(parts[0], spec.repo)
+async def _whole_header(server: Hub, spec: Spec, offer: Offer, first: Header) -> Header:
+    parts = [first, *[await server.header(spec, file) for file in offer.files[1:]]]
     tensors = tuple(tensor for part in parts for tensor in part.tensors)
     return Header(parts[0].metadata, tensors, offer.size)
 
@@ -146,6 +169,7 @@ def _choice(
     spec: Spec, offer: Offer, header: Header | None, devices: Sequence[Device]
 ) -> DownloadChoice:
     if header:
+        offer = checking.without_needless_companions(offer, header)
         # Quantisations of one model differ only in the sizes of their tensors.
         scale = offer.size / max(header.size, 1)
         tensors = tuple(replace(tensor, size=int(tensor.size * scale)) for tensor in header.tensors)

@@ -14,6 +14,7 @@ from msgspec import Struct
 from inglenook import keys
 from inglenook.models.hub.specs import REPO, Spec
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.proxies import with_proxies
 from inglenook_engine.weights.header import MOST_BYTES, Header, IncompleteHeader, parse_header
 
 if TYPE_CHECKING:
@@ -94,9 +95,10 @@ class Hub:
 
     async def search(self, text: str) -> list[RepositoryHit]:
         query = {"search": text, "filter": "gguf", "sort": "downloads", "limit": 40}
-        hits, _ = await self._page(
-            f"{_endpoint()}/api/models?{urlencode(query)}", "", RepositoryHit
-        )
+        # The Hub sends `gated` only if it is asked for, and then only the fields that are named.
+        query["expand"] = [field for field in RepositoryHit.__struct_fields__ if field != "id"]
+        url = f"{_endpoint()}/api/models?{urlencode(query, doseq=True)}"
+        hits, _ = await self._page(url, "", RepositoryHit)
         return [hit for hit in hits if REPO.fullmatch(hit.id)]
 
     async def header(self, spec: Spec, file: RemoteFile) -> Header:
@@ -210,7 +212,7 @@ async def connect() -> AsyncIterator[Hub]:
     from huggingface_hub import constants, get_async_session, get_token
 
     token = keys.get(TOKEN, "HF_TOKEN") or get_token()
-    async with get_async_session() as client:
+    async with with_proxies(get_async_session, "Hugging Face") as client:
         client.timeout = httpx2.Timeout(max(30, constants.HF_HUB_DOWNLOAD_TIMEOUT), connect=10)
         if token:
             client.headers["Authorization"] = f"Bearer {token}"

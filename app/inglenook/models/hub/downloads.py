@@ -14,6 +14,8 @@ from msgspec import Struct
 
 from inglenook.atomic_write import write_atomically
 from inglenook.folders import Folders
+from inglenook.models import companions
+from inglenook.models.companions import COMPANION_KINDS, CompanionKind
 from inglenook.models.hub import specs
 from inglenook.models.hub.client import NeedsTokenError
 from inglenook.models.hub.fetch import DownloadPhase, DownloadProgress
@@ -27,6 +29,8 @@ from inglenook_engine.log import log
 from inglenook_engine.status import Watched
 
 _REPORT_EVERY = 0.2
+Companions = tuple[CompanionKind, ...] | None
+"""The companion files to fetch, also for a model that is here. None is all, for a new model."""
 
 
 class Download(Struct, frozen=True):
@@ -41,6 +45,9 @@ class Download(Struct, frozen=True):
     error: str | None = None
     needs_token: bool = False
     model: LibraryModel | None = None
+    companions: Companions = None
+    note: str = ""
+    """What a finished download left out, and why."""
 
     @property
     def running(self) -> bool:
@@ -63,6 +70,7 @@ class _ResumeRecord(Struct, frozen=True):
     work: str
     quantisation: str
     total: int
+    companions: Companions = None
 
 
 class Downloads:
@@ -78,19 +86,21 @@ class Downloads:
     def get(self, key: str) -> Download | None:
         return next((download for download in self.all.value if download.id == key), None)
 
-    def start(self, spec: str | Spec) -> str:
+    def start(self, spec: str | Spec, companions: Companions = None) -> str:
         """Begin, or go on with, REPO[:QUANT] or a link. Gives the download's id."""
         wanted = specs.parse(spec) if isinstance(spec, str) else spec
         key = id_of(wanted)
         if not self.get(key):
             self.all.set((*self.all.value, Download(key, wanted, "paused", wanted.quantisation)))
+        if companions is not None:
+            self._update(key, companions=companions)
         self.resume(key)
         return key
 
-    async def pull(self, spec: str | Spec) -> LibraryModel:
+    async def pull(self, spec: str | Spec, companions: Companions = None) -> LibraryModel:
         """Start the download, wait for it to finish, and return the model."""
         wanted = specs.parse(spec) if isinstance(spec, str) else spec
-        key = self.start(wanted)
+        key = self.start(wanted, companions)
         while (download := self.get(key)) and download.running:
             await self.all.after(self.all.snapshot.version)
         if download and download.model:
@@ -101,7 +111,7 @@ class Downloads:
     def resume(self, key: str) -> None:
         if (download := self.get(key)) and not download.running:
             self._update(key, phase="starting", error=None, needs_token=False, model=None)
-            self._fetching[key] = self._in_turn(key, lambda: self._run(key, download.spec))
+            self._fetching[key] = self._in_turn(key, lambda: self._run(download))
 
     def pause(self, key: str) -> None:
         if (download := self.get(key)) and download.running:
@@ -137,10 +147,12 @@ class Downloads:
 
         return self._tasks.start(run())
 
-    async def _run(self, key: str, spec: Spec) -> None:
+    async def _run(self, download: Download) -> None:
+        key, spec = download.id, download.spec
         try:
             model = await self._library.pulled(spec)
-            model = model or await self._library.register_download(await self._fetch(key, spec))
+            if not model or await asyncio.to_thread(lacks, model, download.companions or ()):
+                model = await self._library.register_download(await self._fetch(download))
             await asyncio.to_thread(self._forget, key)
         except InglenookError as error:
             needs_token = isinstance(error, NeedsTokenError)
@@ -152,7 +164,9 @@ class Downloads:
         else:
             self._update(key, phase="done", speed=0.0, quantisation=model.quantisation, model=model)
 
-    async def _fetch(self, key: str, spec: Spec) -> Path:
+    async def _fetch(self, download: Download) -> Path:
+        key, spec, chosen = download.id, download.spec, download.companions
+        wanted = COMPANION_KINDS if chosen is None else chosen
         earlier = await asyncio.to_thread(self._begun, key)
         folder = download_folder(self._folders, self._settings.value)
         progress = DownloadProgress(quantisation=spec.quantisation)
@@ -161,16 +175,17 @@ class Downloads:
             # The earlier attempt used another download folder, or an older upload of the model.
             if earlier and (earlier.folder, earlier.work) != (str(folder), work):
                 discard(unfinished(Path(earlier.folder), earlier.work), self._records)
-            begun = _ResumeRecord(spec, str(folder), work, progress.quantisation, total)
+            begun = _ResumeRecord(spec, str(folder), work, progress.quantisation, total, chosen)
             write_atomically(self._records / f"{key}.json", msgspec.json.encode(begun))
 
         watching = self._tasks.start(self._watch(key, progress, self._fetching[key]))
         try:
             return await run_on_own_loop(
-                lambda: Pull(spec, folder, self._records, progress).run(keep)
+                lambda: Pull(spec, folder, self._records, progress).run(wanted, keep)
             )
         finally:
             watching.cancel()
+            self._update(key, note=progress.note)
             if progress.total:
                 self._update(key, done=progress.done, total=progress.total)
 
@@ -224,12 +239,18 @@ class Downloads:
                 with contextlib.suppress(OSError):
                     work = unfinished(Path(begun.folder), begun.work)
                     done = min(sum(path.stat().st_size for path in work.iterdir()), begun.total)
+                figures = begun.quantisation, done, begun.total
                 found.append(
                     Download(
-                        record.stem, begun.spec, "paused", begun.quantisation, done, begun.total
+                        record.stem, begun.spec, "paused", *figures, companions=begun.companions
                     )
                 )
         return found
+
+
+def lacks(model: LibraryModel, kinds: tuple[CompanionKind, ...]) -> bool:
+    """Whether a companion could be added to the model. Other apps' folders are never written to."""
+    return model.ours and not all(companions.place(model.path, kind).exists() for kind in kinds)
 
 
 def id_of(spec: Spec) -> str:

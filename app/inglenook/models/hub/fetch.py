@@ -25,6 +25,8 @@ class DownloadProgress:
     total: int = 0
     received: int = 0
     """Bytes from the network in this run, which is what speed is measured on."""
+    note: str = ""
+    """Why a companion file was left out."""
 
 
 async def fetch(

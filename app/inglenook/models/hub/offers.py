@@ -7,14 +7,18 @@ from pathlib import Path
 from msgspec import Struct
 
 from inglenook.models import naming
-from inglenook.models.hub.client import RemoteFile
+from inglenook.models.companions import COMPANION_KINDS, CompanionKind
+from inglenook.models.hub import listing
+from inglenook.models.hub.client import NotOnHubError, RemoteFile
 from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.weights.convert import DEFAULT_QUANTISATION, QUANTISATIONS
 from inglenook_engine.weights.header import parts_of
 
-PREFERRED = ("Q4_K_M", "UD-Q4_K_M", "UD-Q4_K_XL", "MXFP4", "Q4_0", "Q4_K_S", "Q5_K_M", "Q8_0")
-_COMPANION = re.compile(r"(?i)mmproj|(^|/)(mtp|eagle3|dflash)[-_/]|(^|/)imatrix[^/]*$|\.imatrix")
+PREFERRED = (
+    *("Q4_K_M", "Q4_K", "UD-Q4_K_M", "UD-Q4_K_XL", "MXFP4", "MXFP4_MOE"),
+    *("Q4_0", "Q4_K_S", "IQ4_XS", "IQ4_NL", "Q5_K_M", "Q8_0"),
+)
 _SHOWN_CONVERSIONS = ("Q4_0", "Q4_K_M", "Q6_K", "Q8_0", "F16")
 
 
@@ -24,6 +28,8 @@ class Offer(Struct, frozen=True):
     """The size of the finished model. For a conversion it is an estimate."""
     files: tuple[RemoteFile, ...]
     converted: bool = False
+    companions: dict[CompanionKind, RemoteFile] = {}
+    """Files that may be downloaded with it. They do not count in the sizes."""
 
     @property
     def download_size(self) -> int:
@@ -32,24 +38,26 @@ class Offer(Struct, frozen=True):
 
 def offers(spec: Spec, files: list[RemoteFile]) -> list[Offer]:
     """List the quantisations that can be downloaded or converted, smallest first."""
-    found = _ready_made(files) or [_conversion(spec, files, name) for name in _SHOWN_CONVERSIONS]
+    found = _ready_made(spec, files) or [_conversion(spec, files, n) for n in _SHOWN_CONVERSIONS]
     return sorted(found, key=lambda offer: offer.size)
 
 
 def choose(spec: Spec, files: list[RemoteFile]) -> Offer:
-    ready = _ready_made(files)
+    ready = _ready_made(spec, files)
     if not ready and not spec.file:
         return _conversion(spec, files, spec.quantisation or DEFAULT_QUANTISATION)
     if spec.file:
         matches = [offer for offer in ready if spec.file in (file.path for file in offer.files)]
     elif wanted := spec.quantisation:
         matches = [offer for offer in ready if offer.quantisation.upper() == wanted]
+        word = re.compile(rf"(?i)(^|[-./]){re.escape(wanted)}[.-]")
+        matches += [offer for offer in ready if word.search(offer.files[0].path)]
         matches += [o for o in ready if wanted in naming.labels(o.files[0].path)]
     else:
         matches = [usual(ready)]
     if not matches:
         have = ", ".join(offer.quantisation for offer in ready[:40]) or "no GGUF model"
-        raise InglenookError(f"{spec.repo} has no {spec.file or spec.quantisation}. It has {have}.")
+        raise NotOnHubError(f"{spec.repo} has no {spec.file or spec.quantisation}. It has {have}.")
     names = [Path(file.path).name for file in matches[0].files]
     for part in parts_of(Path(names[0])):
         if part.name not in names:
@@ -61,7 +69,7 @@ def usual(choices: list[Offer]) -> Offer:
     """The default offer: the nearest to four bits, the usual balance of size and quality."""
     order = (DEFAULT_QUANTISATION,) if choices[0].converted else PREFERRED
     for name in order:
-        for offer in choices:
+        for offer in sorted(choices, key=lambda offer: offer.files[0].path):
             if name == naming.quantisation_in(offer.quantisation):
                 return offer
     return sorted(choices, key=lambda offer: offer.size)[(len(choices) - 1) // 2]
@@ -76,11 +84,10 @@ def local_name(path: str) -> str:
     return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d|)(\.|$)", name) else name
 
 
-def _ready_made(files: list[RemoteFile]) -> list[Offer]:
+def _ready_made(spec: Spec, files: list[RemoteFile]) -> list[Offer]:
     models: dict[str, list[RemoteFile]] = {}
-    for file in sorted(files, key=lambda file: file.path):
-        if file.path.lower().endswith(".gguf") and not _COMPANION.search(file.path):
-            models.setdefault(naming.stem(file.path), []).append(file)
+    for file in listing.model_files(files, spec.file):
+        models.setdefault(naming.stem(file.path), []).append(file)
     uses = Counter(map(naming.quantisation_in, models))
     found = []
     for path, parts in models.items():
@@ -89,8 +96,16 @@ def _ready_made(files: list[RemoteFile]) -> list[Offer]:
             label = naming.stem(local_name(parts[0].path))
         # Some repositories hold one model both whole and in parts.
         chosen = [part for part in parts if part.path[:-5] == path] or parts
-        found.append(Offer(label, sum(part.size for part in chosen), tuple(chosen)))
-    return sorted(found, key=lambda offer: offer.size)
+        size = sum(part.size for part in chosen)
+        # A file as large as the model is another copy of it, whatever its name says.
+        small = [file for file in files if file.size < size / 2]
+        companions = {
+            kind: companion
+            for kind in COMPANION_KINDS
+            if (companion := listing.companion(small, chosen[0].path, kind))
+        }
+        found.append(Offer(label, size, tuple(chosen), companions=companions))
+    return found
 
 
 def _conversion(spec: Spec, files: list[RemoteFile], quantisation: str) -> Offer:

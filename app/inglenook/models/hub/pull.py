@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import hashlib
 import shutil
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
-from inglenook.models import receipts
-from inglenook.models.hub import client, converting, fetch, offers
+from inglenook.models import companions, receipts
+from inglenook.models.companions import CompanionKind
+from inglenook.models.hub import checking, client, converting, fetch, offers
 from inglenook.models.hub.client import Hub, RemoteFile
 from inglenook.models.hub.fetch import DownloadProgress
 from inglenook.models.hub.offers import Offer, local_name
@@ -18,7 +20,7 @@ from inglenook.models.hub.specs import Spec
 from inglenook.models.units import size_text
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.weights.convert import SMALL_FILES, check_convertible
-from inglenook_engine.weights.header import check_architecture, read_model
+from inglenook_engine.weights.header import read_model
 
 SPARE_BYTES = 200_000_000
 """Disk space to leave free, so that a download never stops the chats from being saved."""
@@ -41,12 +43,17 @@ class Pull:
         self._spec, self._folder, self._locks, self._progress = spec, folder, locks, progress
         self._home = folder.joinpath(*map(local_name, spec.repo.split("/")))
 
-    async def run(self, on_begun: Callable[[str, int], object]) -> Path:
+    async def run(
+        self, wanted: Collection[CompanionKind], on_begun: Callable[[str, int], object]
+    ) -> Path:
         """`on_begun` gets the unfinished folder's name and the size, before any weights arrive."""
         try:
             async with client.connect() as server:
                 files = await server.files(self._spec)
                 offer = offers.choose(self._spec, files)
+                if not offer.converted:
+                    offer, _, _ = await checking.confirmed(server, self._spec, files)
+                    offer = await self._with_companions(server, offer, wanted)
                 self._progress.quantisation = offer.quantisation
                 # Named by content, so that a file that has changed on the Hub starts afresh.
                 content = repr((self._spec.repo.casefold(), offer.files)).encode()
@@ -54,10 +61,8 @@ class Pull:
                 async with self._alone_in(name) as work:
                     if offer.converted:
                         offer = await self._check_source(server, offer, files, work)
-                    else:
-                        header = await server.header(self._spec, offer.files[0])
-                        check_architecture(header, offer.files[0].path)
-                    on_begun(name, offer.download_size)
+                    extra = sum(file.size for file in offer.companions.values())
+                    on_begun(name, offer.download_size + extra)
                     get = self._convert if offer.converted else self._take
                     model = await get(server, offer, work)
                     shutil.rmtree(work)
@@ -87,10 +92,32 @@ class Pull:
                 shutil.rmtree(work, ignore_errors=True)
             lock.release()
 
+    async def _with_companions(
+        self, server: Hub, offer: Offer, wanted: Collection[CompanionKind]
+    ) -> Offer:
+        """Keep the wanted companions that are sound. The model is of use without the others."""
+        sound = {}
+        for kind, file in offer.companions.items():
+            if kind in wanted:
+                try:
+                    await checking.check_companion(server, self._spec, kind, file)
+                    sound[kind] = file
+                except ModelFileError as error:
+                    self._progress.note = f"{file.path} was left out. {error}"
+        return replace(offer, companions=sound)
+
     async def _take(self, server: Hub, offer: Offer, work: Path) -> Path:
         places = {file: self._home / local_name(file.path) for file in offer.files}
         first = places[offer.files[0]]
-        ours = receipts.read(first) or not any(place.exists() for place in places.values())
+        receipt = receipts.read(first)
+        ours = receipt or not any(place.exists() for place in places.values())
+        kinds = set(receipt.companions if receipt else ())
+        for kind, file in offer.companions.items():
+            place = companions.place(first, kind)
+            # A file that is there and is not ours stays, and is not deleted with the model.
+            if ours and (kind in kinds or not place.exists()):
+                places[file] = place
+                kinds.add(kind)
         missing = []
         for file, place in places.items():
             if not place.exists():
@@ -102,9 +129,9 @@ class Pull:
         await self._fetch(server, missing, work)
         self._home.mkdir(parents=True, exist_ok=True)
         if ours:
-            receipts.write(first, receipts.Receipt(self._spec.repo))
+            receipts.write(first, receipts.Receipt(self._spec.repo, None, tuple(sorted(kinds))))
         for file in missing:
-            (work / places[file].name).replace(places[file])
+            (work / local_name(file.path)).replace(places[file])
         return first
 
     async def _check_source(

@@ -1,10 +1,10 @@
 """The card for a downloadable model: first an offer, then its progress, then a Chat button."""
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QApplication, QCheckBox, QVBoxLayout, QWidget
 
 from inglenook.models.hub.browse import DownloadChoice
-from inglenook.models.hub.downloads import id_of
+from inglenook.models.hub.downloads import id_of, lacks
 from inglenook.models.hub.specs import Spec
 from inglenook.models.library import LibraryModel
 from inglenook.models.units import size_text
@@ -13,7 +13,7 @@ from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.widgets.controls import Label, set_kind
+from inglenook.ui.widgets.controls import Button, Label, set_kind, set_tooltip
 from inglenook.ui.window.shell import follow
 
 
@@ -29,6 +29,15 @@ class ChoiceCard(QWidget):
         self.offer.row.addWidget(self.amount)
         self.offer.row.addSpacing(4)
         self.button = self.offer.add_button("", self._press)
+        self._mtp_size = 0
+        self.with_mtp = QCheckBox()
+        self.with_mtp.setChecked(True)
+        self.add_mtp = Button("", "link")
+        self.add_mtp.clicked.connect(lambda: services.downloads.start(spec, ("mtp",)))
+        tip = self.tr("A small file that guesses the model’s next words. The answers are the same.")
+        for control in (self.with_mtp, self.add_mtp):
+            set_tooltip(control, tip)
+            self.offer.column.addWidget(control, 0, Qt.AlignmentFlag.AlignLeft)
         self.progress = DownloadCard(services.downloads, theme, self.key)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -48,6 +57,11 @@ class ChoiceCard(QWidget):
         )
         self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
         set_kind(self.button, "primary" if choice.recommended else "")
+        self._mtp_size = mtp.size if (mtp := offer.companions.get("mtp")) else 0
+        size = size_text(self._mtp_size)
+        self.with_mtp.setText(self.tr("With its MTP file, for faster replies (+{})").format(size))
+        self.add_mtp.setText(self.tr("Add its MTP file, for faster replies ({})").format(size))
+        self._show_state(None)
 
     def _here(self) -> LibraryModel | None:
         return next((m for m in self._services.library.models.value if m.is_from(self._spec)), None)
@@ -59,6 +73,12 @@ class ChoiceCard(QWidget):
             self.button.setText(self.tr("Download"))
         self.button.setEnabled(not model or model.can_chat)
         download = self._services.downloads.get(self.key)
+        note = download.note if download else ""
+        self.offer.set_note(note)
+        self.with_mtp.setVisible(bool(self._mtp_size and not model))
+        self.add_mtp.setVisible(
+            bool(self._mtp_size and model and not note and lacks(model, ("mtp",)))
+        )
         if download and not download.model:
             self.progress.show_download(download)
             self._swap(self.offer, self.progress, self.progress.button)
@@ -76,4 +96,6 @@ class ChoiceCard(QWidget):
         if model := self._here():
             self.chosen.emit(model.name)
         else:
-            self._services.downloads.start(self._spec)
+            self._services.downloads.start(
+                self._spec, ("mtp",) if self.with_mtp.isChecked() else ()
+            )

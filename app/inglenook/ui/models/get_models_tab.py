@@ -66,7 +66,7 @@ class GetModelsTab(ScrollingColumn):
         self.back = IconButton(theme, "arrow-left", self.tr("Back"))
         self.heading = ElidedLabel(kind="dim")
         self.page = Button(self.tr("About this model"), "link")
-        self.error_card = ItemCard(self.tr("That did not work"))
+        self.error_card = ItemCard()
         self.retry = self.error_card.add_button(self.tr("Try again"), lambda: self._again())
         self.hits = ModelList(theme, self, self.tr("Search results"))
         self.choices = CardList[ChoiceCard]()
@@ -117,6 +117,11 @@ class GetModelsTab(ScrollingColumn):
                 await show()
             except InglenookError as error:
                 self.heading.setText(repo)
+                self.error_card.title.setText(
+                    self.tr("There is nothing to suggest")
+                    if isinstance(error, browse.NothingToSuggestError)
+                    else self.tr("That did not work")
+                )
                 self.error_card.detail.setText(str(error))
                 self.error_card.show()
                 if isinstance(error, NeedsTokenError):
@@ -139,10 +144,7 @@ class GetModelsTab(ScrollingColumn):
         self._show_cards(
             {str(one.choice.spec): (one.entry.title, one.entry.maker, one.choice) for one in found}
         )
-        if found:
-            self.heading.setText(self.tr("Suggested for this computer"))
-        else:
-            self.heading.setText(self.tr("There is nothing to suggest. Search for a model."))
+        self.heading.setText(self.tr("Suggested for this computer"))
 
     async def _show_hits(self, text: str) -> None:
         lines = []

@@ -12,7 +12,7 @@ CATALOGUE_SIZES = {
     "ggml-org/Qwen3.5-0.8B-GGUF": 0.6,
     "ggml-org/gemma-4-E2B-it-GGUF": 3,
     "ggml-org/gemma-4-E4B-it-GGUF": 5,
-    "ggml-org/Qwen3-8B-GGUF": 5,
+    "unsloth/Qwen3-8B-GGUF": 5,
     "ggml-org/gpt-oss-20b-GGUF": 12,
     "unsloth/Qwen3.6-27B-GGUF": 17,
 }
@@ -26,9 +26,11 @@ def machine(memory, gpu=0):
 @pytest.fixture
 def catalogued(hub):
     """Two of the catalogue's repositories are gone."""
-    for repo, size in CATALOGUE_SIZES.items():
-        hub.repos[repo] = {"model-Q4_K_M.gguf": b""}
-        hub.listed_sizes[repo, "model-Q4_K_M.gguf"] = int(size * GB)
+    for entry in browse.catalogue():
+        if size := CATALOGUE_SIZES.get(entry.repo):
+            name = f"model-{entry.quantisation}.gguf"
+            hub.repos[entry.repo] = {name: b"", "a-Q4_K.gguf": b"", f"dspark-{name}": b""}
+            hub.listed_sizes[entry.repo, name] = int(size * GB)
 
 
 async def test_search_text_reaches_the_hub_as_text(hub):
@@ -88,11 +90,36 @@ async def test_safetensors_are_offered_as_conversions(hub):
         (machine(32 * GB), ["Gemma 4 E4B", "gpt-oss 20B", "Gemma 4 E2B"]),
         (machine(16 * GB, gpu=8 * GB), ["Qwen3 8B", "gpt-oss 20B", "Gemma 4 E4B"]),
         (machine(32 * GB, gpu=24 * GB), ["Qwen3.6 27B", "gpt-oss 20B", "Qwen3 8B"]),
-        (machine(GB / 2), []),
     ],
 )
 async def test_suggestions_suit_the_machine_and_pass_over_what_is_gone(catalogued, devices, titles):
     assert [one.entry.title for one in await browse.suggestions(devices)] == titles
+
+
+async def test_a_suggestion_is_its_pinned_quantisation(catalogued):
+    found = await browse.suggestions(machine(32 * GB))
+    assert [one.choice.offer.files[0].path for one in found] == [
+        "model-Q4_0.gguf",
+        "model-MXFP4.gguf",
+        "model-Q4_0.gguf",
+    ]
+
+
+async def test_with_nothing_to_suggest_the_reason_is_given(catalogued, hub):
+    with pytest.raises(browse.NothingToSuggestError, match=r"Qwen3.5 0.8B, needs about .* free"):
+        await browse.suggestions(machine(GB / 2))
+    hub.repos = {repo: files for repo, files in hub.repos.items() if "Qwen3-8B" in repo}
+    with pytest.raises(browse.NothingToSuggestError, match="would be slow"):
+        await browse.suggestions(machine(32 * GB))
+    hub.repos = {}
+    with pytest.raises(browse.NothingToSuggestError, match="does not exist or is private"):
+        await browse.suggestions(machine(32 * GB))
+
+
+async def test_search_asks_which_repositories_are_gated(hub):
+    hub.repos, hub.gated = {"a/open": {}, "a/shut": {}}, {"a/shut"}
+    hits = await browse.search("a/")
+    assert [(hit.gated, hit.downloads) for hit in hits] == [(False, 1234), ("manual", 1234)]
 
 
 async def test_suggestions_say_when_there_is_no_network(hub):
