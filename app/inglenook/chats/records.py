@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.documents.records import Attachment, Coverage
-from inglenook_engine.requests import Sampling
+from inglenook_engine.requests import Effort, Sampling
 from inglenook_engine.text.tokens import well_formed
 
 MessageState = Literal["complete", "writing", "stopped", "length", "failed", "interrupted"]
@@ -17,6 +17,7 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     system_prompt: str = ""
     sampling: Sampling = Sampling()
     thinking: bool = True
+    reasoning_effort: Effort | None = None
     json_schema: str | None = None
     """The schema, as text, that answers are made to fit."""
 

@@ -14,6 +14,7 @@ from inglenook.chats.store.archive import read_archive
 from inglenook.chats.store.database import snapshot
 from inglenook.cli import importing
 from inglenook.cli.history import harmless, read_history
+from inglenook.cli.terminal import echo, echo_json
 from inglenook.transfer import export
 from inglenook_engine.errors import InglenookError
 
@@ -92,7 +93,7 @@ def export_chats(folder: Path, kind: export.TextFormat) -> None:
                 damaged += 1
                 line = _line(chat.id, chat.updated, chat.title)
                 click.echo(f"Not exported: {line} ({harmless(str(error))})", err=True)
-    click.echo(f"Exported {exported} chat{'s' * (exported != 1)} to {folder}")
+    echo(f"Exported {exported} chat{'s' * (exported != 1)} to {folder}")
     if damaged or not whole:
         raise InglenookError(
             "The history is damaged, so some chats may be missing from the export."
@@ -100,7 +101,7 @@ def export_chats(folder: Path, kind: export.TextFormat) -> None:
 
 
 def _print_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    echo_json(msgspec.json.format(msgspec.json.encode(value)))
 
 
 def _line(chat: str, when: float, title: str) -> str:

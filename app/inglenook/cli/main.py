@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from inglenook import __version__
+from inglenook.cli.terminal import echo
 from inglenook.faults import receiving_faults
 from inglenook.folders import Folders
 from inglenook.logs import logging_to_file
@@ -78,7 +79,7 @@ def main() -> None:
 
 
 def _warn(message: str) -> None:
-    click.echo(f"inglenook: {' '.join(message.splitlines())}", err=True)
+    echo(f"inglenook: {' '.join(message.splitlines())}", err=True)
 
 
 def _fail(message: str, status: int = 1) -> None:

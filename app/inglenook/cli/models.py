@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from inglenook.cli.terminal import echo, plain_console
 from inglenook.folders import Folders
 from inglenook.models import companions
 from inglenook.models.fits import Fit, fits_of
@@ -57,11 +58,11 @@ def list_models(as_json: bool) -> None:
         devices = (await services.models.hardware()).devices if listed else ()
         fits = fits_of(listed, library, services.settings.value, devices)
         if as_json:
-            click.echo(json.dumps([_record(m, fits.get(m.name)) for m in listed], indent=2))
+            echo(json.dumps([_record(m, fits.get(m.name)) for m in listed], indent=2))
         elif listed:
             _print_table(listed, fits)
         else:
-            click.echo(f"No models yet. To get a small one: inglenook models pull {STARTER}")
+            echo(f"No models yet. To get a small one: inglenook models pull {STARTER}")
 
     _run(work)
 
@@ -84,12 +85,12 @@ def pull(spec: str, mtp: bool | None) -> None:
     async def work(services: Services) -> None:
         model = await _pull(services, spec, None if mtp is None else ("mtp",) if mtp else ())
         if note := services.downloads.all.value[-1].note:
-            click.echo(note, err=True)
+            echo(note, err=True)
         elif mtp and not companions.place(model.path, "mtp").exists():
             cause = "it needs none, or its repository has none"
             cause = cause if model.ours else f"its folder belongs to {model.source}"
-            click.echo(f"No MTP file was added to {model.name}: {cause}.", err=True)
-        click.echo(model.name)
+            echo(f"No MTP file was added to {model.name}: {cause}.", err=True)
+        echo(model.name)
 
     _run(work)
 
@@ -103,9 +104,9 @@ def add(path: str) -> None:
         added = await services.library.add(path)
         for model in added:
             remark = model.problem or ("" if model.kind == "chat" else "not a chat model")
-            click.echo(f"{model.name} ({remark})" if remark else model.name)
+            echo(f"{model.name} ({remark})" if remark else model.name)
         if not added:
-            click.echo(f"{path} has no GGUF files yet. Any put there will be listed.", err=True)
+            echo(f"{path} has no GGUF files yet. Any put there will be listed.", err=True)
 
     _run(work)
 
@@ -116,7 +117,7 @@ def remove(model: str) -> None:
     """Delete a download, or stop listing an added file or folder."""
 
     async def work(services: Services) -> None:
-        click.echo(await services.library.remove(model))
+        echo(await services.library.remove(model))
 
     _run(work)
 
@@ -128,7 +129,7 @@ def ensure_starter() -> None:
     # This runs before every launch, so the usual case avoids building the services.
     folders = Folders.create()
     if not asyncio.run(Library(folders, SettingsFile(folders.data / "settings.json")).default()):
-        click.echo("Getting a first, small model.", err=True)
+        echo("Getting a first, small model.", err=True)
         _run(lambda services: _pull(services, STARTER))
 
 
@@ -165,7 +166,7 @@ async def _pull(services: Services, spec: str, wanted: Companions = None) -> Lib
         # A log has no moving bar, so it gets a line for each tenth.
         if not console.is_terminal and (step := (activity, int(now.fraction * 10))) not in said:
             said.add(step)
-            click.echo(f"{activity} {now.fraction:.0%} {text}".rstrip(), err=True)
+            echo(f"{activity} {now.fraction:.0%} {text}".rstrip(), err=True)
 
     leave = services.downloads.all.listen(show)
     try:
@@ -216,12 +217,10 @@ def _print_table(listed: Sequence[LibraryModel], fits: dict[str, Fit]) -> None:
     _console().print(table)
     for model in listed:
         if model.problem:
-            click.echo(f"\n{model.name}: {model.problem}".encode(errors="replace").decode())
+            echo(f"\n{model.name}: {model.problem}".encode(errors="replace").decode())
 
 
 def _console(errors: bool = False) -> Console:
     """A console that reads no markup in names, and does not wrap lines when piped."""
-    from rich.console import Console
-
     width = None if (sys.stderr if errors else sys.stdout).isatty() else 1000
-    return Console(stderr=errors, markup=False, emoji=False, highlight=False, width=width)
+    return plain_console(stderr=errors, width=width)

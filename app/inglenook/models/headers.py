@@ -16,7 +16,8 @@ import inglenook
 from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.helper.call import run_in_helper
-from inglenook_engine.text.prompt import can_think
+from inglenook_engine.requests import Effort
+from inglenook_engine.text.prompt import thinking_options
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
@@ -44,6 +45,7 @@ class HeaderResult(Struct, frozen=True):
     header: Header | None
     problem: str | None
     can_think: bool
+    efforts: tuple[Effort, ...]
 
 
 class Headers:
@@ -147,14 +149,14 @@ def only_ollama_loads(header: Header) -> str | None:
 def _inspect(path: Path, stamp: str, size: int) -> HeaderResult:
     try:
         model = read_model(path)
-        return HeaderResult(stamp, size, model, None, can_think(model.chat_template))
+        return HeaderResult(stamp, size, model, None, *thinking_options(model.chat_template))
     except ModelFileError as error:
         header = None
         with contextlib.suppress(ModelFileError):
             header = read_header(path)
         # Treat an I/O error as temporary: the drive may recover with no change to the file.
         passing = isinstance(error.__context__, OSError)
-        return HeaderResult("" if passing else stamp, size, header, str(error), False)
+        return HeaderResult("" if passing else stamp, size, header, str(error), False, ())
 
 
 def _stamp(path: Path) -> tuple[str, int]:

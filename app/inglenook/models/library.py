@@ -26,6 +26,7 @@ from inglenook.models.hub import specs
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, FoundFile, in_path
 from inglenook.settings import Settings, SettingsFile
 from inglenook_engine.errors import InglenookError, ModelFileError
+from inglenook_engine.requests import Effort
 from inglenook_engine.status import Watched
 from inglenook_engine.weights.header import Header, read_model
 
@@ -56,6 +57,8 @@ class LibraryModel(Struct, frozen=True):
     repo: str = ""
     can_think: bool = False
     """Whether its chat template lets reasoning be switched on and off."""
+    efforts: tuple[Effort, ...] = ()
+    """The levels of reasoning effort that its chat template tells apart."""
 
     @property
     def can_chat(self) -> bool:
@@ -347,6 +350,7 @@ def _model(file: FoundFile, reading: HeaderResult) -> LibraryModel:
         ours=file.source == OURS,
         repo=file.repo,
         can_think=reading.can_think,
+        efforts=reading.efforts,
     )
 
 

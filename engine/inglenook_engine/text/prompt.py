@@ -130,10 +130,6 @@ class PromptRenderer:
         return bos + text
 
 
-def can_think(source: str | None) -> bool:
-    return thinking_options(source)[0]
-
-
 def thinking_options(source: str | None) -> tuple[bool, tuple[Effort, ...]]:
     """`PromptRenderer.can_think` and `efforts`, for a model with this chat template.
 

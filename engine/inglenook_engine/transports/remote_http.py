@@ -20,6 +20,7 @@ from inglenook_engine.errors import (
     RequestError,
     UnavailableError,
 )
+from inglenook_engine.proxies import with_proxies
 
 BACK_OFF: Sequence[float] = (0.5, 1, 2)
 """Seconds to wait before each retry. Only a request that was surely not accepted is retried."""
@@ -61,8 +62,9 @@ class RemoteClient:
         # Plain HTTP needs no certificates, and reading them is slow.
         secure = parts.scheme == "https"
         trusted = httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            self._http = httpx2.AsyncClient(
+
+        def make_client() -> httpx2.AsyncClient:
+            return httpx2.AsyncClient(
                 base_url=address,
                 headers={"Authorization": f"Bearer {key}"} if key else {},
                 verify=trusted,
@@ -71,12 +73,8 @@ class RemoteClient:
                 # request arrived, and so whether a retry is safe.
                 limits=httpx2.Limits(max_keepalive_connections=0),
             )
-        except (ImportError, ValueError, httpx2.InvalidURL):
-            # The library's message is dropped, since it may quote the proxy's password.
-            raise UnavailableError(
-                f"{self.host} cannot be reached through the proxy that is set. Make ALL_PROXY, "
-                "HTTP_PROXY and HTTPS_PROXY http:// addresses, or unset them."
-            ) from None
+
+        self._http = with_proxies(make_client, self.host)
 
     async def aclose(self) -> None:
         await self._http.aclose()

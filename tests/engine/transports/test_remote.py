@@ -172,7 +172,7 @@ async def test_a_proxy_is_used_but_not_for_loopback(standin, monkeypatch):
 
 
 async def test_a_proxy_that_cannot_be_used_is_one_line_without_its_password(standin, monkeypatch):
-    monkeypatch.setenv("all_proxy", f"socks://me:sesame@{standin.host}")
+    monkeypatch.setenv("all_proxy", f"ftp://me:sesame@{standin.host}")
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setattr(remote_http, "is_loopback", lambda _: False)
     with pytest.raises(UnavailableError, match="ALL_PROXY") as refusal:

@@ -202,6 +202,7 @@ class Pane(QWidget):
         # A chat that has no model of its own follows the one that was used last.
         self.header.picker.show_model(self.conversation.model)
         self.show_destinations()
+        self._preparer.catch_up_soon()  # The model's context may have changed.
 
     def _touch(self) -> None:
         self.touched.emit(self)

@@ -91,6 +91,18 @@ class FormField(QWidget):
         if isinstance(self.control, QLineEdit | QPlainTextEdit):
             self.control.setPlaceholderText(text)
 
+    def set_choices(self, choices: Mapping[Any, str], chosen: Any) -> None:
+        """Replace the choices. It does not count as an edit."""
+        box = self.control
+        assert isinstance(box, QComboBox)
+        with QSignalBlocker(self):
+            if [box.itemData(index) for index in range(box.count())] != list(choices):
+                with QSignalBlocker(box):
+                    box.clear()
+                    for value, title in choices.items():
+                        box.addItem(title, value)
+            self.show_value(chosen)
+
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.FontChange:
             self._fit_text_size()
