@@ -63,10 +63,16 @@ class Connector:
         *,
         helper_process: bool = False,
         disk_cache: DiskCache | None = None,
+        draft_models: Sequence[Path | str] | None = (),
     ) -> Self:
-        """A connector to a GGUF file, on a thread of this process or in a process of its own."""
+        """A connector to a GGUF file, on a thread of this process or in a process of its own.
+
+        The model's MTP layers draft for it, or else the first of `draft_models` that can. With
+        None, only n-grams do.
+        """
         options = checked(options or LoadOptions(), "A load option")
-        loader = LlamaLoader(Path(path), options)
+        small = None if draft_models is None else tuple(map(Path, draft_models))
+        loader = LlamaLoader(Path(path), options, small)
         if loader.options.rpc_servers:  # Losing one aborts the process, so it cannot be this one.
             from inglenook_engine.transports.rpc import RpcHelperProcess
 

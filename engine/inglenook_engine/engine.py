@@ -14,6 +14,7 @@ from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState, SamplerExecutor
 from inglenook_engine.batching.scheduler import ScheduledChunk, Scheduler
 from inglenook_engine.batching.thread_tuner import ThreadTuner
+from inglenook_engine.drafting.speculator import Speculator
 from inglenook_engine.errors import Failure, PromptTooLongError
 from inglenook_engine.events import Failed, Final, PromptProgress
 from inglenook_engine.options import DiskCache, LiveSettings, ModelInfo
@@ -34,6 +35,7 @@ class Engine:
         self._scheduler = Scheduler(self._cache, model.capabilities, model.info.allocated_context)
         self._grower = ContextGrower(model, self._scheduler, self._cache)
         self._threads = ThreadTuner()
+        self._speculator = Speculator(model, self._cache)
         self._requests: dict[int, RequestState] = {}
         self._reports: list[RequestEvent] = []
 
@@ -106,9 +108,18 @@ class Engine:
         """Run the model on one batch, made from the running requests, and record the results."""
         if not (batch := self._scheduler.batch()):
             return
-        with self.interrupts.during(batch):
+        speculate = self._scheduler.settings.speculate
+        # A draft would slow any other running request.
+        if speculate and len(self._scheduler.running) == 1 and batch[0].state.decoding:
+            with self.interrupts.during(batch, drafting=True):
+                batch = [self._speculator.extend(batch[0])]
+        with self.interrupts.during(batch, drafting=batch[0].chunk.outputs > 1):
             began = time.perf_counter()
             outcome = self._decode(batch)
+        if outcome != "done":
+            self._speculator.discard()
+        elif speculate:
+            self._speculator.decoded(batch, time.perf_counter() - began)
         if outcome == "full":
             self._scheduler.make_room()
         elif outcome == "aborted":
@@ -177,9 +188,7 @@ class Engine:
                 if state.finish_reason or accepted == len(draft) or token != draft[accepted]:
                     break
                 accepted += 1
-            if draft:
-                state.drafter.record(len(draft), accepted)
-                self._cache.rewind(slot, len(state.tokens) - 1)
+            self._speculator.settle(item, accepted)
         elif state.prefill_only:
             state.finish_reason = None if state.pending else "stop"
         elif not state.generated:

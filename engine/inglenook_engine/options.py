@@ -102,6 +102,10 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """The bytes that it was predicted to need, by the name of each device."""
     measured_bytes: int = 0
     """The total size of the buffers that llama.cpp allocated, on all devices."""
+    drafter: str = ""
+    """The name of the small model or the MTP layers that draft for it, if any do."""
+    drafter_notes: tuple[str, ...] = ()
+    """Why others that could have drafted for it do not."""
     notes: tuple[str, ...] = ()
     """Warnings for the user, such as that memory ran out and a smaller context was used."""
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from inglenook_engine import Connector, Sampling
-from inglenook_engine.batching.step_timer import StepTimer
+from inglenook_engine.drafting.costs import CostMeter, DraftCosts
 from inglenook_engine.options import DiskCache
 from tests.support.scripted import Script, asking
 from tests.support.stepping import Stepper
@@ -41,7 +41,8 @@ def test_measured_time_does_not_choose_the_drafts(sampling, monkeypatch):
     text = "".join(f"value_{number} = {number * 7919}\n" for number in range(8))
 
     def batch_sizes(cost):
-        monkeypatch.setattr(StepTimer, "draft_cost", lambda _: cost)
+        measured = DraftCosts(tuple(1 + cost * extra for extra in range(32)))
+        monkeypatch.setattr(CostMeter, "costs", lambda _: measured)
         with Stepper(Script(reply=text)) as engine:
             engine.run(asking(text, sampling))
         return [chunk.outputs for (chunk,) in engine.model.batches if chunk.outputs]

@@ -9,7 +9,9 @@ import pytest
 from msgspec.structs import replace
 
 from inglenook_engine import LoadOptions, Request, Sampling, Turn
-from inglenook_engine.batching.speculation import NgramDrafter
+from inglenook_engine.drafting.costs import DraftCosts
+from inglenook_engine.drafting.drafter import Guess
+from inglenook_engine.drafting.ngrams import NgramDrafter
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.options import DiskCache
 from inglenook_engine.protocol import Cancel
@@ -104,13 +106,18 @@ def test_drafts_right_or_wrong_change_nothing(loader, temperature, monkeypatch):
         engine.finish()
         expected = engine.text(ticket)
 
-    def draft(drafter, most, cost):
-        at = len(drafter._tokens)
-        return [*tokens[at : at + at % 5], 65, 66][:most]
+    rounds = []
 
-    monkeypatch.setattr(NgramDrafter, "draft", draft)
+    def guesses(drafter):
+        at = len(drafter._tokens)
+        return (Guess(token, 1.0) for token in [*tokens[at : at + at % 5], 65, 66])
+
+    monkeypatch.setattr(NgramDrafter, "guesses", guesses)
+    monkeypatch.setattr(NgramDrafter, "record", lambda _, *counts: rounds.append(counts))
+    monkeypatch.setattr("inglenook_engine.llama.model.modelled_costs", lambda *_: DraftCosts())
     with stepper(loader) as engine:
         assert engine.run(request)[0] == expected
+    assert any(0 < accepted < drafted for drafted, accepted in rounds)
 
 
 def test_a_cancel_in_mid_batch_leaves_its_neighbour_and_the_next_reply_alone(loader):

@@ -56,6 +56,8 @@ class Script:
     capabilities: Capabilities = field(
         default_factory=lambda: Capabilities(max_sequences=8, max_batch=512, max_outputs=32)
     )
+    predictor: object = None
+    """A function from the model to its Predictor."""
     template: str = TEMPLATE
     pieces: dict = field(default_factory=dict)
     """The bytes that these tokens are written as, in place of their own."""
@@ -113,6 +115,7 @@ class ScriptedModel:
         )
         self.cells = {sequence: [] for sequence in range(self.capabilities.max_sequences)}
         """Each cell is a list of one token. Shared cells are the same object."""
+        self.predictor = script.predictor and script.predictor(self)
         self.batches = []
         self.aborts = 0
         self.others = {}
@@ -153,6 +156,9 @@ class ScriptedModel:
             return "aborted"
         self.batches.append(chunks)
         return "done"
+
+    def drop_predictor(self, cause):
+        self.predictor = None
 
     def seen_at(self, row):
         sequence, length = self._rows[row]

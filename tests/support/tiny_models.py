@@ -219,13 +219,25 @@ def weights(name, shape, random):
     return values * np.float32(sharp / math.sqrt(shape[-1]))
 
 
-def tiny_model(path, architecture="llama", *, seed=0, metadata=None, hollow=False, **sizes):
+def tiny_model(
+    path,
+    architecture="llama",
+    *,
+    seed=0,
+    metadata=None,
+    hollow=False,
+    layout=None,
+    outside=None,
+    **sizes,
+):
     """Write the model and return `path`. `sizes` are those of Sizes; `metadata` adds or replaces.
 
     A hollow model's weights are a hole in the file, so it can have a real model's sizes for free.
+    `layout` gives the keys and layers in place of ARCHITECTURES, and `outside` adds tensors that
+    are in no layer, or removes one with None.
     """
     s = structs.replace(Sizes(), **sizes)
-    keys, layers = ARCHITECTURES[architecture](s)
+    keys, layers = layout or ARCHITECTURES[architecture](s)
     keys = {
         "block_count": s.layers,
         "context_length": s.context,
@@ -247,7 +259,8 @@ def tiny_model(path, architecture="llama", *, seed=0, metadata=None, hollow=Fals
     }
     shapes = {
         name if name.endswith((".bias", ".ssm_a", ".ssm_d")) else f"{name}.weight": shape
-        for name, shape in shapes.items()
+        for name, shape in (shapes | (outside or {})).items()
+        if shape
     }
     random = np.random.default_rng(seed)
     with closing(GGUFWriter(path, architecture)) as writer:

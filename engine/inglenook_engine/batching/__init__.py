@@ -1,1 +1,1 @@
-"""Scheduling, the prompt cache and drafting. Plain Python, with no native calls."""
+"""Scheduling and the prompt cache. Plain Python, with no native calls."""

@@ -22,7 +22,7 @@ class Interrupts:
         """Tickets whose Cancel is still in the queue."""
         self._urgent: dict[int, str | None] = {}
         """By ticket, the chat of each queued request that background work must yield to."""
-        self._stopping = False
+        self._stopping = self._drafting = False
 
     def notice(self, command: Command) -> None:
         """Abort the running batch if `command` calls for it. Call this before queueing it."""
@@ -43,10 +43,10 @@ class Interrupts:
             self._cancelled.discard(ticket)
 
     @contextmanager
-    def during(self, batch: list[ScheduledChunk]) -> Iterator[None]:
-        """Wrap the decode of `batch`, so that a command can abort it."""
+    def during(self, batch: list[ScheduledChunk], drafting: bool = False) -> Iterator[None]:
+        """Wrap the decode of `batch`, or its drafting, so that a command can abort it."""
         with self._lock:
-            self._batch = batch
+            self._batch, self._drafting = batch, drafting
             self._abort_if(self._batch_is_cancelled() or self._batch_must_yield())
         try:
             yield
@@ -75,5 +75,5 @@ class Interrupts:
     def _abort_if(self, wanted: bool) -> None:
         if wanted and self._batch:
             short = sum(len(item.chunk.tokens) for item in self._batch) <= _SHORT_BATCH
-            if not (short and self._model.capabilities.memory == "recurrent"):
+            if self._drafting or not (short and self._model.capabilities.memory == "recurrent"):
                 self._model.abort(True)

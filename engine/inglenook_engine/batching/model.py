@@ -1,10 +1,11 @@
 """What the engine needs of a loaded model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from inglenook_engine.drafting.costs import DraftCosts
 from inglenook_engine.embedding import Embedder
 from inglenook_engine.events import Logprob
 from inglenook_engine.options import ModelInfo
@@ -35,6 +36,9 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     """How it remembers earlier tokens. Plain attention can rewind to any token, a sliding window
     only while it has that window's cells, and a recurrent state only to a checkpoint.
     """
+    rollback: int = 0
+    """The longest draft that a recurrent model can rewind with no checkpoint."""
+    draft_costs: DraftCosts = DraftCosts()
     interruptible: bool = True
     """Whether a decode can be aborted. It cannot on a GPU."""
     all_on_gpu: bool = False
@@ -57,6 +61,34 @@ class Sampler(Protocol):
     def close(self) -> None: ...
 
 
+class Reply(NamedTuple):
+    """The reply that a predictor follows."""
+
+    tokens: list[int]
+    """The prompt and the reply so far. The engine appends to it."""
+    prompt_tokens: int
+    sequence: int
+    repeatable: bool
+
+
+class Predictor(Protocol):
+    """A small model, or MTP layers, that runs beside a model and predicts its next tokens."""
+
+    def observe(self, chunks: Sequence[Chunk]) -> None:
+        """The model has just decoded these."""
+
+    def begin(self, reply: Reply) -> None: ...
+
+    def backlog(self) -> int:
+        """How many tokens it must read before it can predict."""
+
+    def catch_up(self) -> int:
+        """Read a part of the backlog, and return how many tokens that was."""
+
+    def predictions(self) -> Iterator[tuple[int, float]]:
+        """The next tokens, each with its probability. An abort ends them early."""
+
+
 class Model(Protocol):
     """A loaded chat model, whose sequences share a KV cache of `info.allocated_context` cells.
 
@@ -69,6 +101,13 @@ class Model(Protocol):
 
     @property
     def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def predictor(self) -> Predictor | None:
+        """A growth replaces it."""
+
+    def drop_predictor(self, cause: str) -> None:
+        """Free a predictor that failed, and say so in `info`."""
 
     def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]: ...
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from inglenook_engine.batching.logprobs import AnswerLogprobs
 from inglenook_engine.batching.model import Model, Sampler
 from inglenook_engine.batching.prompt_cache import Slot
-from inglenook_engine.batching.speculation import NgramDrafter
 from inglenook_engine.events import Event, Finished, FinishReason, Started, Text
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
@@ -40,7 +39,6 @@ class RequestState:
         self.checkpoint_positions = set() if model.capabilities.memory == "plain" else {self.anchor}
         """The positions at which the prefill pauses to take a checkpoint."""
         self.slot: Slot | None = None
-        self.drafter = NgramDrafter(self.tokens)
         self.events: list[Event] = []
         """Events that the engine has not yet passed on."""
         self.finish_reason: FinishReason | None = None
@@ -92,7 +90,7 @@ class RequestState:
     def chunk_limit(self) -> int:
         """The most tokens that the next prefill chunk may have."""
         ends = {len(self.tokens), *self.checkpoint_positions}
-        if self.repeatable and not self.prefill_only:
+        if self.repeatable and not self.prefill_only and not self.generated:
             # Decode the last token apart from the rest, as happens when the prompt is cached.
             ends.add(len(self.tokens) - 1)
         position = len(self.tokens) - self.pending

@@ -6,11 +6,10 @@ from inglenook_engine.batching.model import Capabilities, Chunk
 from inglenook_engine.batching.prefix import common_prefix
 from inglenook_engine.batching.prompt_cache import PromptCache, Slot
 from inglenook_engine.batching.request_state import EDITED_TAIL, RequestState
-from inglenook_engine.batching.step_timer import DEFAULT_DRAFT_COST, StepTimer
+from inglenook_engine.batching.step_timer import StepTimer
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
 
-_LONGEST_DRAFT = 24
 _WORTH_SHARING = 64
 """The shortest common prefix, in tokens, that is worth waiting for or checkpointing."""
 
@@ -110,34 +109,25 @@ class Scheduler:
             self._full_at = last.priority
 
     def batch(self) -> list[ScheduledChunk]:
-        """A token and any draft for each decoding request, then prefill chunks as time allows."""
+        """A token for each decoding request, then prefill chunks as time allows."""
         decoding = [state for state in self.running if state.decoding]
-        batch = [self._schedule(state, 1, self._draft(state)) for state in decoding]
+        batch = [self._schedule(state, 1) for state in decoding]
         room = self.timer.chunk_size(while_decoding=bool(decoding)) - len(decoding)
         prefilling = [state for state in self.running if not state.decoding]
         for state in sorted(prefilling, key=lambda state: (state.priority, state.pending)):
             size = min(max(room, 1), state.chunk_limit())
-            batch.append(self._schedule(state, size, []))
+            batch.append(self._schedule(state, size))
             room -= size
             if room <= 0:
                 break
         return batch
 
-    def _schedule(self, state: RequestState, size: int, draft: list[int]) -> ScheduledChunk:
+    def _schedule(self, state: RequestState, size: int) -> ScheduledChunk:
         assert state.slot
         at = len(state.slot.tokens)
-        outputs = 1 + len(draft) if size == state.pending and not state.prefill_only else 0
-        chunk = Chunk(state.slot.sequence, at, state.tokens[at : at + size] + draft, outputs)
+        outputs = int(size == state.pending and not state.prefill_only)
+        chunk = Chunk(state.slot.sequence, at, state.tokens[at : at + size], outputs)
         return ScheduledChunk(state, state.slot, chunk)
-
-    def _draft(self, state: RequestState) -> list[int]:
-        # A draft would slow any other running request, and a recurrent model cannot undo one.
-        if not self.settings.speculate or len(self.running) > 1 or self._recurrent:
-            return []
-        left = state.max_tokens - state.generated
-        max_tokens = min(_LONGEST_DRAFT, self._capabilities.max_outputs - 1, left - 1)
-        cost = DEFAULT_DRAFT_COST if state.repeatable else self.timer.draft_cost()
-        return state.drafter.draft(max_tokens, cost)
 
     def _has_room(self, state: RequestState) -> bool:
         blocked = self._full_at is not None and state.priority >= self._full_at

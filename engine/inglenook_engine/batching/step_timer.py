@@ -1,4 +1,4 @@
-"""Measures how long steps take, to size prefill chunks by time and to price drafts."""
+"""Measures how long steps take, to size prefill chunks by time."""
 
 from collections import defaultdict, deque
 
@@ -13,10 +13,6 @@ SECONDS_ALONE_ON_GPU = 0.25
 LARGE_BATCH = 32
 """From this many tokens, llama.cpp uploads the weights that are on the CPU to the GPU for each
 batch. So large batches can have a fixed cost that small ones lack, and they are timed apart.
-"""
-DEFAULT_DRAFT_COST = 0.5
-"""The cost of a drafted token until it is measured, and its upper limit. With no limit, one slow
-batch on a busy computer would stop drafting, and so the cost would never be measured again.
 """
 
 _SMALLEST_WHILE_DECODING = 8
@@ -70,12 +66,6 @@ class StepTimer:
         if not (on_cpu or while_decoding) and large.fixed_seconds is None and size <= large.largest:
             size = LARGE_BATCH  # It takes batches of two sizes to find the fixed cost.
         return min(size, self._capabilities.max_batch)
-
-    def draft_cost(self) -> float:
-        """What one drafted token adds to a step, as a fraction of a one-token step's time."""
-        if not (self._small_token_seconds and self.step_seconds):
-            return DEFAULT_DRAFT_COST
-        return min(self._small_token_seconds / self.step_seconds, DEFAULT_DRAFT_COST)
 
     def _record_small(self, token_seconds: float) -> None:
         self._small_token_seconds = _moving_average(self._small_token_seconds, token_seconds, 0.6)

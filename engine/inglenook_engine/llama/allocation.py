@@ -4,7 +4,7 @@ import ctypes
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from inglenook_engine.batching.model import Capabilities
 from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.llama import runtime
+from inglenook_engine.llama.draft_loading import DraftLoader
 from inglenook_engine.llama.embedding import embedding_parameters
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
 from inglenook_engine.weights import estimate
@@ -23,7 +24,6 @@ from inglenook_engine.weights.header import Header, parts_of
 from inglenook_engine.weights.sampling import default_sampling
 
 _OUT_OF_MEMORY = re.compile(r"alloc|out of (device |host )?memory", re.IGNORECASE)
-_BUFFER = re.compile(r"(\S+) +(model|KV|RS|compute|output) buffer size = +([0-9.]+) MiB")
 
 Lines = list[tuple[int, str]]
 
@@ -39,7 +39,12 @@ class Allocation:
     capabilities: Capabilities
 
     def __init__(
-        self, path: Path, header: Header, options: LoadOptions, pointers: dict[Device, int]
+        self,
+        path: Path,
+        header: Header,
+        options: LoadOptions,
+        pointers: dict[Device, int],
+        draft_models: Sequence[Path] | None = None,
     ) -> None:
         self.path, self.header, self.options = path, header, options
         self.weights: Any = None
@@ -47,6 +52,9 @@ class Allocation:
         self.with_context = ExitStack()
         """Takes the clean-up of anything that depends on `context`. It unwinds before that goes."""
         self._pointers = {device.name: pointer for device, pointer in pointers.items()}
+        self.drafts = DraftLoader(path, header, options, pointers, draft_models)
+        self._with_mtp = False
+        """Whether the weights include the file's MTP layers."""
         self._files = self._identity()
         self._weights_bytes = self._context_bytes = 0
 
@@ -63,23 +71,41 @@ class Allocation:
         Return False if `progress` cancelled the load.
         """
         self._free_context()
-        if not self.weights or plan.placement != self.plan.placement:
+        while (draft := self.drafts.choose(plan)) and draft.changes_model:
+            try:
+                return self._place(plan, progress)
+            except OutOfMemoryError:
+                self.drafts.give_up("memory ran out")
+            except ModelFileError:
+                self.drafts.give_up("llama.cpp could not load the model that way")
+        return self._place(plan, progress)
+
+    def _place(self, plan: Plan, progress: Callable[[float], bool]) -> bool:
+        mtp = bool(self.drafts.plan and self.drafts.plan.candidate.kind == "own_mtp")
+        # On the CPU, MTP layers that are given up stay mapped, and the system takes their pages.
+        frees_gpu = self._with_mtp and not mtp and bool(plan.devices) and self.can_reload
+        if not self.weights or plan.placement != self.plan.placement or frees_gpu:
             self.close()
+            self._with_mtp = mtp
             with runtime.capture_log() as lines:
                 self.weights = self._load_weights(plan, progress)
             if not progress(1.0 if self.weights else 0.0):
                 return False
             if not self.weights:
                 raise self._failure(lines)
-            self._weights_bytes = _buffer_bytes(lines)
+            self._weights_bytes = runtime.buffer_bytes(lines)
         self.plan = plan
+        parameters = self._context_parameters()
         with runtime.capture_log() as lines:
-            self.context = llama_cpp.llama_init_from_model(self.weights, self._context_parameters())
+            self.context = llama_cpp.llama_init_from_model(self.weights, parameters)
         if not self.context:
             raise self._failure(lines)
         self.with_context.callback(llama_cpp.llama_free, self.context)
-        self._context_bytes = _buffer_bytes(lines)
+        self._context_bytes = runtime.buffer_bytes(lines)
         self.capabilities = self._capabilities(lines)
+        # A predictor that shares the KV cache empties it, so it opens before chats are restored.
+        self.with_context.callback(self.drafts.close)
+        self.drafts.open(plan, self.weights, self.context, parameters)
         return True
 
     def info(self, notes: tuple[str, ...]) -> ModelInfo:
@@ -119,7 +145,7 @@ class Allocation:
         # List only the devices that hold layers: llama.cpp sends work to any that is listed.
         devices = (ctypes.c_void_p * (len(plan.devices) + 1))(*pointers)
         parameters.devices = ctypes.cast(devices, ctypes.c_void_p)
-        parameters.n_gpu_layers = plan.gpu_layers
+        parameters.n_gpu_layers, parameters.load_mtp = plan.gpu_layers, self._with_mtp
         parameters.tensor_split = (ctypes.c_float * llama_cpp.llama_max_devices())(*plan.split)
         if plan.cpu_tensors:
             pattern = ctypes.create_string_buffer(plan.cpu_tensors.encode())
@@ -139,8 +165,9 @@ class Allocation:
         parameters.n_ctx = self.plan.context
         parameters.n_batch = parameters.n_ubatch = estimate.MICRO_BATCH
         parameters.n_seq_max = estimate.WINDOW_SEQUENCES if small_cache else estimate.SEQUENCES
-        if _is_recurrent(self.weights):
+        if runtime.is_recurrent(self.weights):
             parameters.n_seq_max = estimate.RECURRENT_SEQUENCES
+        parameters.n_rs_seq = self.drafts.plan.rollback if self.drafts.plan else 0
         parameters.n_outputs_max = estimate.OUTPUTS
         parameters.kv_unified, parameters.swa_full = True, not small_cache
         flash = options.flash_attention
@@ -151,7 +178,7 @@ class Allocation:
 
     def _capabilities(self, lines: Lines) -> Capabilities:
         memory: Any = "window" if llama_cpp.llama_model_n_swa(self.weights) else "plain"
-        memory = "recurrent" if _is_recurrent(self.weights) else memory
+        memory = "recurrent" if runtime.is_recurrent(self.weights) else memory
         # llama.cpp reports only in its log whether the back end has flash attention, and whether
         # attention reads just the cells of the batch's own sequences.
         said = "\n".join(line for _, line in lines)
@@ -170,6 +197,7 @@ class Allocation:
             max_batch=llama_cpp.llama_n_batch(self.context),
             max_outputs=estimate.OUTPUTS,
             memory=memory,
+            rollback=llama_cpp.llama_n_rs_seq(self.context),
             interruptible=not self.plan.gpu_layers,
             all_on_gpu=not (some_layers_on_cpu or self.plan.cpu_tensors),
             threads_change_rounding=flash and split_attention and some_layers_on_cpu,
@@ -183,21 +211,8 @@ class Allocation:
         errors = [line for level, line in lines if level == logging.ERROR]
         if any(map(_OUT_OF_MEMORY.search, errors)):
             return OutOfMemoryError()
-        cause = re.sub(
-            r"^(\w+: |error loading model[\w ]*: )+", "", (errors or ["no reason given"])[0]
-        )
+        cause = runtime.first_error(lines) or "no reason given"
         return ModelFileError(
-            f"{self.path} cannot be loaded: {cause[:300]}. "
+            f"{self.path} cannot be loaded: {cause}. "
             "Choose another file, or check this model's settings."
         )
-
-
-def _is_recurrent(weights: llama_cpp.llama_model_p) -> bool:
-    return any(
-        (llama_cpp.llama_model_is_recurrent(weights), llama_cpp.llama_model_is_hybrid(weights))
-    )
-
-
-def _buffer_bytes(lines: Lines) -> int:
-    buffers = filter(None, (_BUFFER.search(line) for _, line in lines))
-    return int(sum(float(buffer[3]) for buffer in buffers) * 2**20)

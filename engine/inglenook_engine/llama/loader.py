@@ -14,6 +14,7 @@ from inglenook_engine.weights.header import read_model
 class LlamaLoader(Struct, frozen=True):
     path: Path
     options: LoadOptions = LoadOptions()
+    draft_models: tuple[Path, ...] | None = ()
 
     def __str__(self) -> str:
         return str(self.path)
@@ -22,4 +23,4 @@ class LlamaLoader(Struct, frozen=True):
         header = read_model(self.path)
         from inglenook_engine.llama.loading import load
 
-        return load(self.path, header, self.options, progress)
+        return load(self.path, header, self.options, progress, self.draft_models)

@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -26,7 +26,11 @@ from inglenook_engine.weights.header import Header, parts_of
 
 
 def load(
-    path: Path, header: Header, options: LoadOptions, progress: Callable[[float], bool]
+    path: Path,
+    header: Header,
+    options: LoadOptions,
+    progress: Callable[[float], bool],
+    draft_models: Sequence[Path] | None = (),
 ) -> LlamaModel | LlamaEmbedder | None:
     if is_embedding(header) and not options.context:
         trained = header.count("context_length", LONGEST_TEXT)
@@ -38,7 +42,8 @@ def load(
         # A growth may load the weights again elsewhere, while replies go on using the vocabulary.
         may_move = first.devices and not options.context
         apart = _start_loading_vocabulary(path, owned) if may_move else None
-        allocation = Allocation(path, header, options, pointers)
+        draft_models = None if is_embedding(header) else draft_models
+        allocation = Allocation(path, header, options, pointers, draft_models)
         owned.callback(allocation.close)
         if not _place(allocation, first, devices, progress):
             return None

@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from typing import Any, Literal
 
 import llama_cpp
+from msgspec.structs import replace
 
-from inglenook_engine.batching.model import Chunk
+from inglenook_engine.batching.model import Chunk, Predictor
+from inglenook_engine.cores import usable_cores
+from inglenook_engine.drafting.modelled_costs import modelled_costs
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.llama.allocation import Allocation
@@ -41,7 +44,6 @@ class LlamaModel:
     def _attach(self) -> None:
         """Set up all that depends on the context: after the load, and again after each growth."""
         allocation = self._allocation
-        self.capabilities = allocation.capabilities
         context = self._context = allocation.context
         self._memory: Any = llama_cpp.llama_get_memory(context)
         self._batch: Any = llama_cpp.llama_batch_ext_init(context)
@@ -55,11 +57,24 @@ class LlamaModel:
         callback = ctypes.cast(libc.strlen, llama_cpp.ggml_abort_callback)
         flag = ctypes.cast(self._flag, ctypes.c_void_p)
         llama_cpp.llama_set_abort_callback(context, callback, flag)
+        allocation.drafts.set_abort_callback(callback, flag)
+        draft = allocation.drafts.plan
+        costs = modelled_costs(allocation.header, allocation.plan, draft, usable_cores())
+        self.capabilities = replace(allocation.capabilities, draft_costs=costs)
         self._growth.settle()
         self._describe()
 
     def _describe(self) -> None:
-        self.info = self._growth.info()
+        self.info = self._allocation.drafts.describe(self._growth.info())
+
+    @property
+    def predictor(self) -> Predictor | None:
+        return self._allocation.drafts.predictor
+
+    def drop_predictor(self, cause: str) -> None:
+        if self.predictor:
+            self._allocation.drafts.give_up(cause)
+            self._describe()
 
     def grow(self, cells: int, may_move: bool) -> bool:
         kept = self._growth.grow(cells, may_move)
@@ -114,6 +129,10 @@ class LlamaModel:
         return bool(llama_cpp.llama_memory_seq_rm(self._memory, sequence, length or -1, -1))
 
     def share(self, source: int, target: int) -> None:
+        if self.capabilities.rollback:
+            # llama.cpp notes a rewind for one sequence only, and applies it at the next decode. A
+            # save and a restore apply it now, so that both sequences get the rewound state.
+            self.restore(source, self.save(source, partial=True), partial=True)
         llama_cpp.llama_memory_seq_cp(self._memory, source, target, -1, -1)
 
     def save(self, sequence: int, partial: bool = False) -> bytearray:

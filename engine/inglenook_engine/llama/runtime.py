@@ -4,6 +4,7 @@ import ctypes
 import functools
 import logging
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ VERSION: str = llama_cpp.__version__
 # ggml's own numbering. The Python package's table of levels is wrong.
 _LEVELS = {2: logging.INFO, 3: logging.WARNING, 4: logging.ERROR}
 _CONTINUATION = 5
+_BUFFER = re.compile(r"(\S+) +(model|KV|RS|compute|output) buffer size = +([0-9.]+) MiB")
 
 _log = logging.getLogger("inglenook.llama")
 _starting = threading.Lock()
@@ -84,6 +86,24 @@ def capture_log() -> Iterator[list[tuple[int, str]]]:
         yield _thread_log.lines
     finally:
         _thread_log.lines = None
+
+
+def first_error(lines: list[tuple[int, str]]) -> str:
+    """The cause that these lines of the log give for a failure, less the names of functions."""
+    error = next((line for level, line in lines if level == logging.ERROR), "")
+    return re.sub(r"^(\w+: |error loading model[\w ]*: )+", "", error)[:300]
+
+
+def buffer_bytes(lines: list[tuple[int, str]]) -> int:
+    """The total size of the buffers that these lines of the log report."""
+    buffers = filter(None, (_BUFFER.search(line) for _, line in lines))
+    return int(sum(float(buffer[3]) for buffer in buffers) * 2**20)
+
+
+def is_recurrent(weights: llama_cpp.llama_model_p) -> bool:
+    return any(
+        (llama_cpp.llama_model_is_recurrent(weights), llama_cpp.llama_model_is_hybrid(weights))
+    )
 
 
 def add_token(batch: Any, sequence: int, position: int, token: int) -> int:

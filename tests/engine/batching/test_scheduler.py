@@ -2,7 +2,6 @@ import pytest
 
 from inglenook_engine import Sampling
 from inglenook_engine.batching.model import Capabilities
-from inglenook_engine.batching.speculation import NgramDrafter
 from inglenook_engine.batching.step_timer import StepTimer
 from inglenook_engine.protocol import Submit
 from inglenook_engine.requests import Priority
@@ -112,24 +111,6 @@ def test_chunks_are_sized_by_measured_time(token_seconds, interruptible, alone, 
     )
 
 
-def test_a_draft_continues_the_longest_earlier_match():
-    tokens = [7, 8, 9, 0, *range(100, 130), 7, 8, 9, 1, 2, 3, 4, 5, 7, 8, 9, 0]
-    tokens += [*range(100, 130), 7, 8, 9]
-    assert NgramDrafter(tokens).draft(max_tokens=4, cost=0.3) == [1, 2, 3, 4]
-    assert NgramDrafter(list(range(100))).draft(max_tokens=4, cost=0.01) == []
-
-
-def test_drafting_backs_off_when_it_fails_and_returns_for_a_long_run():
-    tokens = [*range(500), *range(20)]
-    drafter = NgramDrafter(tokens)
-    assert drafter.draft(max_tokens=15, cost=0.4)
-    for _ in range(4):
-        drafter.record(drafted=8, accepted=0)
-    assert not drafter.draft(max_tokens=15, cost=0.4)
-    tokens += range(20, 400)
-    assert drafter.draft(max_tokens=15, cost=0.4)[:3] == [400, 401, 402]
-
-
 def test_speculation_saves_steps_and_changes_nothing():
     code = "".join(f"value_{number} = {number * 7919}\n" for number in range(40))
     edited = code.replace("value_20", "renamed")
@@ -140,11 +121,3 @@ def test_speculation_saves_steps_and_changes_nothing():
             assert engine.run(asking(code))[0] == edited
         steps[speculate] = len(script.model.batches)
     assert steps[True] < steps[False] / 2
-
-
-def test_one_slow_batch_does_not_end_speculation():
-    timer = StepTimer(Capabilities(max_sequences=1, max_batch=512, max_outputs=16))
-    timer.record(1, 0.03)
-    timer.record(16, 2.0)
-    tokens = [*range(100), *range(50)]
-    assert NgramDrafter(tokens).draft(15, timer.draft_cost())[:8] == list(range(50, 58))

@@ -1,15 +1,18 @@
-"""Drafts tokens for speculative decoding, by finding the last n-gram earlier in the chat."""
+"""Drafts by finding the last n-gram earlier in the chat."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+
+from inglenook_engine.drafting.drafter import Guess
 
 _NGRAM = 3
 _POSITIONS_TRIED = 8
 _LONGEST_CHECKED = 64
-_SHORTEST_DRAFT = 3
 
 
 class NgramDrafter:
-    """Drafts for one request. The sampler verifies each token, so a wrong draft costs only time."""
+    free = True
 
     def __init__(self, tokens: list[int]) -> None:
         self._tokens = tokens
@@ -23,17 +26,20 @@ class NgramDrafter:
         self._doubt = 3.0
         """After n repeated tokens, the next is assumed to repeat with chance n / (n + doubt)."""
 
-    def draft(self, max_tokens: int, cost: float) -> list[int]:
-        """The next tokens whose chance of acceptance exceeds `cost`, a fraction of a step."""
+    def forecast(self, most: int) -> list[float]:
+        return [guess.chance for guess in islice(self.guesses(), most)]
+
+    def backlog(self) -> int:
+        return 0
+
+    def catch_up(self) -> int:
+        return 0
+
+    def guesses(self) -> Iterator[Guess]:
         self._follow()
-        size, chance = 0, 1.0
-        while size < max_tokens and self._run:
-            chance *= (self._run + size) / (self._run + size + self._doubt)
-            if chance <= cost:
-                break
-            size += 1
-        draft = self._tokens[self._source : self._source + size]
-        return draft if len(draft) >= _SHORTEST_DRAFT else []
+        if self._run:
+            for run, position in enumerate(range(self._source, len(self._tokens)), self._run):
+                yield Guess(self._tokens[position], run / (run + self._doubt))
 
     def record(self, drafted: int, accepted: int) -> None:
         if accepted == drafted:
