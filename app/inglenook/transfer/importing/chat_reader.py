@@ -49,6 +49,7 @@ def read_chats(
 ) -> Iterator[Archive | Skip]:
     """`on_progress` is called often, also while no chat is found, and may raise to end it."""
     faults: list[Skip] = []
+    manifests: dict[Path, Skip] = {}
     barren, found = dict.fromkeys(paths), False
     with ExitStack() as zips:
         listed = _listed(paths, zips, on_progress)
@@ -65,6 +66,9 @@ def read_chats(
             for _, pair in groupby(files, key=_chat_folder):
                 group = list(pair)
                 for chat in _known(group, on_read):
+                    if chat == claude.MANIFEST:
+                        manifests[path] = Skip(_name(group), claude.MANIFEST)
+                        continue
                     barren.pop(path, None)
                     if isinstance(chat, str):
                         faults.append(Skip(_name(group), chat))
@@ -75,8 +79,11 @@ def read_chats(
     if found:
         yield from faults
         yield from (
-            Skip(names_of([path]), "it holds no chats of a known format") for path in barren
+            manifests.get(path) or Skip(names_of([path]), "it holds no chats of a known format")
+            for path in barren
         )
+    elif manifest := next(iter(manifests.values()), None):
+        raise InglenookError(f"{manifest.name} cannot be imported: {manifest.reason}.")
     elif faults:
         name, reason = faults[0].name, faults[0].reason
         raise InglenookError(f"{name} cannot be imported: {reason}. Inglenook reads {KNOWN}.")
@@ -106,7 +113,7 @@ def holds_chats(path: Path) -> bool:
 
 def _is_chat(value: Fields, file: ImportFile) -> bool:
     if not (format_ := _format(value)):
-        return bool(_in_lines(value))
+        return bool(_in_lines(value)) or claude.is_manifest(value)
     chat = _read(format_, value, [file])
     return isinstance(chat, Archive) or chat.reason != NO_MESSAGES
 
@@ -184,6 +191,8 @@ def _known(
         elif format_ := _format(value):
             known = True
             yield format_, value
+        elif claude.is_manifest(value):
+            yield claude.MANIFEST
         else:
             strangers.append(f"its entry {number:,} is not a chat of a known format")
         if known:

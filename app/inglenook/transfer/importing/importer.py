@@ -15,6 +15,7 @@ from inglenook.chats.store.store import UNSCRUBBED
 from inglenook.transfer.importing.chat_reader import names_of, read_chats
 from inglenook.transfer.importing.outcome import ImportProgress, Outcome
 from inglenook.transfer.importing.records import Skip
+from inglenook.transfer.importing.text import count_placeholders
 
 BATCH = 150_000
 """Characters stored per transaction, which holds the write lock for some tens of milliseconds."""
@@ -96,7 +97,7 @@ class ChatImporter:
                 self._db.rollback()
             else:
                 self._outcome.id = import_
-        self._count(done)
+        self._count(done, batch)
 
     def _store_long(self, archive: Archive, paths: Sequence[Path]) -> None:
         db, chat = self._db, archive.chat.id
@@ -123,7 +124,7 @@ class ChatImporter:
                 else:
                     result = imports.merge(db, import_, archive)
             self._outcome.id = import_
-            self._count([(chat, result)])
+            self._count([(chat, result)], [archive])
 
     @contextmanager
     def _hidden_chat(self) -> Iterator[str]:
@@ -146,11 +147,14 @@ class ChatImporter:
             with self._turn():
                 more = hidden.erase_some(self._db)
 
-    def _count(self, done: Sequence[tuple[str, str]]) -> None:
+    def _count(self, done: Sequence[tuple[str, str]], stored: Sequence[Archive] = ()) -> None:
+        messages = {each.chat.id: each.messages for each in stored}
         for chat, result in done:
             setattr(self._outcome, result, getattr(self._outcome, result) + 1)
             if result not in ("already", "kept"):
                 self._step.changed.append(chat)
+                texts = (message.text for message in messages.get(chat, ()))
+                self._outcome.placeholders += sum(map(count_placeholders, texts))
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

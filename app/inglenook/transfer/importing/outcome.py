@@ -14,6 +14,8 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     updated: int = 0
     already: int = 0
     skipped: int = 0
+    placeholders: int = 0
+    """The parts of the imported and updated chats that a placeholder stands for."""
     removed: int = 0
     reverted: int = 0
     kept: int = 0
@@ -35,9 +37,10 @@ def count(chats: int) -> str:
 
 def import_summary(outcome: Outcome) -> str:
     updated = f"{outcome.updated:,} updated, " if outcome.updated else ""
+    parts = f" Parts marked “not imported”: {outcome.placeholders:,}." * bool(outcome.placeholders)
     return (
         f"{count(outcome.imported)} imported, {updated}"
-        f"{outcome.already:,} already there, {outcome.skipped:,} skipped."
+        f"{outcome.already:,} already there, {outcome.skipped:,} skipped.{parts}"
     )
 
 

@@ -176,7 +176,7 @@ def test_the_system_prompt_is_that_of_the_branch_showing(file):
 def test_content_may_be_a_list_of_parts(file, format_):
     parts = [{"type": "text", "text": "Look"}, {"type": "image_url"}, {"type": "input_audio"}]
     chat = only(file(in_turn(format_, ("user", parts))))
-    assert showing(chat) == ["Look\n\n[Image not imported]\n\n[Content not imported]"]
+    assert showing(chat) == ["Look\n\n[Image not imported]\n\n[Audio not imported]"]
 
 
 def test_a_line_that_jan_wrote_twice_does_not_split_the_chat(file):

@@ -5,7 +5,7 @@ import re
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
-from inglenook.transfer.importing.text import attachment, paragraphs, placeholder
+from inglenook.transfer.importing.text import attachment, paragraphs, placeholder, unknown
 
 NAME = "ChatGPT"
 
@@ -14,6 +14,8 @@ _INTERNAL = {
     *("tether_quote", "tether_browsing_display", "sonic_webpage"),
     *("user_editable_context", "model_editable_context"),
 }
+_TEXT = ("", "text", "multimodal_text")
+_CANVAS_TOOLS = ("canmore.create_textdoc", "canmore.update_textdoc")
 # These two kinds of marker wrap words of the sentence, which must be kept.
 _ENTITY = re.compile('\ue200\\w*entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _LINK = re.compile("\ue200url\ue202([^\ue200-\ue202]*)[^\ue200\ue201]{0,2000}\ue201")
@@ -59,7 +61,7 @@ def read(chat: Fields) -> ForeignChat:
 def _node(name: str, parent: str | None, message: Fields) -> Node:
     role, content = message.word("author", "role"), message.part("content")
     kind, text, reasoning = content.word("content_type"), "", ""
-    if role == "assistant" and message.word("recipient") == "canmore.create_textdoc":
+    if role == "assistant" and message.word("recipient") in _CANVAS_TOOLS:
         return Node(id=name, parent=parent, role=role, text=_canvas(content), step=True)
     if (
         kind in _INTERNAL
@@ -102,8 +104,12 @@ def _text(message: Fields) -> str:
         placed.add(file)
         words = value if isinstance(value, str) else part.text("text")
         pieces.append(words or _medium(part, names.get(file, "") if file else ""))
-    if content and "parts" not in content:
-        pieces.append(content.text("text") or placeholder("Content"))
+    if (
+        content
+        and not any(pieces)
+        and ("parts" not in content or content.word("content_type") not in _TEXT)
+    ):
+        pieces.append(content.text("text") or unknown(content.word("content_type")))
     rest = (placeholder("File", each.text("name")) for each in files if each.id("id") not in placed)
     return paragraphs([*rest, *pieces])
 
@@ -115,6 +121,10 @@ def _canvas(content: Fields) -> str:
         document = Fields(json.loads(call))
     except (ValueError, RecursionError):
         return placeholder("Canvas")
+    if updates := document.parts("updates"):
+        return paragraphs(
+            attachment("Canvas", each.text("replacement"), "Edit") for each in updates
+        )
     return attachment(document.text("name"), document.text("content"), "Canvas")
 
 
@@ -124,7 +134,7 @@ def _medium(part: Fields, name: str = "") -> str:
         return placeholder("Image", name)
     if "audio" in kind:
         return placeholder("Audio", name)
-    return placeholder("Content") if part else ""
+    return unknown(kind) if part else ""
 
 
 def _instructions(message: Fields) -> str:

@@ -2,9 +2,24 @@
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
-from inglenook.transfer.importing.text import attachment, paragraphs, placeholder
+from inglenook.transfer.importing.text import attachment, edit, paragraphs, placeholder, unknown
 
 NAME = "Claude"
+MANIFEST = (
+    "it only lists the zips of Claude's export. Download them from the links in it, "
+    "and import the conversations zips"
+)
+
+_UNSHOWN = {"thinking", "tool_result", "token_budget", "flag", "injected_prompt_block"}
+# These tools only fetch or work something out for the reply, and write nothing for the user.
+_LOOK_UPS = {
+    *("web_search", "web_fetch", "view", "present_files", "conversation_search", "recent_chats"),
+    *("project_knowledge_search", "google_drive_search", "google_drive_fetch"),
+}
+
+
+def is_manifest(value: Fields) -> bool:
+    return any("export_url" in file for file in value.parts("data_files"))
 
 
 def recognises(chat: Fields) -> bool:
@@ -16,6 +31,7 @@ def read(chat: Fields) -> ForeignChat:
     for number, message in enumerate(chat.parts("chat_messages")):
         blocks = message.parts("content")
         text = paragraphs(map(_block, blocks)) if blocks else message.text("text")
+        text = text or message.text("content")
         # Older exports have no parent ids, so each message follows the one before.
         parent = message.id("parent_message_uuid") or (nodes[-1].id if nodes else None)
         nodes.append(
@@ -44,9 +60,23 @@ def _block(block: Fields) -> str:
     kind = block.word("type")
     if kind in ("text", "voice_note"):
         return block.text("text")
-    if kind == "tool_use" and block.text("name") == "artifacts":
-        return attachment(block.text("input", "title"), block.text("input", "content"), "Artifact")
-    return placeholder(kind.capitalize()) if kind in ("image", "document") else ""
+    if kind == "tool_use":
+        return _written(block.text("name"), block.part("input"))
+    if kind in ("image", "document"):
+        return placeholder(kind.capitalize())
+    return "" if kind in _UNSHOWN else paragraphs([unknown(kind), block.text("text")])
+
+
+def _written(tool: str, call: Fields) -> str:
+    """What a tool call wrote for the user: an artifact, a file, or a change to one."""
+    name = call.text("title") or call.text("path") or call.text("id")
+    if "old_str" in call and not call.text("content"):
+        return edit(name, call.text("old_str"), call.text("new_str"))
+    if tool == "artifacts":
+        return attachment(name, call.text("content"), "Artifact")
+    if "file_text" in call:
+        return attachment(name, call.text("file_text"))
+    return "" if tool in _LOOK_UPS else placeholder("Tool", tool)
 
 
 def _plain(message: Fields) -> str:
@@ -58,7 +88,8 @@ def _plain(message: Fields) -> str:
 def _files(message: Fields) -> list[str]:
     read = message.parts("attachments")
     names = {file.text("file_name") for file in read}
-    others = [file for file in message.parts("files") if file.text("file_name") not in names]
+    listed = message.parts("files") or message.parts("files_v2")
+    others = [file for file in listed if file.text("file_name") not in names]
     return [
         attachment(file.text("file_name"), file.text("extracted_content")) for file in read + others
     ]

@@ -3,7 +3,7 @@
 from inglenook.chats.records import MessageState
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
-from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
+from inglenook.transfer.importing.text import paragraphs, part_text, placeholder, without_thoughts
 
 NAME = "Jan"
 
@@ -82,5 +82,5 @@ def _content(message: Fields) -> tuple[str, str]:
         elif kind.startswith("image"):
             answer.append(placeholder("Image"))
         elif not kind.startswith("tool"):
-            answer.append(text if text or kind == "text" else placeholder("Content"))
+            answer.append(text if text or kind == "text" else part_text(part.raw))
     return paragraphs([*answer, message.text("content")]), paragraphs(thoughts)

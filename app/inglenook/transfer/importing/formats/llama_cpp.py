@@ -2,7 +2,13 @@
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
-from inglenook.transfer.importing.text import attachment, content_of, paragraphs, without_thoughts
+from inglenook.transfer.importing.text import (
+    attachment,
+    content_of,
+    paragraphs,
+    unknown,
+    without_thoughts,
+)
 
 NAME = "llama.cpp"
 
@@ -35,6 +41,8 @@ def read(chat: Fields) -> ForeignChat:
         )
         if kind == "think" and not reasoning:
             text, reasoning = "", text
+        if not text and kind not in ("", "root", "text", "think", "system", "compaction"):
+            text = unknown(kind)
         files = [
             attachment(
                 file.text("name"),

@@ -4,7 +4,7 @@ import re
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
-from inglenook.transfer.importing.text import paragraphs, placeholder, without_thoughts
+from inglenook.transfer.importing.text import paragraphs, placeholder, unknown, without_thoughts
 
 NAME = "LM Studio"
 
@@ -61,10 +61,15 @@ def _id(chat: Fields) -> str:
 def _node(name: str, parent: str | None, version: Fields) -> Node:
     answer: list[str] = []
     thoughts: list[str] = []
-    steps = [step for step in version.parts("steps") if step.word("type") in ("", "contentblock")]
-    for step in (version, *steps):
-        thinking = step.word("style", "type") == "thinking"
-        (thoughts if thinking else answer).extend(map(_item, step.parts("content")))
+    for step in (version, *version.parts("steps")):
+        kind = "" if step is version else step.word("type")
+        if kind in ("", "contentblock"):
+            thinking = step.word("style", "type") == "thinking"
+            (thoughts if thinking else answer).extend(map(_item, step.parts("content")))
+        elif not _is_internal(kind):
+            answer.append(unknown(step.text("type")))
+    if not answer and version.word("type") not in ("", "singlestep", "multistep"):
+        answer.append(unknown(version.text("type")))
     role = version.word("role")
     text, reasoning = without_thoughts(role, paragraphs(answer), paragraphs(thoughts))
     return Node(
@@ -81,4 +86,13 @@ def _item(item: Fields) -> str:
     if item.word("type") == "file":
         kind = "Image" if item.word("fileType") == "image" else "File"
         return placeholder(kind, item.text("name") or item.text("fileIdentifier"))
-    return item.text("text") if item.word("type") in ("", "text") else ""
+    if item.word("type") in ("", "text"):
+        return item.text("text")
+    if _is_internal(item.word("type")):
+        return ""
+    return paragraphs([unknown(item.text("type")), item.text("text")])
+
+
+def _is_internal(kind: str) -> bool:
+    """Whether a step or an item is about a tool call, a source or the app's progress."""
+    return "tool" in kind or kind in ("status", "debuginfoblock", "citationblock")

@@ -5,7 +5,14 @@ import re
 
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
-from inglenook.transfer.importing.text import content_of, paragraphs, placeholder, without_thoughts
+from inglenook.transfer.importing.text import (
+    content_of,
+    paragraphs,
+    placeholder,
+    placeholders_in,
+    unknown,
+    without_thoughts,
+)
 
 NAME = "Open WebUI"
 
@@ -55,6 +62,10 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
             if kind == "reasoning"
         )
         text, reasoning = without_thoughts(role, _DETAILS.sub("", text), reasoning)
+        answer, thoughts = _output(message)
+        # Some versions also copy the answer into `content`, and an edit may change that copy alone.
+        text = paragraphs([text, *placeholders_in(answer)]) if text.strip() else answer
+        reasoning = thoughts or reasoning
         if message.get("sources") or message.get("citations"):
             text = _CODE_OR_CITATION.sub(r"\1", text)
     files = [
@@ -71,3 +82,19 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
         model=message.text("model"),
         state="stopped" if role == "assistant" and message.get("done") is False else "complete",
     )
+
+
+def _output(message: Fields) -> tuple[str, str]:
+    """The answer and the reasoning in `output`, a list of items as in OpenAI's Responses API."""
+    answer, thoughts = [], []
+    for item in message.parts("output"):
+        kind = item.word("type")
+        if kind == "message":
+            answer.append(content_of(item))
+        elif kind == "reasoning":
+            thoughts.append(content_of(item) or content_of(item, "summary"))
+        elif kind == "image_generation_call":
+            answer.append(placeholder("Image"))
+        elif not kind.endswith(("_call", "_call_output", "code_interpreter")):
+            answer.append(unknown(kind))
+    return paragraphs(answer), paragraphs(thoughts)
