@@ -14,7 +14,19 @@ def without_colour(content: bytes) -> bytes:
 
 
 def decode_text(content: bytes, name: str) -> str:
-    found = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)
+    return decode(content, name)[0]
+
+
+def decode(content: bytes, name: str) -> tuple[str, str]:
+    """The text, and the name of its encoding if that is a guess, as any but Unicode's is."""
+    found = chardet.detect(
+        content,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(content) + 1,
+        prefer_superset=True,
+    )
     if not (encoding := found["encoding"]):
         raise InglenookError(f"{name} is binary data, not text. Give a text file.")
-    return io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
+    text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
+    certain = encoding.lower().startswith("utf") or (content.isascii() and text.isascii())
+    return text, "" if certain else encoding

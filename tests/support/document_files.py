@@ -27,6 +27,28 @@ def pdf(path, pages, locked=False):
             b"/Resources << /Font << /F 3 0 R >> >> >>" % (6 + 2 * number),
             b"<< /Length %d >>\nstream\n%b\nendstream" % (len(content), content),
         )
+    return _write(path, objects, locked)
+
+
+def drawn_pdf(path, content, *annotations, form=b"", catalog=b""):
+    """One page, from its operators and its annotations' entries. `form=None` has no AcroForm."""
+    references = [b"%d 0 R" % number for number in range(6, 6 + len(annotations))]
+    fields = [ref for ref, each in zip(references, annotations, strict=True) if b"/Widget" in each]
+    if form is not None:
+        catalog += b" /AcroForm << /Fields [%b] %b >>" % (b" ".join(fields), form)
+    objects = [
+        b"<< /Type /Catalog /Pages 2 0 R %b >>" % catalog,
+        b"<< /Type /Pages /Count 1 /Kids [4 0 R] >>",
+        b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
+        b"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 5 0 R /Annots [%b] "
+        b"/Resources << /Font << /F 3 0 R >> >> >>" % b" ".join(references),
+        b"<< /Length %d >>\nstream\n%b\nendstream" % (len(content), content),
+        *(b"<< /Type /Annot %b >>" % each for each in annotations),
+    ]
+    return _write(path, objects, locked=False)
+
+
+def _write(path, objects, locked):
     out, table = bytearray(b"%PDF-1.4\n"), b"0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += b"%010d 00000 n \n" % len(out)

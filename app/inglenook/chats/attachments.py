@@ -12,7 +12,7 @@ from inglenook.chats.store import documents
 from inglenook.chats.store.archive import documents_of
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.extraction import extract, shown_name
-from inglenook.documents.records import Attachment, Document, Skipped
+from inglenook.documents.records import Attachment, Document, LeftOut, Skipped
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
 
@@ -29,6 +29,10 @@ class ChatFiles:
         self.extracting: Watched[Extracting | None] = Watched(None)
         self.skipped: Watched[tuple[Skipped, ...]] = Watched(())
         """The files that could not be attached, until the user dismisses the notice or sends."""
+        self.left_out: Watched[tuple[LeftOut, ...]] = Watched(())
+        """What the draft's folders hold that was not read on purpose."""
+        self.unticked: dict[str, Document] = {}
+        """By name, the files of the draft's folders that the user took off and may put back."""
         self._workspace, self._state = workspace, state
         self._texts: dict[str, str] = {}
         self._read_from: dict[Path, str] = {}
@@ -60,6 +64,7 @@ class ChatFiles:
     def add(self, document: Document) -> None:
         """Add a document to the draft, in place of any earlier version of the same file."""
         chat, text = self._state.id, document.attachment.document
+        self.unticked.pop(document.attachment.name, None)
         if self._state.deleted or text in documents_of(self._state.chat.value, []):
             return
         if document.path:
@@ -80,6 +85,26 @@ class ChatFiles:
         if gone := {file.document for file in attached if file.name in names}:
             self._state.change(attached=tuple(file for file in attached if file.name not in names))
             self._workspace.start(self._state.id, self._drop(gone))
+
+    def untick(self, document: Document) -> None:
+        self.unticked[document.attachment.name] = document
+        self.detach([document.attachment.name])
+
+    def remove(self, name: str) -> None:
+        """Take a file or a whole folder off the draft."""
+        inside = f"{name}/"
+        self.unticked = {key: d for key, d in self.unticked.items() if not key.startswith(inside)}
+        self.left_out.set(tuple(e for e in self.left_out.value if not e.name.startswith(inside)))
+        names = (file.name for file in self._state.chat.value.attached)
+        self.detach([each for each in names if each == name or each.startswith(inside)])
+
+    def dismiss_notices(self) -> None:
+        self.skipped.set(())
+        self.left_out.set(())
+
+    def sent(self) -> None:
+        self.dismiss_notices()
+        self.unticked.clear()
 
     async def texts(self, ids: Iterable[str]) -> dict[str, str]:
         ids, chat = list(ids), self._state.id
@@ -108,6 +133,7 @@ class ChatFiles:
     def erase(self) -> None:
         self.cancel()
         self._texts.clear()
+        self.unticked.clear()
 
     async def _drop(self, ids: set[str]) -> None:
         chat = self._state
@@ -125,13 +151,16 @@ class ChatFiles:
     async def _extract(self) -> None:
         while self._waiting and not self._state.deleted:
             paths, self._waiting = self._waiting, []
-            await extract(paths, self._take, self._progress)
+            await extract(paths, self._take, self._progress, self._leave_out)
 
     def _take(self, item: Document | Skipped) -> None:
         if isinstance(item, Skipped):
             self.skipped.set((*self.skipped.value, item))
         else:
             self.add(item)
+
+    def _leave_out(self, entries: list[LeftOut]) -> None:
+        self.left_out.set(tuple(dict.fromkeys((*self.left_out.value, *entries))))
 
     def _progress(self, name: str, share: float) -> None:
         if self._task:

@@ -79,7 +79,7 @@ class Conversation:
         leaf = self.state.tree.leaf
         message = _new_message("user", leaf, text, attachments=chat.attached)
         self.read_all.set(False)
-        self.files.skipped.set(())
+        self.files.sent()
         self._write(
             message,
             self._new_reply(message.id, read_all),

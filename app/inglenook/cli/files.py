@@ -7,9 +7,18 @@ from rich.status import Status
 
 from inglenook.documents import prompt_text
 from inglenook.documents.extraction import extract
-from inglenook.documents.records import Attachment, Coverage, Document, Skipped
+from inglenook.documents.records import (
+    Attachment,
+    Coverage,
+    Document,
+    LeftOut,
+    Skipped,
+    list_left_out,
+)
 from inglenook.documents.search import EMBEDDER
 from inglenook_engine.errors import InglenookError
+
+MOST_NAMED = 20
 
 
 class AskedFiles:
@@ -18,6 +27,7 @@ class AskedFiles:
         self._paths = paths
         self._documents: dict[str, Document] = {}
         self._skipped: list[Skipped] = []
+        self._left_out: list[LeftOut] = []
 
     async def extract(self, status: Status) -> tuple[Attachment, ...]:
         """Read the files, and print why any were skipped. Raises if all of them were."""
@@ -31,8 +41,18 @@ class AskedFiles:
 
         if not self._paths:
             return ()
-        await extract(self._paths, take, lambda _, done: status.update(f"Reading files {done:.0%}"))
+        await extract(
+            self._paths,
+            take,
+            lambda _, done: status.update(f"Reading files {done:.0%}"),
+            self._left_out.extend,
+        )
         lines = [each.message for each in self._skipped]
+        if self._left_out:
+            lines.append(
+                f"Left out: {list_left_out(self._left_out, MOST_NAMED)}. "
+                "To send one, name it with --file."
+            )
         if not self._documents:
             raise InglenookError(" ".join(lines))
         for line in lines:
@@ -65,4 +85,12 @@ class AskedFiles:
         ]
         shares = {s.file.name: round(s.fraction, 6) for s in coverage.shares}
         skipped = [{"file": each.name, "reason": each.message} for each in self._skipped]
-        return {"sources": sources, "way": coverage.way, "shares": shares, "skipped": skipped}
+        skipped += ({"file": e.name, "reason": f"Left out: {e.reason}."} for e in self._left_out)
+        unread = {s.file.name: dict(s.file.unread) for s in coverage.shares if s.file.unread}
+        return {
+            "sources": sources,
+            "way": coverage.way,
+            "shares": shares,
+            "skipped": skipped,
+            "unread": unread,
+        }

@@ -4,20 +4,17 @@ import asyncio
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from inglenook.documents.records import Document, Skipped
+from inglenook.documents.records import Document, LeftOut, Skipped
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 
 MOST_FILES = 500
 """The most files that one attached folder may hold."""
-
-_JUNK_FOLDERS = {"node_modules", "__pycache__", "__macosx", "venv", "build", "dist", "target"}
-_JUNK_FILES = ("thumbs.db", "desktop.ini", "package-lock.json", ".lock", ".pyc", ".min.js")
 
 NamedPath = tuple[Path, str]
 """A file's path, and the name that the user sees for it."""
@@ -27,14 +24,18 @@ async def extract(
     paths: Sequence[Path],
     take: Callable[[Document | Skipped], object],
     on_progress: Callable[[str, float], object] = lambda name, share: None,
+    on_left_out: Callable[[list[LeftOut]], object] = lambda entries: None,
 ) -> None:
     """`on_progress` gets the file being read and the share that is done. Cancel it as a task."""
     waiting = deque[NamedPath]()
     for path in paths:
+        left_out: list[LeftOut] = []
         try:
-            waiting += await asyncio.to_thread(_files_at, path)
+            waiting += await asyncio.to_thread(_files_at, path, left_out)
         except InglenookError as error:
             take(Skipped(shown_name(path), str(error)))
+        if left_out:
+            on_left_out(left_out)
     total = len(waiting)
 
     def receive(item: Document | Skipped | float) -> None:
@@ -71,7 +72,8 @@ def _read(files: list[NamedPath], write: Callable[[Document | Skipped | float], 
             write(Skipped(name, str(formats.damaged(name))))
 
 
-def _files_at(path: Path) -> list[NamedPath]:
+def _files_at(path: Path, left_out: list[LeftOut]) -> list[NamedPath]:
+    from inglenook.documents.folders import walk
     from inglenook.documents.formats import ATTACHMENT_LIMIT, check_size
 
     name, files, total = shown_name(path), list[NamedPath](), 0
@@ -80,8 +82,13 @@ def _files_at(path: Path) -> list[NamedPath]:
             if path.exists() and not path.is_file():  # Only this process can see its own pipes.
                 raise InglenookError(f"{name} is not an ordinary file. Save its text to one first.")
             return [(path, name)]
-        for file, size in _walk(path):
-            files.append((file, _printable(f"{name}/{file.relative_to(path).as_posix()}")))
+        for inner, reason in walk(path):
+            file, shown = path / inner, _printable(f"{name}/{inner.as_posix()}")
+            if reason:
+                left_out.append(LeftOut(shown + "/" * file.is_dir(), reason))
+                continue
+            files.append((file, shown))
+            size = file.stat().st_size
             total += size if size <= ATTACHMENT_LIMIT else 0  # That one is refused by itself.
             check_size(total, f"The folder {name} is")
             if len(files) > MOST_FILES:
@@ -94,19 +101,6 @@ def _files_at(path: Path) -> list[NamedPath]:
     if not files:
         raise InglenookError(f"The folder {name} has no files to read. Choose another.")
     return files
-
-
-def _walk(top: Path) -> Iterator[tuple[Path, int]]:
-    """Links are not followed, since they may lead to files that the user did not choose."""
-    unreadable: list[OSError] = []
-    for folder, folders, names in os.walk(top, onerror=unreadable.append):
-        folders[:] = sorted(f for f in folders if f[0] != "." and f.lower() not in _JUNK_FOLDERS)
-        for name in sorted(names):
-            file = Path(folder, name)
-            junk = name.startswith((".", "~$")) or name.lower().endswith(_JUNK_FILES)
-            if not junk and not file.is_symlink() and (size := file.stat().st_size):
-                yield file, size
-    yield from ((Path(error.filename), 0) for error in unreadable)
 
 
 def _printable(name: str) -> str:

@@ -2,14 +2,15 @@
 
 import re
 import zipfile
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
 
-from inglenook.decoding import decode_text, without_colour
-from inglenook.documents.records import PAGE_BREAK, Attachment, Document, document_id
+from inglenook.decoding import decode, without_colour
+from inglenook.documents.records import PAGE_BREAK, Attachment, Document, UnreadKind, document_id
 from inglenook.documents.web import web_text
-from inglenook.documents.word import word_text
+from inglenook.documents.word.package import WordFile
 from inglenook_engine.errors import InglenookError
 
 ATTACHMENT_LIMIT = 200_000_000
@@ -37,19 +38,27 @@ def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> 
         if start.startswith(b"{\\rtf"):
             raise InglenookError(f"{name} is RTF, which cannot be read. Save it as DOCX or PDF.")
         if start.startswith(b"PK\3\4") or (start and suffix == ".docx"):
-            return from_text(_word(path, name), name, lines=False)
-        text = decode_text(without_colour(path.read_bytes()), name)
+            return _word(path, name, on_progress)
+        text, encoding = decode(without_colour(path.read_bytes()), name)
     except OSError as error:
         raise InglenookError(f"{name} cannot be read: {error.strerror}. Check the file.") from None
     if suffix in (".html", ".htm", ".xhtml"):
-        return from_text(web_text(text), name, lines=False)
-    return from_text(text, name, lines=True)
+        text, unread = web_text(text)
+        return from_text(text, name, lines=False, unread=unread, encoding=encoding)
+    return from_text(text, name, lines=True, encoding=encoding)
 
 
-def from_text(text: str, name: str, lines: bool) -> Document:
+def from_text(
+    text: str,
+    name: str,
+    lines: bool,
+    unread: Mapping[UnreadKind, int] | None = None,
+    encoding: str = "",
+) -> Document:
     if not (text := _clean(text)).strip():
-        raise InglenookError(f"{name} has no text in it. Choose another file.")
-    return _document(text, name, lines=lines)
+        cause = "holds only pictures or objects" if unread else "has no text in it"
+        raise InglenookError(f"{name} {cause}. Choose another file.")
+    return _document(text, name, unread, lines=lines, encoding=encoding)
 
 
 def check_size(size: int, subject: str) -> None:
@@ -65,13 +74,23 @@ def _pdf(path: Path, name: str, on_progress: Callable[[float], object]) -> Docum
     import pypdfium2
     from pypdfium2 import raw
 
-    pages, scanned, size = [], 0, 0
+    from inglenook.documents.pdf_page import PageReader
+
+    pages, scanned, size, unread = [], 0, 0, Counter[UnreadKind]()
     try:
         with path.open("rb") as file, closing(pypdfium2.PdfDocument(file)) as pdf:
+            if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+                raise InglenookError(
+                    f"{name} is an XFA form, which cannot be read. "
+                    "Print it to a new PDF from Adobe Reader."
+                )
+            pdf.init_forms()
+            unread["embedded content"] = pdf.count_attachments()
             for number in range(len(pdf)):
                 with closing(pdf[number]) as page:
-                    pages.append(_clean(page.get_textpage().get_text_bounded()))
-                    scanned += not pages[-1] and any(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
+                    reader = PageReader(page, unread)
+                    pages.append(_clean(reader.text()))
+                    scanned += reader.count_unread()
                 size += len(pages[-1])
                 check_size(size, f"{name} unpacks to text that is")
                 on_progress(len(pages) / len(pdf))
@@ -82,28 +101,22 @@ def _pdf(path: Path, name: str, on_progress: Callable[[float], object]) -> Docum
     if not any(pages):
         cause = "is scanned: its pages are pictures" if scanned else "has no text in it"
         raise InglenookError(f"{name} {cause}. Run text recognition (OCR) on it first.")
-    return _document(PAGE_BREAK.join(pages), name, pages=len(pages), scanned_pages=scanned)
+    return _document(PAGE_BREAK.join(pages), name, unread, pages=len(pages), scanned_pages=scanned)
 
 
-def _word(path: Path, name: str) -> str:
+def _word(path: Path, name: str, on_progress: Callable[[float], object]) -> Document:
     try:
         with zipfile.ZipFile(path) as archive:
-            parts = [
-                part
-                for part in archive.infolist()
-                if re.fullmatch(r"word/(document|footnotes|endnotes)\d*\.xml", part.filename)
-            ]
-            if not parts:
+            file = WordFile(archive, lambda n: check_size(n, f"{name} unpacks to text that is"))
+            if "document" not in file.parts.values():
                 raise InglenookError(
                     f"{name} is an archive, or a kind of document that cannot be read. "
                     "Unpack it, or save it as PDF, DOCX or CSV."
                 )
-            # The stated sizes can be trusted, since zipfile never reads a member past its own.
-            check_size(sum(part.file_size for part in parts), f"{name} unpacks to text that is")
-            parts.sort(key=lambda part: part.filename)
-            return "\n\n".join(word_text(archive.open(part)) for part in parts)
+            text, unread = file.read(on_progress)
     except (zipfile.BadZipFile, SyntaxError):
         raise damaged(name) from None
+    return from_text(text, name, lines=False, unread=unread)
 
 
 def _clean(text: str) -> str:
@@ -111,8 +124,16 @@ def _clean(text: str) -> str:
 
 
 def _document(
-    text: str, name: str, pages: int = 0, scanned_pages: int = 0, lines: bool = False
+    text: str,
+    name: str,
+    unread: Mapping[UnreadKind, int] | None,
+    pages: int = 0,
+    scanned_pages: int = 0,
+    lines: bool = False,
+    encoding: str = "",
 ) -> Document:
+    counts = Counter(unread)
+    counts["characters"] += text.count("\N{REPLACEMENT CHARACTER}")
     attachment = Attachment(
         document=document_id(text),
         name=name,
@@ -121,5 +142,7 @@ def _document(
         pages=pages,
         scanned_pages=scanned_pages,
         lines=lines,
+        encoding=encoding,
+        unread=tuple((+counts).items()),
     )
     return Document(attachment, text)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from inglenook.documents.part_reader import Notes
 from inglenook.documents.passages import PASSAGE, place, quoted, whole
-from inglenook.documents.records import Coverage, Document, Share, SourcePassage
+from inglenook.documents.records import Coverage, Document, Share, SourcePassage, unread_parts
 from inglenook.documents.search import PassageSearch
 from inglenook_engine.errors import PromptTooLongError
 
@@ -86,6 +86,11 @@ def summary(coverage: Coverage) -> str:
     sentences = [_way(coverage) + ".", coverage.warning]
     if scanned := _scanned(coverage):
         sentences.append(f"Scanned pages that could not be read: {scanned:,}.")
+    files = [share.file for share in coverage.shares]
+    if unread := unread_parts(files):
+        sentences.append(f"Could not be read: {unread}.")
+    if guessed := sorted({file.encoding for file in files if file.encoding}):
+        sentences.append(f"The encoding was guessed: {', '.join(guessed)}.")
     if cut := coverage.cut_notes:
         sentences.append(f"Notes that reached their limit, and may lack something: {cut:,}.")
     return " ".join(filter(None, sentences))
@@ -99,7 +104,7 @@ def account(coverage: Coverage) -> str:
 def _way(coverage: Coverage) -> str:
     shares = coverage.shares
     if coverage.way == "whole":
-        if _scanned(coverage):
+        if _scanned(coverage) or any(share.file.unread for share in shares):
             return "Read the text of " + ("the file" if len(shares) == 1 else _files(len(shares)))
         return "Read the whole file" if len(shares) == 1 else f"Read all {_files(len(shares))}"
     if coverage.way == "parts":

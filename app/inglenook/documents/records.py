@@ -1,9 +1,10 @@
 """Attachments, and the account of what a reply read of them, as plain records."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -14,6 +15,14 @@ PAGE_BREAK = "\f"
 Way = Literal["whole", "keywords", "meaning", "opening", "parts"]
 """All in one prompt; passages found by keywords, or by keywords and vectors; the first passages,
 since none was found; part by part."""
+
+UnreadKind = Literal[
+    "pictures", "charts", "drawings", "embedded content", "characters", "pages in an unknown font"
+]
+"""The parts of a file that cannot be turned into text. These names are stored, and shown."""
+
+LeftOutReason = Literal["may be a secret", "ignored by Git", "hidden", "generated", "a link"]
+"""From the one that matters most to the user."""
 
 _Count = Annotated[int, Meta(ge=0, lt=2**40)]
 
@@ -33,6 +42,10 @@ class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Pages that hold only pictures, and so cannot be read."""
     lines: bool = False
     """Whether the text keeps the file's own line breaks, so that line numbers can be cited."""
+    encoding: str = ""
+    """The encoding that the file was read in, if that had to be guessed."""
+    unread: tuple[tuple[UnreadKind, _Count], ...] = ()
+    """How many parts of each kind could not be read, besides scanned pages."""
 
 
 class Document(Struct, frozen=True):
@@ -57,6 +70,16 @@ class Skipped(Struct, frozen=True):
     name: str
     message: str
     """One line, with the name, the cause and the remedy."""
+
+
+class LeftOut(Struct, frozen=True):
+    """A file or a folder that is in an attached folder, and is not read on purpose."""
+
+    name: str
+    reason: LeftOutReason
+
+    def rank(self) -> int:
+        return get_args(LeftOutReason).index(self.reason)
 
 
 class SourcePassage(Struct, frozen=True, omit_defaults=True):
@@ -98,6 +121,21 @@ class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     notes: str = ""
     """The combined notes, kept so that continuing the reply need not read the parts again."""
     warning: str = ""
+
+
+def unread_parts(files: Iterable[Attachment]) -> str:
+    """List what could not be read of the files, as in "pictures (2), charts (1)"."""
+    counts = Counter[str]()
+    for file in files:
+        counts.update(dict(file.unread))
+    return ", ".join(f"{kind} ({count:,})" for kind, count in counts.items())
+
+
+def list_left_out(entries: Iterable[LeftOut], most: int) -> str:
+    """Name the entries that matter most with their reasons, and count the rest."""
+    ordered = sorted(entries, key=LeftOut.rank)
+    named = ", ".join(f"{entry.name} ({entry.reason})" for entry in ordered[:most])
+    return f"{named} and {len(ordered) - most:,} more" if ordered[most:] else named
 
 
 def document_id(text: str) -> str:

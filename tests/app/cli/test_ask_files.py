@@ -29,3 +29,16 @@ def test_with_no_readable_file_it_fails_in_one_line(tmp_path):
     status, out, err = ask("Hi", "--file", tmp_path / "gone", "--model", tiny_model(tmp_path / "m"))
     assert (status, out, len(err.splitlines())) == (1, "", 1)
     assert "gone cannot be read" in err
+
+
+def test_a_folder_names_what_it_left_out_but_a_named_secret_is_read(tmp_path):
+    (folder := tmp_path / "app").mkdir()
+    for name in (".gitignore", "a.md", "local.json", "id_rsa", "a.pem"):
+        (folder / name).write_text("local.json" if name == ".gitignore" else name)
+    files = "--file", folder, "--file", folder / "a.pem"
+    options = "--model", tiny_model(tmp_path / "m"), "--max-tokens", 1, "--json"
+    status, out, err = ask("Hi", *files, *options)
+    reply = json.loads(out)
+    assert (status, [*reply["shares"]]) == (0, ["app/a.md", "a.pem"])
+    assert "app/id_rsa (may be a secret), app/local.json (ignored by Git)" in err
+    assert {"file": "app/local.json", "reason": "Left out: ignored by Git."} in reply["skipped"]

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import (
     QBoxLayout,
     QCheckBox,
@@ -15,15 +15,20 @@ from PySide6.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from shiboken6 import isValid
 
 from inglenook.chats.attachments import Extracting
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, Usage
-from inglenook.documents.records import Attachment, Skipped
+from inglenook.documents.passages import whole
+from inglenook.documents.records import Attachment, LeftOut, Skipped, list_left_out
 from inglenook.ui.documents import wording
-from inglenook.ui.documents.chips import Chip, ChipFlow
+from inglenook.ui.documents.chips import Chip, ChipFlow, RemovableChip
 from inglenook.ui.documents.embedder_offer import EmbedderOffer
+from inglenook.ui.documents.folder_popup import FolderPopup
+from inglenook.ui.documents.passage_popup import PassagePopup
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
+from inglenook.ui.widgets.line_prompt import show_on_screen
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
 
@@ -49,6 +54,9 @@ class AttachmentTray(QWidget):
         cancel = IconButton(shell.theme, "x", self.tr("Stop reading the files"))
         self._refusals = Label("", "error", wrap=True)
         self._refusals.setMinimumWidth(1)
+        self._left_out = Label("", "small", wrap=True)
+        self._left_out.setMinimumWidth(1)
+        self._left_out.setIndent(2)
         dismiss = IconButton(shell.theme, "x", self.tr("Dismiss"))
         self._read_all = QCheckBox(self.tr("Read the whole file"))
         self._offer, self._how = EmbedderOffer(shell.services), Label("", "small", wrap=True)
@@ -58,6 +66,7 @@ class AttachmentTray(QWidget):
         self._column.setContentsMargins(0, 0, 0, 4)
         self._column.setSpacing(4)
         self._column.addWidget(self._chips)
+        self._column.addWidget(self._left_out)
         self._reading = self._row(self._name, self._bar, cancel, None)
         self._refused = self._row(self._refusals, dismiss)
         self._column.addWidget(self._how)
@@ -75,6 +84,8 @@ class AttachmentTray(QWidget):
         watching.callback(conversation.read_all.listen(self._show_way))
         watching.callback(files.extracting.listen(self._show_extracting))
         watching.callback(files.skipped.listen(self._show_skipped))
+        watching.callback(files.left_out.listen(self._show_left_out))
+        self._show_left_out(files.left_out.value)
         self._show_files(conversation.chat.value.attached)
         self._show_way(conversation.read_all.value)
         self._show_extracting(files.extracting.value)
@@ -128,12 +139,18 @@ class AttachmentTray(QWidget):
         self._show_part(self._chips, bool(files))
 
     def _chip(self, name: str, files: list[Attachment]) -> Chip:
-        chip = Chip(name, f" · {wording.size(files)} ", icon=self._shell.theme.icon("x"))
-        chip.setAccessibleName(self.tr("Remove {}").format(name))
-        set_tooltip(chip, chip.accessibleName())
-        chip.setProperty("names", [file.name for file in files])
-        chip.clicked.connect(self._remove)
+        chip = RemovableChip(name, f" · {wording.size(files)}", self._shell.theme)
+        tip = self.tr("Choose the files of {}" if "/" in files[0].name else "Show the text of {}")
+        set_tooltip(chip, tip.format(name))
+        chip.clicked.connect(self._open)
+        chip.remove.clicked.connect(self._remove)
         return chip
+
+    def _show_left_out(self, entries: tuple[LeftOut, ...]) -> None:
+        self._left_out.setText(
+            self.tr("Left out: {}.").format(list_left_out(entries, MOST_REFUSALS))
+        )
+        self._show_part(self._left_out, bool(entries))
 
     def _show_extracting(self, extracting: Extracting | None) -> None:
         if extracting:
@@ -167,7 +184,7 @@ class AttachmentTray(QWidget):
         if not shown and part.isAncestorOf(self.window().focusWidget()):
             self.button.setFocus()
         part.setVisible(shown)
-        parts = self._chips, self._reading, self._refused, self._choice
+        parts = self._chips, self._left_out, self._reading, self._refused, self._choice
         self.setHidden(all(each.isHidden() for each in parts))
 
     def _offer_choice(self) -> None:
@@ -179,11 +196,31 @@ class AttachmentTray(QWidget):
     def _attach_chosen(self, names: list[str]) -> None:
         self.attach([*map(Path, names)])
 
-    def _remove(self) -> None:
+    def _open(self) -> None:
         if isinstance(chip := self.sender(), Chip):
-            if chip.hasFocus():
+            corner = chip.mapToGlobal(QPoint(0, -4))
+            self._shell.tasks.start(self._show_contents(chip.property("name"), corner))
+
+    async def _show_contents(self, name: str, corner: QPoint) -> None:
+        """Open a file's text, or a folder's list of files, above `corner`."""
+        files = self._conversation.files
+        documents = await files.load(dict(wording.grouped(self._files)).get(name, []))
+        if not documents or not isValid(self):
+            return
+        first = documents[0]
+        popup = (
+            PassagePopup(whole(first), first.text, self.window(), wording.doubts(first.attachment))
+            if first.attachment.name == name
+            else FolderPopup(name, documents, files, self.window())
+        )
+        show_on_screen(popup, corner - QPoint(0, popup.height()))
+        popup.setFocus()
+
+    def _remove(self) -> None:
+        if isinstance(button := self.sender(), IconButton):
+            if button.hasFocus():
                 self.button.setFocus()
-            self._conversation.files.detach(chip.property("names"))
+            self._conversation.files.remove(button.property("name"))
 
     def _choose_way(self, read_all: bool) -> None:
         self._conversation.read_all.set(read_all)
@@ -192,4 +229,4 @@ class AttachmentTray(QWidget):
         self._conversation.files.cancel()
 
     def _dismiss(self) -> None:
-        self._conversation.files.skipped.set(())
+        self._conversation.files.dismiss_notices()

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QIcon, QResizeEvent
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from inglenook.ui.widgets.controls import Button, set_tooltip
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import Button, IconButton, set_tooltip
 
 GAP = 6
 MOST_CHIPS = 8
@@ -16,15 +17,12 @@ WIDEST_NAME = 200
 class Chip(Button):
     """A small button. When space is short it elides `name`, but never `before` or `after`."""
 
-    def __init__(self, name: str, after: str = "", before: str = "", icon: QIcon | None = None):
+    def __init__(self, name: str, after: str = "", before: str = "") -> None:
         super().__init__("")
         self.setObjectName("chip")
         self._words = before, name, after
         self.setAccessibleName(before + name + after)
         set_tooltip(self, before + name + after)
-        if icon:
-            self.setIcon(icon)
-            self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # Puts the icon after the text.
 
     def fit(self, width: int) -> QSize:
         before, name, after = self._words
@@ -34,10 +32,24 @@ class Chip(Button):
             max(width - metrics.horizontalAdvance(before + after) - 44, 48), WIDEST_NAME
         )
         text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, name_width) + after
-        # The left-to-right mark stops the button's right-to-left layout from reordering the text.
-        # Each & is doubled, or Qt would read it as a keyboard shortcut.
-        self.setText("\N{LEFT-TO-RIGHT MARK}" + text.replace("&", "&&"))
+        self.setText(text.replace("&", "&&"))  # Or Qt would read each & as a keyboard shortcut.
         return self.sizeHint().boundedTo(QSize(width, 1000))
+
+
+class RemovableChip(Chip):
+    """A chip with a button at its end that removes it."""
+
+    def __init__(self, name: str, after: str, theme: Theme) -> None:
+        super().__init__(name, after)
+        self.setProperty("removable", True)
+        self.setProperty("name", name)
+        self.remove = IconButton(theme, "x", self.tr("Remove {}").format(name), self)
+        self.remove.setProperty("name", name)
+        self.remove.setIconSize(QSize(14, 14))
+        self.remove.setFixedSize(20, 20)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.remove.move(self.width() - 24, (self.height() - 20) // 2)
 
 
 class ChipFlow(QWidget):

@@ -22,11 +22,13 @@ async def show_source(
     text = (await conversation.files.texts([source.document]))[source.document]
     popup = PassagePopup(source, text, parent)
     show_on_screen(popup, corner + QPoint(0, 4))
-    popup.text.setFocus()
+    popup.setFocus()
 
 
 class PassagePopup(QFrame):
-    def __init__(self, source: SourcePassage, document: str, parent: QWidget) -> None:
+    def __init__(
+        self, source: SourcePassage, document: str, parent: QWidget, note: str = ""
+    ) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("passage")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -42,6 +44,7 @@ class PassagePopup(QFrame):
         column.setContentsMargins(12, 12, 8, 8)
         column.addLayout(heading)
         column.addWidget(self.text)
+        self.setFocusProxy(self.text)
         if end < source.end:
             rest = self.tr("These are its first {:,} characters, of {:,}.")
             column.addWidget(Label(rest.format(MOST_SHOWN, source.end - source.start), "small"))
@@ -52,4 +55,9 @@ class PassagePopup(QFrame):
         width = max(max(lengths) + MARGINS, WIDTH)
         width = WIDTH if width > min(WIDEST, parent.window().width()) else width
         lines = sum(length // (width - MARGINS + 1) + 1 for length in lengths)
-        self.resize(width, min(lines + 1, 20) * metrics.lineSpacing() + MARGINS)
+        height = min(lines + 1, 20) * metrics.lineSpacing() + MARGINS
+        if note:
+            column.addWidget(label := Label(note, "small", wrap=True))
+            label.setIndent(4)
+            height += label.heightForWidth(width - MARGINS) + column.spacing()
+        self.resize(width, height)

@@ -1,11 +1,10 @@
 """The labels for attachments, for passages, and for how much of a file was read."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 from PySide6.QtCore import QCoreApplication
 
-from inglenook.documents.records import Attachment, Share, SourcePassage
+from inglenook.documents.records import Attachment, Share, SourcePassage, unread_parts
 
 
 def _tr(text: str) -> str:
@@ -14,7 +13,10 @@ def _tr(text: str) -> str:
 
 def grouped(files: Sequence[Attachment]) -> list[tuple[str, list[Attachment]]]:
     """Group the files of an attached folder under its name. A lone file is its own group."""
-    return [(name, [*run]) for name, run in groupby(files, lambda f: f.name.partition("/")[0])]
+    groups: dict[str, list[Attachment]] = {}
+    for file in files:
+        groups.setdefault(file.name.partition("/")[0], []).append(file)
+    return [*groups.items()]
 
 
 def size(files: Sequence[Attachment]) -> str:
@@ -27,7 +29,24 @@ def size(files: Sequence[Attachment]) -> str:
         facts.insert(0, _tr("{:,} pages").format(files[0].pages))
     if scanned := sum(file.scanned_pages for file in files):
         facts.append(_tr("scanned pages unread: {:,}").format(scanned))
+    if unread := sum(count for file in files for _, count in file.unread):
+        facts.append(_tr("parts unread: {:,}").format(unread))
+    if len(files) == 1 and files[0].encoding:
+        facts.append(_tr("read as {}").format(files[0].encoding))
+    elif any(file.encoding for file in files):
+        facts.append(_tr("encoding guessed"))
     return " · ".join(facts)
+
+
+def doubts(file: Attachment) -> str:
+    """What the user should know of how a file was read, or "" if it was read whole and surely."""
+    sentences = []
+    if file.encoding:
+        guess = _tr("Its encoding was guessed as {}. If letters look wrong, save it as UTF-8.")
+        sentences.append(guess.format(file.encoding))
+    if file.unread:
+        sentences.append(_tr("Could not be read: {}.").format(unread_parts([file])))
+    return " ".join(sentences)
 
 
 def where(source: SourcePassage) -> str:
@@ -38,6 +57,8 @@ def where(source: SourcePassage) -> str:
 
 def share(read: Share) -> str:
     if not read.of_passages:
+        if read.file.unread:
+            return _tr("Its text only")
         scanned = read.file.scanned_pages
         return _tr("All but scanned pages ({:,})").format(scanned) if scanned else _tr("All of it")
     percent = "<1%" if 0 < read.fraction < 0.01 else f"{read.fraction:.0%}"

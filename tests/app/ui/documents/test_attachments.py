@@ -1,6 +1,7 @@
 """Attaching files and seeing what was read, as a user does it."""
 
-from PySide6.QtCore import QMimeData, QUrl
+from PySide6.QtCore import QMimeData, Qt, QUrl
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from inglenook.ui.documents.chips import Chip
@@ -21,7 +22,7 @@ async def test_a_long_file_is_searched_shows_its_source_and_can_be_read_whole(la
     async with launch() as user:
         await user.drop(long_lease(tmp_path / "lease.pdf"), on=user.pane.box.editor)
         await sees(user, "do not fit the context")
-        assert chips(user) == ["Remove lease.pdf"]
+        assert chips(user) == ["lease.pdf · 40 pages · ~5.6k tokens"]
         await user.ask("How much notice?")
         await sees(user, "Read 1 of 40 passages, found by keywords")
         user.click("1 · lease.pdf, page 12")
@@ -65,13 +66,60 @@ async def test_a_chosen_folder_is_one_chip_and_its_text_stays_text(launch, tmp_p
         dialog.setDirectory(str(folder))
         dialog.accept()
         await user.chat.files.finished()
-        assert chips(user) == ["Remove notes"]
+        assert chips(user) == ["notes · 2 files · ~6 tokens"]
         await user.chat.send("Compare them")
         await sees(user, "Read all 2 files")
         user.click("notes/b.md")
         await until(lambda: user.popup)
         assert user.popup.text.toPlainText() == "<b>b.md</b>"
         user.popup.close()
+
+
+async def open_chip(user):
+    await user.chat.files.finished()
+    chip = next(each for each in user.pane.tray.findChildren(Chip) if each.isVisible())
+    QTest.mouseClick(chip, Qt.MouseButton.LeftButton)
+    await until(lambda: user.popup)
+    return user.popup
+
+
+async def test_a_folder_says_what_stays_out_and_its_files_can_be_unticked(launch, tmp_path):
+    (folder := tmp_path / "app").mkdir()
+    for name in ("a.md", "b.md", "c.md", "secrets.json", "id_rsa"):
+        (folder / name).write_text(f"In {name}")
+    (folder / ".gitignore").write_text("secrets.json")
+    async with launch() as user:
+        await user.drop(folder, on=user.pane.box.editor)
+        await sees(
+            user, "Left out: app/id_rsa (may be a secret), app/secrets.json (ignored by Git)"
+        )
+        popup = await open_chip(user)
+        rows = [popup.list.item(row).text().split(" · ")[0] for row in range(popup.list.count())]
+        assert rows == ["a.md", "b.md", "c.md", "id_rsa", "secrets.json"]
+        popup.list.setCurrentRow(0)
+        user.press("Space", "Down", "Space")
+        assert "1 of 3 will be sent" in user.reads(popup)
+        popup.close()
+        popup = await open_chip(user)
+        popup.list.setCurrentRow(0)
+        user.press("Space")
+        popup.close()
+        await user.chat.send("Compare them")
+        await sees(user, "Read all 2 files")
+        assert {file.name for file in user.chat.branch[0].attachments} == {"app/a.md", "app/c.md"}
+        assert not user.pane.tray.isVisible()
+
+
+async def test_a_chip_names_a_guessed_encoding_and_shows_the_text(launch, tmp_path):
+    text = "Grüße aus München, für größere Räume: 2,10 €"
+    (tmp_path / "a.txt").write_bytes(text.encode("cp1252"))
+    async with launch() as user:
+        await user.drop(tmp_path / "a.txt", on=user.pane.box.editor)
+        popup = await open_chip(user)
+        assert "read as Windows-125" in chips(user)[0]
+        assert popup.text.toPlainText() == text
+        assert "save it as UTF-8" in user.reads(popup)[-1]
+        popup.close()
 
 
 async def test_the_embedding_model_is_offered_in_one_click(launch, tmp_path, monkeypatch):

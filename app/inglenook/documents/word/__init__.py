@@ -1,0 +1,1 @@
+"""Reads DOCX files. python-docx would leave out most of what is not a plain paragraph."""
