@@ -46,6 +46,17 @@ def test_a_model_is_pulled_listed_and_removed(run, home):
     assert "models pull" in run("list")
 
 
+def test_an_mtp_file_is_declined_and_later_added_to_the_quantisation_that_is_here(run, hub, home):
+    mtp = gguf_bytes(tensors=["blk.1.nextn.eh_proj.weight"])
+    hub.repos[REPO] |= {"Small-Q8_0.gguf": CONTENT, "mtp-Small-Q8_0.gguf": mtp}
+    for words, files in (
+        ([f"{REPO}:Q8_0", "--no-mtp"], {"Small-Q8_0"}),
+        ([REPO, "--mtp"], {"Small-Q8_0", "mtp-Small-Q8_0"}),
+    ):
+        assert run("pull", *words) == "Small-Q8_0\n"
+        assert {path.stem for path in (home / "models").rglob("*.gguf")} == files
+
+
 def test_the_table_keeps_names_whole_and_explains_bad_files(run, tmp_path):
     name = "[bold]" + "long" * 30
     put(tmp_path / f"mine/{name}.gguf", CONTENT)

@@ -128,7 +128,10 @@ def _why_nothing(found: list[Suggestion], errors: list[InglenookError]) -> Ingle
     if troubles := [e for e in errors if not isinstance(e, NotOnHubError | NeedsTokenError)]:
         return min(troubles, key=lambda error: not isinstance(error, TransientError))
     if not found:
-        return NothingToSuggestError(f"None of the usual models can be fetched. {errors[0]}")
+        return NothingToSuggestError(
+            "None of the usual models can be fetched: they have been moved or now need a token, "
+            "or this mirror lacks them. Search for a model."
+        )
     least = min(found, key=lambda one: one.choice.fit.memory)
     if least.choice.fit.verdict != "too_big":
         return NothingToSuggestError(

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook.atomic_write import write_atomically
 from inglenook.folders import Folders
@@ -151,8 +152,11 @@ class Downloads:
         key, spec = download.id, download.spec
         try:
             model = await self._library.pulled(spec)
-            if not model or await asyncio.to_thread(lacks, model, download.companions or ()):
-                model = await self._library.register_download(await self._fetch(download))
+            if model and await asyncio.to_thread(lacks, model, download.companions or ()):
+                # Name the quantisation that is here, or the default one would be fetched as well.
+                here = replace(spec, quantisation=spec.quantisation or model.quantisation)
+                download, model = replace(download, spec=here), None
+            model = model or await self._library.register_download(await self._fetch(download))
             await asyncio.to_thread(self._forget, key)
         except InglenookError as error:
             needs_token = isinstance(error, NeedsTokenError)
@@ -215,7 +219,6 @@ class Downloads:
         self.all.set(tuple(d for d in self.all.value if not d.model or d.model.name in names))
 
     def _update(self, key: str, **values: Any) -> None:
-        replace = msgspec.structs.replace
         self.all.set(tuple(replace(d, **values) if d.id == key else d for d in self.all.value))
 
     def _begun(self, key: str) -> _ResumeRecord | None:

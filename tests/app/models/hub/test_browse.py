@@ -112,7 +112,7 @@ async def test_with_nothing_to_suggest_the_reason_is_given(catalogued, hub):
     with pytest.raises(browse.NothingToSuggestError, match="would be slow"):
         await browse.suggestions(machine(32 * GB))
     hub.repos = {}
-    with pytest.raises(browse.NothingToSuggestError, match="does not exist or is private"):
+    with pytest.raises(browse.NothingToSuggestError, match="moved or now need a token"):
         await browse.suggestions(machine(32 * GB))
 
 

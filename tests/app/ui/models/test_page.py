@@ -213,6 +213,29 @@ async def test_overrides_are_stored_change_the_fit_and_can_be_reset(page, servic
     assert SettingsFile(services.settings.path).value.models == {}
 
 
+@pytest.mark.parametrize("ticked", [True, False])
+async def test_an_mtp_file_is_offered_with_the_download_or_after_it(page, services, hub, ticked):
+    hub.repos[REPO]["mtp-Small-Q4_0.gguf"] = gguf_bytes(tensors=["blk.1.nextn.eh_proj.weight"])
+    await look_up(page, REPO)
+    card = page.get_models.choices.cards[f"{REPO}:Q4_K_M"]
+    assert (card.with_mtp.isVisible(), card.with_mtp.isChecked()) == (True, True)
+    card.with_mtp.setChecked(ticked)
+    card.button.click()
+    await until(lambda: services.downloads.get(card.key).model)
+    mtp = services.downloads.get(card.key).model.path.with_name("mtp-Small-Q4_K_M.gguf")
+    assert (mtp.exists(), card.add_mtp.isVisible()) == (ticked, not ticked)
+    if not ticked:
+        card.add_mtp.click()
+        await until(lambda: mtp.exists() and services.downloads.get(card.key).model)
+        assert not card.add_mtp.isVisible()
+
+
+async def test_nothing_to_suggest_comes_with_its_reason(page):
+    await look_up(page, "")
+    assert "There is nothing to suggest | " in words(page)
+    assert "None of the usual models can be fetched" in words(page)
+
+
 async def test_deleting_a_download_is_undone_with_undo(page, services):
     model = await services.downloads.pull(REPO)
     await visit(page)

@@ -1,10 +1,12 @@
 """Where a message goes is shown before Send, and nothing that the user prepared is lost."""
 
 from msgspec.structs import replace
+from PySide6.QtCore import QTimer
 
 from inglenook.chats.kept import Presets
 from inglenook.chats.records import ChatSettings
 from inglenook.settings import ModelSettings, Remote
+from inglenook.ui.panes.send_preparer import SendPreparer
 from inglenook.ui.transcript.message_editor import MessageEditor
 from inglenook_engine.options import LoadOptions
 from tests.support.remote_standin import standing_in
@@ -48,6 +50,25 @@ async def test_rpc_servers_are_named_in_a_chat_under_way_unless_its_model_stays_
         assert f"for the RPC server {standin.host}." in says(user, user.pane)
         user.services.settings.change(models={"first": ModelSettings(load=LoadOptions(devices=()))})
         assert "leaves" not in says(user, user.pane)
+
+
+async def test_after_escape_the_pane_does_not_read_the_cancelled_prompt_ahead(launch, machine):
+    async with launch() as user:
+        script = machine.scripts["first"]
+        await user.ask("Hi")
+        script.read_seconds = 60
+        user.paste("x" * 2000)
+        user.press("Return")
+        await until(lambda: script.model.decoding)
+        user.press("Esc")
+        await user.chat.finished()
+        await until(lambda: not script.model.decoding)
+        script.read_seconds, preparer = 0, user.pane.findChild(SendPreparer)
+        await until(lambda: not preparer.findChild(QTimer).isActive())
+        await user.chat.next_prompt.ended()
+        queue = user.services.models.ready("first").status.queue
+        await until(lambda: not queue.value.running + queue.value.waiting)
+        assert script.model.tokens_read < 1000
 
 
 async def test_a_split_starts_with_the_same_settings(launch):
