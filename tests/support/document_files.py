@@ -5,6 +5,7 @@ LEASE = [
     "The tenant may end this agreement by giving two months of written notice.",
     "Dogs and cats are allowed with the consent of the landlord.",
 ]
+HELVETICA = b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>"
 
 
 def pdf(path, pages, locked=False):
@@ -13,7 +14,7 @@ def pdf(path, pages, locked=False):
         b"<< /Type /Catalog /Pages 2 0 R >>",
         b"<< /Type /Pages /Count %d /Kids [%b] >>"
         % (len(pages), b" ".join(b"%d 0 R" % (5 + 2 * n) for n in range(len(pages)))),
-        b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
+        HELVETICA,
         b"<< /Filter /Standard /V 1 /R 2 /P -4 /O <%b> /U <%b> >>" % (b"ab" * 32, b"cd" * 32),
     ]
     for number, text in enumerate(pages):
@@ -30,7 +31,7 @@ def pdf(path, pages, locked=False):
     return _write(path, objects, locked)
 
 
-def drawn_pdf(path, content, *annotations, form=b"", catalog=b""):
+def drawn_pdf(path, content, *annotations, form=b"", catalog=b"", font=HELVETICA):
     """One page, from its operators and its annotations' entries. `form=None` has no AcroForm."""
     references = [b"%d 0 R" % number for number in range(6, 6 + len(annotations))]
     fields = [ref for ref, each in zip(references, annotations, strict=True) if b"/Widget" in each]
@@ -39,7 +40,7 @@ def drawn_pdf(path, content, *annotations, form=b"", catalog=b""):
     objects = [
         b"<< /Type /Catalog /Pages 2 0 R %b >>" % catalog,
         b"<< /Type /Pages /Count 1 /Kids [4 0 R] >>",
-        b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>",
+        font,
         b"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 5 0 R /Annots [%b] "
         b"/Resources << /Font << /F 3 0 R >> >> >>" % b" ".join(references),
         b"<< /Length %d >>\nstream\n%b\nendstream" % (len(content), content),

@@ -80,6 +80,15 @@ def test_a_figure_and_a_stamped_scan_are_unread_but_a_logo_is_not(page):
     assert page(PICTURE % (612, 792) + LABEL % b"Page 1").attachment.scanned_pages == 1
 
 
+def test_a_font_that_does_not_say_which_letters_it_draws_is_counted(page):
+    font = (
+        b"<< /Type /Font /Subtype /Type0 /BaseFont /X /Encoding /Identity-H /DescendantFonts "
+        b"[<< /Type /Font /Subtype /CIDFontType2 /BaseFont /X >>] >>"
+    )
+    document = page(b"BT /F 12 Tf 50 700 Td <0035004800510057> Tj ET", font=font)
+    assert document.attachment.unread == (("pages in an unknown font", 1),)
+
+
 def test_a_form_that_only_adobe_reader_shows_is_refused(page):
     with pytest.raises(InglenookError, match="XFA form"):
         page(LABEL % b"Please wait...", form=b"/XFA []", catalog=b"/NeedsRendering true")
