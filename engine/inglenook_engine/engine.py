@@ -96,8 +96,8 @@ class Engine:
 
     def admit(self) -> None:
         """Start the waiting requests that there is room for, growing the context if need be."""
-        for state in self._grower.grow_for_requests():
-            self._fit_to_context(state)
+        for too_long in self._grower.grow_for_requests():
+            self._fit_to_context(too_long)
         self._grower.grow_for_company()
         while state := self._scheduler.next_to_start():
             self._grower.grow_to_restore(state)

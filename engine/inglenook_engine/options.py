@@ -85,7 +85,7 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     context_at_full_speed: int = 0
     """How far it can grow with no layer or expert leaving the GPU."""
     context_if_agreed: int = 0
-    """What `context` would be with `LoadOptions.context_before_speed`."""
+    """What `context` would be with `LoadOptions.context_before_speed`. Zero if it is fixed."""
     trained_context: int
     layers: int
     """The number of layers, including the output layer, as llama.cpp counts them."""
@@ -108,6 +108,11 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """Why others that could have drafted for it do not."""
     notes: tuple[str, ...] = ()
     """Warnings for the user, such as that memory ran out and a smaller context was used."""
+
+    @property
+    def grows(self) -> bool:
+        """False if the context was set, or is a remote model's."""
+        return self.context_if_agreed > 0
 
     @property
     def predicted_bytes(self) -> int:

@@ -105,7 +105,8 @@ class ScriptedModel:
             context=script.context,
             allocated_context=script.first_context or script.context,
             context_at_full_speed=script.context,
-            context_if_agreed=script.context_if_agreed or script.context,
+            context_if_agreed=script.context_if_agreed
+            or script.context * bool(script.first_context),
             trained_context=32768,
             layers=9,
             gpu_layers=script.gpu_layers,

@@ -5,6 +5,7 @@ from functools import partial
 
 from inglenook.chats.attachments import ChatFiles
 from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
+from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, prompt_budget
 from inglenook.chats.records import Message, Usage, plain_steps
 from inglenook.chats.state import ChatState
@@ -12,7 +13,6 @@ from inglenook.chats.workspace import Workspace
 from inglenook.documents.prompt_text import PASSAGE_TOKENS
 from inglenook.documents.records import Attachment
 from inglenook.documents.search import embedder_in
-from inglenook.settings import ModelSettings
 from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import DEFAULT_CONTEXT
@@ -29,16 +29,17 @@ class NextPrompt:
         self._paused_at: object = None
         """The value of `_inputs` when the user pressed Stop."""
 
-    async def usage(self, trained_context: int | None = None) -> Usage:
-        """For the context meter. `trained_context` improves the estimate for an unloaded model."""
-        model = self._state.model or ""
+    async def usage(self) -> Usage:
+        """For the context meter, which measures against the most that the context can reach."""
+        name, models = self._state.model or "", self._workspace.models
         await self._state.loaded()
-        if connector := self._workspace.models.ready(model):
+        if connector := models.ready(name):
             with suppress(InglenookError):
-                context = (await connector.describe()).context
+                context = ContextSizes.of(await connector.describe())
                 return await self._usage(context, connector.count_tokens, exact=True)
-        overrides = self._workspace.settings.value.models.get(model, ModelSettings())
-        context = overrides.load.context or min(trained_context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
+        context = ContextSizes(DEFAULT_CONTEXT, DEFAULT_CONTEXT, DEFAULT_CONTEXT)
+        if model := next((m for m in models.library.models.value if m.name == name), None):
+            context = ContextSizes.of(await models.expected.of(model, survey=False))
         return await self._usage(context, estimate_tokens, exact=False)
 
     def read_ahead(self) -> None:
@@ -70,7 +71,7 @@ class NextPrompt:
         chat = self._state.chat.value
         return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings
 
-    async def _build(self, context: int, count: CountTokens) -> BuiltPrompt:
+    async def _build(self, context: ContextSizes, count: CountTokens) -> BuiltPrompt:
         chat, branch = self._state.chat.value, list(self._state.tree.branch)
         if chat.draft or chat.attached:
             draft = Message(
@@ -85,26 +86,26 @@ class NextPrompt:
         source = PromptSource(branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND)
         return await build(source, context, count)
 
-    async def _usage(self, context: int, count: CountTokens, exact: bool) -> Usage:
+    async def _usage(self, context: ContextSizes, count: CountTokens, exact: bool) -> Usage:
         built = await self._build(context, count)
         selection, tokens, too_long = built.selection, built.selection.tokens, len(built.too_long)
         if too_long:  # Which passages will be sent is not known yet, so allow the usual amount.
-            budget = prompt_budget(selection.request, context)
+            budget = prompt_budget(selection.request, context.most)
             tokens = max(tokens, min(tokens + PASSAGE_TOKENS, budget))
-        return Usage(tokens, context, exact and not too_long, selection.left_out, too_long)
+        return Usage(tokens, context.most, exact and not too_long, selection.left_out, too_long)
 
     async def _read_ahead(self) -> None:
         # Send would meet the same error, and reports it where the user is looking.
         with suppress(InglenookError):
             await self._state.loaded()
             if connector := self._workspace.models.ready(self._state.model or ""):
-                context = (await connector.describe()).context
+                context = ContextSizes.of(await connector.describe())
                 built = await self._build(context, connector.count_tokens)
                 wanted = built.too_long, embedder_in(self._workspace.models.library)
                 if wanted != self._indexed:
                     self._indexed = wanted
                     self._indexing.start(self._index(built.too_long))
-                if built.selection.sent and built.selection.tokens < context:
+                if built.selection.sent and built.selection.tokens < context.most:
                     await connector.read_ahead(built.selection.request)
 
     async def _index(self, files: list[Attachment]) -> None:

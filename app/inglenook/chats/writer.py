@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from inglenook.chats.prompt.builder import PromptSource, build
+from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.files import FileReader
 from inglenook.chats.records import (
     Activity,
@@ -27,6 +28,7 @@ from inglenook.chats.records import (
 from inglenook.documents.search import PassageSearch
 from inglenook.tasks import Tasks
 from inglenook_engine.cores import usable_cores
+from inglenook_engine.errors import PromptTooLongError
 from inglenook_engine.events import (
     Event,
     Failed,
@@ -36,6 +38,7 @@ from inglenook_engine.events import (
     Started,
     Text,
 )
+from inglenook_engine.options import ModelInfo
 from inglenook_engine.status import Watched
 
 if TYPE_CHECKING:
@@ -122,35 +125,46 @@ class ReplyWriter:
         self.prompt.set(None)
         async with self._use_model(self._show_loading) as connector:
             self._loaded = True
-            self._show(Activity("queued"))
             info = await connector.describe()
-            source = replace(self._source, branch=[*self._source.branch[:-1], self.message.value])
-            reader = FileReader(connector, self._search, self._show)
-            built = await build(source, info.context, connector.count_tokens, reader)
-            self._show(Activity("queued"))
-            earlier = self.message.value.report or ReplyReport()
-            self._report = ReplyReport(
-                context=info.context,
-                messages_sent=built.selection.sent,
-                messages_left_out=built.selection.left_out,
-                first_sent=built.selection.first_sent,
-                thinking=source.settings.thinking,
-                thinking_seconds=earlier.thinking_seconds,
-                completion_tokens=earlier.completion_tokens,
-                coverage=built.coverage,
-            )
-            async with await connector.submit(built.selection.request) as generation:
-                on_every_core = usable_cores() >= (os.cpu_count() or 1)
-                if self._gather and info.gpu_layers < info.layers and on_every_core:
-                    generation.gather_seconds = GATHER_SECONDS
-                self._generation = generation
-                try:
-                    async for event in generation:
-                        self._take(event)
-                finally:
-                    self._generation = None
-                assert isinstance(generation.final, Finished)
-                return generation.final.reason
+            try:
+                return await self._ask(connector, info)
+            except PromptTooLongError:
+                if (now := await connector.describe()).context >= info.context:
+                    raise
+            # The context could not grow as far as expected, so cut the chat to what there is.
+            return await self._ask(connector, now)
+
+    async def _ask(self, connector: "Connector", info: ModelInfo) -> FinishReason:
+        self._show(Activity("queued"))
+        source = replace(self._source, branch=[*self._source.branch[:-1], self.message.value])
+        reader = FileReader(connector, self._search, self._show)
+        built = await build(source, ContextSizes.of(info), connector.count_tokens, reader)
+        # Moving layers off the GPU to make room loads the weights again.
+        moves = info.grows and built.selection.tokens >= info.context_at_full_speed
+        self._show(Activity("loading" if moves else "queued"))
+        earlier = self.message.value.report or ReplyReport()
+        self._report = ReplyReport(
+            context=info.context,
+            messages_sent=built.selection.sent,
+            messages_left_out=built.selection.left_out,
+            first_sent=built.selection.first_sent,
+            thinking=source.settings.thinking,
+            thinking_seconds=earlier.thinking_seconds,
+            completion_tokens=earlier.completion_tokens,
+            coverage=built.coverage,
+        )
+        async with await connector.submit(built.selection.request) as generation:
+            on_every_core = usable_cores() >= (os.cpu_count() or 1)
+            if self._gather and info.gpu_layers < info.layers and on_every_core:
+                generation.gather_seconds = GATHER_SECONDS
+            self._generation = generation
+            try:
+                async for event in generation:
+                    self._take(event)
+            finally:
+                self._generation = None
+            assert isinstance(generation.final, Finished)
+            return generation.final.reason
 
     def _take(self, event: Event) -> None:
         match event:

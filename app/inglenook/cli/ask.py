@@ -20,7 +20,8 @@ from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
 from inglenook.models.library import STARTER, Library
-from inglenook.models.loaded import LoadedModels
+from inglenook.models.loaded import LoadedModel, LoadedModels
+from inglenook.models.notes import NoteTeller
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
@@ -137,9 +138,14 @@ async def _ask(
         starting = connector.start()
         if attachments := await files.extract(status):
             await library.scan()
-        connector.status.model.listen(lambda state: status.update(f"Loading {state.progress:.0%}"))
-        for note in (await starting).notes:
-            console.print(f"{model.name}: {note}", style="dim")
+        stop_showing = connector.status.model.listen(
+            lambda state: status.update(f"Loading {state.progress:.0%}")
+        )
+        teller = NoteTeller(lambda name, note: console.print(f"{name}: {note}", style="dim"))
+        connector.status.model.listen(lambda state: teller([LoadedModel(model.name, state, True)]))
+        await starting
+        stop_showing()
+        teller([LoadedModel(model.name, connector.status.model.value, True)])
         steps = plain_steps(text)
         branch = [
             Message(

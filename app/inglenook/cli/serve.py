@@ -13,6 +13,7 @@ from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
+from inglenook.models.notes import NoteTeller
 from inglenook.server.listening import listening
 from inglenook.server.served_models import ServedModels
 from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
@@ -78,13 +79,13 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
         library.models.listen(lambda _: _set_context(settings, library, context))
     first = (await library.find(name)).name if name else None
     models = LoadedModels(folders, settings, library, EngineHost())
+    models.status.listen(NoteTeller(lambda model, note: echo(f"{model}: {note}", err=True)))
     try:
         async with listening(ServedModels(settings, library, models, first), where, key) as address:
             if first:
                 echo(f"Loading {first}", err=True)
-                async with models.use(first) as connector:
-                    for note in (await connector.describe()).notes:
-                        echo(f"{first}: {note}", err=True)
+                async with models.use(first):
+                    pass
             echo(f"Serving at {address}")
             await asyncio.Event().wait()
     finally:

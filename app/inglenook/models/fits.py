@@ -10,7 +10,6 @@ from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions
 from inglenook_engine.weights.fit import Verdict, plan, shares_memory
 from inglenook_engine.weights.header import Header
-from inglenook_engine.weights.reach import reach
 
 
 class Fit(Struct, frozen=True):
@@ -20,14 +19,11 @@ class Fit(Struct, frozen=True):
     context: int = 0
     gpu_layers: int = 0
     layers: int = 0
-    most_context: int = 0
-    """How far the context could grow. The other fields describe it as it starts."""
 
 
 def fit_of(header: Header, options: LoadOptions, devices: Sequence[Device]) -> Fit:
     made = plan(header, options, devices)
-    memory, most = sum(made.memory.values()), reach(made, header, options, devices).most()
-    return Fit(made.verdict, memory, made.context, made.gpu_layers, made.layers, most)
+    return Fit(made.verdict, sum(made.memory.values()), made.context, made.gpu_layers, made.layers)
 
 
 def fit_by_size(size: int, devices: Sequence[Device]) -> Fit:

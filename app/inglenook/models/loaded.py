@@ -4,7 +4,7 @@ import asyncio
 import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,10 +17,11 @@ from inglenook.models.engine_host import (
     load_config_for,
     states_folder,
 )
+from inglenook.models.expected_context import ExpectedContexts
 from inglenook.models.hardware import Hardware
 from inglenook.models.headers import ModelKind
 from inglenook.models.library import Library, LibraryModel
-from inglenook.models.memory_budget import fits_beside
+from inglenook.models.memory_budget import fits_beside, held_by
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
@@ -45,6 +46,8 @@ class _ModelEntry:
     connector: Connector
     info: ModelInfo | None = None
     users: int = 0
+    others: dict[str, int] = field(default_factory=dict)
+    """What the engine was last told that the other models hold, by device."""
     timer: asyncio.TimerHandle | None = None
     file: FileWatch | None = None
     outdated: bool = False
@@ -62,6 +65,7 @@ class LoadedModels:
         self.status = Watched[tuple[LoadedModel, ...]](())
         self.remote = RemoteModels(settings)
         """Remote models take no local memory, so they are not in `status`."""
+        self.expected = ExpectedContexts(self, settings)
         self._folders, self._settings = folders, settings
         self.library, self._host = library, host
         self._entries: dict[str, _ModelEntry] = {}
@@ -301,7 +305,16 @@ class LoadedModels:
                 entry.timer.cancel()
             if state.failure and entry.info and entry.info.gpu_layers:
                 self._gpu_crashes.add(name)
+        self._share_memory()
         self._publish()
+
+    def _share_memory(self) -> None:
+        """Tell each model what the others hold, so that its context does not grow into that."""
+        for entry in self._entries.values():
+            infos = (other.info for other in self._entries.values() if other is not entry)
+            if (others := held_by(filter(None, infos))) != entry.others:
+                entry.others = others
+                entry.connector.reserve(others)
 
     def _share_threads(self) -> None:
         """Divide the CPU threads among the busy models, to avoid oversubscribing the cores."""

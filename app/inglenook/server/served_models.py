@@ -7,8 +7,7 @@ from inglenook.models.library import Library, LibraryModel, MissingModelError, t
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.completion_responses import Json
 from inglenook.server.errors import ApiError
-from inglenook.settings import ModelSettings, SettingsFile
-from inglenook_engine.options import DEFAULT_CONTEXT
+from inglenook.settings import SettingsFile
 
 
 class ServedModels:
@@ -42,7 +41,8 @@ class ServedModels:
 
     async def cards(self, wanted: str | None = None) -> list[Json]:
         await self._library.scan()
-        return [self._card(model) for model in self._matching(wanted) or self._titled(wanted)]
+        models = self._matching(wanted) or self._titled(wanted)
+        return [await self._card(model) for model in models]
 
     def _titled(self, wanted: str | None, kind: ModelKind | None = None) -> list[LibraryModel]:
         try:
@@ -62,15 +62,11 @@ class ServedModels:
         ]
         return sorted(models, key=lambda model: (not model.can_chat, model.name != first))
 
-    def _card(self, model: LibraryModel) -> Json:
-        connector = self.models.ready(model.name)
-        info = connector.status.model.value.info if connector else None
-        chosen = self._settings.value.models.get(model.name, ModelSettings()).load.context
-        usual = min(model.context or DEFAULT_CONTEXT, DEFAULT_CONTEXT)
+    async def _card(self, model: LibraryModel) -> Json:
         return {
             "id": model.name,
             "object": "model",
             "created": self._since,
             "owned_by": "inglenook",
-            "max_model_len": info.context if info else chosen or usual,
+            "max_model_len": (await self.models.expected.of(model)).context,
         }

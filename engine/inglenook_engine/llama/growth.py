@@ -55,7 +55,7 @@ class Growth:
             self._allocation.info((*self._notes, *self._growth_notes())),
             context=self._reach.most(),
             context_at_full_speed=self._reach.most(may_move=False),
-            context_if_agreed=self._reach.most_if_agreed,
+            context_if_agreed=0 if self._allocation.options.context else self._reach.most_if_agreed,
         )
 
     def grow(self, cells: int, may_move: bool) -> bool:

@@ -216,8 +216,8 @@ async def test_a_long_chat_is_cut_rarely_and_the_report_says_where(chats, script
 async def test_the_meter_counts_the_draft_exactly_once_the_model_is_loaded(chats, script):
     conversation = chats.new()
     conversation.state.set_draft("word " * 100)
-    guess = await conversation.next_prompt.usage(trained_context=2048)
-    assert (guess.exact, guess.context, script.models) == (False, 2048, [])
+    guess = await conversation.next_prompt.usage()
+    assert (guess.exact, guess.context, script.models) == (False, 4096, [])
     assert 100 <= guess.tokens <= 150
 
     await say(conversation, "Hi")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.files import FileReader, FilesInPrompt, LoadDocuments
 from inglenook.chats.prompt.history_cut import CountTokens, Selection
 from inglenook.chats.records import ChatSettings, Message
@@ -31,7 +32,10 @@ class BuiltPrompt(Struct, frozen=True):
 
 
 async def build(
-    source: PromptSource, context: int, count: CountTokens, reader: FileReader | None = None
+    source: PromptSource,
+    context: ContextSizes,
+    count: CountTokens,
+    reader: FileReader | None = None,
 ) -> BuiltPrompt:
     """The request for the reply that ends, or would follow, the branch.
 

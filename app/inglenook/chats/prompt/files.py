@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, Selection, prompt_budget, select
 from inglenook.chats.records import Activity, Message, plain_steps
 from inglenook.documents import prompt_text
@@ -50,13 +51,17 @@ class FilesInPrompt:
         self,
         branch: Sequence[Message],
         base: Request,
-        context: int,
+        context: ContextSizes,
         count: CountTokens,
         load: LoadDocuments,
     ) -> None:
-        self._branch, self._base, self._context = list(branch), base, context
+        self._branch, self._base, self._context = list(branch), base, context.most
         self._count, self._load = count, load
-        self._budget = prompt_budget(base, context)
+        self._budget = prompt_budget(base, context.most)
+        asked = bool(branch) and branch[-1].read_all
+        self._files_budget = prompt_budget(
+            base, context.for_asked_files if asked else context.for_files
+        )
         self._by_message: dict[str, list[Attachment]] = {}
         """A text that is attached more than once is listed only under its first message."""
         seen: set[str] = set()
@@ -72,11 +77,11 @@ class FilesInPrompt:
         Otherwise include the newest messages' small files, up to half of the prompt budget.
         """
         files = self._files
-        if not files or self._may_fit(files, self._budget):
+        if not files or (self._may_fit(files, self._budget) and await self._quick_to_read()):
             placed = await self._with_whole(files)
             if not files or placed.selection.tokens <= self._budget_for_whole():
                 return placed
-        kept, room = list[Attachment](), self._budget // 2
+        kept, room = list[Attachment](), self._files_budget // 2
         for together in reversed(self._by_message.values()):
             small = [file for file in together if file.tokens <= room]
             if small and len(kept) + len(small) < len(files) and self._may_fit(small, room):
@@ -127,6 +132,7 @@ class FilesInPrompt:
         else:
             instructions = "".join(turn.content for turn in self._base.messages)
             room = self._budget - await self._tokens(instructions + question)
+            room = min(room, self._files_budget)
             notes = await PartReader(
                 reader.connector,
                 self._base.chat,
@@ -151,10 +157,23 @@ class FilesInPrompt:
 
         Changing to passages would make the model read the whole prompt again.
         """
+        return self._budget if self._unread() else (self._budget + self._context) // 2
+
+    def _unread(self) -> list[Attachment]:
+        """The files that the last reply's prompt did not hold whole."""
         report = next((m.report for m in reversed(self._branch) if m.report), None)
-        shares = report.coverage.shares if report and report.coverage else ()
-        were_whole = sum(not share.of_passages for share in shares) == len(self._files)
-        return (self._budget + self._context) // 2 if were_whole else self._budget
+        coverage = report.coverage if report else None
+        shares = coverage.shares if coverage and not coverage.notes else ()
+        read = {share.file.document for share in shares if not share.of_passages}
+        return [file for file in self._files if file.document not in read]
+
+    async def _quick_to_read(self) -> bool:
+        if self._files_budget == self._budget or not (unread := self._unread()):
+            return True
+        if not self._may_fit(unread, self._files_budget):
+            return False
+        text = prompt_text.with_files("", await self._load(unread))
+        return await self._tokens(text) <= self._files_budget
 
     def _may_fit(self, files: list[Attachment], room: int) -> bool:
         """False if the files are too long to be worth loading and counting exactly."""

@@ -95,7 +95,7 @@ def _turns(messages: list[Message]) -> list[Turn]:
 
 def _last_cut(branch: Sequence[Message], exchanges: list[list[Message]], context: int) -> int:
     report = next((message.report for message in reversed(branch) if message.report), None)
-    if report is None or report.context != context:
+    if report is None or report.context < context:
         return 0
     return next((at for at, each in enumerate(exchanges) if each[0].id == report.first_sent), 0)
 

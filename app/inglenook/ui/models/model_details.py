@@ -87,8 +87,13 @@ class ModelDetails(ScrollingColumn):
             FormRow(
                 "load.context",
                 self.tr("Context"),
-                self.tr("How much of a chat it can see, in tokens."),
-                blank=automatic,
+                self.tr("How much of a chat it can see, in tokens. A number is a fixed limit."),
+                blank=self.tr("Grows as needed"),
+            ),
+            FormRow(
+                "load.context_before_speed",
+                self.tr("Put context before speed"),
+                self.tr("Lets layers move off the GPU to grow past 32,768 tokens."),
             ),
             FormRow(
                 "load.gpu_layers",

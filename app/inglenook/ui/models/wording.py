@@ -69,6 +69,9 @@ def facts(model: LibraryModel) -> str:
 
 def placement(info: ModelInfo) -> str:
     context = tr("{} context").format(context_text(info.context))
+    if 0 < info.allocated_context < info.context:
+        sizes = context_text(info.allocated_context), context_text(info.context)
+        context = tr("{} context, can grow to {}").format(*sizes)
     if not info.gpu_layers:
         return joined(tr("Running on the CPU"), context)
     gpus = ", ".join(device.description for device in info.devices)

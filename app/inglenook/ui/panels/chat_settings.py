@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import ChatSettings
+from inglenook.ui.panels.context_section import ContextSection
 from inglenook.ui.panels.json_answer import JsonAnswerSetting
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.widgets.columns import ScrollingColumn
@@ -41,6 +42,7 @@ class ChatSettingsPanel(Panel):
         self.set_title(self.tr("Chat settings"))
         self._conversation = conversation
         self._saved = shell.services.presets
+        self.context = ContextSection(shell, conversation, self)
         self.presets = DropDown()
         self.presets.setAccessibleName(self.tr("Preset"))
         self.presets.setPlaceholderText(self.tr("Custom"))
@@ -62,6 +64,7 @@ class ChatSettingsPanel(Panel):
         ]
         self.form = Form(conversation.chat.value.settings, rows, control_width=6)
         body = ScrollingColumn(side=16, top=0)
+        body.column.addWidget(self.context)
         body.column.addLayout(top)
         body.column.addWidget(self.form)
         body.column.addWidget(JsonAnswerSetting(shell, conversation, body.verticalScrollBar()))

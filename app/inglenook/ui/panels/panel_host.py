@@ -55,6 +55,7 @@ class PanelHost(QWidget):
             self.panel = PromptInspector(self._shell, conversation, message)
         elif kind:
             self.panel = ChatSettingsPanel(self._shell, conversation)
+            self.panel.context.model_requested.connect(self._panes.active.requests.show_model)
         if self.panel:
             self.panel.close_requested.connect(self.dismiss)
             self._row.addWidget(self.panel)

@@ -6,6 +6,7 @@ from typing import assert_never
 from PySide6.QtCore import QObject, Signal
 
 from inglenook.chats.conversation import Conversation
+from inglenook.ui.panels.context_section import agree_to_longer_context, offer_text
 from inglenook.ui.panes.model_picker import ModelPicker
 from inglenook.ui.transcript.view import Action
 from inglenook.ui.window.shell import Shell
@@ -40,11 +41,20 @@ class MessageActions(QObject):
             case "inspect":
                 self.inspect.emit(message)
             case "raise_context":
-                self.show_model.emit(conversation.model or "")
+                self._raise_context(conversation.model or "")
             case "use_cpu":
                 start(self._retry_on_cpu(conversation, message))
             case _:
                 assert_never(action)
+
+    def _raise_context(self, model: str) -> None:
+        connector = self._shell.services.models.ready(model)
+        info = connector.status.model.value.info if connector else None
+        if info and info.context_if_agreed > info.context:
+            agree = partial(agree_to_longer_context, self._shell, model)
+            self._shell.notice.ask(offer_text(info), self.tr("Allow"), agree)
+        else:
+            self.show_model.emit(model)
 
     def _retry_with(self, conversation: Conversation, message: str, model: str) -> None:
         self._shell.critical_tasks.start(conversation.retry(message, model))

@@ -58,9 +58,8 @@ class SendPreparer(QObject):
         self._counting.start(self._usage())
 
     async def _usage(self) -> None:
-        models, name = self._services.library.models.value, self._conversation.model
-        trained = next((model.context for model in models if model.name == name), None)
-        usage = await self._conversation.next_prompt.usage(trained)
+        name = self._conversation.model
+        usage = await self._conversation.next_prompt.usage()
         self.counted.emit(usage if name else replace(usage, tokens=0))
 
     async def _load(self, name: str) -> None:

@@ -46,6 +46,11 @@ class Notice(QFrame):
         self._show("", text, button, answer)
         self._timer.start()
 
+    def ask(self, text: str, button: str, answer: Callable[[], object]) -> None:
+        """Show an offer until it is taken or dismissed."""
+        self._show("", text, button, answer)
+        self._timer.stop()
+
     def warn(self, text: str, button: str = "", answer: Callable[[], object] | None = None) -> None:
         """Show `text` until it is dismissed."""
         self._show("error", text, button, answer)

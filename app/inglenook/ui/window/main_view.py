@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from inglenook.models.notes import NoteTeller
 from inglenook.server.in_app import ServerState
 from inglenook.services import Services
 from inglenook.settings import Settings
@@ -51,6 +52,9 @@ class MainView(QWidget):
         self.panels = PanelHost(shell, self.panes)
         self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
         self._commands = CommandHandlers(shell, self.side, self.pages, self.panels, self.chats)
+        # The status line shows a load's notes, but one that comes later could go unseen there.
+        teller = NoteTeller(lambda _, note: notice.tell(note), at_load=False)
+        follow(self, services.models.status, teller)
         self._drops = FileDrops(shell, self._pick, self._attach, self.importer, self)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
