@@ -44,7 +44,9 @@ class Engine:
         """The same object, until the model's own description changes."""
         if self._described is not (own := self._model.info):
             notes = (*own.notes, *self._renderer.notes)
-            self._info = replace(own, can_think=self._renderer.can_think, notes=notes)
+            self._info = replace(
+                own, can_think=self._renderer.can_think, efforts=self._renderer.efforts, notes=notes
+            )
             self._described = own
         return self._info
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from inglenook_engine.requests import Sampling
+from inglenook_engine.requests import Effort, Sampling
 
 DEFAULT_CONTEXT = 8192
 """The size at which a context starts, unless one is set."""
@@ -96,6 +96,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """The values used where a request sets none."""
     can_think: bool = False
     """Whether the template lets reasoning be switched on and off."""
+    efforts: tuple[Effort, ...] = ()
+    """The levels of reasoning effort that the template tells apart, from the lowest."""
     dimensions: int = 0
     """The length of its vectors, if it is an embedding model."""
     memory: dict[str, int] = {}

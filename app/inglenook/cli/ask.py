@@ -4,18 +4,18 @@ import asyncio
 import sys
 from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 import msgspec
 from msgspec.structs import replace
-from rich.console import Console
 from rich.status import Status
 
 from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.records import Activity, ChatSettings, Message, plain_steps
 from inglenook.chats.writer import STATES, ReplyWriter
 from inglenook.cli.files import AskedFiles
+from inglenook.cli.terminal import echo, echo_json, plain_console
 from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
@@ -26,8 +26,9 @@ from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.generation import Reply
-from inglenook_engine.requests import MESSAGE_LIMIT, Sampling, check_message_size
+from inglenook_engine.requests import EFFORTS, MESSAGE_LIMIT, Effort, Sampling, check_message_size
 
+_NO_EFFORTS = "This model has no levels of reasoning effort, so --reasoning-effort does nothing."
 _PHASES = {
     "searching": "Searching the files",
     "parts": "Reading every part",
@@ -42,6 +43,11 @@ _PHASES = {
 @click.option("--temperature", type=click.FloatRange(0, 100), help="0 takes the likeliest token.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 2), help="Makes the reply repeatable.")
 @click.option("--max-tokens", type=click.IntRange(1), help="The longest reply.")
+@click.option(
+    "--reasoning-effort",
+    type=click.Choice(["none", *EFFORTS], case_sensitive=False),
+    help="How hard the model thinks. It takes its nearest level; none turns thinking off.",
+)
 @click.option("--context", type=click.IntRange(16, 2**24), help="Tokens of prompt and reply.")
 @click.option("--gpu-layers", type=click.IntRange(0, 10_000), help="0 uses only the CPU.")
 @click.option(
@@ -60,6 +66,7 @@ def ask(
     temperature: float | None,
     seed: int | None,
     max_tokens: int | None,
+    reasoning_effort: Effort | Literal["none"] | None,
     files: tuple[Path, ...],
     read_all: bool,
     as_json: bool,
@@ -71,7 +78,12 @@ def ask(
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
     check_message_size(text)
     sampling = Sampling(temperature=temperature, seed=seed, max_tokens=max_tokens)
-    chat_settings = ChatSettings(system_prompt=system, sampling=sampling).checked()
+    chat_settings = ChatSettings(
+        system_prompt=system,
+        sampling=sampling,
+        thinking=reasoning_effort != "none",
+        reasoning_effort=None if reasoning_effort == "none" else reasoning_effort,
+    ).checked()
     overrides = {name: value for name, value in load.items() if value is not None}
     attached = AskedFiles(files, read_all)
     writer = asyncio.run(_ask(model, overrides, text, chat_settings, attached, stream=not as_json))
@@ -88,11 +100,11 @@ def ask(
             completion_tokens=reply.report.completion_tokens,
         )
         read = attached.as_json(reply.report.coverage)
-        click.echo(msgspec.json.encode(msgspec.structs.asdict(result) | read))
+        echo_json(msgspec.json.encode(msgspec.structs.asdict(result) | read))
     else:
         click.echo(nl=not reply.text.endswith("\n"))
         if reply.report.coverage:
-            click.echo(attached.account(reply.report.coverage), err=True)
+            echo(attached.account(reply.report.coverage), err=True)
     if reply.state == "length" and reply.report.completion_tokens != max_tokens:
         click.echo("The reply was cut at the end of the context. Raise --context.", err=True)
 
@@ -130,7 +142,7 @@ async def _ask(
     # The search loads its own embedding model, if the files need one.
     embedders, tasks = LoadedModels(folders, settings, library, EngineHost()), Tasks()
     search = PassageSearch(folders, embedders)
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console(stderr=True, soft_wrap=True)
     async with AsyncExitStack() as stack:
         for close in (connector.stop, search.index.close, embedders.close, tasks.close):
             stack.push_async_callback(close)
@@ -143,9 +155,11 @@ async def _ask(
         )
         teller = NoteTeller(lambda name, note: console.print(f"{name}: {note}", style="dim"))
         connector.status.model.listen(lambda state: teller([LoadedModel(model.name, state, True)]))
-        await starting
+        info = await starting
         stop_showing()
         teller([LoadedModel(model.name, connector.status.model.value, True)])
+        if chat_settings.reasoning_effort and not info.efforts:
+            console.print(f"{model.name}: {_NO_EFFORTS}", style="dim")
         steps = plain_steps(text)
         branch = [
             Message(
@@ -182,7 +196,7 @@ async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
             if status.console.is_terminal:
                 reasoning = seen.value.reasoning[len(before.reasoning) :]
                 status.console.print(reasoning, style="dim", end="")
-            print(seen.value.text[len(before.text) :], end="", flush=True)
+            echo(seen.value.text[len(before.text) :], nl=False)
 
 
 def _doing(activity: Activity) -> str:

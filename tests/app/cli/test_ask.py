@@ -141,3 +141,11 @@ def test_text_that_is_plain_for_a_long_time_keeps_its_late_accents():
 def test_binary_input_is_refused():
     with pytest.raises(InglenookError, match="photo is binary"):
         decode_text(b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "photo")
+
+
+def test_the_reasoning_effort_reaches_a_template_that_reads_it(tmp_path, tiny):
+    template = "Effort: {{ reasoning_effort }}. {{ messages[0].content }}"
+    model = tiny_model(tmp_path / "effort.gguf", metadata={"tokenizer.chat_template": template})
+    options = ["ask", "Hi", "--max-tokens", 1, "--json", "--reasoning-effort", "max", "--model"]
+    assert json.loads(inglenook(*options, model)[1])["prompt"] == "Effort: high. Hi"
+    assert "--reasoning-effort does nothing" in inglenook(*options, tiny)[2]

@@ -47,6 +47,7 @@ async def build(
         messages=(Turn("system", settings.system_prompt),) * bool(settings.system_prompt.strip()),
         sampling=settings.sampling,
         thinking=settings.thinking,
+        reasoning_effort=settings.reasoning_effort,
         json_schema=settings.json_schema,
         priority=source.priority,
         chat=source.chat,

@@ -8,12 +8,14 @@ from inglenook.chats.records import ChatSettings
 from inglenook.ui.panels.context_section import ContextSection
 from inglenook.ui.panels.json_answer import JsonAnswerSetting
 from inglenook.ui.panels.panel import Panel
+from inglenook.ui.panels.remote_context import RemoteContextSetting
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton
 from inglenook.ui.widgets.forms import DropDown, Form, FormRow, value_at
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.shell import Shell, follow
-from inglenook_engine.requests import Sampling
+from inglenook_engine.requests import Effort, Sampling
+from inglenook_engine.text.thinking import USUAL_EFFORTS, nearest
 from inglenook_engine.weights.sampling import default_sampling
 
 
@@ -59,17 +61,21 @@ class ChatSettingsPanel(Panel):
                 "system_prompt", self.tr("System prompt"), blank=self.tr("How it should answer")
             ),
             FormRow("thinking", self.tr("Think before answering")),
+            FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=self._efforts(())),
             self.tr("Sampling"),
             *sampling_rows(),
         ]
-        self.form = Form(conversation.chat.value.settings, rows, control_width=6)
+        self.form = Form(conversation.chat.value.settings, rows, control_width=8)
+        self.remote_context = RemoteContextSetting(shell, conversation, control_width=8)
         body = ScrollingColumn(side=16, top=0)
         body.column.addWidget(self.context)
         body.column.addLayout(top)
+        body.column.addWidget(self.remote_context)
         body.column.addWidget(self.form)
         body.column.addWidget(JsonAnswerSetting(shell, conversation, body.verticalScrollBar()))
         body.column.addStretch()
         self.column.addWidget(body)
+        self.remote_context.start()
         self.first = self.form.fields["system_prompt"].control
         self.form.changed.connect(conversation.state.set_settings)
         self.presets.activated.connect(self._apply_preset)
@@ -98,15 +104,41 @@ class ChatSettingsPanel(Panel):
         defaults = Sampling()
         # A remote model's chat template is unknown, so assume that it can think.
         thinks = bool(services.models.remote.named(name))
+        efforts = USUAL_EFFORTS if thinks else ()
         if info:
-            defaults, thinks = info.sampling, info.can_think
+            defaults, thinks, efforts = info.sampling, info.can_think, info.efforts
         elif model:
             defaults, thinks = default_sampling(services.library.header(model)), model.can_think
+            efforts = model.efforts
         self.form.fields["thinking"].setVisible(thinks)
+        self._show_effort(efforts, thinks)
         for row in sampling_rows():
             value = None if row.blank else value_at(ChatSettings(sampling=defaults), row.path)
             blank = row.blank or (self.tr("Model’s own") if value is None else f"{value:.4g}")
             self.form.fields[row.path].set_blank(blank)
+
+    def _show_effort(self, levels: tuple[Effort, ...], can_switch: bool) -> None:
+        """Offer the model's own levels. The chat keeps its level, and shows the nearest of them."""
+        settings, field = (
+            self._conversation.chat.value.settings,
+            self.form.fields["reasoning_effort"],
+        )
+        field.setVisible(bool(levels))
+        field.setEnabled(settings.thinking or not can_switch)
+        if levels:
+            wanted = settings.reasoning_effort
+            field.set_choices(self._efforts(levels), wanted and nearest(wanted, levels))
+
+    def _efforts(self, levels: tuple[Effort, ...]) -> dict[Effort | None, str]:
+        titles = {
+            "minimal": self.tr("Minimal"),
+            "low": self.tr("Low"),
+            "medium": self.tr("Medium"),
+            "high": self.tr("High"),
+            "xhigh": self.tr("Very high"),
+            "max": self.tr("Highest"),
+        }
+        return {None: self.tr("Default"), **{level: titles[level] for level in levels}}
 
     def _list_presets(self, presets: dict[str, ChatSettings]) -> None:
         self.presets.clear()

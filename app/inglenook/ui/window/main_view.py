@@ -141,7 +141,14 @@ class MainView(QWidget):
 
     def _connect_pane(self, pane: Pane) -> None:
         pane.requests.inspect.connect(self.panels.inspect)
-        pane.requests.show_model.connect(self.pages.show_model)
+        pane.requests.show_model.connect(self._show_model)
+
+    def _show_model(self, name: str) -> None:
+        """Go to where the model's context is set."""
+        if self.shell.services.models.remote.named(name):
+            self.panels.show_chat_settings()
+        else:
+            self.pages.show_model(name)
 
     def _show_server_problem(self, serving: ServerState) -> None:
         if serving.problem and not self.pages.current:
