@@ -163,7 +163,8 @@ class ChatState:
         """Drop the text of a chat that was deleted for good, and store nothing more."""
         self.deleted = True
         self.tree = Tree()
-        self.chat.set(replace(self.chat.value, title="", draft="", attached=(), leaf=None))
+        emptied = replace(self.chat.value, title="", draft="", attached=(), edits={}, leaf=None)
+        self.chat.set(emptied)
         self._announce_branch()
 
     def follow_disk(self, chat: Chat | None, messages: Sequence[Message], in_use: bool) -> None:

@@ -53,27 +53,29 @@ def exists(db: Connection, chat: str) -> bool:
 
 
 def read_chat(db: Connection, chat: str) -> Chat | None:
-    query = f"SELECT leaf, settings, draft, attached, {_SUMMARY} FROM chats WHERE id = ?"
+    query = f"SELECT leaf, settings, draft, attached, edits, {_SUMMARY} FROM chats WHERE id = ?"
     if not (row := db.execute(query, (chat,)).fetchone()):
         return None
-    leaf, settings, draft, attached, *summary = row
+    leaf, settings, draft, attached, edits, *summary = row
     return Chat(
         leaf=leaf,
         settings=_read_settings(settings),
         draft=read_text(draft),
         attached=read_attachments(attached),
+        edits=msgspec.json.decode(edits, type=dict[str, str]),
         **msgspec.structs.asdict(_summary(*summary)),
     )
 
 
 def save_chat(db: Connection, chat: Chat) -> None:
     db.execute(
-        f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft, attached)
-        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0, :leaf, :settings, :draft, :attached)
+        f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft, attached, edits)
+        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0,
+            :leaf, :settings, :draft, :attached, :edits)
         ON CONFLICT (id) DO UPDATE
-        SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached""",
+        SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached, edits = :edits""",
         msgspec.structs.asdict(chat)
-        | {"settings": json_text(chat.settings), "attached": json_text(chat.attached)},
+        | {name: json_text(getattr(chat, name)) for name in ("settings", "attached", "edits")},
     )
     save_summary(db, summarise(chat))
 

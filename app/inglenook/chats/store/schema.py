@@ -93,5 +93,6 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         # Set while a chat is being imported or erased. See `hidden.py`.
         "ALTER TABLE chats ADD COLUMN hidden TEXT",
         "CREATE INDEX chats_hidden ON chats (hidden) WHERE hidden NOT NULL",
+        "ALTER TABLE chats ADD COLUMN edits TEXT NOT NULL DEFAULT '{}'",
     ),
 )

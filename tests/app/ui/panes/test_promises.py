@@ -105,6 +105,15 @@ async def test_an_edit_survives_switching_chats_until_it_is_sent_or_cancelled(la
         assert (user.texts[0], open_edits(user)) == ("Hi", [])
 
 
+async def test_an_edit_survives_a_restart(launch):
+    async with launch() as user:
+        await user.ask("Hi")
+        user.pane.edit_last()
+        user.type(" again")
+    async with launch() as user:
+        assert open_edits(user) == ["Hi again"]
+
+
 async def test_new_chat_leaves_an_attached_file_in_its_own_chat(launch, tmp_path):
     (tmp_path / "notes.txt").write_text("Notes")
     async with launch() as user:
