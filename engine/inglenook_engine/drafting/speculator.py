@@ -18,7 +18,7 @@ from inglenook_engine.log import log
 
 _LEAST_GAIN = 1.04
 """Chances and costs are estimates, so a smaller expected speed-up is not worth the risk."""
-_SHORTEST_HORIZON = 24
+_SHORTEST_HORIZON = 12
 _WORTH = 0.7
 """The share of this step's expected speed-up that later steps are expected to keep."""
 
@@ -114,7 +114,8 @@ class Speculator:
             self._state, self._ngrams, self._following = state, NgramDrafter(state.tokens), None
         if (predictor, reply) != self._following:
             self._following = (predictor, reply)
-            self._neural = NeuralDrafter(predictor, reply) if predictor else None
+            with self._optional():
+                self._neural = NeuralDrafter(predictor, reply) if predictor else None
 
     def _make_draft(self, state: RequestState, pricing: Pricing, most: int) -> _Draft | None:
         drafters: list[Drafter] = [self._ngrams, *([self._neural] if self._neural else [])]
