@@ -30,15 +30,18 @@ def showing(kind):
 async def obey(line):
     await until(
         lambda: showing(
-            StartupErrorWindow if line in ("reason", "again") else MainView | StartupErrorWindow
+            StartupErrorWindow
+            if line in ("reason", "again", "anew")
+            else MainView | StartupErrorWindow
         )
     )
     user = showing(MainView) and User(showing(MainView))
     match line.split():
         case ["reason"]:
             return showing(StartupErrorWindow).reason.text()
-        case ["again"]:
-            showing(StartupErrorWindow).again.click()
+        case ["again" | "anew"]:
+            window = showing(StartupErrorWindow)
+            (window.again if line == "again" else window.start_anew).click()
             await until(lambda: showing(MainView))
         case ["send", text]:
             await user.send(text)

@@ -1,11 +1,13 @@
 """Brings the chats in memory up to date with what another process, such as an import, stored."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
 
 from inglenook.chats.records import Chat, ChatSummary, Message
 from inglenook.chats.store import chat_rows, message_rows
+from inglenook.chats.store.database import HistoryError
 from inglenook.chats.workspace import Workspace
 
 
@@ -13,12 +15,13 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
     """Read these chats again, or all of them. Returns the listed ones that are no longer stored."""
     listing, store = workspace.listing, workspace.store
     for conversation in list(workspace.open.values()):
-        await conversation.state.loaded()
+        with suppress(HistoryError):  # A chat that cannot be read is left out below.
+            await conversation.state.loaded()
     listed = {chat.id: chat for chat in (*listing.all.value, *listing.trashed.value)}
     held = {
         chat: (conversation, conversation.chat.value, chat in workspace.writing.value)
         for chat, conversation in workspace.open.items()
-        if chat in listed and (chats is None or chat in chats)
+        if chat in listed and conversation.state.whole and (chats is None or chat in chats)
     }
     await store.save()
     unsaved = set(store.failed)

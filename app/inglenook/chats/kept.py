@@ -8,7 +8,9 @@ import msgspec
 from inglenook.chats.records import ChatSettings
 from inglenook.chats.store import kept_rows
 from inglenook.chats.store.store import Store
-from inglenook.clean_text import one_line
+from inglenook.clean_text import json_text, one_line
+from inglenook.faults import report_fault
+from inglenook.salvage import salvage
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
 
@@ -25,12 +27,20 @@ class KeptValues:
     async def load(self) -> None:
         self._values = await self._store.read(kept_rows.read_kept)
 
-    def get(self, name: str) -> Any:
-        """The value in JSON's own types, or None."""
-        return self._values.get(name)
+    def get(self, name: str, kind: Any = Any) -> Any:
+        """The value as a `kind`, or None. Parts that do not fit are left out and reported."""
+        if (stored := self._values.get(name)) is None:
+            return None
+        try:
+            value, lost = salvage(stored, kind)
+        except msgspec.ValidationError:
+            value, lost = None, ["all of it"]
+        if lost:
+            report_fault(f"The saved “{name}” has damage. Left out: {', '.join(lost[:5])}.")
+        return value
 
     def set(self, name: str, value: object) -> None:
-        plain = self._values[name] = msgspec.json.decode(msgspec.json.encode(value))
+        plain = self._values[name] = msgspec.json.decode(json_text(value))
         self._store.put(("", name), lambda db: kept_rows.keep(db, name, plain))
 
 
@@ -43,15 +53,15 @@ class WindowState:
     def remember(self, name: str, value: object) -> None:
         self._kept.set(f"window.{name}", value)
 
-    def recall(self, name: str) -> Any:
-        return self._kept.get(f"window.{name}")
+    def recall(self, name: str, kind: Any = Any) -> Any:
+        return self._kept.get(f"window.{name}", kind)
 
 
 class Presets(Watched[dict[str, ChatSettings]]):
     """Chat settings that the user has saved, by name."""
 
     def __init__(self, kept: KeptValues) -> None:
-        presets = msgspec.convert(kept.get("presets") or {}, dict[str, ChatSettings])
+        presets = kept.get("presets", dict[str, ChatSettings]) or {}
         # An earlier release let a preset have the built-in name.
         for name in [*filter(_is_built_in, presets)]:
             numbered = (f"{name} {number}" for number in itertools.count(2))

@@ -2,12 +2,12 @@
 
 from typing import Literal, Self
 
+import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
+from inglenook.clean_text import json_text
 from inglenook.documents.records import Attachment, Coverage
 from inglenook_engine.requests import Effort, Sampling
-from inglenook_engine.text.tokens import well_formed
 
 MessageState = Literal["complete", "writing", "stopped", "length", "failed", "interrupted"]
 """`length` reached the token limit or the context's end; `interrupted` was cut by a crash."""
@@ -24,7 +24,7 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def checked(self) -> Self:
         """These settings, fit to store. Raises if a sampling value is out of range."""
         self.sampling.check()
-        return replace(self, system_prompt=well_formed(self.system_prompt))
+        return msgspec.json.decode(json_text(self), type=type(self))
 
 
 class Chat(Struct, frozen=True, kw_only=True):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from inglenook.models.hub.downloads import Companions, Download
-    from inglenook.services import Services
+    from inglenook.services import ModelServices
 
 FITS = {
     "gpu": "fits on the GPU",
@@ -50,7 +50,7 @@ def models() -> None:
 def list_models(as_json: bool) -> None:
     """Show the chat models on this computer, other apps' too."""
 
-    async def work(services: Services) -> None:
+    async def work(services: ModelServices) -> None:
         library = services.library
         await library.scan()
         listed = [model for model in library.models.value if model.kind == "chat"]
@@ -82,7 +82,7 @@ def pull(spec: str, mtp: bool | None) -> None:
     command goes on from where it stopped. Prints the model's name.
     """
 
-    async def work(services: Services) -> None:
+    async def work(services: ModelServices) -> None:
         model = await _pull(services, spec, None if mtp is None else ("mtp",) if mtp else ())
         if note := services.downloads.all.value[-1].note:
             echo(note, err=True)
@@ -100,7 +100,7 @@ def pull(spec: str, mtp: bool | None) -> None:
 def add(path: str) -> None:
     """List a GGUF file, or a folder of them, without copying it."""
 
-    async def work(services: Services) -> None:
+    async def work(services: ModelServices) -> None:
         added = await services.library.add(path)
         for model in added:
             remark = model.problem or ("" if model.kind == "chat" else "not a chat model")
@@ -116,7 +116,7 @@ def add(path: str) -> None:
 def remove(model: str) -> None:
     """Delete a download, or stop listing an added file or folder."""
 
-    async def work(services: Services) -> None:
+    async def work(services: ModelServices) -> None:
         echo(await services.library.remove(model))
 
     _run(work)
@@ -133,17 +133,17 @@ def ensure_starter() -> None:
         _run(lambda services: _pull(services, STARTER))
 
 
-def _run(work: Callable[[Services], Awaitable[object]]) -> None:
-    from inglenook.services import open_services
+def _run(work: Callable[[ModelServices], Awaitable[object]]) -> None:
+    from inglenook.services import open_model_services
 
     async def run() -> None:
-        async with open_services() as services:
+        async with open_model_services() as services:
             await work(services)
 
     asyncio.run(run())
 
 
-async def _pull(services: Services, spec: str, wanted: Companions = None) -> LibraryModel:
+async def _pull(services: ModelServices, spec: str, wanted: Companions = None) -> LibraryModel:
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     console = _console(errors=True)

@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.atomic_write import write_atomically
+from inglenook.faults import report_fault
 from inglenook.models import receipts, sources
 from inglenook.models.sources import OURS, FoundFile
 from inglenook_engine.weights.header import parts_of
@@ -35,16 +36,25 @@ def scan_files(register: Path, downloads: Sequence[Path], own: Sequence[Path]) -
     found = [*sources.in_other_apps()]
     for path in (*downloads, *own):
         found += sources.in_path(path)
-    with FileLock(register.with_suffix(".lock")):
+    with contextlib.ExitStack() as locked:
+        with contextlib.suppress(OSError):  # In a read-only folder, no process can write.
+            locked.enter_context(FileLock(register.with_suffix(".lock")))
         before = _read(register)
         earlier = [Path(path) for path, known in before.items() if known.ours]
         found += map(sources.found_at, earlier)
         files = _with_receipts(_once_each(found), [*map(_real, downloads), *earlier])
         after = _name(files, before)
         if after != before:
-            # The standard encoder takes file names that are not valid Unicode.
-            write_atomically(register, json.dumps(msgspec.to_builtins(after)).encode())
+            _write(register, after)
     return [replace(file, name=after[path].name) for path, file in files.items()]
+
+
+def _write(register: Path, known: dict[str, _Known]) -> None:
+    try:
+        # The standard encoder takes file names that are not valid Unicode.
+        write_atomically(register, json.dumps(msgspec.to_builtins(known)).encode())
+    except OSError as error:
+        report_fault(f"The models’ names cannot be saved to {register}: {error.strerror}.")
 
 
 def identity(path: Path) -> tuple[int, int] | None:
@@ -106,7 +116,10 @@ def _name(files: dict[str, FoundFile], before: dict[str, _Known]) -> dict[str, _
 def _read(register: Path) -> dict[str, _Known]:
     try:
         return msgspec.convert(json.loads(register.read_bytes()), dict[str, _Known])
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError):
+        report_fault(f"{register} cannot be read, so the models are named afresh.")
         return {}
 
 

@@ -217,7 +217,8 @@ class Library:
             await self.delete(model)
         elif model and (model.source != OWN_FILES or not places):
             raise _not_ours(model)
-        await self._keep(model_paths=tuple(path for path in paths if path not in places))
+        if places:  # Otherwise nothing is written, so that a full disk can be freed.
+            await self._keep(model_paths=tuple(path for path in paths if path not in places))
         self._given = [path for path in self._given if not model or path != model.path]
         await self.scan()
         if model and model.ours:
@@ -323,7 +324,7 @@ class Library:
 
     async def _keep(self, **values: Any) -> None:
         self._settings.change(**values)
-        await _on_disk(self._settings.save, *values)
+        await self._settings.keep(*values)
 
 
 def _order(model: LibraryModel) -> tuple[str, str]:

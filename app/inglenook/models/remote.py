@@ -114,7 +114,7 @@ class RemoteModels:
 
     async def _keep(self, remotes: dict[str, Remote]) -> None:
         self._settings.change(remotes=tuple(remotes.values()))
-        await asyncio.to_thread(self._settings.save, "remotes")
+        await self._settings.keep_quietly("remotes")
 
     async def _disconnect(self, address: str, busy_too: bool = True) -> None:
         for (model, _), connector in list(self._connectors.items()):

@@ -3,8 +3,9 @@
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -81,6 +82,14 @@ def connect(path: Path | str) -> sqlite3.Connection:
     return db
 
 
+def set_aside(path: Path) -> None:
+    """Rename a damaged history with its write-ahead log, so that a new one can be started."""
+    kept = path.with_name(f"{path.stem}.damaged-{time.strftime('%Y%m%d-%H%M%S')}{path.suffix}")
+    for suffix in ("-shm", "-wal", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{suffix}").rename(f"{kept}{suffix}")
+
+
 def migrate(db: sqlite3.Connection, version: int, statements: Sequence[str]) -> None:
     """Take the database from format `version` to the next."""
     with transaction(db):
@@ -124,7 +133,8 @@ def _explain(error: Exception, path: Path) -> HistoryError:
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or isinstance(error, ValueError):
         return DamagedHistoryError(
             f"The chat history {path} is damaged ({error}), and was left as it is. "
-            f"Restore it from a backup, or move it away to start a new one.{_backups(path)}"
+            "`inglenook chats export` saves the chats that can still be read. "
+            f"Restore the file from a backup, or move it away to start a new one.{_backups(path)}"
         )
     return UnwritableHistoryError(
         f"The chat history {path} cannot be used: {error}. "

@@ -32,7 +32,7 @@ def of_markdown(text: str, pattern: re.Pattern[str]) -> Snippet:
     start = max(earliest, text.rfind("\n\n", earliest, max(0, at - BEFORE)))
     end = found if (found := text.find("\n\n", at + AFTER, latest)) >= 0 else latest
     if _MARKUP.search(source := _open_fence(text, start) + text[start:end]):
-        plain = " ".join("".join(_words(markdown.parser().parse(source))).split())
+        plain = _plain(source)
         if (place := _find(plain, pattern)) is not None:
             return _cut(plain, place, pattern, start > 0, end < len(text))
     return _cut(text, at, pattern)
@@ -49,10 +49,16 @@ def _open_fence(text: str, end: int) -> str:
     return fence and f"{fence}\n"
 
 
+def _plain(source: str) -> str:
+    """The text of each paragraph, item and cell, with a dot between them."""
+    blocks = (" ".join("".join(_words([each])).split()) for each in markdown.parser().parse(source))
+    return " · ".join(filter(None, blocks))
+
+
 def _words(tokens: Iterable["Token"]) -> Iterator[str]:
     for token in tokens:
         yield from _words(token.children) if token.children else (token.content,)
-        if token.block or token.tag == "br":
+        if token.tag == "br":
             yield " "
 
 

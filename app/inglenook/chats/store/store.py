@@ -1,11 +1,11 @@
 """The database as the event loop uses it: reads on threads, and writes that wait in memory."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from sqlite3 import Connection
+from sqlite3 import SQLITE_CORRUPT_VTAB, Connection
 from typing import TypeVar
 
 from inglenook.chats.store import hidden, kept_rows, recovery
@@ -20,6 +20,7 @@ from inglenook.chats.store.database import (
     transaction,
 )
 from inglenook.chats.store.read_only import open_read_only
+from inglenook.faults import report_fault
 from inglenook.tasks import Tasks
 from inglenook_engine.log import log
 from inglenook_engine.status import Watched
@@ -29,6 +30,7 @@ Write = Callable[[Connection], object]
 
 SAVE_SECONDS = 0.75
 RETRY_SECONDS = 2.0
+_INDEXES = "title_terms", "message_terms"
 UNSCRUBBED = "unscrubbed"
 """Names a kept value that is true from a delete until `scrub` ends, so a launch can finish it."""
 
@@ -119,7 +121,7 @@ class Store:
 
     async def search(self, work: Callable[[Connection], T]) -> T:
         """Like `read`, on a thread where slow work delays no other read."""
-        return await self._read_on(self._searching, work)
+        return await self._with_sound_index(lambda: self._read_on(self._searching, work))
 
     def put(self, key: tuple[str, ...], write: Write, owner: object = None) -> None:
         """Queue `write` to run within a second, in place of any queued under the same `key`.
@@ -149,7 +151,7 @@ class Store:
         """Clear deleted text out of the search index and the write-ahead log."""
         # FTS5 keeps deleted terms until its segments are merged. Merging in small steps lets
         # saves run in between.
-        for table in ("title_terms", "message_terms"):
+        for table in _INDEXES:
             pages = -200
             while await self._writing.run(_merging(table, pages)):
                 pages = 200
@@ -165,6 +167,17 @@ class Store:
         if self._writing.connected:
             return await lane.run(at_one_moment)
         return await self._writing.run_read_only(at_one_moment)
+
+    async def _with_sound_index(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        """Await `attempt`. If it meets damage in the search index, rebuild that and try again."""
+        try:
+            return await attempt()
+        except HistoryError as error:
+            if getattr(error.__cause__, "sqlite_errorcode", None) != SQLITE_CORRUPT_VTAB:
+                raise
+        await self._writing.run(_rebuild_index)
+        report_fault("The search index was damaged, and has been rebuilt.")
+        return await attempt()
 
     async def _save(self) -> bool:
         async with self._saving:
@@ -189,7 +202,8 @@ class Store:
         """Write all in one transaction, or failing that, each chat alone. Returns the failures."""
         writes = [write for each in by_chat.values() for write in each]
         try:
-            await self._writing.run(partial(self._write, writes=writes))
+            write_all = partial(self._write, writes=writes)
+            await self._with_sound_index(lambda: self._writing.run(write_all))
         except Exception as error:
             cause = str(error)
             if not isinstance(error, UnwritableHistoryError):
@@ -216,6 +230,11 @@ class Store:
         if self._timer:
             self._timer.cancel()
             self._timer = None
+
+
+def _rebuild_index(db: Connection) -> None:
+    for table in _INDEXES:
+        db.execute(f"INSERT INTO {table} ({table}) VALUES ('rebuild')")
 
 
 def _merging(table: str, pages: int) -> Callable[[Connection], bool]:

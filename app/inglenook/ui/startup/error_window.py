@@ -1,6 +1,7 @@
 """The window that explains why the app cannot start, such as a damaged database."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -11,7 +12,10 @@ from inglenook.ui.window.shell import open_folder
 
 
 class StartupErrorWindow(QDialog):
-    def __init__(self, reason: str, folder: Path) -> None:
+    def __init__(
+        self, reason: str, folder: Path, set_aside: Callable[[], object] | None = None
+    ) -> None:
+        """`set_aside` moves a damaged history out of the way."""
         super().__init__()
         self.setWindowTitle(self.tr("Inglenook cannot start"))
         self.setMinimumWidth(520)
@@ -24,6 +28,10 @@ class StartupErrorWindow(QDialog):
         buttons = QHBoxLayout()
         buttons.setSpacing(8)
         buttons.addWidget(show)
+        if set_aside:
+            self.start_anew = Button(self.tr("Keep it aside, and start anew"))
+            self.start_anew.clicked.connect(lambda: self._try(set_aside))
+            buttons.addWidget(self.start_anew)
         buttons.addStretch()
         buttons.addWidget(leave)
         buttons.addWidget(self.again)
@@ -37,6 +45,14 @@ class StartupErrorWindow(QDialog):
         leave.clicked.connect(self.reject)
         self.again.clicked.connect(self.accept)
         self.again.setFocus()
+
+    def _try(self, remedy: Callable[[], object]) -> None:
+        try:
+            remedy()
+        except OSError as error:
+            self.reason.setText(str(error))
+        else:
+            self.accept()
 
     async def wait(self, ending: asyncio.Event) -> None:
         """Show the window until the user chooses Try again or `ending` is set, as Quit does."""

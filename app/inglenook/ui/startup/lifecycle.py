@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -73,10 +74,13 @@ class AppLifecycle:
         window.shell.tasks.start(_import_the_logger(services.models.status))
 
     async def _explain(self, error: Exception) -> None:
+        from inglenook.chats.store.database import DamagedHistoryError, history_path, set_aside
         from inglenook.ui.startup.error_window import StartupErrorWindow
 
         print(f"inglenook: {error}", file=sys.stderr)
-        error_window = StartupErrorWindow(str(error), self._folders.data)
+        damaged = isinstance(error, DamagedHistoryError)
+        remedy = partial(set_aside, history_path(self._folders)) if damaged else None
+        error_window = StartupErrorWindow(str(error), self._folders.data, remedy)
         self._instance.launched.connect(error_window.raise_)
         await error_window.wait(self._ending)
 

@@ -45,13 +45,17 @@ class SingleInstance(QObject):
         deadline = time.monotonic() + PATIENCE_SECONDS
         # Retry, because the process that holds the lock may still be starting, or be closing.
         while time.monotonic() < deadline:
-            with suppress(Timeout):
+            try:
                 self._lock.acquire()
+            except Timeout:
+                if self._hand_over(launch):
+                    return False
+                time.sleep(0.05)
+            except OSError:
+                return True  # The folder is read-only, so two windows can do each other no harm.
+            else:
                 self._listen()
                 return True
-            if self._hand_over(launch):
-                return False
-            time.sleep(0.05)
         raise InglenookError("Inglenook is already open but does not answer. Close it first.")
 
     def stop_answering(self) -> None:

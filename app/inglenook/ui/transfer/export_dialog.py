@@ -27,7 +27,7 @@ class ExportDialog(QFileDialog):
         self.setWindowTitle(self.tr("Export the chat"))
         self.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         self.setDirectory(
-            shell.services.window_state.recall("export_folder") or documents or QDir.homePath()
+            shell.services.window_state.recall("export_folder", str) or documents or QDir.homePath()
         )
         self.setNameFilter(f"{kind.upper()} (*.{kind})")
         self.setDefaultSuffix(kind)

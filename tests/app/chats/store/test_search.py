@@ -123,11 +123,11 @@ def test_pages_reach_every_chat_once(db, monkeypatch, few):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("## Birds\n\n- a **wren** is `small`\n- *quick*", "Birds a wren is small quick"),
-        ("| bird | size |\n|---|---|\n| wren | 9 |", "bird size wren 9"),
+        ("## Birds\n\n- a **wren** is `small`\n- *quick*", "Birds · a wren is small · quick"),
+        ("| bird | size |\n|---|---|\n| wren | 9 |", "bird · size · wren · 9"),
         ("> see [the wren](https://example.org/a)", "see the wren"),
         ("```python\nwren = a ** b * c * d\n```", "wren = a ** b * c * d"),
-        (f"```\n{'x' * 99}\n\n# {'y' * 50} *wren* here\n```\n**So**", "…*wren* here So"),
+        (f"```\n{'x' * 99}\n\n# {'y' * 50} *wren* here\n```\n**So**", "…*wren* here · So"),
         ("[a bird](https://example.org/wren)", "[a bird](https://example.org/wren)"),
     ],
 )

@@ -100,6 +100,21 @@ def test_a_damaged_history_is_explained_in_a_window_and_left_alone(start):
     assert history.read_bytes() == b"not a database" * 100
 
 
+def test_a_damaged_history_can_be_kept_aside_to_start_anew(start, home):
+    history_path(Folders.create()).write_bytes(b"not a database" * 100)
+    app = start("first")
+    app.order("reason")
+    app.order("anew")
+    assert app.order("send Hi") == "done"
+    [kept] = home.glob("chats.damaged-*.sqlite")
+    assert kept.read_bytes() == b"not a database" * 100
+
+
+def test_a_folder_that_takes_no_lock_file_does_not_stop_the_window(qapp, tmp_path):
+    (tmp_path / "window.lock").mkdir()
+    assert SingleInstance(tmp_path).claim(LaunchRequest())
+
+
 def test_newer_settings_are_explained_and_the_app_starts_once_they_are_gone(start, home):
     (home / "settings.json").write_text('{"format": 99}')
     app = start("first")
