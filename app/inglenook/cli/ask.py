@@ -137,6 +137,8 @@ async def _ask(
         raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
     config = load_config_for(model, settings.value, folders)
     config = replace(config, options=replace(config.options, **overrides), disk_cache=None)
+    if servers := ", ".join(config.options.rpc_servers):
+        click.echo(f"The prompt leaves this computer, for these RPC servers: {servers}.", err=True)
     connector = EngineHost().connect(config)
     connector.configure(live_settings_for(model, settings.value))
     # The search loads its own embedding model, if the files need one.

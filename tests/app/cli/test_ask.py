@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import subprocess
 import sys
 
@@ -37,6 +38,16 @@ def test_a_real_model_answers_and_nothing_is_stored(real_model, home):
     assert not [*home.rglob("*.db"), *home.rglob("*.sqlite*"), *home.rglob("*.state")]
     log = (home / "logs/inglenook.log").read_text("utf-8")
     assert ("llama_model_loader" in log, "France" in log) == (True, False)
+
+
+def test_rpc_servers_are_named_before_the_prompt_goes(tiny, home):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{refusing.getsockname()[1]}"
+        home.mkdir(exist_ok=True)
+        (home / "settings.json").write_text(json.dumps({"rpc_servers": [address]}))
+        _, _, err = inglenook("ask", "Hi", "--model", tiny, "--max-tokens", 1)
+    assert err.startswith(f"The prompt leaves this computer, for these RPC servers: {address}.")
 
 
 def test_json_shows_what_the_model_saw_with_piped_text_added(tiny):

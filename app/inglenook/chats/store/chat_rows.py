@@ -73,7 +73,8 @@ def save_chat(db: Connection, chat: Chat) -> None:
         VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0,
             :leaf, :settings, :draft, :attached, :edits)
         ON CONFLICT (id) DO UPDATE
-        SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached, edits = :edits""",
+        SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached,
+            edits = :edits""",
         msgspec.structs.asdict(chat)
         | {name: json_text(getattr(chat, name)) for name in ("settings", "attached", "edits")},
     )
