@@ -152,7 +152,9 @@ class Downloads:
         key, spec = download.id, download.spec
         try:
             model = await self._library.pulled(spec)
-            if model and await asyncio.to_thread(lacks, model, download.companions or ()):
+            kinds = download.companions or ()
+            lacking = model is not None and await asyncio.to_thread(lacks, model, kinds)
+            if model and lacking:
                 # Name the quantisation that is here, or the default one would be fetched as well.
                 here = replace(spec, quantisation=spec.quantisation or model.quantisation)
                 download, model = replace(download, spec=here), None

@@ -14,6 +14,7 @@ from inglenook.ui.widgets.controls import IconButton
 from inglenook.ui.widgets.forms import DropDown, Form, FormRow, value_at
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.shell import Shell, follow
+from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Effort, Sampling
 from inglenook_engine.text.thinking import USUAL_EFFORTS, nearest
 from inglenook_engine.weights.sampling import default_sampling
@@ -154,8 +155,12 @@ class ChatSettingsPanel(Panel):
         prompt = LinePrompt(self.tr("Name the preset"), "", self._save_preset, self)
         prompt.open(self.presets.mapToGlobal(self.presets.rect().bottomLeft()))
 
-    def _save_preset(self, name: str) -> None:
-        self._saved.save(name, self._conversation.chat.value.settings)
+    def _save_preset(self, name: str) -> str | None:
+        try:
+            self._saved.save(name, self._conversation.chat.value.settings)
+        except InglenookError as error:
+            return str(error)
+        return None
 
     def _delete_preset(self) -> None:
         name, saved = self.presets.currentText(), self._saved

@@ -6,11 +6,11 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QFrame, QLineEdit, QVBoxLayout, QWidget
 
 from inglenook.ui.widgets.controls import Label
-from inglenook_engine.errors import InglenookError
 
 
 class LinePrompt(QFrame):
-    def __init__(self, title: str, text: str, take: Callable[[str], object], parent: QWidget):
+    def __init__(self, title: str, text: str, take: Callable[[str], str | None], parent: QWidget):
+        """`take` may refuse the line by returning a reason, which shows under it."""
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("linePrompt")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -35,10 +35,8 @@ class LinePrompt(QFrame):
 
     def _accept(self) -> None:
         if self.field.text().strip():
-            try:
-                self._take(self.field.text())
-            except InglenookError as error:
-                self.problem.setText(str(error))
+            if reason := self._take(self.field.text()):
+                self.problem.setText(reason)
                 self.problem.show()
                 self.adjustSize()
             else:
