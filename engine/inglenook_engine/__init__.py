@@ -15,12 +15,25 @@ if TYPE_CHECKING:
         RefusedError,
         UnavailableError,
     )
-    from inglenook_engine.events import Failed, Finished, Logprob, PromptProgress, Started, Text
+    from inglenook_engine.events import (
+        CallArguments,
+        CallEnded,
+        CallStarted,
+        Failed,
+        Finished,
+        Logprob,
+        PromptProgress,
+        Started,
+        Text,
+    )
     from inglenook_engine.generation import Generation, Reply, Scope
     from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
-    from inglenook_engine.requests import Priority, Request, Sampling, Turn
+    from inglenook_engine.requests import Priority, Request, Sampling, Tool, ToolCall, Turn
 
 __all__ = [
+    "CallArguments",
+    "CallEnded",
+    "CallStarted",
     "Connector",
     "DiskCache",
     "Failed",
@@ -41,6 +54,8 @@ __all__ = [
     "Scope",
     "Started",
     "Text",
+    "Tool",
+    "ToolCall",
     "Turn",
     "UnavailableError",
 ]

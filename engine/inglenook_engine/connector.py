@@ -34,6 +34,7 @@ from inglenook_engine.protocol import (
 )
 from inglenook_engine.requests import Request, check_message_size, checked
 from inglenook_engine.status import ModelState, QueueDepth, Status
+from inglenook_engine.text.tool_calls.requests import check_tools
 from inglenook_engine.transports.process import HelperProcess
 from inglenook_engine.worker_handle import WorkerHandle
 
@@ -135,6 +136,7 @@ class Connector:
         request = checked(request, "A part of the request")
         for text in (request.raw_prompt or "", *(turn.content for turn in request.messages)):
             check_message_size(text)
+        check_tools(request)
         others = worker.generations.values()
         before = sum(other.request.priority <= request.priority for other in others)
         at_once = self._settings.replies_at_once

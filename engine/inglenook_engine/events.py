@@ -1,13 +1,18 @@
-"""A request's events, in order: Started, any PromptProgress, any Text, then Finished or Failed."""
+"""A request's events, in order: Started, any PromptProgress, any Text, then Finished or Failed.
+
+If the request has tools, calls come among the text, one at a time: CallStarted, any CallArguments,
+and always CallEnded.
+"""
 
 from typing import Literal
 
 from msgspec import Struct
 
 from inglenook_engine.errors import Failure
-from inglenook_engine.requests import Sampling
+from inglenook_engine.requests import Sampling, ToolCall
 
-FinishReason = Literal["stop", "length", "cancelled"]
+FinishReason = Literal["stop", "length", "cancelled", "tool_calls"]
+"""With "tool_calls", the model ended its reply after a call, and waits for the results."""
 LOWEST_LOGPROB = -9999.0
 """Stands for minus infinity, which JSON lacks. OpenAI's API uses the same value."""
 
@@ -49,6 +54,34 @@ class Text(Struct, frozen=True):
     """Set by a remote model, on an event with no text: the answer so far was its reasoning."""
 
 
+class CallStarted(Struct, frozen=True):
+    """The model has begun to call a tool."""
+
+    index: int
+    """The call's place among this reply's calls, from zero."""
+    id: str
+    name: str
+
+
+class CallArguments(Struct, frozen=True):
+    """More of a call's arguments, as JSON, whichever notation the model writes them in."""
+
+    index: int
+    text: str
+
+
+class CallEnded(Struct, frozen=True):
+    """A call is over. Run it only if it has no `problem`."""
+
+    index: int
+    call: ToolCall
+    """Its `arguments` are the pieces that were streamed, joined."""
+    problem: str = ""
+    """Why it must not be run, in a sentence that suits both the user and the model."""
+    complete: bool = True
+    """False if it was cut short, as by Stop or the limit on tokens."""
+
+
 class Finished(Struct, frozen=True):
     reason: FinishReason
     completion_tokens: int = 0
@@ -67,4 +100,5 @@ class Failed(Struct, frozen=True):
 
 
 Final = Finished | Failed
-Event = Started | PromptProgress | Text | Final
+CallEvent = CallStarted | CallArguments | CallEnded
+Event = Started | PromptProgress | Text | CallEvent | Final

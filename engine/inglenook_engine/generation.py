@@ -8,6 +8,7 @@ from typing import Self
 from msgspec import Struct
 
 from inglenook_engine.events import (
+    CallEnded,
     Event,
     Failed,
     Final,
@@ -18,7 +19,7 @@ from inglenook_engine.events import (
     Text,
 )
 from inglenook_engine.log import log
-from inglenook_engine.requests import Request
+from inglenook_engine.requests import Request, ToolCall
 
 
 class Reply(Struct, frozen=True, kw_only=True):
@@ -30,6 +31,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     prompt_tokens: int
     cached_tokens: int
     completion_tokens: int
+    calls: tuple[ToolCall, ...] = ()
+    """The calls that may be run. The events also tell of those that may not, and why."""
 
 
 class Scope:
@@ -118,6 +121,7 @@ class Generation(Scope):
             prompt_tokens=self.final.prompt_tokens or (started.prompt_tokens if started else 0),
             cached_tokens=self.final.cached_tokens or (started.cached_tokens if started else 0),
             completion_tokens=self.final.completion_tokens,
+            calls=tuple(e.call for e in self._events if isinstance(e, CallEnded) and not e.problem),
         )
 
     def is_newest(self, event: Event) -> bool:

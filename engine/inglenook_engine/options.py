@@ -98,6 +98,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """Whether the template lets reasoning be switched on and off."""
     efforts: tuple[Effort, ...] = ()
     """The levels of reasoning effort that the template tells apart, from the lowest."""
+    native_tools: bool = False
+    """Whether tools are offered in the model's own format, and not by the general prompt."""
     dimensions: int = 0
     """The length of its vectors, if it is an embedding model."""
     memory: dict[str, int] = {}

@@ -14,18 +14,39 @@ T = TypeVar("T", bound=Struct)
 MESSAGE_LIMIT = 4_000_000
 """The most bytes of UTF-8 in one message."""
 MOST_LOGPROBS = 20
+MOST_TOOLS = 512
 ANY_OBJECT = '{"type": "object"}'
 """The schema for a reply that need only be a JSON object."""
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 
 
+class Tool(Struct, frozen=True):
+    """A function that the model may ask its caller to run."""
+
+    name: str
+    description: str = ""
+    parameters: str = ANY_OBJECT
+    """The JSON schema of its arguments, as text."""
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str = "{}"
+    """A JSON object, as text."""
+
+
 class Turn(Struct, frozen=True):
     """One message, as the model is to see it."""
 
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
     reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    """The calls that follow an assistant's text. A `tool` turn must answer each."""
+    call_id: str = ""
+    """In a `tool` turn, the call whose result is the content."""
 
 
 class Sampling(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -72,6 +93,11 @@ class Request(Struct, frozen=True, kw_only=True):
     """A model that lacks this level takes its nearest. None leaves it to the model."""
     json_schema: str | None = None
     """A JSON schema, as text, that the answer is made to fit. Reasoning is left free."""
+    tools: tuple[Tool, ...] = ()
+    tool_choice: Literal["auto", "none", "required"] | Tool = "auto"
+    """Whether the model may, may not or must call a tool, or the one of `tools` that it must."""
+    parallel_tool_calls: bool = True
+    """Whether one reply may make several calls."""
     logprobs: int | None = None
     """Report each answer token's log-probability, with this many of the likeliest tokens."""
     priority: Priority = Priority.NORMAL

@@ -1,5 +1,6 @@
 """A scripted stand-in for llama.cpp. It implements Model, and asserts that it is used rightly."""
 
+import json
 import os
 import pickle
 import threading
@@ -32,6 +33,7 @@ class Script:
     A token is a byte. These words in the last message ask for a behaviour, also across processes:
     `say:TEXT` writes TEXT, `forever` never ends, `fail` fails the request after two tokens,
     `break` fails the engine after two tokens, and `crash` aborts the process after two tokens.
+    In a request with tools, `call:NAME JSON` calls one, and the next reply is `Result: CONTENT`.
     """
 
     reply: object = "Hello there."
@@ -91,6 +93,23 @@ class Script:
 
 def asking(text, sampling=None, **fields):
     return Request(messages=(Turn("user", text),), sampling=sampling or Sampling(), **fields)
+
+
+def calling(name, /, **arguments):
+    """The text by which the scripted model calls a tool. Join several to make parallel calls."""
+    call = json.dumps({"name": name, "arguments": arguments}, ensure_ascii=False)
+    return f"<tool_call>[{call}]</tool_call>"
+
+
+def _reply_with_tools(request):
+    """The reply that `call:` in the user's last message asks for, if it is there."""
+    asked = next((turn.content for turn in request.messages[::-1] if turn.role == "user"), "")
+    if "call:" not in asked:
+        return None
+    if request.messages[-1].role == "tool":
+        return f"Result: {request.messages[-1].content}"
+    name, _, arguments = asked.partition("call:")[2].partition(" ")
+    return calling(name, **json.loads(arguments or "{}"))
 
 
 class ScriptedModel:
@@ -236,6 +255,8 @@ class ScriptedSampler:
         self._model, self._expected, self._written = model, prompt, 0
         self._asked = request.messages[-1].content if request.messages else request.raw_prompt
         reply = model.script.reply
+        if request.tools:
+            reply = _reply_with_tools(request) or reply
         if "say:" in self._asked:
             reply = self._asked.partition("say:")[2]
         self._reply = (reply(request) if callable(reply) else reply).encode()

@@ -1,5 +1,6 @@
 """Turn a request into exactly what the model sees."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -141,6 +142,11 @@ def thinking_options(source: str | None) -> tuple[bool, tuple[Effort, ...]]:
 
     template = ChatTemplate(source, "", "")
     return _thinking_changes_prompt(template), template.controls.efforts
+
+
+def has_native_tools(source: str | None) -> bool:
+    """`ModelInfo.native_tools`, for this chat template. It is too slow for the GUI thread."""
+    return bool(source and re.search(r"\btool_calls\b", source))
 
 
 def _thinking_changes_prompt(template: "ChatTemplate") -> bool:
