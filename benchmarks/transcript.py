@@ -1,4 +1,4 @@
-"""Time the transcript: streaming a long reply, and opening a long chat.
+"""Time the transcript: streaming a long reply, drawing a huge one, and opening a long chat.
 
 python -m benchmarks.transcript [--characters N] [--messages N] [--seconds S]
 
@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QApplication
 from inglenook.chats.records import Activity, Message, plain_steps
 from inglenook.ui.startup.garbage_collection import collecting_between_events
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.view import Transcript
 
 TOKENS_PER_SECOND = 200
@@ -40,6 +41,16 @@ SHAPES = {
     "one paragraph": ("", sentence),
     "one list": ("", lambda n: f"{n + 1}. {sentence(n)}\n"),
     "one table": ("| n | text |\n|--|--|\n", lambda n: f"| {n} | {sentence(n)}|\n"),
+    "a wide table": (
+        "| n " * 8 + "|\n" + "|--" * 8 + "|\n",
+        lambda n: "".join(f"| {n * 7919 * column:,} ms " for column in range(8)) + "|\n",
+    ),
+}
+HUGE = {
+    "a table of 1,000 rows": SHAPES["one table"],
+    "1,000 wide rows": SHAPES["a wide table"],
+    "1,000 fences": ("", lambda n: f"```python\nx = {n}\n```\n\n"),
+    "1,000 paragraphs": ("", lambda n: f"{sentence(n)}\n\n"),
 }
 
 
@@ -98,6 +109,53 @@ def stream(transcript, shape, characters, seconds):
     return sorted(end - start for start, end in itertools.pairwise(clock)), cost
 
 
+def settle(transcript, action):
+    """Call `action`, and wait until all is drawn. Returns the longest turn."""
+    clock = [time.thread_time()]
+    action()
+    while True:
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        clock.append(time.thread_time())
+        if all(text.is_settled for text in transcript.findChildren(MessageText)):
+            return max(end - start for start, end in itertools.pairwise(clock))
+        QAbstractEventDispatcher.instance().processEvents(
+            QEventLoop.ProcessEventsFlag.WaitForMoreEvents
+        )
+        clock.append(time.thread_time())
+
+
+def draw_huge(transcript, theme, shape):
+    """The longest turn as a huge reply is opened, its text enlarged, and its pane narrowed."""
+    head, part = HUGE[shape]
+    reply = message(shape, head + "".join(map(part, range(1000))))
+    actions = (
+        lambda: transcript.show_messages([reply]),
+        lambda: theme.choose("system", 120),
+        lambda: transcript.resize(600, 700),
+    )
+    longest = [settle(transcript, action) for action in actions]
+    settle(transcript, lambda: transcript.show_messages([]))
+    theme.choose("system")
+    transcript.resize(900, 700)
+    return longest
+
+
+def draw_formulas(transcript, count):
+    """The CPU time of all threads for a reply of `count` formulas, none of them seen before."""
+    text = "".join(f"Take $x_{{{count + n}}}^2$ as it is.\n\n" for n in range(count))
+    started = time.process_time()
+    settle(transcript, lambda: transcript.show_messages([message(f"formulas{count}", text)]))
+    return time.process_time() - started
+
+
+def draw_deep_formula(transcript):
+    text = "$$" + r"1+\cfrac{1}{" * 20 + "x" + "}" * 20 + "$$"
+    started = time.process_time()
+    settle(transcript, lambda: transcript.show_messages([message("deep", text)]))
+    return time.process_time() - started
+
+
 def open_chat(transcript, count):
     """The median time from handing over the messages until they are painted."""
     reply = written("prose", 600) + "\n\n" + written("one code block", 200) + "```"
@@ -124,7 +182,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=3)
     options = parser.parse_args()
     app = QApplication([])
-    transcript = Transcript(Theme(app))
+    theme = Theme(app)
+    transcript = Transcript(theme)
     transcript.resize(900, 700)
     transcript.show()
     with collecting_between_events():
@@ -142,6 +201,13 @@ def main():
                 f"{shape:16}{slow:11.1f} ms{longest:8.1f} ms"
                 f"{cost * 1000:8.2f} ms{small * 1000:9.2f} ms{cost / small:7.2f}"
             )
+        print(f"{'The longest turn':24}{'opening':>10}{'larger text':>14}{'narrower':>14}")
+        for shape in HUGE:
+            longest = draw_huge(transcript, theme, shape)
+            print(f"{shape:20}" + "".join(f"{turn * 1000:11.0f} ms" for turn in longest))
+        _, few, many = (draw_formulas(transcript, count) for count in (10, 100, 1000))
+        print(f"1,000 formulas: {many:.2f} s, {many / few:.1f} times the cost of 100")
+        print(f"A formula 20 levels deep: {draw_deep_formula(transcript) * 1000:.0f} ms")
         counts = (50, options.messages // 10, options.messages)
         times = [open_chat(transcript, count) for count in counts]
         for count, took in zip(counts, times, strict=True):

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 LONGEST = 60
 MOST_WORDS = 8
 EXCERPT = 500
+SEARCHED_FOR_PROSE = 20_000
+
+_CODE_BLOCK = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[\w+#.-]*[ \t\r]*\n.*?(?:\1[`~]*|\Z)", re.DOTALL)
+_FENCE_LINE = re.compile(r"(?:`{3,}+|~{3,}+)(?:[\w+#.-]*[ \t\r]*\n)?")
+_INLINE_CODE = re.compile(r"(`+)([^`]+)\1")
 
 _ASK = "Write a title of two to five words for this message, in its language.\n\nMessage: {}"
 # The smallest models follow examples where they ignore an instruction.
@@ -26,7 +31,10 @@ _EXAMPLES = (
 
 
 def first_words(text: str) -> str:
-    words = " ".join(text.lstrip()[: LONGEST * 10].split())
+    """The start of a message's prose, or of its code if it has no prose, without backticks."""
+    text = text.lstrip()[:SEARCHED_FOR_PROSE]
+    prose = _CODE_BLOCK.sub(" ", text).strip() or _FENCE_LINE.sub(" ", text).strip() or text
+    words = " ".join(_INLINE_CODE.sub(r"\2", prose[: LONGEST * 10]).split())
     if len(words) <= LONGEST:
         return words
     head = words[:LONGEST]

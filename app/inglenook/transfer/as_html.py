@@ -1,10 +1,14 @@
-"""A chat as one HTML page that loads nothing. Its styles keep to what Qt can print."""
+"""A chat as one HTML page that loads nothing."""
 
+from functools import cache
 from html import escape
+from importlib.resources import files
 
-from inglenook.chats.markdown import parser
+from inglenook.chats.markdown.blocks import rows_of
+from inglenook.chats.markdown.typed import typed_rows
 from inglenook.chats.store.archive import Archive
 from inglenook.transfer import outline
+from inglenook.transfer.html_rows import rows_as_html, typed_as_html
 
 _PAGE = """\
 <!DOCTYPE html>
@@ -21,27 +25,21 @@ _PAGE = """\
 {body}</body>
 </html>
 """
-_STYLE = """
-body { color: #211E1A; font-family: system-ui, sans-serif; max-width: 46em; margin: auto;
-  padding: 16px; overflow-wrap: anywhere; }
-a { color: #B8480F; }
-.heading { color: #B8480F; font-weight: bold; margin-top: 28px; margin-bottom: 4px; }
-.subheading, .note, blockquote { color: #6B645A; }
-.subheading { font-weight: bold; }
-.typed { background-color: #EFEBE4; white-space: pre-wrap; padding: 12px; }
-pre { background-color: #F4F1EC; white-space: pre-wrap; padding: 12px; }
-pre, code { font-family: monospace; }
-table { border-collapse: collapse; }
-th, td { border: 1px solid #E2DDD4; padding: 4px 8px; }
-"""
+
+
+@cache
+def _style() -> str:
+    return (files("inglenook_resources") / "export.css").read_text("utf-8")
 
 
 def as_html(archive: Archive) -> str:
     body = "".join(map(_part, outline.parts(archive)))
-    return _PAGE.format(title=escape(outline.title(archive)), style=_STYLE, body=body)
+    return _PAGE.format(title=escape(outline.title(archive)), style=_style(), body=body)
 
 
 def _part(part: outline.OutlineItem) -> str:
     if part.kind == "written":
-        return f'<div dir="auto">\n{parser().render(part.text)}</div>\n'
+        return f"<div>\n{rows_as_html(rows_of(part.text))}</div>\n"
+    if part.kind == "typed":
+        return f'<p class="typed">{typed_as_html(typed_rows(part.text))}</p>\n'
     return f'<p class="{part.kind}" dir="auto">{escape(part.text)}</p>\n'

@@ -1,6 +1,8 @@
 import pytest
 
 from inglenook.chats.markdown import parser
+from inglenook.chats.markdown.blocks import rows_of
+from inglenook.transfer.html_rows import rows_as_html
 
 
 def inline(text):
@@ -29,6 +31,16 @@ def links(text):
         ("$HOME/$USER and ${A}/${B}", []),
         ("pay $5 or run `echo a$`", []),
         (r"`$x$` and \$y\$", []),
+        (r"Let $ \frac{a}{b} $ be, with $ x = 5 $ and $ n $.", [r"\frac{a}{b}", "x = 5", "n"]),
+        (r"so \boxed{\frac{1}{2}}", [r"\boxed{\frac{1}{2}}"]),
+        (r"A = \begin{pmatrix} 1 \end{pmatrix}.", [r"\begin{pmatrix} 1 \end{pmatrix}"]),
+        ("$ 5 or $ 10, and 3 $ - 4 $", []),
+        ("$5 + $ 3, or $5 a day or 10$.", []),
+        ("Price ($) and tax ($)", []),
+        ("$$ for lunch, and $$ for dinner", []),
+        ("$ cd my_folder $ ls", []),
+        ("售价$5，折后$三", []),
+        (r"as shown \[1\] and \[sic\]", []),
     ],
 )
 def test_maths_is_told_from_prices_and_shell(text, expected):
@@ -56,7 +68,7 @@ def test_an_unclosed_formula_swallows_nothing():
     ],
 )
 def test_html_and_images_stay_text(text):
-    page = parser().render(text)
+    page = rows_as_html(rows_of(text))
     assert not any(tag in page for tag in ("<img", "<b>", "<script"))
 
 

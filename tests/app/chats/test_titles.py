@@ -16,6 +16,20 @@ def test_the_first_words_are_one_short_line(text, title):
 
 
 @pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("```python\nprint(1)\n```\nWhy does `print` fail?", "Why does print fail?"),
+        ("Fix this: ```js\nlet a", "Fix this:"),
+        ("~~~sh\r\nmake all\r\n~~~", "make all"),
+        ("```ls -l```", "ls -l"),
+        ("What is a ` for?", "What is a ` for?"),
+    ],
+)
+def test_a_title_prefers_prose_to_code_and_has_no_fences(text, title):
+    assert first_words(text) == title
+
+
+@pytest.mark.parametrize(
     ("answer", "title"),
     [
         ('"Sorting lists"', "Sorting lists"),

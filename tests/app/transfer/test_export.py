@@ -124,7 +124,7 @@ def test_json_holds_all_that_is_needed_to_bring_a_chat_back(tmp_path, monkeypatc
 
 @pytest.mark.parametrize("kind", ["json", "md", "html"])
 def test_a_chat_thousands_deep_exports_whole(kind):
-    assert render(archive(thread(*["word"] * 3000)), kind).count("word") == 3000
+    assert render(archive(thread(*["otter"] * 3000)), kind).count("otter") == 3000
 
 
 @pytest.mark.parametrize(

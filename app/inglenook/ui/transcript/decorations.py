@@ -1,13 +1,14 @@
-"""What is painted behind a message's text: frames for code, bars for quotes, and rules."""
+"""What is painted behind a message's text: frames for code, bars for quotes, and so on."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QPainter, QTextBlock
+from PySide6.QtCore import QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QPainter, QPen, QTextBlock
 
+from inglenook.chats.markdown.rows import ALERTS
 from inglenook.ui.transcript.document_writer import DocumentWriter
-from inglenook.ui.transcript.formats import CODE_PADDING, INLINE_CODE, is_right_to_left
+from inglenook.ui.transcript.formats import CODE_PADDING, INLINE_CODE
 
 RADIUS = 9
 
@@ -31,8 +32,10 @@ def paint_decorations(painter: QPainter, writer: DocumentWriter, area: QRect, wi
     theme = writer.formats.theme
     for index in shown:
         row = writer.rows[index]
-        if "quote" in row.nesting.containers:
+        if row.nesting.containers:
             _quote_bars(painter, writer, index, width)
+        if row.kind == "summary":
+            _caret(painter, writer, index, width)
         if row.kind == "language" or (row.kind == "code" and index == shown.start):
             _code_frame(painter, writer, index, shown.stop, width)
         elif row.kind == "rule":
@@ -73,10 +76,10 @@ def _code_frame(
 
 def _quote_bars(painter: QPainter, writer: DocumentWriter, index: int, width: int) -> None:
     row, formats = writer.rows[index], writer.formats
-    box = box_of(writer.blocks[index])
     for depth, container in enumerate(row.nesting.containers):
-        if container != "quote":
+        if container in ("list", "fold"):
             continue
+        box = box_of(writer.blocks[index])
         around = row.nesting.containers[: depth + 1]
         bottom = box.bottom() + formats.padding_below(row)
         if (
@@ -85,10 +88,25 @@ def _quote_bars(painter: QPainter, writer: DocumentWriter, index: int, width: in
         ):
             bottom = box_of(writer.blocks[index + 1]).top()
         x = formats.indent(around[:-1])
-        if row.kind == "text" and is_right_to_left(row.text):
+        if row.right_to_left:
             x = width - x - 3
         top = round(box.top())
-        painter.fillRect(x, top, 3, round(bottom) - top, formats.theme.colour("line"))
+        painter.fillRect(
+            x, top, 3, round(bottom) - top, formats.theme.colour(ALERTS.get(container, "line"))
+        )
+
+
+def _caret(painter: QPainter, writer: DocumentWriter, index: int, width: int) -> None:
+    """Paint the mark before a fold's summary, which points down while the fold is open."""
+    row, formats = writer.rows[index], writer.formats
+    x = formats.indent(row.nesting.containers) + 0.4 * formats.em
+    y = box_of(writer.blocks[index]).top() + formats.metrics.height() / 2
+    centre = QPointF(width - x if row.right_to_left else x, y)
+    points = [QPointF(-1, -0.5), QPointF(0, 0.5), QPointF(1, -0.5)]
+    if row.folded:
+        points = [point.transposed() * (-1 if row.right_to_left else 1) for point in points]
+    painter.setPen(QPen(formats.theme.colour("dim"), 1.5))
+    painter.drawPolyline([centre + point * 0.27 * formats.em for point in points])
 
 
 def _inline_code(painter: QPainter, writer: DocumentWriter, index: int, block: QTextBlock) -> None:

@@ -1,6 +1,7 @@
 """The fonts, spacing and indents of rows and spans, all in proportion to the text's size."""
 
-import unicodedata
+from collections.abc import Callable
+from functools import lru_cache
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import (
@@ -11,30 +12,25 @@ from PySide6.QtGui import (
     QTextCharFormat,
     QTextFormat,
     QTextFrameFormat,
-    QTextLength,
     QTextOption,
     QTextTableCellFormat,
     QTextTableFormat,
 )
 
-from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.rows import Row, Span
+from inglenook.chats.markdown.rows import ALERTS, Row, Span, is_right_to_left
+from inglenook.ui.style.theme import Colours, Theme
 
 INLINE_CODE = QTextFormat.Property.UserProperty.value + 1
 TEX = INLINE_CODE + 1
+EXPONENT = INLINE_CODE + 2
 CODE_PADDING = 3
+SCROLL_BAR = 12
 HEADING_SCALES = {1: 1.4, 2: 1.22, 3: 1.08}
-_INDENTS = {"list": 1.75, "quote": 1.1}
+_INDENTS = {"list": 1.75, "fold": 1.2} | dict.fromkeys(["quote", *ALERTS], 1.1)
+_FULLY_INDENTED, _MOST_INDENTED = 5, 14
+_DIRECTIONS = {False: Qt.LayoutDirection.LeftToRight, True: Qt.LayoutDirection.RightToLeft}
+_COLOURS = frozenset(Colours.__struct_fields__)
 _ALIGNMENTS = {"center": Qt.AlignmentFlag.AlignHCenter, "right": Qt.AlignmentFlag.AlignRight}
-
-
-def is_right_to_left(text: str) -> bool:
-    if text.isascii():
-        return False
-    directions = (unicodedata.bidirectional(character) for character in text)
-    return (
-        next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"
-    )
 
 
 class TextFormats:
@@ -48,10 +44,15 @@ class TextFormats:
         self.leading = max(0, round(1.56 * self.em - self.metrics.height()))
         self.code_padding = round(0.9 * self.em)
         self.header_padding = round(0.55 * self.em)
+        self.cell_margins = CODE_PADDING + round(0.9 * self.em) + 2
         self._characters: dict[object, QTextCharFormat] = {}
+        self._measures: dict[object, Callable[[str], float]] = {}
+        self._cells: dict[object, tuple[QTextTableCellFormat, QTextBlockFormat]] = {}
 
     def indent(self, containers: tuple[str, ...]) -> int:
-        return round(sum(_INDENTS[container] for container in containers[:8]) * self.em)
+        """Deep levels are indented less, and the deepest no further, to leave room for text."""
+        ems = sum(_INDENTS[container] for container in containers[:_FULLY_INDENTED])
+        return round((ems + 0.8 * len(containers[_FULLY_INDENTED:_MOST_INDENTED])) * self.em)
 
     def block(self, row: Row, above: Row | None) -> QTextBlockFormat:
         block = QTextBlockFormat()
@@ -60,11 +61,9 @@ class TextFormats:
             self.leading * (0.6 if row.kind == "code" else 1) // 1,
             QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value,
         )
-        indent = self.indent(row.nesting.containers)
-        mirrored = row.kind in ("text", "heading") and is_right_to_left(row.text)
-        block.setLayoutDirection(
-            Qt.LayoutDirection.RightToLeft if mirrored else Qt.LayoutDirection.LeftToRight
-        )
+        indent = self.indent(row.nesting.containers + ("fold",) * (row.kind == "summary"))
+        mirrored = row.right_to_left and row.kind != "maths"
+        block.setLayoutDirection(_DIRECTIONS[mirrored])
         if row.kind in ("language", "code"):
             block.setLeftMargin(indent + self.code_padding)
             block.setRightMargin(self.code_padding)
@@ -106,7 +105,11 @@ class TextFormats:
             gap = 0.4 * self.em
         elif row.nesting.marker and "list" in above.nesting.containers:
             gap = 0.25 * self.em
-        if above.kind in ("code", "language", "table_head", "table_row"):
+        elif above.kind == "summary" and not above.folded:
+            gap = 0.3 * self.em
+        if above.cells:
+            gap = max(gap, 1.2 * self.em)
+        elif above.kind in ("code", "language"):
             gap = max(gap, 0.9 * self.em) + self.padding_below(above)
         return gap + self.padding_above(row)
 
@@ -115,7 +118,17 @@ class TextFormats:
         return self.header_padding if row.kind == "language" else 0
 
     def padding_below(self, row: Row) -> int:
+        if row.cells:
+            return SCROLL_BAR + 1
         return {"code": round(0.7 * self.em), "language": self.header_padding}.get(row.kind, 0)
+
+    def measure(self, row: Row, marks: frozenset[str]) -> Callable[[str], float]:
+        """A function that gives the width of a word with these marks."""
+        key = (row.kind, marks)
+        if key not in self._measures:
+            metrics = QFontMetricsF(self.characters(row, Span("", marks)).font())
+            self._measures[key] = lru_cache(maxsize=2000)(metrics.horizontalAdvance)
+        return self._measures[key]
 
     def characters(self, row: Row, span: Span) -> QTextCharFormat:
         key = (row.kind, row.level, span.marks)
@@ -126,6 +139,8 @@ class TextFormats:
         link = QTextCharFormat(self._characters[key])
         link.setAnchor(True)
         link.setAnchorHref(span.link)
+        if row.kind == "summary":
+            return link
         link.setForeground(self.theme.colour("accent"))
         link.setFontUnderline(True)
         link.setUnderlineColor(self.theme.colour("selection"))
@@ -133,32 +148,34 @@ class TextFormats:
 
     def _make_characters(self, row: Row, marks: frozenset[str]) -> QTextCharFormat:
         theme, characters = self.theme, QTextCharFormat()
-        font = QFont(theme.small if row.kind == "language" else self.font)
-        if row.kind == "code" or "code" in marks:
+        font = QFont(theme.small if row.kind in ("language", "footnote") else self.font)
+        if row.kind == "code" or marks & {"code", "mono"}:
             font = QFont(theme.mono)
             font.setPointSizeF(
                 font.pointSizeF() * self.font.pointSizeF() / theme.reading.pointSizeF()
             )
         if row.kind == "heading":
             font.setPointSizeF(font.pointSizeF() * HEADING_SCALES.get(row.level, 1))
-        if row.kind in ("heading", "table_head") or "strong" in marks:
+        if row.kind in ("heading", "table_head", "summary") or "strong" in marks:
             font.setWeight(QFont.Weight.DemiBold)
         font.setItalic("em" in marks)
         font.setStrikeOut("s" in marks)
         characters.setFont(font)
-        colour = self.ink
-        if row.kind == "code":
-            colour = next(iter(marks), colour)
-        elif row.kind == "language" or marks & {"dim", "marker", "maths"}:
-            colour = "dim"
+        is_dim = row.kind in ("language", "footnote") or "maths" in marks
+        colour = min(marks & _COLOURS, default="dim" if is_dim else self.ink)
         characters.setForeground(theme.colour(colour))
+        if marks & {"sup", "footnote"}:
+            characters.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignSuperScript)
+        elif "sub" in marks:
+            characters.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignSubScript)
+        if "sup" in marks:
+            characters.setProperty(EXPONENT, True)
         if "code" in marks:
             characters.setProperty(INLINE_CODE, True)
         return characters
 
     def table(self, row: Row, above: Row | None) -> QTextTableFormat:
         table = QTextTableFormat()
-        table.setWidth(QTextLength(QTextLength.Type.PercentageLength, 100))
         table.setBorder(0)
         table.setBorderCollapse(False)
         table.setCellSpacing(0)
@@ -167,16 +184,26 @@ class TextFormats:
         return table
 
     def cell(self, row: Row, column: int) -> tuple[QTextTableCellFormat, QTextBlockFormat]:
+        leftward = is_right_to_left("".join(span.text for span in row.cells[column]))
+        key = (row.kind, column == len(row.cells) - 1, row.alignments[column], leftward)
+        if key not in self._cells:
+            self._cells[key] = self._make_cell(*key)
+        return self._cells[key]
+
+    def _make_cell(
+        self, kind: str, is_last: bool, alignment: str, right_to_left: bool
+    ) -> tuple[QTextTableCellFormat, QTextBlockFormat]:
         cell, block = QTextTableCellFormat(), QTextBlockFormat()
         cell.setTopPadding(round(0.45 * self.em))
         cell.setBottomPadding(round(0.45 * self.em))
-        cell.setRightPadding(round(0.9 * self.em) if column < len(row.cells) - 1 else 2)
+        cell.setRightPadding(2 if is_last else round(0.9 * self.em))
         cell.setLeftPadding(CODE_PADDING)
         cell.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
         cell.setBottomBorder(1)
         cell.setBottomBorderStyle(QTextFrameFormat.BorderStyle.BorderStyle_Solid)
         cell.setBottomBorderBrush(
-            self.theme.colour("strong_line" if row.kind == "table_head" else "line")
+            self.theme.colour("strong_line" if kind == "table_head" else "line")
         )
-        block.setAlignment(_ALIGNMENTS.get(row.alignments[column], Qt.AlignmentFlag.AlignLeft))
+        block.setAlignment(_ALIGNMENTS.get(alignment, Qt.AlignmentFlag.AlignLeft))
+        block.setLayoutDirection(_DIRECTIONS[right_to_left])
         return cell, block

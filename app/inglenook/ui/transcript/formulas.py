@@ -1,106 +1,117 @@
-"""Typesets TeX on a background thread, and caches the results."""
+"""Typesets TeX on a background thread, and turns the results into a document's images."""
 
 import math
 import threading
-from collections import deque
-from functools import cache
+import weakref
+from functools import cache, lru_cache
+from queue import SimpleQueue
 
-from msgspec import Struct
-from PySide6.QtCore import QByteArray, QObject, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtCore import QByteArray, QRectF, Qt, QUrl
+from PySide6.QtGui import QImage, QPainter, QTextCharFormat, QTextDocument, QTextImageFormat
 
-SIZE = 20
-"""Formulas are typeset once at this font size, and scaled when they are drawn."""
+from inglenook.chats.markdown.tex import INK, SCALE, SIZE, Formula, typeset
+from inglenook.ui.transcript.formats import TEX, TextFormats
+
 MOST_KEPT = 1000
-LONGEST_TEX = 3000
-LARGEST_SIDE = 200 * SIZE
-_INK = "#010203"
+"""How many formulas are remembered besides those that a document holds."""
 
 
-class Formula(Struct, frozen=True):
-    svg: str
-    width: float
-    ascent: float
-    descent: float
+class Typesetting:
+    """One formula's place in the queue. Once `done`, no `formula` means that its TeX is shown."""
 
-    def image(self, scale: float, colour: QColor, above: float, height: float) -> QImage:
-        """Draw the formula at `scale`, with its baseline `above` pixels from the image's top."""
-        from PySide6.QtSvg import QSvgRenderer
+    def __init__(self, tex: str, display: bool) -> None:
+        self.tex, self.display = tex, display
+        self.formula: Formula | None = None
+        self.done = False
 
-        width = self.width * scale
-        image = QImage(
-            math.ceil(width), math.ceil(height), QImage.Format.Format_ARGB32_Premultiplied
-        )
-        image.fill(Qt.GlobalColor.transparent)
-        box = QRectF(0, above - self.ascent * scale, width, (self.ascent + self.descent) * scale)
-        with QPainter(image) as painter:
-            svg = QByteArray(self.svg.replace(_INK, colour.name()).encode())
-            QSvgRenderer(svg).render(painter, box)
-        return image
+    def run(self) -> None:
+        self.formula = typeset(self.tex, self.display)
+        self.done = True
 
 
-def typeset(tex: str, display: bool) -> Formula | None:
-    """Typeset `tex`, or return None if ziamath cannot draw it."""
-    from ziamath.config import config
-    from ziamath.zmath import Latex
-
-    # The maths font would draw empty boxes for Chinese, Japanese or Korean words.
-    if len(tex) > LONGEST_TEX or any("\u2e80" <= character <= "\ud7ff" for character in tex):
-        return None
-    config.svg2 = False
-    # ziamath lacks `aligned`, and would draw its ampersands.
-    tex = tex.replace("{aligned}", "{align*}").replace("{align}", "{align*}")
-    try:
-        svg = Latex(tex, size=SIZE, inline=not display, color=_INK).svg()
-        box = svg.partition('viewBox="')[2].partition('"')[0]
-        _, top, width, height = map(float, box.split())
-    except Exception:  # Bad TeX raises errors of many unrelated classes.
-        return None
-    # Refuse an SVG that refers to anything, since it could name a file, or has an absurd size.
-    if (
-        "href" in svg
-        or "url(" in svg
-        or not 0 < min(width, height) <= max(width, height) < LARGEST_SIDE
-    ):
-        return None
-    return Formula(svg, width, -top, height + top)
+@lru_cache(maxsize=MOST_KEPT)
+def typeset_later(tex: str, display: bool) -> Typesetting:
+    typesetting = Typesetting(tex, display)
+    _queue().put(weakref.ref(typesetting))
+    return typesetting
 
 
-class Typesetter(QObject):
-    ready = Signal()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._done: dict[tuple[str, bool], Formula | None] = {}
-        self._waiting: deque[tuple[str, bool]] = deque()
-        self._lock = threading.Lock()
-
-    def get(self, tex: str, display: bool) -> Formula | None:
-        """Return a formula if it is typeset. Otherwise queue it and raise KeyError.
-
-        `ready` is emitted each time that a queued formula is done.
-        """
-        key = (tex, display)
-        with self._lock:
-            if key not in self._done and key not in self._waiting:
-                self._waiting.append(key)
-                if len(self._waiting) == 1:
-                    threading.Thread(target=self._work, name="formulas", daemon=True).start()
-            return self._done[key]
-
-    def _work(self) -> None:
-        has_work = True
-        while has_work:
-            formula = typeset(*self._waiting[0])
-            with self._lock:
-                self._done[self._waiting.popleft()] = formula
-                if len(self._done) > MOST_KEPT:
-                    del self._done[next(iter(self._done))]
-                has_work = bool(self._waiting)
-            self.ready.emit()
+def typeset_now(tex: str, display: bool) -> Typesetting:
+    typesetting = Typesetting(tex, display)
+    typesetting.run()
+    return typesetting
 
 
 @cache
-def typesetter() -> Typesetter:
-    """ziamath keeps global state, so all transcripts share one typesetter."""
-    return Typesetter()
+def _queue() -> SimpleQueue[weakref.ref[Typesetting]]:
+    queue = SimpleQueue[weakref.ref[Typesetting]]()
+
+    def work() -> None:
+        while True:
+            if typesetting := queue.get()():
+                typesetting.run()
+
+    threading.Thread(target=work, name="formulas", daemon=True).start()
+    return queue
+
+
+class FormulaImages:
+    """Draws each of a document's formulas once for each size at which it is needed."""
+
+    def __init__(self, document: QTextDocument, formats: TextFormats) -> None:
+        self.pixel_ratio = 1.0
+        self._document, self._formats = document, formats
+        self._drawn: dict[tuple[str, bool], tuple[tuple[float, float], QTextImageFormat]] = {}
+
+    def natural_width(self, formula: Formula) -> float:
+        return formula.width * SCALE * self._formats.em / SIZE
+
+    def image(self, source: Typesetting, formula: Formula, room: float) -> QTextImageFormat:
+        """A formula cannot wrap, so one that is wider than `room` is scaled down."""
+        scale = min(self.natural_width(formula), room) / formula.width
+        key, size = (source.tex, source.display), (scale, self.pixel_ratio)
+        if key not in self._drawn or self._drawn[key][0] != size:
+            self._drawn[key] = size, self._draw(source, formula, scale)
+        return self._drawn[key][1]
+
+    def _draw(self, source: Typesetting, formula: Formula, scale: float) -> QTextImageFormat:
+        formats = self._formats
+        ascent, descent = formula.ascent * scale, formula.descent * scale
+        image = QTextImageFormat()
+        # Qt cannot be told where an image's baseline is. So pad the image until one of Qt's two
+        # alignments puts the formula's baseline on the text's.
+        if descent <= formats.metrics.descent() + 1:
+            image.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignBaseline)
+            descent = formats.metrics.descent()
+        else:
+            image.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
+            axis = formats.metrics.xHeight() / 2
+            ascent, descent = max(ascent, descent + axis), max(descent, ascent - axis)
+        height = math.ceil(ascent + descent)
+        picture = self._picture(formula, scale, height - descent, height)
+        name = f"formula:{abs(hash((source.tex, source.display)))}"
+        self._document.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), picture)
+        image.setFont(formats.font)
+        image.setName(name)
+        image.setWidth(picture.width() / self.pixel_ratio)
+        image.setHeight(height)
+        image.setProperty(TEX, f"$${source.tex}$$" if source.display else f"${source.tex}$")
+        return image
+
+    def _picture(self, formula: Formula, scale: float, baseline: float, height: int) -> QImage:
+        from PySide6.QtSvg import QSvgRenderer
+
+        width, ratio = formula.width * scale, self.pixel_ratio
+        picture = QImage(
+            math.ceil(width * ratio),
+            math.ceil(height * ratio),
+            QImage.Format.Format_ARGB32_Premultiplied,
+        )
+        picture.setDevicePixelRatio(ratio)
+        picture.fill(Qt.GlobalColor.transparent)
+        top = baseline - formula.ascent * scale
+        box = QRectF(0, top, width, (formula.ascent + formula.descent) * scale)
+        svg = formula.svg.replace(INK, self._formats.theme.colour(self._formats.ink).name())
+        with QPainter(picture) as painter:
+            QSvgRenderer(QByteArray(svg.encode())).render(painter, box)
+        return picture

@@ -1,119 +1,130 @@
-"""The widget that draws one step's text, as Markdown or plain, and never scrolls by itself."""
+"""The widget that draws one step's text, as Markdown or as typed, a slice at a time."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
-from PySide6.QtCore import QEvent, QMimeData, QPointF, QRect, Qt, QTimer, QUrl, Signal
-from PySide6.QtGui import (
-    QContextMenuEvent,
-    QDesktopServices,
-    QHelpEvent,
-    QKeyEvent,
-    QKeySequence,
-    QPainter,
-    QPaintEvent,
-    QTextCursor,
-    QTextOption,
-    QWheelEvent,
-)
-from PySide6.QtWidgets import QTextBrowser, QTextEdit, QToolTip, QWidget
+from PySide6.QtCore import QMimeData, QPointF, QRect, Qt, QTimer, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QPainter, QPaintEvent, QTextCursor
+from PySide6.QtWidgets import QTextEdit, QWidget
 
 from inglenook.chats.markdown import is_safe_link
+from inglenook.chats.markdown.blocks import normalised
+from inglenook.chats.markdown.rows import Row, unfolded
+from inglenook.chats.markdown.typed import typed_rows
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.buttons import CopyButton
-from inglenook.ui.transcript.decorations import box_of, paint_decorations
-from inglenook.ui.transcript.document_writer import DocumentWriter
+from inglenook.ui.transcript.decorations import box_of
+from inglenook.ui.transcript.document_writer import FOLD_LINK, DocumentWriter
 from inglenook.ui.transcript.find import match_spans
-from inglenook.ui.transcript.formats import TEX, TextFormats
-from inglenook.ui.transcript.formulas import typesetter
+from inglenook.ui.transcript.formats import TextFormats
+from inglenook.ui.transcript.formulas import typeset_later
 from inglenook.ui.transcript.parsing import StreamingParser
-from inglenook.ui.transcript.rows import code_after, plain_rows
-from inglenook.ui.widgets.controls import set_tooltip
+from inglenook.ui.transcript.selection import selected_text
+from inglenook.ui.transcript.text_canvas import TextCanvas
 from inglenook.ui.widgets.row_delegate import utf16_length
 
-SLICE = 12_000
-"""Characters parsed in one turn of the event loop, so that a huge reply freezes nothing."""
+# The most that is parsed, and written, in one turn of the event loop, so that a huge reply freezes
+# nothing. The budget is in the units of `cost_of`.
+SLICE_CHARACTERS, SLICE_MARKS = 12_000, 600
+BUDGET = 300
+FORMULA_POLL_MILLISECONDS = 60
 MOST_MARKS = 200
 
 
-class MessageText(QTextBrowser):
+class MessageText(TextCanvas):
     grown = Signal()
     """Emitted when its height changes later, as formulas or more of a long text are drawn."""
+    toggled = Signal()
+    """Emitted when the user opens or closes a fold."""
 
     def __init__(
         self, theme: Theme, parent: QWidget, *, plain: bool = False, quiet: bool = False
     ) -> None:
-        super().__init__(parent)
-        self._theme, self._plain, self._quiet = theme, plain, quiet
-        self._text, self._writing, self._drawn = "", False, 0
-        self._dot = False
+        super().__init__(theme, parent, quiet=quiet)
+        self._plain, self._quiet = plain, quiet
+        self._text, self._writing, self._parsed = "", False, 0
         self._parser = StreamingParser()
-        self._copy_buttons: dict[int, CopyButton] = {}
+        self._rows: list[Row] = []
+        """All that is parsed and not folded away. The writer may be behind."""
+        self._folded: set[int] = set()
+        """The indexes, among the parser's rows, of the summaries of closed folds."""
+        self._height = 0
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self._catch_up)
-        self.setObjectName("messageText")
-        self.setUndoRedoEnabled(False)
-        self.setOpenLinks(False)
-        self.setAcceptDrops(False)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setLineWrapMode(QTextEdit.LineWrapMode.FixedPixelWidth)
-        self.setLineWrapColumnOrWidth(600)
-        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-        self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
-        self.writer = DocumentWriter(self.document(), TextFormats(theme, quiet=quiet))
-        self.setTabStopDistance(2.1 * self.writer.formats.em)
+        # The widget keeps its own formulas, however many, over a change of theme or size.
+        self.writer.typeset = cache(typeset_later)
         self.anchorClicked.connect(self._open_link)
-        typesetter().ready.connect(self._formula_ready)
 
-    def show_text(self, text: str, *, writing: bool = False) -> None:
-        if writing != self._dot:
-            self._dot = writing
+    def show_text(self, text: str, *, writing: bool = False, fence: str = "") -> None:
+        """`fence` is the line that opened the code block in which a typed text begins."""
+        if (text, writing) == (self._text, self._writing):
+            return
+        if writing != self._writing:
             self.viewport().update()
-        if (text, writing) != (self._text, self._writing):
-            if not text.startswith(self._text):
-                self._drawn = 0
-            self._text, self._writing = text, writing
-            self._draw(self._drawn + SLICE)
+        if not text.startswith(self._text):
+            self._parsed, self._height, self._folded = 0, 0, set()
+        self._text, self._writing = text, writing
+        if self._plain:
+            self._rows, self._parsed = typed_rows(text, fence), len(text)
+        self._write(0 if self._plain else self._parse())
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether all the text is in the document, though formulas may still be to come."""
+        return self._parsed == len(self._text) and len(self.writer.rows) == len(self._rows)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is left to draw in a later turn."""
+        return not self._later.isActive()
 
     @property
     def has_links(self) -> bool:
+        """Whether it has something for the keyboard: a link, a fold or a table that scrolls."""
         rows = self.writer.rows
-        return any(span.link for row in rows for spans in (row.spans, *row.cells) for span in spans)
+        return (
+            any(table.overflow for table in self.writer.tables)
+            or any(row.kind == "summary" for row in rows)
+            or any(span.link for row in rows for spans in (row.spans, *row.cells) for span in spans)
+        )
 
     def restyle(self) -> None:
         with self._keeping_selection():
-            width = self.lineWrapColumnOrWidth()
-            rows = self.writer.rows
-            self.writer = DocumentWriter(
-                self.document(), TextFormats(self._theme, quiet=self._quiet)
-            )
-            self.writer.fit_formulas(width, self.devicePixelRatioF())
-            self.writer.show(rows)
-        self._place_copy_buttons(0)
+            formats = TextFormats(self._theme, quiet=self._quiet)
+            self._height = self._height * formats.em // self.writer.formats.em
+            self.writer = DocumentWriter(self.document(), formats, self.writer.typeset)
+            self.setTabStopDistance(2.1 * formats.em)
+            self._write(0)
 
     def fit(self, width: int) -> int:
         """Wrap the text at `width`, and return its height."""
         if width != self.lineWrapColumnOrWidth():
             self.setLineWrapColumnOrWidth(width)
-            self.writer.patches.clear()
-            self._fit_formulas()
-            self._place_copy_buttons(0)
+            with self._keeping_selection():
+                self.writer.fit(width, self.devicePixelRatioF())
+                self.writer.show_formulas(BUDGET)
+            self._place_overlays()
+            self._plan()
         rows = self.writer.rows
         if not rows:
             return 0
         # Qt lays text out lazily. Measuring the last block forces it to finish.
         box_of(self.document().lastBlock())
-        return math.ceil(self.document().size().height()) + self.writer.formats.padding_below(
-            rows[-1]
-        )
+        height = math.ceil(self.document().size().height())
+        height += self.writer.formats.padding_below(rows[-1])
+        # A text that is being drawn again keeps its height meanwhile, so the view does not jump.
+        self._height = height if self.is_drawn else max(height, self._height)
+        return self._height
 
     def mark(self, wanted: str, current: int | None) -> QRect | None:
         """Highlight `wanted`, and return where its `current` occurrence is."""
-        if current is not None and self._drawn < len(self._text):
-            self._draw(len(self._text))
+        if current is not None and self._folded:
+            self._folded.clear()
+            self._rows = self._parser.rows
+            self._write(0)
+        while current is not None and not self.is_drawn:
+            self._draw_more()
         if not wanted and not self.extraSelections():
             return None
         text = self.document().toRawText()
@@ -131,7 +142,7 @@ class MessageText(QTextBrowser):
             )
             if number == current:
                 mark.format.setForeground(self._theme.colour("on_accent"))
-                place = self.cursorRect(cursor)
+                place = self._reveal(cursor)
             cursor.setPosition(
                 start + utf16_length(text[position:end]), QTextCursor.MoveMode.KeepAnchor
             )
@@ -140,40 +151,54 @@ class MessageText(QTextBrowser):
         self.setExtraSelections(marks)
         return place
 
-    def _draw(self, end: int) -> None:
-        self._drawn = len(self._text) if self._plain else min(end, len(self._text))
-        unfinished = self._drawn < len(self._text)
-        if self._plain:
-            rows, first = plain_rows(self._text), 0
-        else:
-            text = self._text[: self._drawn].replace("\r\n", "\n").replace("\0", "\ufffd")
-            first = self._parser.update(
-                text.removesuffix("\r"), writing=self._writing or unfinished
-            )
-            rows = self._parser.rows
-        self._fit_formulas()
+    def _parse(self) -> int:
+        """Parse the next slice, and return the index of the first row that may have changed."""
+        piece = self._text[self._parsed : self._parsed + SLICE_CHARACTERS]
+        marks = piece.count("\n") + piece.count("|")
+        self._parsed += min(len(piece), len(piece) * SLICE_MARKS // max(marks, 1))
+        text = normalised(self._text[: self._parsed])
+        first = self._parser.update(text, writing=self._writing or self._parsed < len(self._text))
+        self._rows = self._parser.rows
+        if not self._folded:
+            return first
+        shown = unfolded(self._parser.rows, self._folded)
+        self._rows = list(shown.values())
+        return sum(index < first for index in shown)
+
+    def _write(self, first: int) -> None:
         with self._keeping_selection():
-            self.writer.show(rows, first)
-        self._place_copy_buttons(first)
-        if unfinished:
+            self.writer.fit(self.lineWrapColumnOrWidth(), self.devicePixelRatioF())
+            self.writer.show(self._rows, first, math.inf if self._plain else BUDGET)
+        self._place_overlays()
+        self._plan()
+
+    def _draw_more(self) -> None:
+        written = len(self.writer.rows)
+        self._write(written if written < len(self._rows) else self._parse())
+
+    def _plan(self) -> None:
+        if not self.is_drawn or any(table.stale for table in self.writer.tables):
             self._later.start(0)
-
-    def _fit_formulas(self) -> None:
-        with self._keeping_selection():
-            self.writer.fit_formulas(self.lineWrapColumnOrWidth(), self.devicePixelRatioF())
-
-    def _formula_ready(self) -> None:
-        if self.writer.waiting and not self._later.isActive():
-            self._later.start(60)
+        elif self.writer.waiting and not self._later.isActive():
+            self._later.start(FORMULA_POLL_MILLISECONDS)
 
     def _catch_up(self) -> None:
-        if self.writer.waiting:
+        if not self.is_drawn:
+            self._draw_more()
+        else:
             with self._keeping_selection():
-                self.writer.show_formulas()
-            self._place_copy_buttons(0)
-        if self._drawn < len(self._text):
-            self._draw(self._drawn + SLICE)
+                changed = self.writer.align_tables() or self.writer.show_formulas(BUDGET)
+            self._plan()
+            if not changed:
+                return
+            self._place_overlays()
         self.grown.emit()
+
+    def _toggle_fold(self, row: int) -> None:
+        self._folded ^= {list(unfolded(self._parser.rows, self._folded))[row]}
+        self._rows = list(unfolded(self._parser.rows, self._folded).values())
+        self._write(row)
+        self.toggled.emit()
 
     @contextmanager
     def _keeping_selection(self) -> Iterator[None]:
@@ -195,32 +220,11 @@ class MessageText(QTextBrowser):
             cursor.setPosition(position, QTextCursor.MoveMode.KeepAnchor)
             self.setTextCursor(cursor)
 
-    def _place_copy_buttons(self, first: int) -> None:
-        rows, buttons = self.writer.rows, self._copy_buttons
-        headers = [index for index in range(first, len(rows)) if rows[index].kind == "language"]
-        for index in [index for index in buttons if index >= first and index not in headers]:
-            buttons[index].hide()
-            buttons.pop(index).deleteLater()
-        for index in headers:
-            if index not in buttons:
-                buttons[index] = CopyButton(self._theme, self.tr("Copy code"), self.viewport())
-                buttons[index].setProperty("row", index)
-                buttons[index].clicked.connect(self._copy_code)
-                buttons[index].show()
-            button = buttons[index]
-            button.resize(button.sizeHint())
-            middle = round(box_of(self.writer.blocks[index]).center().y())
-            right = self.lineWrapColumnOrWidth() - 4
-            button.move(right - button.width(), middle - button.height() // 2)
-
-    def _copy_code(self) -> None:
-        button = self.sender()
-        assert isinstance(button, CopyButton)
-        button.copy(code_after(self.writer.rows, button.property("row")))
-
     def _open_link(self, url: QUrl) -> None:
         if is_safe_link(url.toString()):
             QDesktopServices.openUrl(url)
+        elif url.toString().startswith(FOLD_LINK):
+            self._toggle_fold(int(url.path()))
 
     def loadResource(self, kind: int, name: QUrl | str) -> None:
         """Load nothing: a message is untrusted, and must not read a file or the network."""
@@ -231,37 +235,12 @@ class MessageText(QTextBrowser):
         return data
 
     def selected_text(self) -> str:
-        """The selection as text: formulas as TeX, split lines rejoined, and tabs between cells."""
         cursor = self.textCursor()
-        start, end = cursor.selectionStart(), cursor.selectionEnd()
-        parts: list[str] = []
-        for row, block in zip(self.writer.rows, self.writer.blocks, strict=True):
-            for column in range(len(row.cells) or 1):
-                at = block.position()
-                selected = start < at + block.length() and at < end
-                if selected and row.kind == "language":
-                    parts += ["\n"] if parts else []
-                elif selected:
-                    close = row.joins or row.nesting.marker or row.kind == "table_row"
-                    gap = "" if row.joins == "word" else "\n" if close else "\n\n"
-                    parts.append("" if not parts else "\t" if column else gap)
-                    units = block.text().encode("utf-16-le", "surrogatepass")
-                    for run in block.textFormats():
-                        low, high = (
-                            max(run.start, start - at),
-                            min(run.start + run.length, end - at),
-                        )
-                        text = units[2 * low : 2 * max(low, high)].decode("utf-16-le", "replace")
-                        parts.append(text.replace("\ufffc", run.format.stringProperty(TEX)))
-                block = block.next()
-        return "".join(parts).replace("\u2028", "\n")
+        return selected_text(self.writer, cursor.selectionStart(), cursor.selectionEnd())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if not self._plain:
-            with QPainter(self.viewport()) as painter:
-                paint_decorations(painter, self.writer, event.rect(), self.lineWrapColumnOrWidth())
         super().paintEvent(event)
-        if self._dot and self.writer.rows and not self.writer.rows[-1].cells:
+        if self._writing and self.writer.rows and not self.writer.rows[-1].cells:
             self._paint_dot()
 
     def _paint_dot(self) -> None:
@@ -275,31 +254,3 @@ class MessageText(QTextBrowser):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(self._theme.colour("accent"))
             painter.drawEllipse(QPointF(x, end.center().y() + 1.5), radius, radius)
-
-    def viewportEvent(self, event: QEvent) -> bool:
-        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            # Show a link's address, since its text may be misleading.
-            set_tooltip(self, self.anchorAt(event.pos()))
-            QToolTip.showText(event.globalPos(), self.toolTip(), self)
-            return True
-        return super().viewportEvent(event)
-
-    def scrollContentsBy(self, dx: int, dy: int) -> None:
-        """Undo Qt's own scrolling, as during a drag: it is the transcript that scrolls."""
-        self.verticalScrollBar().setValue(0)
-        self.horizontalScrollBar().setValue(0)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()
-
-    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        """Leave the menu to `MessageView`. Qt's default one would run a nested event loop."""
-        event.ignore()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        keys = QKeySequence.StandardKey
-        opens = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        if opens or event.matches(keys.Copy) or event.matches(keys.SelectAll):
-            super().keyPressEvent(event)
-        else:
-            event.ignore()

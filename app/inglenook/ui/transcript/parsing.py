@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from inglenook.ui.transcript.blocks import RowBuilder, RowStart
-from inglenook.ui.transcript.rows import Row
+from inglenook.chats.markdown.blocks import RowBuilder, RowStart
+from inglenook.chats.markdown.rows import Row
 
 OPEN_CHARACTERS = 160
 """Resuming inside a block costs a second parse, so it is tried only to save more text than this."""
@@ -17,6 +17,7 @@ class ResumePoint(Struct, frozen=True):
     row: int = 0
     offset: int = 0
     opening: str = ""
+    folds: int = 0
 
 
 class StreamingParser:
@@ -53,7 +54,9 @@ class StreamingParser:
 
     def _parse(self, resume: ResumePoint, rows: list[Row], writing: bool) -> RowBuilder:
         source = resume.opening + self._text[resume.offset :]
-        return RowBuilder(source, resume.opening.count("\n"), rows, writing=writing)
+        return RowBuilder(
+            source, resume.opening.count("\n"), rows, writing=writing, folds=resume.folds
+        )
 
     def _settle(self, builder: RowBuilder) -> None:
         # The last lines are not final, because a line's meaning can depend on the next: a table's
@@ -88,9 +91,8 @@ class StreamingParser:
         if start.column is not None:
             opening += "L" if self.rows[start.row].joins == "line" else "W"
         position = builder.offset(start.line) + (start.column or 0)
-        return ResumePoint(
-            start.row, self._resume.offset + position - len(self._resume.opening), opening
-        )
+        offset = self._resume.offset + position - len(self._resume.opening)
+        return ResumePoint(start.row, offset, opening, start.folds)
 
     def _gives_same_rows(self, resume: ResumePoint) -> bool:
         rows = self.rows[: resume.row]

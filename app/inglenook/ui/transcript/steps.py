@@ -29,6 +29,7 @@ class AnswerView(StepView):
         self._body = MessageText(theme, self)
         self._body.setAccessibleName(self.tr("Reply"))
         self._body.grown.connect(self.grown)
+        self._body.toggled.connect(self.toggled)
 
     def show_step(self, step: Step, *, streaming: bool) -> None:
         self._body.show_text(step.text, writing=streaming)
@@ -112,6 +113,7 @@ class ReasoningView(StepView):
             self._body = MessageText(self._theme, self, quiet=True)
             self._body.setAccessibleName(self.tr("Reasoning"))
             self._body.grown.connect(self.grown)
+            self._body.toggled.connect(self.toggled)
             self._body.show()
         elif self._body and not unfolded:
             self._body.hide()

@@ -5,6 +5,7 @@ import math
 from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
+from inglenook.chats.markdown.typed import open_fence
 from inglenook.chats.records import Step
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.buttons import Stepper
@@ -122,7 +123,8 @@ class UserTextView(StepView):
             self._stepper.hide()
             return
         starts = [*self._page_starts(), len(text)]
-        self._body.show_text(text[starts[self._page] : starts[self._page + 1]])
+        start, end = starts[self._page : self._page + 2]
+        self._body.show_text(text[start:end], fence=open_fence(text[:start]))
         self._toggle.setText(self.tr("Show less"))
         self._stepper.show_place(self._page + 1, len(starts) - 1)
         self._stepper.setVisible(len(starts) > 2)

@@ -34,8 +34,19 @@ LINES = [
     ],
     *["> quote", "> > deeper", "> - listed", ">", "```python", "```", "   ```", "> ```", "x = 'a'"],
     *["| a | b |", "|---|--:|", "| 1 | 2 |", "| a | b |\n|-|-|\n| 3 | 4 |", "שלום", "a\tb\r"],
+    *[
+        "```markdown",
+        "Run:",
+        "- [x] done",
+        "> [!TIP]",
+        "[^1]: note",
+        "| a | b | c |",
+        "1. שלום",
+        "+ 1",
+    ],
+    *["<details>", "<summary>More</summary>", "</details>", "end</details>", "Title", ">= 2"],
 ]
-FORMULA_LINES = ["$$", r"\[", r"\]", "$$x$$", "a $b$ c"]
+FORMULA_LINES = ["$$", r"\[", r"\]", "$$x$$", "a $b$ c", r"\begin{align}", r"\end{align}"]
 LONG = {
     "prose": "A sentence with **bold** words.\n\n" * 300,
     "paragraph": "A sentence with **bold** and `code` in it. " * 300,
@@ -46,6 +57,8 @@ LONG = {
     "quote": "> A quoted paragraph.\n>\n" * 400,
     "table": "| a | b |\n|-|-|\n" + "| one | two |\n" * 700,
     "code": "```python\n" + 'def f():\n    """One.\n\n    Two."""\n' * 300 + "```",
+    "fold": "<details><summary>More</summary>\n\n" + "A folded line.\n\n" * 600,
+    "code in code": "```markdown\n# Tool\n```sh\n" + "make all\n" * 900 + "```\nDone\n```\nAfter",
     "code in a list": "1. Run:\n\n   ```html\n   <script>\n" + "   let a = 1;\n" * 700,
 }
 
@@ -84,6 +97,23 @@ def test_a_streamed_document_equals_one_drawn_at_once(theme, text, step):
     for growing, first in stream(text, step):
         writer.show(growing.rows, first)
     DocumentWriter(whole, TextFormats(theme, quiet=False)).show(at_once(text))
+    assert streamed.toHtml() == whole.toHtml()
+
+
+def test_a_streamed_table_of_several_parts_equals_one_drawn_at_once(theme):
+    text = "|a|b|c|d|e|f|g|h|\n|-|-|-|-|-|-|-|-|\n" + "|1|2|3|4|5|6|7|8|\n" * 11 + "Done"
+    streamed, whole = QTextDocument(), QTextDocument()
+    writer = DocumentWriter(streamed, TextFormats(theme, quiet=False))
+    for growing, first in stream(text, 7):
+        writer.show(growing.rows, first)
+    for kept in (7, 5, 0):
+        writer.show(at_once(text)[:kept])
+        writer.show(at_once(text))
+    writer.align_tables()
+    at_one_go = DocumentWriter(whole, TextFormats(theme, quiet=False))
+    at_one_go.show(at_once(text))
+    at_one_go.align_tables()
+    assert len(writer.tables[0].parts) == 3
     assert streamed.toHtml() == whole.toHtml()
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from inglenook.ui.transcript.rows import Span, Spans
+from inglenook.chats.markdown.rows import Span, Spans
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -34,14 +35,24 @@ LONGEST_COLOURED_LINE = 1000
 """Code with a longer line is not coloured, because some lexers take quadratic time over a line."""
 
 
-def coloured_lines(language: str, lines: list[str]) -> list[tuple[Spans, bool]] | None:
+def language_of(label: str) -> str:
+    """The language that a fence's label, such as `python:app.py`, begins with."""
+    return re.split(r"[^\w+#.-]", label, maxsplit=1)[0].lower()
+
+
+def is_language(label: str) -> bool:
+    """Whether a fence's label is just the name of a language."""
+    return _lexer(label.lower()) is not None
+
+
+def coloured_lines(label: str, lines: list[str]) -> list[tuple[Spans, bool]] | None:
     """Each line's spans, and whether it starts outside a string, so that lexing can resume there.
 
     Returns None if the code cannot be coloured.
     """
     if not lines or max(map(len, lines)) > LONGEST_COLOURED_LINE:
         return None
-    lexer = _lexer(language.lower())
+    lexer = _lexer(language_of(label))
     if lexer is None:
         return None
     result: list[tuple[Spans, bool]] = []

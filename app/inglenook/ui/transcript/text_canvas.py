@@ -1,0 +1,188 @@
+"""Paints a `DocumentWriter`'s document, in which only a wide table scrolls, and only sideways."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer
+from PySide6.QtGui import (
+    QContextMenuEvent,
+    QHelpEvent,
+    QKeyEvent,
+    QKeySequence,
+    QLinearGradient,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QTextCursor,
+    QTextOption,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QTextBrowser, QTextEdit, QToolTip, QWidget
+
+from inglenook.chats.markdown import is_safe_link
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.decorations import paint_decorations, visible_rows
+from inglenook.ui.transcript.document_writer import DocumentWriter
+from inglenook.ui.transcript.formats import TextFormats
+from inglenook.ui.transcript.overlays import Overlays
+from inglenook.ui.transcript.tables import Table
+from inglenook.ui.widgets.controls import set_tooltip
+
+FADE = 28
+ARROW_STEP = 60
+
+
+class TextCanvas(QTextBrowser):
+    """Qt can only scroll a whole document. So the document is scrolled by a table's amount just
+    while that table is painted, or takes an event.
+    """
+
+    def __init__(self, theme: Theme, parent: QWidget, *, quiet: bool) -> None:
+        super().__init__(parent)
+        self._theme, self._shift = theme, 0
+        self.writer = DocumentWriter(self.document(), TextFormats(theme, quiet=quiet))
+        self._overlays = Overlays(theme, self.writer, self.viewport())
+        self._after_paint = QTimer(self, singleShot=True)
+        self._after_paint.timeout.connect(self._place_overlays)
+        self.setObjectName("messageText")
+        self.setUndoRedoEnabled(False)
+        self.setOpenLinks(False)
+        self.setAcceptDrops(False)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setLineWrapMode(QTextEdit.LineWrapMode.FixedPixelWidth)
+        self.setLineWrapColumnOrWidth(600)
+        self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
+        self.setTabStopDistance(2.1 * self.writer.formats.em)
+        # Qt would repaint a selection where it lies when no table is scrolled.
+        self.selectionChanged.connect(self.viewport().update)
+
+    def _place_overlays(self) -> None:
+        self._overlays.writer = self.writer
+        self._overlays.place(self.lineWrapColumnOrWidth())
+
+    def _wide_tables(self, area: QRect) -> list[tuple[Table, QRect]]:
+        """Each table in `area` that scrolls, from the top, with the band that it fills."""
+        wide = [table for table in self.writer.tables if table.overflow]
+        shown = visible_rows(self.writer, area) if wide else range(0)
+        found = []
+        for table in wide:
+            if table.first < shown.stop and table.stop > shown.start:
+                box = table.box().toRect()
+                found.append(
+                    (table, area & QRect(area.left(), box.top(), area.width(), box.height()))
+                )
+        return [(table, band) for table, band in found if not band.isEmpty()]
+
+    def _table_at(self, y: float) -> Table | None:
+        return next((table for table, _ in self._wide_tables(QRect(0, round(y), 1, 1))), None)
+
+    def _scroll_table(self, table: Table, to: int) -> None:
+        table.scrolled = max(0, min(to, table.overflow))
+        self._place_overlays()
+        self.viewport().update()
+
+    def _reveal(self, cursor: QTextCursor) -> QRect:
+        """Scroll a table until `cursor` shows, if it is in one, and return the cursor's place."""
+        place, width = self.cursorRect(cursor), self.lineWrapColumnOrWidth()
+        if not (table := self._table_at(place.center().y())):
+            return place
+        if not 0 <= place.left() - table.scrolled < width * 3 // 4:
+            self._scroll_table(table, place.left() - width // 3)
+        return place.translated(-table.scrolled, 0)
+
+    @contextmanager
+    def _scrolled_as(self, table: Table | None) -> Iterator[None]:
+        before, self._shift = self._shift, table.scrolled if table else 0
+        self.horizontalScrollBar().setValue(self._shift)
+        try:
+            yield
+        finally:
+            self._shift = before
+            self.horizontalScrollBar().setValue(before)
+
+    def anchorAt(self, point: QPoint) -> str:
+        """The web or mail address at `point`, if there is one."""
+        with self._scrolled_as(self._table_at(point.y())):
+            address = super().anchorAt(point)
+        return address if is_safe_link(address) else ""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        rest = QRect(event.rect())
+        for table, band in self._wide_tables(event.rect()):
+            self._paint(QRect(rest.topLeft(), QPoint(rest.right(), band.top() - 1)), None)
+            self._paint(band, table)
+            self._fade_edges(band, table)
+            rest.setTop(band.bottom() + 1)
+        self._paint(rest, None)
+        if self._overlays.follows_scrolling:
+            self._after_paint.start(0)
+
+    def _paint(self, area: QRect, table: Table | None) -> None:
+        if area.isEmpty():
+            return
+        with self._scrolled_as(table):
+            with QPainter(self.viewport()) as painter:
+                painter.setClipRect(area)
+                painter.translate(-self._shift, 0)
+                paint_decorations(painter, self.writer, area, self.lineWrapColumnOrWidth())
+            super().paintEvent(QPaintEvent(area))
+
+    def _fade_edges(self, band: QRect, table: Table) -> None:
+        """Fade a table out at each side beyond which there is more of it."""
+        width, clear = self.lineWrapColumnOrWidth(), self._theme.colour("background")
+        clear.setAlpha(0)
+        edges = [(0, FADE, table.scrolled), (width, width - FADE, table.overflow - table.scrolled)]
+        with QPainter(self.viewport()) as painter:
+            for outer, inner, hidden in edges:
+                if hidden:
+                    fade = QLinearGradient(outer, 0, inner, 0)
+                    fade.setStops([(0, self._theme.colour("background")), (1, clear)])
+                    painter.fillRect(min(outer, inner), band.top(), FADE, band.height(), fade)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
+            # Show a link's address, since its text may be misleading.
+            set_tooltip(self, self.anchorAt(event.pos()))
+            QToolTip.showText(event.globalPos(), self.toolTip(), self)
+            return True
+        if isinstance(event, QMouseEvent):
+            with self._scrolled_as(self._table_at(event.position().y())):
+                return super().viewportEvent(event)
+        return super().viewportEvent(event)
+
+    def changeEvent(self, event: QEvent) -> None:
+        """Ignore a new font, for which Qt would lay out a document that is about to be rebuilt."""
+        if event.type() not in (QEvent.Type.FontChange, QEvent.Type.ApplicationFontChange):
+            super().changeEvent(event)
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        """Undo Qt's own scrolling, as during a drag: it is the transcript that scrolls."""
+        self.verticalScrollBar().setValue(0)
+        self.horizontalScrollBar().setValue(self._shift)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        delta = event.pixelDelta() if not event.pixelDelta().isNull() else event.angleDelta() / 2
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and not delta.x():
+            delta = delta.transposed()
+        if abs(delta.x()) > abs(delta.y()) and (table := self._table_at(event.position().y())):
+            self._scroll_table(table, table.scrolled - delta.x())
+        else:
+            event.ignore()
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        """Leave the menu to `MessageView`. Qt's default one would run a nested event loop."""
+        event.ignore()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        keys = QKeySequence.StandardKey
+        opens = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if step := {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}.get(event.key()):
+            for table, _ in self._wide_tables(self.viewport().visibleRegion().boundingRect()):
+                self._scroll_table(table, table.scrolled + step * ARROW_STEP)
+        elif opens or event.matches(keys.Copy) or event.matches(keys.SelectAll):
+            super().keyPressEvent(event)
+        else:
+            event.ignore()
