@@ -18,13 +18,14 @@ from inglenook.cli.files import AskedFiles
 from inglenook.cli.terminal import echo, echo_json, plain_console
 from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
+from inglenook.models.drafters import DRAFTER_CRASHED, draft_models_for
 from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
 from inglenook.models.library import STARTER, Library
 from inglenook.models.loaded import LoadedModel, LoadedModels
 from inglenook.models.notes import NoteTeller
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
-from inglenook_engine.errors import InglenookError
+from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.generation import Reply
 from inglenook_engine.requests import EFFORTS, MESSAGE_LIMIT, Effort, Sampling, check_message_size
 
@@ -139,8 +140,9 @@ async def _ask(
     config = replace(config, options=replace(config.options, **overrides), disk_cache=None)
     if servers := ", ".join(config.options.rpc_servers):
         click.echo(f"The prompt leaves this computer, for these RPC servers: {servers}.", err=True)
-    connector = EngineHost().connect(config)
-    connector.configure(live_settings_for(model, settings.value))
+    config = replace(config, draft_models=await draft_models_for(model, library, settings.value))
+    connector, live = EngineHost().connect(config), live_settings_for(model, settings.value)
+    connector.configure(live)
     # The search loads its own embedding model, if the files need one.
     embedders, tasks = LoadedModels(folders, settings, library, EngineHost()), Tasks()
     search = PassageSearch(folders, embedders)
@@ -156,8 +158,17 @@ async def _ask(
             lambda state: status.update(f"Loading {state.progress:.0%}")
         )
         teller = NoteTeller(lambda name, note: console.print(f"{name}: {note}", style="dim"))
+        try:
+            info = await starting
+        except CrashError:
+            if config.draft_models is None:
+                raise
+            console.print(f"{model.name}: {DRAFTER_CRASHED}", style="dim")
+            connector = EngineHost().connect(replace(config, draft_models=None))
+            stack.push_async_callback(connector.stop)
+            connector.configure(live)
+            info = await connector.start()
         connector.status.model.listen(lambda state: teller([LoadedModel(model.name, state, True)]))
-        info = await starting
         stop_showing()
         teller([LoadedModel(model.name, connector.status.model.value, True)])
         if chat_settings.reasoning_effort and not info.efforts:

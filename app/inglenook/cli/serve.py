@@ -79,7 +79,8 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
         library.models.listen(lambda _: _set_context(settings, library, context))
     first = (await library.find(name)).name if name else None
     models = LoadedModels(folders, settings, library, EngineHost())
-    models.status.listen(NoteTeller(lambda model, note: echo(f"{model}: {note}", err=True)))
+    teller = NoteTeller(lambda model, note: echo(f"{model}: {note}", err=True), drafting=True)
+    models.status.listen(teller)
     try:
         async with listening(ServedModels(settings, library, models, first), where, key) as address:
             if first:

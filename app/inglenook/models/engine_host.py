@@ -24,6 +24,8 @@ class LoadConfig(Struct, frozen=True):
     options: LoadOptions
     helper_process: bool
     disk_cache: DiskCache | None
+    draft_models: tuple[Path, ...] | None = None
+    """Filled in just for the load, so that a change to the library reloads nothing."""
 
 
 def load_config_for(model: LibraryModel, settings: Settings, folders: Folders) -> LoadConfig:
@@ -55,6 +57,7 @@ class EngineHost:
             config.options,
             helper_process=config.helper_process,
             disk_cache=config.disk_cache,
+            draft_models=config.draft_models,
         )
 
     async def survey(self, settings: Settings) -> Hardware:

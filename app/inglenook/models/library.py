@@ -158,6 +158,17 @@ class Library:
             raise ModelFileError(model.problem)
         return model
 
+    async def no_larger_than(self, size: int) -> list[LibraryModel]:
+        """The models whose file has at most `size` bytes. No other file's header is read."""
+
+        def describe(files: list[FoundFile]) -> list[LibraryModel]:
+            return [self._describe(file) for file in files if 0 < _file_size(file.path) <= size]
+
+        async with self._turn:
+            models = await asyncio.to_thread(describe, await self._survey())
+            self._show(models)
+        return models
+
     async def pulled(self, spec: specs.Spec) -> LibraryModel | None:
         """An intact local copy of `spec`, whichever app downloaded it, or None."""
         async with self._turn:
@@ -371,6 +382,13 @@ def _not_ours(model: LibraryModel) -> InglenookError:
     else:
         remedy = f"Remove it where it came from: {model.source}."
     return InglenookError(f"Inglenook deletes only its own downloads, not {model.name}. {remedy}")
+
+
+def _file_size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
 
 
 def _absolute(path: str | Path) -> Path:

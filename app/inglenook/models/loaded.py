@@ -5,11 +5,13 @@ import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.folders import Folders
+from inglenook.models.drafters import draft_models_for
 from inglenook.models.engine_host import (
     EngineHost,
     LoadConfig,
@@ -37,6 +39,7 @@ class LoadedModel(Struct, frozen=True):
     name: str
     state: ModelState
     busy: bool
+    drafter_crashed: bool = False
 
 
 @dataclass(eq=False)
@@ -44,6 +47,8 @@ class _ModelEntry:
     model: LibraryModel
     config: LoadConfig
     connector: Connector
+    may_draft: bool
+    """Whether it was offered a draft model or MTP layers."""
     info: ModelInfo | None = None
     users: int = 0
     others: dict[str, int] = field(default_factory=dict)
@@ -71,6 +76,8 @@ class LoadedModels:
         self._entries: dict[str, _ModelEntry] = {}
         """The loaded models by name, least recently used first."""
         self._gpu_crashes: set[str] = set()
+        self._drafter_crashes: set[str] = set()
+        """The models that crashed with a drafter. They load with none until the app restarts."""
         self._one_load = asyncio.Lock()
         self._leaving: _ModelEntry | None = None
         """The model that is being evicted to make room for a load. New requests for it
@@ -97,23 +104,36 @@ class LoadedModels:
             await self.library.scan()
             model = await self.library.find(name, kind)
         async with AsyncExitStack() as using:
-            async with AsyncExitStack() as loading:
-                entry = await self._wait_for_old_replies(model)
-                if not entry or entry is self._leaving:
-                    # A reply that holds its own model may ask for an embedding model, which must
-                    # then wait neither for room nor behind a load that waits for room.
-                    if model.can_chat:
-                        await loading.enter_async_context(self._one_load)
-                    entry = await self._make_room(model)
-                entry.users += 1
-                using.callback(self._release, entry)
-                if on_progress:
-                    watch = entry.connector.status.model.listen
-                    loading.callback(
-                        watch(lambda s: s.phase == "loading" and on_progress(s.progress))
-                    )
-                await self._start(entry)
+            blamed_before = model.name in self._drafter_crashes
+            try:
+                entry = await self._borrow(model, on_progress, using)
+            except CrashError:
+                if blamed_before or model.name not in self._drafter_crashes:
+                    raise
+                entry = await self._borrow(model, on_progress, using)
             yield entry.connector
+
+    async def _borrow(
+        self,
+        model: LibraryModel,
+        on_progress: Callable[[float], object] | None,
+        using: AsyncExitStack,
+    ) -> _ModelEntry:
+        async with AsyncExitStack() as loading:
+            entry = await self._wait_for_old_replies(model)
+            if not entry or entry is self._leaving:
+                # A reply that holds its own model may ask for an embedding model, which must
+                # then wait neither for room nor behind a load that waits for room.
+                if model.can_chat:
+                    await loading.enter_async_context(self._one_load)
+                entry = await self._make_room(model)
+            entry.users += 1
+            using.callback(self._release, entry)
+            if on_progress:
+                watch = entry.connector.status.model.listen
+                loading.callback(watch(lambda s: s.phase == "loading" and on_progress(s.progress)))
+            await self._start(entry)
+        return entry
 
     def ready(self, name: str) -> Connector | None:
         entry = self._entries.get(name)
@@ -207,6 +227,9 @@ class LoadedModels:
         return entry
 
     async def _make_room(self, model: LibraryModel) -> _ModelEntry:
+        draft_models = None
+        if not self._current(model) and model.name not in self._drafter_crashes:
+            draft_models = await draft_models_for(model, self.library, self._settings.value)
         while not (entry := self._current(model)):
             seen = self.status.snapshot.version
             if outdated := self._entries.get(model.name):
@@ -214,7 +237,7 @@ class LoadedModels:
             elif model.can_chat and self._entries and not await self._fits(model):
                 in_the_way = list(self._entries.values())
             else:
-                return self._add(model)
+                return self._add(model, draft_models)
             if idle := next((entry for entry in in_the_way if not entry.users), None):
                 await idle.connector.stop()
             elif in_the_way:
@@ -235,11 +258,13 @@ class LoadedModels:
         header, options = self.library.header(model), self._config(model).options
         return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
 
-    def _add(self, model: LibraryModel) -> _ModelEntry:
+    def _add(self, model: LibraryModel, draft_models: tuple[Path, ...] | None) -> _ModelEntry:
         if self._closed:
             raise UnavailableError("Inglenook is closing.")
         config = self._config(model)
-        entry = self._entries[model.name] = _ModelEntry(model, config, self._host.connect(config))
+        connector = self._host.connect(replace(config, draft_models=draft_models))
+        entry = _ModelEntry(model, config, connector, may_draft=draft_models is not None)
+        self._entries[model.name] = entry
         entry.connector.status.model.listen(lambda _: self._state_changed(entry))
         entry.connector.status.queue.listen(lambda _: self._share_threads())
         self._gpu_crashes.discard(model.name)
@@ -305,6 +330,9 @@ class LoadedModels:
                 entry.timer.cancel()
             if state.failure and entry.info and entry.info.gpu_layers:
                 self._gpu_crashes.add(name)
+            crashed = state.failure and state.failure.kind == CrashError.__name__
+            if crashed and (entry.info.drafter if entry.info else entry.may_draft):
+                self._drafter_crashes.add(name)
         self._share_memory()
         self._publish()
 
@@ -331,5 +359,8 @@ class LoadedModels:
     def _publish(self) -> None:
         entries = self._entries.items()
         self.status.set(
-            tuple(LoadedModel(name, entry.state, entry.users > 0) for name, entry in entries)
+            tuple(
+                LoadedModel(name, entry.state, entry.users > 0, name in self._drafter_crashes)
+                for name, entry in entries
+            )
         )

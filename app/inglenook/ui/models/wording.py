@@ -8,6 +8,8 @@ from inglenook.models import naming, sources
 from inglenook.models.fits import Fit
 from inglenook.models.hub.downloads import Download
 from inglenook.models.library import LibraryModel
+from inglenook.models.loaded import LoadedModel
+from inglenook.models.notes import drafting_notes
 from inglenook.models.units import context_text, size_text
 from inglenook_engine.options import ModelInfo
 
@@ -79,6 +81,14 @@ def placement(info: ModelInfo) -> str:
     where = tr("Running on {}") if whole else tr("Running on {} and the CPU")
     layers = tr("{} of {} layers").format(info.gpu_layers, info.layers)
     return joined(where.format(gpus), layers, context)
+
+
+def drafting(model: LoadedModel, speculate: bool) -> str:
+    """What guesses ahead for a loaded model, and why anything else that could does not."""
+    if not (speculate and (info := model.state.info)):
+        return ""
+    repeats_only = [] if info.drafter else [tr("Guessing ahead only where text repeats.")]
+    return "\n".join([*repeats_only, *drafting_notes(model)])
 
 
 def memory(info: ModelInfo) -> str:

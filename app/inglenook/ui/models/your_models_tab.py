@@ -21,6 +21,7 @@ from inglenook.ui.window.shell import Shell, follow
 class LoadedCard(ItemCard):
     def __init__(self, shell: Shell, name: str, model: LibraryModel | None) -> None:
         super().__init__(model.title if model else name, model.quantisation if model else "")
+        self._settings = shell.services.settings
         eject = shell.services.models.eject
         self.button = self.add_button("", lambda: shell.tasks.start(eject(name)))
 
@@ -31,9 +32,9 @@ class LoadedCard(ItemCard):
         self.button.setEnabled(state.phase != "stopping")
         self.set_progress(loading, state.progress)
         if state.phase == "ready" and state.info:
-            self.detail.setText(
-                f"{wording.placement(state.info)}\n{wording.memory(state.info)}".strip()
-            )
+            drafting = wording.drafting(loaded, self._settings.value.engine.speculate)
+            lines = wording.placement(state.info), wording.memory(state.info), drafting
+            self.detail.setText("\n".join(filter(None, lines)))
             self.set_note("\n".join(state.info.notes))
         else:
             self.detail.setText(self.tr("Loading…") if loading else self.tr("Unloading…"))

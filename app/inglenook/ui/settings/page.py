@@ -91,7 +91,10 @@ class SettingsPage(ScrollingColumn):
             FormRow(
                 "engine.speculate",
                 self.tr("Guess ahead"),
-                self.tr("Faster when a reply repeats earlier text. The model checks every guess."),
+                self.tr(
+                    "Faster replies, from repeated text, a small model of the library or the "
+                    "model's MTP layers. The model checks every guess."
+                ),
             ),
             FormRow(
                 "unload_after_minutes",

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from inglenook.models.loaded import LoadedModel
 from inglenook.models.units import size_text
+from inglenook.ui.models.wording import drafting
 from inglenook.ui.widgets.controls import ElidedLabel, Label, set_kind, set_tooltip
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.options import ModelInfo
@@ -75,7 +76,9 @@ class StatusLine(QWidget):
 
     def _details(self, model: LoadedModel) -> str:
         devices = model.state.info.devices if model.state.info else ()
-        return " · ".join([model.name, self._place(model), *(d.description for d in devices)])
+        place = " · ".join([model.name, self._place(model), *(d.description for d in devices)])
+        speculate = self._shell.services.settings.value.engine.speculate
+        return f"{place}\n{drafting(model, speculate)}".strip()
 
     async def _ask_why(self) -> None:
         hardware = await self._shell.services.models.hardware()
