@@ -6,6 +6,11 @@ from statistics import fmean, harmonic_mean
 # Each row's label, its unit, and the target for our figure divided by llama-server's.
 ROWS = {
     "one": ("One reply", "tok/s", 0.95),
+    "busy": ("One reply beside one busy process", "tok/s", 10),
+    "recovered": ("One reply, within 5 s of that load ending", "tok/s", 0.95),
+    "new_code": ("New code, 1.7B with 135M in the library", "tok/s", 1.3),
+    "prose": ("Prose, the same", "tok/s", 1.0),
+    "sampled": ("Prose, the same, at a temperature of 0.8", "tok/s", 1.0),
     "idle": ("One reply, after five other chats", "tok/s", 0.95),
     "four": ("Four replies at once", "tok/s", 0.95),
     "deep": ("One reply, 2,000 tokens into a chat", "tok/s", 0.95),
@@ -28,12 +33,15 @@ def combined(rows, key):
     return (sum if key == "ten" else mean)(rows[key])
 
 
+def markdown(rows):
+    """A table whose first row is its header."""
+    lines = [f"| {' | '.join(cells)} |" for cells in rows]
+    return "\n".join([lines[0], "|" + "---|" * len(rows[0]), *lines[1:]])
+
+
 def table(results):
     ours, peer, ollama = (results.get(name, {}) for name in ("ours", "llama-server", "ollama"))
-    lines = [
-        "| Work | Ours | llama-server | Ratio | Target | llama-server, tuned | Ollama |",
-        "|---|---|---|---|---|---|---|",
-    ]
+    lines = [["Work", "Ours", "llama-server", "Ratio", "Target", "llama-server, tuned", "Ollama"]]
     for key, (words, unit, target) in ROWS.items():
         if key in ours and key in peer:
             ratio, more = combined(ours, key) / combined(peer, key), unit == "tok/s"
@@ -42,27 +50,34 @@ def table(results):
             pairs = [one / other for one, other in zip(ours[key], peer[key], strict=True)]
             spread = f" ({min(pairs):.2f} to {max(pairs):.2f})" if len(pairs) > 1 else ""
             tuned = [
-                f"{_figure(combined(rows, key))} ({name.removeprefix('tuned ')})"
+                f"{figure(combined(rows, key))} ({name.removeprefix('tuned ')})"
                 for name, rows in results.items()
                 if name.startswith("tuned") and key in rows
             ]
             cells = [
                 f"{words}, {unit}",
-                _figure(combined(ours, key)),
-                _figure(combined(peer, key)),
+                figure(combined(ours, key)),
+                figure(combined(peer, key)),
                 f"{ratio:.{places}f}{spread}",
                 f"{'≥' if more else '≤'} {target}{miss}",
                 ", ".join(tuned),
-                _figure(combined(ollama, key)) if key in ollama else "",
+                figure(combined(ollama, key)) if key in ollama else "",
             ]
-            lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+            lines.append(cells)
+    text = markdown(lines if ollama else [cells[:-1] for cells in lines])
+    if "busy" in ours:
+        share = combined(ours, "busy") / harmonic_mean(ours["quiet"])
+        miss = "" if share >= 0.5 else ", which is **missed**"
+        text += f"\n\nBeside the busy process we keep {share:.2f} of our quiet speed. "
+        text += f"The target is 0.5{miss}."
+    return text
 
 
-def chart(results_by_model):
+def chart(results):
     """How many times better than llama-server's defaults, on a logarithmic scale."""
-    left, doubling, row = 330, 50, 34
-    height = 50 + row * len(ROWS)
+    left, doubling, row = 330, 50, 22
+    keys = [key for key in ROWS if key in results["ours"] and key in results["llama-server"]]
+    height = 50 + row * len(keys)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{height}" '
         'font-family="sans-serif" font-size="12" fill="#211E1A">',
@@ -70,20 +85,16 @@ def chart(results_by_model):
         '<text x="16" y="24" font-weight="bold">Times better than llama-server</text>',
         f'<path d="M{left} 36V{height - 10}" stroke="#6B645A"/>',
     ]
-    for number, (words, _, _) in enumerate(ROWS.values()):
-        parts.append(f'<text x="16" y="{58 + row * number}">{words}</text>')
-    for lane, (model, results) in enumerate(results_by_model.items()):
-        colour = ("#B8480F", "#A39B8F")[lane % 2]
-        parts.append(f'<text x="560" y="{24 + 16 * lane}" fill="{colour}">■ {model}</text>')
-        for number, (key, (_, unit, _)) in enumerate(ROWS.items()):
-            ratio = combined(results["ours"], key) / combined(results["llama-server"], key)
-            better = ratio if unit == "tok/s" else 1 / ratio
-            end, top = left + doubling * math.log2(better), 42 + row * number + 13 * lane
-            parts.append(f'<path d="M{left} {top}H{end:.0f}v11H{left}z" fill="{colour}"/>')
-            label = f'x="{max(end, left) + 5:.0f}" y="{top + 10}" font-size="11"'
-            parts.append(f"<text {label}>{_figure(better)}×</text>")
+    for number, key in enumerate(keys):
+        words, unit, _ = ROWS[key]
+        ratio = combined(results["ours"], key) / combined(results["llama-server"], key)
+        better = ratio if unit == "tok/s" else 1 / ratio
+        end, top = left + doubling * math.log2(better), 42 + row * number
+        parts.append(f'<text x="16" y="{top + 11}">{words}</text>')
+        parts.append(f'<path d="M{left} {top}H{end:.0f}v14H{left}z" fill="#B8480F"/>')
+        parts.append(f'<text x="{max(end, left) + 5:.0f}" y="{top + 11}">{figure(better)}×</text>')
     return "\n".join([*parts, "</svg>\n"])
 
 
-def _figure(value):
+def figure(value):
     return f"{value:.0f}" if value >= 100 else f"{value:#.3g}" if value >= 1 else f"{value:.2f}"

@@ -1,13 +1,14 @@
-"""Starts each contender on loopback with the same file, threads and context, and talks to it."""
+"""Starts each contender on loopback with the same file and context, and talks to it."""
 
 import json
+import math
 import os
 import re
 import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from pathlib import Path
@@ -41,16 +42,20 @@ class Server:
     repeats = 2
     """How many samples to take of the slow rows."""
 
-    def __init__(self, program, model, folder, *flags):
+    def __init__(self, program, model, folder, *flags, settings=None):
         self.program, self.model, self.folder, self.flags = program, model, folder, flags
-        self.peak = 0
+        self.settings = settings or {}
+        """What to put in Inglenook's settings file."""
+        self.process = None
         folder.mkdir()
 
     def __enter__(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         command, variables = self.command()
-        self.environment = os.environ | {"HOME": str(self.folder)} | variables
+        # Each server is to wait for its threads in its own way, whatever this shell has set.
+        inherited = {key: os.environ[key] for key in os.environ if not re.match("G?OMP_|KMP_", key)}
+        self.environment = inherited | {"HOME": str(self.folder)} | variables
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 list(map(str, command)), env=self.environment, stdout=log, stderr=log
@@ -68,14 +73,20 @@ class Server:
         return self
 
     def __exit__(self, *_):
-        with suppress(psutil.NoSuchProcess, TypeError):
-            family = [psutil.Process(self.process.pid)]
-            family += family[0].children(recursive=True)
-            reports = [Path(f"/proc/{each.pid}/status").read_text() for each in family]
-            peak = sum(int(re.search(r"VmHWM:\s+(\d+)", report)[1]) for report in reports)
-            self.peak = max(self.peak, peak / 1024)
         self.process.terminate()
         self.process.wait()
+
+    def family(self):
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def resident_mib(self):
+        return sum(each.memory_info().rss for each in self.family()) / 2**20
+
+    def peak_mib(self):
+        """Linux only."""
+        reports = [Path(f"/proc/{each.pid}/status").read_text() for each in self.family()]
+        return sum(int(re.search(r"VmHWM:\s+(\d+)", report)[1]) for report in reports) / 1024
 
     def prepare(self):
         pass
@@ -108,13 +119,14 @@ class Server:
             "max_tokens": most,
             "temperature": temperature,
             "top_p": 0.95,
-            "seed": seed,
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        body |= {} if seed is None else {"seed": seed}
         return self.send("POST", "/v1/chat/completions", body)
 
-    def chat(self, texts, most, timing=None, **sampling):
+    def chat(self, texts, most, timing=None, seconds=math.inf, **sampling):
+        """Stream a reply. It is cut short `seconds` after its first token."""
         timing = timing or Timing(time.monotonic())
         with closing(self.ask(texts, most, **sampling)) as connection:
             response = connection.getresponse()
@@ -127,6 +139,9 @@ class Server:
                     if (text := choice["delta"].get("content")) or choice.get("finish_reason"):
                         timing.arrivals.append(time.monotonic())
                         timing.text += text or ""
+                if timing.arrivals and timing.arrivals[-1] - timing.arrivals[0] > seconds:
+                    timing.tokens = len(timing.arrivals)
+                    break
                 if usage := chunk.get("usage"):
                     timing.tokens = usage["completion_tokens"]
                     timing.prompt_tokens = usage["prompt_tokens"]
@@ -144,19 +159,20 @@ class Inglenook(Server):
         command = [sys.executable, "-m", "inglenook", "serve", "--port", self.port]
         if self.model:
             command += ["--model", self.model, "--context", CONTEXT]
-        return command, {"INGLENOOK_HOME": str(self.folder)}
+        (self.folder / "settings.json").write_text(json.dumps(self.settings), "utf-8")
+        return command, {"INGLENOOK_HOME": str(self.folder), "INGLENOOK_OTHER_APPS": "0"}
 
     def prepare(self):
-        while not (models := json.loads(self.call("GET", "/v1/models"))["data"]):
+        self.model_name = self.model.stem
+        while self.model_name not in self.call("GET", "/v1/models").decode():
             time.sleep(0.1)
-        self.model_name = models[0]["id"]
 
 
 class LlamaServer(Server):
     def command(self):
         command = [self.program, "--host", "127.0.0.1", "--port", self.port, "--offline"]
         if self.model:
-            command += ["-m", self.model, "-c", CONTEXT, "-t", usable_cores(), *self.flags]
+            command += ["-m", self.model, "-c", CONTEXT, *self.flags]
         return command, {}
 
 

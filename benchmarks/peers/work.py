@@ -6,6 +6,8 @@ servers take their turns at every yield.
 
 import asyncio
 import random
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -18,6 +20,12 @@ from inglenook_engine.options import DiskCache
 
 STORY = "Write a very long story about {}, in many paragraphs."
 SUBJECTS = ["a lighthouse", "a baker", "a desert train", "a chess club", "a lost dog", "a glacier"]
+TASKS = [
+    "merges two sorted lists into one sorted list",
+    "reads a CSV file and returns the average of each numeric column",
+    "finds the shortest path between two nodes of a graph",
+]
+TOPICS = ["why the seasons change", "how bread rises", "the fall of the Roman Empire"]
 WORDS = (
     "river stone window market letter garden winter engine forest table island doctor bridge "
     "summer castle paper mountain teacher candle village the of and to in a is was with for"
@@ -46,21 +54,55 @@ def rate(*timings):
     return tokens / sum(timing.arrivals[-1] - timing.arrivals[0] for timing in timings)
 
 
+def write_for(server, seconds, seeds, chat=()):
+    """The rate over this many seconds of replies to new questions at the end of `chat`."""
+    timings = []
+    while seconds > 0:
+        question = STORY.format(SUBJECTS[(seed := next(seeds)) % 6])
+        timings.append(server.chat([*chat, question], 256, seconds=seconds, seed=seed))
+        seconds -= timings[-1].arrivals[-1] - timings[-1].arrivals[0]
+    return rate(*timings)
+
+
 def writing(server, row, chat, samples):
-    """Each sample is of at least 100 tokens, in replies to new questions at the end of `chat`."""
     seeds = count()
     for _ in range(samples):
-        timings = []
-        while sum(timing.tokens for timing in timings) < 100:
-            seed = next(seeds)
-            timings.append(server.chat([*chat, STORY.format(SUBJECTS[seed % 6])], 128, seed=seed))
-        yield row, rate(*timings)
+        yield row, write_for(server, 2.5, seeds, chat)
 
 
-def short_replies(server):
-    yield from writing(server, "one", [], 8)
+def one_reply(server):
+    return writing(server, "one", [], 8)
+
+
+def busy(server):
+    """Writing beside a process in an endless loop, and from 2 s after that process ends."""
+    seeds = count()
+    for _ in range(3):
+        yield "quiet", write_for(server, 2.5, seeds)
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as load:
+            try:
+                slowed = write_for(server, 5, seeds)
+            finally:
+                load.kill()
+        write_for(server, 2, seeds)
+        recovered = write_for(server, 2.5, seeds)
+        yield "busy", slowed
+        yield "recovered", recovered
+
+
+def drafts(server):
+    """Text that repeats nothing in the chat, so that only a draft model can guess it."""
+    for task, subject in zip(TASKS, TOPICS, strict=True):
+        code = f"Write a Python function that {task}. Reply with the code only."
+        prose = f"Explain {subject}, in a few paragraphs."
+        yield "new_code", rate(server.chat([code], 96, temperature=0, seed=None))
+        yield "prose", rate(server.chat([prose], 64, temperature=0, seed=None))
+        yield "sampled", rate(server.chat([STORY.format(subject)], 64, seed=None))
+
+
+def four_replies(server):
     stories = [[STORY.format(subject)] for subject in SUBJECTS[:4]]
-    for seed in range(6):
+    for seed in range(4):
         with ThreadPoolExecutor() as pool:
             four = list(pool.map(partial(server.chat, most=128, seed=seed), stories))
         seconds = max(each.arrivals[-1] for each in four) - min(each.sent for each in four)
@@ -88,8 +130,11 @@ def long_chat(server):
         for other in range(5):
             server.chat([notes(10 + 5 * repeat + other, 400)], 8)
         yield None, None
-        yield from writing(server, "idle", [], 4)
+        yield from writing(server, "idle", [], 2)
         yield "back", next_turn()
+    with type(server)(server.program, None, server.folder / "idle") as idle:
+        memory = server.peak_mib() - idle.peak_mib()
+    yield "memory", memory
 
 
 def restart(server):
