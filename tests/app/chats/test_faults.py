@@ -100,6 +100,7 @@ async def test_a_watcher_that_raises_is_logged_and_the_reply_ends(chats, monkeyp
     [
         "chats SET settings = '{'",
         "chats SET attached = 5",
+        "chats SET edits = '['",
         "chats SET updated = 'soon'",
         "chats SET updated = 1e300",
         "messages SET report = '[1]'",

@@ -17,6 +17,7 @@ CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
 
 _SUMMARY = "id, title, created, updated, pinned, trashed, model, named"
 read_attachments = JsonColumn[tuple[Attachment, ...]]("a list of files", tuple[Attachment, ...], ())
+_read_edits = JsonColumn[dict[str, str]]("a chat’s unsent edits", dict[str, str], {})
 _read_settings = JsonColumn("a chat’s settings", ChatSettings, ChatSettings())
 
 
@@ -62,7 +63,7 @@ def read_chat(db: Connection, chat: str) -> Chat | None:
         settings=_read_settings(settings),
         draft=read_text(draft),
         attached=read_attachments(attached),
-        edits=msgspec.json.decode(edits, type=dict[str, str]),
+        edits=_read_edits(edits),
         **msgspec.structs.asdict(_summary(*summary)),
     )
 
