@@ -1,7 +1,7 @@
 """Sparse GGUF files with the shapes of the catalogue's models. Their weights take no disk space.
 
-The sizes follow each family's published configuration from memory of it, and were not compared
-with the real files. Both sides of a comparison read the same file, so a slip favours neither.
+The sizes are approximate: they were not compared with the real files. Both sides of a comparison
+read the same file, so an error in them favours neither.
 """
 
 import math

@@ -15,6 +15,7 @@ from inglenook.chats.attachments import ChatFiles
 from inglenook.chats.next_prompt import NextPrompt
 from inglenook.chats.problems import explain
 from inglenook.chats.prompt.builder import PromptSource
+from inglenook.chats.prompt.history_cut import estimate_branch
 from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
@@ -181,7 +182,7 @@ class Conversation:
         )
         writer = self._writer = ReplyWriter(
             source,
-            partial(_use_model, self._workspace, model),
+            partial(_use_model, self._workspace, model, estimate_branch(source.branch)),
             self._workspace.search,
             explain=partial(explain, models, model),
             gather=True,
@@ -228,13 +229,13 @@ async def send_to_all(conversations: Iterable[Conversation], text: str) -> None:
 
 @asynccontextmanager
 async def _use_model(
-    workspace: Workspace, model: str | None, on_progress: Callable[[float], None]
+    workspace: Workspace, model: str | None, tokens: int, on_progress: Callable[[float], None]
 ) -> AsyncIterator["Connector"]:
     # The user's message is saved first, so that a crash in the model cannot lose it.
     await workspace.store.save()
     if model is None:
         raise InglenookError("No model is chosen for this chat. Choose one.")
-    async with workspace.models.use(model, on_progress) as connector:
+    async with workspace.models.use(model, on_progress, tokens=tokens) as connector:
         yield connector
 
 

@@ -23,7 +23,7 @@ from inglenook.models.expected_context import ExpectedContexts
 from inglenook.models.hardware import Hardware
 from inglenook.models.headers import ModelKind
 from inglenook.models.library import Library, LibraryModel
-from inglenook.models.memory_budget import fits_beside, held_by
+from inglenook.models.memory_budget import fits_beside, held_by, needs_more_room
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
@@ -31,6 +31,7 @@ from inglenook_engine.batching.disk_cache import delete_saved_states
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
 from inglenook_engine.options import Device, ModelInfo
+from inglenook_engine.requests import Request
 from inglenook_engine.status import ModelState, Watched
 from inglenook_engine.weights.file_watch import FileWatch
 
@@ -94,8 +95,12 @@ class LoadedModels:
         name: str,
         on_progress: Callable[[float], object] | None = None,
         kind: ModelKind = "chat",
+        tokens: int = 0,
     ) -> AsyncIterator[Connector]:
-        """The model's connector, which is kept loaded until the block ends."""
+        """The model's connector, which is kept loaded until the block ends.
+
+        `tokens` is a rough length of the coming prompt. Idle models give way to a long one.
+        """
         if remote := self.remote.named(name):
             yield await self.remote.connect(remote)
             return
@@ -111,6 +116,7 @@ class LoadedModels:
                 if blamed_before or model.name not in self._drafter_crashes:
                     raise
                 entry = await self._borrow(model, on_progress, using)
+            await self._make_room_to_grow(entry, tokens)
             yield entry.connector
 
     async def _borrow(
@@ -247,6 +253,16 @@ class LoadedModels:
                 finally:
                     self._leaving = None
         return entry
+
+    async def _make_room_to_grow(self, entry: _ModelEntry, tokens: int) -> None:
+        """Unload idle models before they cost this one its speed, or its chat's older turns."""
+        for other in list(self._entries.values()):
+            if not (entry.info and needs_more_room(entry.info, tokens)):
+                return
+            if other.model.can_chat and not other.users and other.state.phase == "ready":
+                await other.connector.stop()
+                # Its answer follows the report of the larger reach, which the stop has caused.
+                await entry.connector.count_tokens(Request(raw_prompt="."))
 
     async def _fits(self, model: LibraryModel) -> bool:
         if model.kind == "embedding":

@@ -1,4 +1,4 @@
-"""Whether one more model fits beside those that are loaded."""
+"""How loaded models share memory: whether one more fits, and whether one has room to grow."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from inglenook_engine.options import Device, LoadOptions, ModelInfo
 from inglenook_engine.weights.fit import beside, plan, shares_memory
 from inglenook_engine.weights.header import Header
+
+_ROOM_FOR_A_REPLY = 2048
 
 
 def held_by(loaded: Iterable[ModelInfo]) -> dict[str, int]:
@@ -23,6 +25,12 @@ def fits_beside(
     alone = plan(header, options, when_unloaded(devices, loaded))
     fits = shared.verdict != "too_big" and shared.context >= alone.context
     return fits and not shared.slower_than(alone)
+
+
+def needs_more_room(info: ModelInfo, tokens: int) -> bool:
+    """Whether memory keeps the model from running a prompt of about `tokens` at full speed."""
+    wanted = min(tokens + tokens // 4 + _ROOM_FOR_A_REPLY, info.trained_context)
+    return info.grows and wanted > info.context_at_full_speed
 
 
 def when_unloaded(devices: Sequence[Device], loaded: Sequence[ModelInfo]) -> list[Device]:

@@ -8,6 +8,7 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Send
 
+from inglenook.chats.prompt.history_cut import estimate_tokens
 from inglenook.server.completion_requests import CompletionRequest
 from inglenook.server.completion_responses import ChatChoiceWriter, Json, TextChoiceWriter, usage
 from inglenook.server.errors import ApiError, json_response
@@ -43,7 +44,8 @@ class Completion(RequestHandler):
         envelope = self._writer.envelope(name, asked.stream)
         if asked.stream_usage and asked.stream:
             envelope["usage"] = None
-        async with self._served.models.use(name) as connector, Scope() as scope:
+        tokens = max([await estimate_tokens(choices[0]) for choices in asked.prompts], default=0)
+        async with self._served.models.use(name, tokens=tokens) as connector, Scope() as scope:
             for choices in asked.prompts:
                 for request in choices:
                     generation = await connector.submit(request, scope)

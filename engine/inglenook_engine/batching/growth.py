@@ -6,6 +6,7 @@ from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState
 from inglenook_engine.batching.scheduler import Scheduler
+from inglenook_engine.batching.step_timer import StepTimer
 from inglenook_engine.options import UNASKED_CONTEXT, ModelInfo
 from inglenook_engine.requests import Priority
 
@@ -52,6 +53,10 @@ class ContextGrower:
         return bool(self._scheduler.running) or first.priority != Priority.BACKGROUND
 
     def _grow(self, cells: int, may_move: bool) -> None:
-        if not self._model.grow(cells, may_move):
+        model, before = self._model, self._model.info
+        if not model.grow(cells, may_move):
             self._cache.start_over()
+        if model.info.allocated_context > before.context_at_full_speed:
+            # Layers have moved off the GPU, so the measured times no longer hold.
+            self._scheduler.timer = StepTimer(model.capabilities)
         self._scheduler.cells = self._cells

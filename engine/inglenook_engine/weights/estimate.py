@@ -252,7 +252,9 @@ def _widest(header: Header, dense: bool) -> int:
         _largest_value(header, "expert_used_count"),
     )
     expert = _largest_value(header, "expert_feed_forward_length") or inner
-    return max(
+    # Small Gemma models keep an input for every layer beside them, and a projection of that.
+    per_layer = header.count("embedding_length_per_layer_input") * header.count("block_count")
+    return 2 * per_layer + max(
         3 * inner if dense else 0,
         3 * used * expert,
         (2 * used + 1) * header.count("embedding_length"),

@@ -74,6 +74,20 @@ async def test_each_model_is_told_what_the_others_hold(scripted_services, machin
     await until(lambda: not first.model.others)
 
 
+async def test_an_idle_model_gives_way_to_a_chat_that_needs_its_memory(
+    scripted_services, chats, script
+):
+    models, script.context = scripted_services.models, 8192
+    async with models.use("second"):
+        pass
+    chat = chats.new()
+    await say(chat, "Hi")
+    assert models.ready("second")
+    chat.files.add(from_text("The lamp was lit at dusk. " * 1000, "long.txt", lines=True))
+    await say(chat, "When?")
+    assert not models.ready("second")
+
+
 def test_a_second_model_does_not_fit_a_gpu_whose_driver_hides_the_first():
     def fits(held):
         other = ModelInfo(path=None, context=1, trained_context=1, layers=1, memory={"CUDA0": held})

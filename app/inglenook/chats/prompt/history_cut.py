@@ -29,7 +29,14 @@ class Selection(Struct, frozen=True):
 
 async def estimate_tokens(request: Request) -> int:
     """A count made without the model: a token for four bytes, and some for each turn's markers."""
-    return sum(len(turn.content.encode()) // 4 + 5 for turn in request.messages)
+    texts = [request.raw_prompt] if request.raw_prompt else [t.content for t in request.messages]
+    return sum(map(_estimate_turn, texts))
+
+
+def estimate_branch(branch: Sequence[Message]) -> int:
+    """The same for a whole branch with its files, before any is left out."""
+    files = {file.document: file.tokens for message in branch for file in message.attachments}
+    return sum(_estimate_turn(message.text) for message in branch) + sum(files.values())
 
 
 def prompt_budget(request: Request, context: int) -> int:
@@ -71,6 +78,10 @@ async def select(
         else:
             low = middle
     return best
+
+
+def _estimate_turn(text: str) -> int:
+    return len(text.encode(errors="replace")) // 4 + 5
 
 
 def _exchanges(branch: Sequence[Message]) -> list[list[Message]]:

@@ -43,7 +43,7 @@ class ContextSection(QWidget):
         heading.addWidget(Label(self.tr("Context"), "heading"), 1)
         heading.addWidget(self.change)
         column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
+        column.setContentsMargins(0, 0, 0, 12)
         column.setSpacing(4)
         column.addLayout(heading)
         column.addWidget(self.summary)
