@@ -1,7 +1,23 @@
-"""What the speculator needs of a drafter."""
+"""What the speculator needs of a drafter, and how a drafter learns its chances."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
+
+_PRIOR_WEIGHT = 5
+_MEMORY = 24
+"""About how many of the latest guesses an estimate rests on."""
+
+
+class Acceptance:
+    """How often guesses of one kind are right."""
+
+    def __init__(self, prior: float, weight: int = _PRIOR_WEIGHT) -> None:
+        """The prior counts as `weight` guesses."""
+        self.rate, self._weight, self._memory = prior, weight, max(weight, _MEMORY)
+
+    def record(self, right: bool) -> None:
+        self._weight = min(self._weight + 1, self._memory)
+        self.rate += (right - self.rate) / self._weight
 
 
 class Guess(NamedTuple):

@@ -4,27 +4,15 @@ from bisect import bisect
 from collections.abc import Iterator
 
 from inglenook_engine.batching.model import Predictor, Reply
-from inglenook_engine.drafting.drafter import Guess
+from inglenook_engine.drafting.drafter import Acceptance, Guess
 
 _HOPED_FOR = 0.85
 """The acceptance assumed at first. It is high, since only drafting shows the real one."""
 _BAND_EDGES = (0.25, 0.45, 0.65, 0.85)
 _BAND_PRIORS = (0.3, 0.45, 0.6, 0.78, 0.95)
 """The acceptance assumed at first for each band of the predictor's own probability."""
-_PRIOR_WEIGHT = 5
-_MEMORY = 24
-"""About how many of the latest guesses an estimate rests on."""
 _FIRST_REST = 32
 """After this many tokens with no draft, the predictor gets a new chance. Each rest is doubled."""
-
-
-class _Acceptance:
-    def __init__(self, prior: float) -> None:
-        self.rate, self._weight = prior, _PRIOR_WEIGHT
-
-    def record(self, right: bool) -> None:
-        self._weight = min(self._weight + 1, _MEMORY)
-        self.rate += (right - self.rate) / self._weight
 
 
 class NeuralDrafter:
@@ -33,9 +21,9 @@ class NeuralDrafter:
     def __init__(self, predictor: Predictor, reply: Reply) -> None:
         predictor.begin(reply)
         self._predictor, self._tokens = predictor, reply.tokens
-        self._overall = _Acceptance(_HOPED_FOR)
-        self._bands = [_Acceptance(prior) for prior in _BAND_PRIORS]
-        self._guessed_in: list[_Acceptance] = []
+        self._overall = Acceptance(_HOPED_FOR)
+        self._bands = [Acceptance(prior) for prior in _BAND_PRIORS]
+        self._guessed_in: list[Acceptance] = []
         """The band of each of the last guesses."""
         self._rest = _FIRST_REST
         self._last_used: int | None = None
@@ -43,7 +31,7 @@ class NeuralDrafter:
     def forecast(self, most: int) -> list[float]:
         if self._last_used is not None and len(self._tokens) - self._last_used > self._rest:
             # The reply may have gone from prose to code since drafting last lost.
-            self._overall, self._last_used = _Acceptance(_HOPED_FOR), None
+            self._overall, self._last_used = Acceptance(_HOPED_FOR), None
             self._rest *= 2
         return [self._overall.rate] * most
 

@@ -1,14 +1,18 @@
 """Drafts by finding the last n-gram earlier in the chat."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from inglenook_engine.drafting.drafter import Guess
+from inglenook_engine.drafting.drafter import Acceptance, Guess
 
 _NGRAM = 3
 _POSITIONS_TRIED = 8
 _LONGEST_CHECKED = 64
+_BAND_EDGES = (4, 6, 10, 16, 32)
+_BAND_PRIORS = (0.45, 0.65, 0.8, 0.88, 0.94, 0.98)
+"""The chance assumed at first that a repeat goes on, for each band of its length so far."""
 
 
 class NgramDrafter:
@@ -23,8 +27,8 @@ class NgramDrafter:
         """The position in `_tokens` at which the passage being repeated continues."""
         self._run = 0
         """How many tokens of that passage have been repeated so far."""
-        self._doubt = 3.0
-        """After n repeated tokens, the next is assumed to repeat with chance n / (n + doubt)."""
+        # A rate near 1 needs many guesses to be known, or one miss would halve the drafts.
+        self._bands = [Acceptance(prior, round(3 / (1 - prior))) for prior in _BAND_PRIORS]
 
     def forecast(self, most: int) -> list[float]:
         return [guess.chance for guess in islice(self.guesses(), most)]
@@ -39,20 +43,23 @@ class NgramDrafter:
         self._follow()
         if self._run:
             for run, position in enumerate(range(self._source, len(self._tokens)), self._run):
-                yield Guess(self._tokens[position], run / (run + self._doubt))
+                yield Guess(self._tokens[position], self._band(run).rate)
 
     def record(self, drafted: int, accepted: int) -> None:
-        if accepted == drafted:
-            self._doubt = max(1.0, self._doubt * 0.7)
-        elif accepted < drafted / 2:
-            self._doubt = min(64.0, self._doubt * 2)
+        """It learns from every token of the reply, whether or not it drafted that."""
+
+    def _band(self, run: int) -> Acceptance:
+        return self._bands[bisect(_BAND_EDGES, run)]
 
     def _follow(self) -> None:
         """Index the new tokens, and extend the current match or look for another."""
         tokens, end = self._tokens, len(self._tokens)
         for position in range(self._seen, end):
             self._positions[tuple(tokens[position - _NGRAM : position])].append(position)
-            if self._run and tokens[self._source] == tokens[position]:
+            goes_on = tokens[self._source] == tokens[position]
+            if self._run:
+                self._band(self._run).record(goes_on)
+            if self._run and goes_on:
                 self._source, self._run = self._source + 1, self._run + 1
             else:
                 self._run = 0

@@ -15,12 +15,15 @@ def test_a_draft_continues_the_longest_earlier_match():
     assert draft(NgramDrafter(list(range(100)))) == []
 
 
-def test_drafting_backs_off_when_it_fails_and_returns_for_a_long_run():
-    tokens = [*range(500), *range(20)]
-    drafter = NgramDrafter(tokens)
-    assert draft(drafter)
-    for _ in range(4):
-        drafter.record(drafted=8, accepted=0)
-    assert not draft(drafter)
-    tokens += range(20, 400)
-    assert draft(drafter)[:3] == [400, 401, 402]
+def test_short_repeats_that_never_go_on_stop_being_drafted_and_long_ones_do_not():
+    tokens = [1, 2, 3, 4, 5, 6, 99, *range(100, 200)]
+    drafter, drafted = NgramDrafter(tokens), []
+    for ending in range(200, 240):
+        for token in (1, 2, 3, 4, 5, 6):
+            tokens.append(token)
+            last = draft(drafter)
+        drafted.append(bool(last))
+        tokens.append(ending)
+    assert (drafted[0], drafted[-1]) == (True, False)
+    tokens += range(100, 150)
+    assert draft(drafter)[:3] == [150, 151, 152]

@@ -7,7 +7,7 @@ import llama_cpp
 import pytest
 from msgspec.structs import replace
 
-from inglenook_engine import LoadOptions, Request, Sampling, Turn
+from inglenook_engine import Connector, LoadOptions, Request, Sampling, Turn
 from inglenook_engine.batching.model import Chunk, Reply
 from inglenook_engine.drafting.costs import DraftCosts
 from inglenook_engine.drafting.speculator import Speculator
@@ -17,6 +17,7 @@ from inglenook_engine.llama import predictors
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.protocol import Cancel
 from inglenook_engine.weights import draft_plan
+from tests.support.rpc_server import rpc_server
 from tests.support.stepping import Stepper
 from tests.support.tiny_drafters import tensors, with_assistant, with_mtp, with_small_model
 from tests.support.tiny_models import tiny_model
@@ -134,10 +135,9 @@ def test_stop_aborts_drafting_and_leaves_the_next_reply_alone(loader, verified):
         while not verified["right"]:
             engine.step()
         engine.engine.interrupts.notice(Cancel(ticket))
-        engine.step()
-        written = engine.text(ticket)
-        engine.step()
-        assert engine.text(ticket) == written or engine.model.capabilities.memory == "recurrent"
+        before = verified.copy()
+        engine.step(3)
+        assert verified == before
         engine.engine.cancel(ticket)
         assert run(engine, request) == undrafted(loader, request)
         assert engine.model.predictor
@@ -145,7 +145,7 @@ def test_stop_aborts_drafting_and_leaves_the_next_reply_alone(loader, verified):
 
 def test_drafting_goes_on_after_the_context_grows(loader, verified):
     growing = replace(loader, options=replace(EXACT, context=None))
-    request = asking(STORY * 2, tokens=300)
+    request = asking(STORY * 3, tokens=100)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("inglenook_engine.weights.fit.DEFAULT_CONTEXT", 512)
         with Stepper(growing, threads=1) as engine:
@@ -156,6 +156,21 @@ def test_drafting_goes_on_after_the_context_grows(loader, verified):
             engine.finish()
             assert 0 < before < verified["right"]
             assert answer(engine, ticket) == undrafted(loader, request)
+
+
+@pytest.mark.parametrize("setup", ["small llama", "own MTP", "MTP file", "assistant"])
+async def test_a_drafter_runs_beside_its_model_on_an_rpc_device(setup, tmp_path):
+    model, *small = SETUPS[setup](tmp_path)
+    request, infos, replies = asking(STORY), [], []
+    with rpc_server() as (address, _):
+        options = replace(EXACT, cache_type="f16", rpc_servers=(address,), devices=("RPC0",))
+        for draft_models in (None, small):
+            async with Connector.for_file(model, options, draft_models=draft_models) as connector:
+                replies.append((await (await connector.submit(request)).result()).text)
+                infos.append(await connector.describe())
+    assert replies[0] == replies[1]
+    assert (bool(infos[1].drafter), infos[1].drafter_notes) == (True, ())
+    assert infos[1].memory["RPC0"] > infos[0].memory["RPC0"]
 
 
 @pytest.mark.parametrize("architecture", ["mamba2", "qwen35"])
