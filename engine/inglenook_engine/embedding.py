@@ -11,7 +11,7 @@ from msgspec import Struct
 from inglenook_engine.options import ModelInfo
 
 if TYPE_CHECKING:
-    from inglenook_engine.batching.thread_tuner import ThreadTuner
+    from inglenook_engine.thread_tuner import ThreadTuner
     from inglenook_engine.weights.header import Header
 
 T = TypeVar("T")

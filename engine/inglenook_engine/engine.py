@@ -13,7 +13,6 @@ from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState, SamplerExecutor
 from inglenook_engine.batching.scheduler import ScheduledChunk, Scheduler
-from inglenook_engine.batching.thread_tuner import ThreadTuner
 from inglenook_engine.drafting.speculator import Speculator
 from inglenook_engine.errors import Failure, PromptTooLongError
 from inglenook_engine.events import Failed, Final, PromptProgress
@@ -21,6 +20,7 @@ from inglenook_engine.options import DiskCache, LiveSettings, ModelInfo
 from inglenook_engine.protocol import RequestEvent, Submit
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import PromptRenderer
+from inglenook_engine.thread_tuner import ThreadTuner
 
 _LONG_CHUNK = 64
 

@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 from inglenook_engine.batching.model import Loader, Model, Sampler
-from inglenook_engine.batching.thread_tuner import ThreadTuner
 from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
 from inglenook_engine.errors import Failure, RequestError, UnavailableError
@@ -32,6 +31,7 @@ from inglenook_engine.protocol import (
     Stop,
     Submit,
 )
+from inglenook_engine.thread_tuner import ThreadTuner
 from inglenook_engine.weights.file_watch import FileWatch
 
 

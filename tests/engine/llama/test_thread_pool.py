@@ -7,9 +7,9 @@ import pytest
 from inglenook_engine import LoadOptions, Sampling
 from inglenook_engine.batching.model import Chunk
 from inglenook_engine.batching.step_timer import StepTimer
-from inglenook_engine.batching.thread_tuner import ThreadTuner
 from inglenook_engine.llama import thread_pool
 from inglenook_engine.llama.loader import LlamaLoader
+from inglenook_engine.thread_tuner import ThreadTuner
 from tests.support.scripted import asking
 from tests.support.stepping import Stepper
 from tests.support.tiny_models import ARCHITECTURES, tiny_model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from inglenook_engine.batching.thread_tuner import ThreadTuner
+from inglenook_engine.thread_tuner import ThreadTuner
 
 CORES = pytest.mark.parametrize("cores", [2, 4, 8, 16, 64])
 STEPS = pytest.mark.parametrize("step", [0.005, 0.03, 0.3, 2.0])
