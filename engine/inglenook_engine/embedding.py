@@ -1,9 +1,9 @@
 """Embeddings: what the engine needs of an embedding model, and how texts are batched."""
 
 import math
-import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
 
 from msgspec import Struct
@@ -11,7 +11,6 @@ from msgspec import Struct
 from inglenook_engine.options import ModelInfo
 
 if TYPE_CHECKING:
-    from inglenook_engine.thread_tuner import ThreadTuner
     from inglenook_engine.weights.header import Header
 
 T = TypeVar("T")
@@ -54,7 +53,10 @@ def is_embedding(header: "Header") -> bool:
     return encoder or bool(header.count("pooling_type"))
 
 
-def embed(model: Embedder, texts: Sequence[str], threads: "ThreadTuner") -> list[Embedding]:
+def embed(
+    model: Embedder, texts: Sequence[str], threads_for: Callable[[int], AbstractContextManager[int]]
+) -> list[Embedding]:
+    """`threads_for` wraps a batch of so many tokens, and gives its number of threads."""
     limit, cut = model.info.context, []
     for text in texts:
         tokens = model.tokenize(text[: limit * _LONGEST_TOKEN])
@@ -62,13 +64,10 @@ def embed(model: Embedder, texts: Sequence[str], threads: "ThreadTuner") -> list
         cut.append(tokens if len(tokens) <= limit else [*tokens[: limit - 1], tokens[-1]])
     embeddings: list[Embedding] = []
     for batch in split_by_size(cut, len, min(limit, _BATCH)):
-        size = sum(map(len, batch))
-        model.set_threads(threads.choose(size))
-        began = time.perf_counter()
-        vectors = model.pool(batch)
-        threads.record(size, time.perf_counter() - began)
+        with threads_for(sum(map(len, batch))) as threads:
+            model.set_threads(threads)
+            vectors = model.pool(batch)
         embeddings += map(Embedding, map(_normalised, vectors), map(len, batch))
-    threads.rest()
     return embeddings
 
 

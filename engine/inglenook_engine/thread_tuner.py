@@ -7,7 +7,8 @@ count of free cores says which trial is worth running now. Only measured time de
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
@@ -83,6 +84,14 @@ class ThreadTuner:
 
     def rest(self) -> None:
         self._resting_since = self._resting_since or self._clock()
+
+    @contextmanager
+    def lone_step(self, tokens: int) -> Iterator[int]:
+        """Give the count for a step that no other need follow, and time that step."""
+        count, began = self.choose(tokens), self._clock()
+        yield count
+        self.record(tokens, self._clock() - began)
+        self.rest()
 
     def _search(self, tokens: int) -> "_Search":
         return self._prefill if tokens >= LARGE_BATCH else self._decode

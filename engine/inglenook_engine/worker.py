@@ -123,7 +123,7 @@ class Worker:
         while not self._stopping:
             match self._commands.get():
                 case Embed(ticket, texts):
-                    self._call(ticket, embed, model, texts, threads)
+                    self._call(ticket, embed, model, texts, threads.lone_step)
                 case Configure(settings, models):
                     threads.configure(settings.threads, models)
                 case Submit(ticket):
