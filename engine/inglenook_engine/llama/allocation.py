@@ -176,6 +176,16 @@ class Allocation:
         parameters.type_v = estimate.CACHE_TYPES[estimate.value_cache_type(options)]
         return parameters
 
+    def wait_for_gpus(self) -> None:
+        """Return when they have finished the last batch."""
+        llama_cpp.llama_synchronize(self.context)
+        # That only sends an RPC server its work. It answers a question once the work is done.
+        for gpu in self.plan.devices:
+            if gpu.name.startswith("RPC"):
+                size = ctypes.byref(ctypes.c_size_t())
+                ask = runtime.ggml("backend_dev_memory", None, *[ctypes.c_void_p] * 3)
+                ask(self._pointers[gpu.name], size, size)
+
     def _capabilities(self, lines: Lines) -> Capabilities:
         memory: Any = "window" if llama_cpp.llama_model_n_swa(self.weights) else "plain"
         memory = "recurrent" if runtime.is_recurrent(self.weights) else memory

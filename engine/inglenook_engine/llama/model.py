@@ -104,7 +104,7 @@ class LlamaModel:
             )
         if not self.capabilities.interruptible:
             # A GPU runs asynchronously. Wait for it, so that the step's measured time is real.
-            llama_cpp.llama_synchronize(self._context)
+            self._allocation.wait_for_gpus()
         return _OUTCOMES[result]
 
     def abort(self, raised: bool) -> None:
