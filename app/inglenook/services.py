@@ -15,18 +15,20 @@ from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.in_app import InAppServer
 from inglenook.settings import SettingsFile
+from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.status import Watched
 
 
 @dataclass(frozen=True)
 class ModelServices:
-    """What the `models` commands need, which is not the chat history."""
+    """What the `models`, `tools` and `ask` commands need, which is not the chat history."""
 
     folders: Folders
     settings: SettingsFile
     library: Library
     downloads: Downloads
     models: LoadedModels
+    tools: Toolbox
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ async def open_model_services(machine: EngineHost | None = None) -> AsyncIterato
         stack.push_async_callback(downloads.close)
         models = LoadedModels(folders, settings, library, machine or EngineHost())
         stack.push_async_callback(models.close)
-        yield ModelServices(folders, settings, library, downloads, models)
+        tools = await asyncio.to_thread(Toolbox, folders)
+        stack.push_async_callback(tools.close)
+        yield ModelServices(folders, settings, library, downloads, models, tools)
 
 
 @asynccontextmanager

@@ -1,0 +1,1 @@
+"""Tools that a model can call: MCP servers, the Python sandbox, and the user's permissions."""
