@@ -26,8 +26,9 @@ class NextPrompt:
         self._indexing = LatestTask(partial(workspace.start, state.id))
         self._indexed: object = None
         """The files and the embedding model for which indexing was last started."""
-        self._paused_at: object = None
-        """The value of `_inputs` when the user pressed Stop."""
+        stopped = state.tree.branch and state.tree.branch[-1].state == "stopped"
+        self._paused_at: object = self._inputs() if stopped else None
+        """The value of `_inputs` when the user pressed Stop, or opened a chat that ends so."""
 
     async def usage(self) -> Usage:
         """For the context meter, which measures against the most that the context can reach."""
@@ -38,7 +39,7 @@ class NextPrompt:
                 context = ContextSizes.of(await connector.describe())
                 return await self._usage(context, connector.count_tokens, exact=True)
         context = ContextSizes(DEFAULT_CONTEXT, DEFAULT_CONTEXT, DEFAULT_CONTEXT)
-        if model := next((m for m in models.library.models.value if m.name == name), None):
+        if model := models.library.named(name):
             context = ContextSizes.of(await models.expected.of(model, survey=False))
         return await self._usage(context, estimate_tokens, exact=False)
 

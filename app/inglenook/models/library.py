@@ -122,6 +122,9 @@ class Library:
         repos = {model.repo.casefold() for model in self.models.value if model.can_chat}
         return repos == {specs.parse(STARTER).repo.casefold()}
 
+    def named(self, name: str) -> LibraryModel | None:
+        return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)
+
     def header(self, model: LibraryModel) -> Header:
         """Return the model's header from memory, so this is safe to call on the event loop."""
         reading = self._headers.readings.get(model.path)
@@ -143,7 +146,7 @@ class Library:
 
     async def find(self, wanted: str | Path, kind: ModelKind = "chat") -> LibraryModel:
         """The model with this name, or pulled from this repository, or at this path."""
-        model = self._named(str(wanted))
+        model = self.named(str(wanted))
         if not model or model.kind != kind or model.problem:
             try:
                 model = await self._look_up(str(wanted))
@@ -186,7 +189,7 @@ class Library:
     async def default(self) -> LibraryModel | None:
         """The model used last, or else the smallest above 500 MB, or else the largest."""
         await self.scan()
-        last = self._named(self._settings.value.last_model or "")
+        last = self.named(self._settings.value.last_model or "")
         if last and last.can_chat:
             return last
         usable = (model for model in self.models.value if model.can_chat)
@@ -290,9 +293,6 @@ class Library:
         close = difflib.get_close_matches(wanted[:200], [file.name for file in files], 1)
         remedy = f"Did you mean {close[0]}?" if close else "`inglenook models list` shows them."
         raise MissingModelError(f"No model is called {wanted[:200]!r}. {remedy}")
-
-    def _named(self, name: str) -> LibraryModel | None:
-        return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)
 
     async def _survey(self) -> list[FoundFile]:
         downloads = [self.download_folder, self._folders.data / "models", *self._fetched]

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from itertools import groupby
 
 import pytest
@@ -269,6 +271,26 @@ async def test_after_stop_nothing_is_read_until_the_user_acts(
     await read_ahead(scripted_services, conversation)
     assert script.model.tokens_read == before < 1000
     conversation.state.set_draft("x" * 2001)
+    await read_ahead(scripted_services, conversation)
+    assert script.model.tokens_read > 2000
+
+
+async def test_a_stopped_chat_is_not_read_when_it_is_opened_again(scripted_services, chats, script):
+    conversation, script.read_seconds = chats.new(), 60
+    await conversation.send("x" * 2000)
+    await until(lambda: phase(conversation) == "reading")
+    await conversation.settle()
+    await chats.save()
+    chat, in_memory = conversation.id, weakref.ref(conversation)
+    conversation = None
+    await until(lambda: not (gc.collect(), in_memory())[1])
+    script.read_seconds = 0
+
+    conversation = await chats.open_chat(chat)
+
+    await read_ahead(scripted_services, conversation)
+    assert script.model.tokens_read < 1000
+    conversation.state.set_draft("Go on")
     await read_ahead(scripted_services, conversation)
     assert script.model.tokens_read > 2000
 
