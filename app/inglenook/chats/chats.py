@@ -194,10 +194,6 @@ class Chats:
             raise HistoryError(f"The chat is not deleted yet. {self._store.failed[chat]}")
         await self._workspace.scrub()
 
-    async def empty_trash(self) -> None:
-        await self._list_all()
-        await self.delete(*(chat.id for chat in self.trashed.value))
-
     def _change(self, chat: str, **values: Any) -> None:
         if conversation := self._open.get(chat):
             conversation.state.change(**values)
@@ -207,12 +203,9 @@ class Chats:
             self._store.put((chat,), lambda db: chat_rows.save_summary(db, changed))
             self._listing.put(changed)
 
-    async def _list_all(self) -> None:
-        self._listing.add_stored(await self._store.read(chat_rows.list_chats))
-
     async def _list_the_rest(self) -> None:
         try:
-            await self._list_all()
+            self._listing.add_stored(await self._store.read(chat_rows.list_chats))
         except HistoryError as error:
             self.problem.set(str(error))
 

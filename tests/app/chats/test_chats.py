@@ -136,7 +136,7 @@ async def test_deleting_for_good_leaves_no_trace_in_any_file(machine, home, scri
         assert files_holding(home, "wvutsecret")
 
         chats.trash(conversation.id)
-        await chats.empty_trash()
+        await chats.delete(conversation.id)
 
         assert files_holding(home, "wvutsecret") == []
         assert not any(script.model.cells.values())

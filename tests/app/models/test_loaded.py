@@ -72,7 +72,7 @@ async def test_models_that_do_not_fit_together_take_turns(models, machine):
     room_for(machine, 1)
     async with models.use("first"):
         second = asyncio.ensure_future(touch(models, "second"))
-        await asyncio.sleep(0.1)
+        await until(lambda: models._leaving)
         assert (loaded(models), second.done()) == (["first"], False)
     assert (await second).text == "Hello there."
     assert loaded(models) == ["second"]
@@ -125,10 +125,10 @@ async def test_reading_ahead_yields_to_another_models_reply(models, machine):
 
 
 async def test_an_idle_model_unloads_in_time_but_not_while_used(scripted_services, models):
-    scripted_services.settings.change(unload_after_minutes=0.0005)
     async with models.use("first"):
-        await asyncio.sleep(0.1)
-        assert loaded(models) == ["first"]
+        scripted_services.settings.change(unload_after_minutes=0.0005)
+        await touch(models, "second")
+        await until(lambda: loaded(models) == ["first"])
     await until(lambda: not loaded(models))
 
 
@@ -148,7 +148,6 @@ async def test_new_settings_apply_once_the_running_reply_ends(scripted_services,
             models={"first": ModelSettings(load=LoadOptions(context=99))}
         )
         following = asyncio.ensure_future(touch(models, "first", "forever"))
-        await asyncio.sleep(0.05)
         assert (await touch(models, "second")).text == "Hello there."
         assert not following.done()
     reply = await following
@@ -160,7 +159,7 @@ async def test_a_crash_waits_for_the_next_message(scripted_services, models, mac
     machine.transport, machine.scripts["first"].gpu_layers = "process", gpu_layers
     with pytest.raises(CrashError):
         await touch(models, "first", "crash")
-    await asyncio.sleep(0.05)
+    await until(lambda: not loaded(models))
     assert (loaded(models), models.crashed_on_gpu("first")) == ([], bool(gpu_layers))
 
     await models.use_cpu("first")

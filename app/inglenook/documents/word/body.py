@@ -52,7 +52,7 @@ class _Open:
     operands: list[tuple[str, str]]
 
 
-class PartReader:
+class BodyReader:
     """A target for `XMLParser`. It holds only the open elements and the text so far."""
 
     def __init__(self, shared: Shared, links: dict[str, str], diagram: Callable[[str], str]):

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from zipfile import ZipFile
 
 from inglenook.documents.records import UnreadKind
-from inglenook.documents.word.body import PartReader, Shared
+from inglenook.documents.word.body import BodyReader, Shared
 from inglenook.documents.word.styles import Numbering, Styles
 
 _PART = re.compile(r"word/(document|footnotes|endnotes|comments|header|footer)\d*\.xml")
@@ -46,7 +46,7 @@ class WordFile:
         whole = "\n\n".join(filter(None, dict.fromkeys(texts)))
         return whole if shared.has_text else "", shared.unread
 
-    def _reader(self, name: str, shared: Shared) -> PartReader:
+    def _reader(self, name: str, shared: Shared) -> BodyReader:
         relations = self._tree(f"word/_rels/{posixpath.basename(name)}.rels")
         links = {each.get("Id", ""): each.get("Target", "") for each in relations}
 
@@ -60,7 +60,7 @@ class WordFile:
             shared.has_text |= bool(words)
             return words and f"[Diagram: {words}]"
 
-        return PartReader(shared, links, diagram)
+        return BodyReader(shared, links, diagram)
 
     def _tree(self, name: str) -> Element:
         """One of the small parts that the text refers to. A missing one is empty."""

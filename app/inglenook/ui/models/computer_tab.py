@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from PySide6.QtWidgets import QWidget
+
 from inglenook.models.hardware import Hardware
 from inglenook.models.units import size_text
 from inglenook.settings import Settings
+from inglenook.ui.models import wording
 from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
@@ -13,24 +16,32 @@ from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import Shell, follow
 
 
+class IdleGpuCard(ItemCard):
+    def __init__(self, tracker: FitTracker, parent: QWidget) -> None:
+        super().__init__(wording.tr("Your GPU is not being used"), parent=parent)
+        follow(self, tracker.hardware, self._show_reason)
+
+    def _show_reason(self, hardware: Hardware | None) -> None:
+        self.detail.setText((hardware and hardware.idle_gpu) or "")
+        self.setVisible(bool(self.detail.text()))
+
+
 class ComputerTab(ScrollingColumn):
     def __init__(self, shell: Shell, tracker: FitTracker, actions: LibraryActions) -> None:
         super().__init__(side=24, top=16)
         self._library, self._actions = shell.services.library, actions
         self.devices = CardList[ItemCard](self.tr("Memory"))
-        self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
         self.folder = ItemCard(self.tr("Download folder"))
         self.change = self.folder.add_button(self.tr("Change…"), actions.choose_download_folder)
         self.added = CardList[ItemCard](self.tr("Files and folders that you added"))
         self.column.addWidget(self.devices)
-        self.column.addWidget(self.idle_gpu)
+        self.column.addWidget(IdleGpuCard(tracker, self))
         self.column.addSpacing(8)
         self.column.addWidget(Label(self.tr("Storage"), "dim"))
         self.column.addWidget(self.folder)
         self.column.addSpacing(8)
         self.column.addWidget(self.added)
         self.column.addStretch()
-        self.idle_gpu.hide()
         follow(self, tracker.hardware, self._show_hardware)
         follow(self, shell.services.settings, self._show_folders)
 
@@ -51,8 +62,6 @@ class ComputerTab(ScrollingColumn):
             sizes = size_text(device.free), size_text(device.total)
             card.detail.setText(self.tr("{} free of {}").format(*sizes))
             card.set_progress(True, 1 - device.free / max(device.total, 1))
-        self.idle_gpu.setVisible(bool(hardware.idle_gpu))
-        self.idle_gpu.detail.setText(hardware.idle_gpu or "")
 
     def _show_folders(self, settings: Settings) -> None:
         self.folder.set_path(str(self._library.download_folder))

@@ -23,9 +23,6 @@ class LibraryActions(QObject):
         self._undo_ends = QTimer(self, singleShot=True, interval=SHOWN_MS + 1000)
         self._undo_ends.timeout.connect(self.finish_deleting)
 
-    def model(self, name: str) -> LibraryModel | None:
-        return next((m for m in self._library.models.value if m.name == name), None)
-
     def can_remove(self, model: LibraryModel) -> bool:
         return model.ours or str(model.path) in self._services.settings.value.model_paths
 

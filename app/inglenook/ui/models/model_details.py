@@ -144,7 +144,7 @@ class ModelDetails(ScrollingColumn):
         tab_in_reading_order(self.form)
 
     def _show_fit(self, _: object) -> None:
-        if not (model := self._actions.model(self.name)):
+        if not (model := self._shell.services.library.named(self.name)):
             self.closed.emit()
             return
         self.chat.setEnabled(model.can_chat)

@@ -66,7 +66,7 @@ class ModelsPage(QWidget):
         """Open one model, with its overrides."""
         self._close_details()
         self.tabs.setCurrentIndex(YOUR_MODELS)
-        if model := self.library_actions.model(name):
+        if model := self._shell.services.library.named(name):
             self.details = ModelDetails(self._shell, self._tracker, self.library_actions, model)
             self.details.closed.connect(self._close_details)
             self.details.chosen.connect(self.chosen)

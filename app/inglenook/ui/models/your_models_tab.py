@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
-from inglenook.models.hardware import Hardware
 from inglenook.models.library import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import CardList, ItemCard
+from inglenook.ui.models.computer_tab import IdleGpuCard
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.model_list import ModelList, ModelRow
@@ -19,7 +19,8 @@ from inglenook.ui.window.shell import Shell, follow
 
 
 class LoadedCard(ItemCard):
-    def __init__(self, shell: Shell, name: str, model: LibraryModel | None) -> None:
+    def __init__(self, shell: Shell, name: str) -> None:
+        model = shell.services.library.named(name)
         super().__init__(model.title if model else name, model.quantisation if model else "")
         self._settings = shell.services.settings
         eject = shell.services.models.eject
@@ -47,7 +48,6 @@ class YourModelsTab(ScrollingColumn):
     def __init__(self, shell: Shell, tracker: FitTracker, actions: LibraryActions) -> None:
         super().__init__(side=24, top=16)
         self._shell, self._tracker, self._actions = shell, tracker, actions
-        self.idle_gpu = ItemCard(self.tr("Your GPU is not being used"))
         self.advice = ItemCard()
         self.advice.add_button(self.tr("See suggestions"), self.suggestions_wanted.emit, "primary")
         self.loaded = CardList[LoadedCard](self.tr("Loaded"))
@@ -64,7 +64,7 @@ class YourModelsTab(ScrollingColumn):
         tools.setSpacing(8)
         for tool in (self.filter, self.add_file, self.add_folder):
             tools.addWidget(tool)
-        for part in (self.idle_gpu, self.advice, self.loaded):
+        for part in (IdleGpuCard(tracker, self), self.advice, self.loaded):
             self.column.addWidget(part)
         self.column.addLayout(tools)
         self.column.addWidget(self.list)
@@ -76,7 +76,6 @@ class YourModelsTab(ScrollingColumn):
         self.add_folder.clicked.connect(lambda: actions.add(folder=True))
         self.list.opened.connect(self.opened)
         self.list.delete_pressed.connect(self._delete)
-        follow(self, tracker.hardware, self._show_idle_gpu)
         follow(self, tracker.fits, self._show_models)
         follow(self, shell.services.library.models, self._show_models)
         follow(self, shell.services.models.status, self._show_loaded)
@@ -104,11 +103,6 @@ class YourModelsTab(ScrollingColumn):
             footnote = ""
         self.footnote.setText(footnote)
 
-    def _show_idle_gpu(self, hardware: Hardware | None) -> None:
-        reason = hardware.idle_gpu if hardware else None
-        self.idle_gpu.setVisible(bool(reason))
-        self.idle_gpu.detail.setText(reason or "")
-
     def _advise(self, usable: Sequence[LibraryModel]) -> None:
         self.advice.setVisible(not usable or self._shell.services.library.has_only_starter)
         if usable:
@@ -133,13 +127,13 @@ class YourModelsTab(ScrollingColumn):
     def _show_loaded(self, loaded: Sequence[LoadedModel]) -> None:
         self.loaded.keep(
             sorted(one.name for one in loaded),
-            lambda n: LoadedCard(self._shell, n, self._actions.model(n)),
+            lambda n: LoadedCard(self._shell, n),
         )
         for one in loaded:
             self.loaded.cards[one.name].show_state(one)
 
     def _delete(self, name: str) -> None:
-        if (model := self._actions.model(name)) and self._actions.can_remove(model):
+        if (model := self._shell.services.library.named(name)) and self._actions.can_remove(model):
             self._actions.remove(model)
 
 

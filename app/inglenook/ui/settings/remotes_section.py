@@ -1,11 +1,8 @@
 """The servers whose models appear in the picker."""
 
-from PySide6.QtWidgets import QHBoxLayout
-
 from inglenook.models.remote import base_address, key_variable
 from inglenook.settings import Settings
 from inglenook.ui.settings.section import ServerList, SettingsSection, line_edit
-from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -25,17 +22,13 @@ class RemotesSection(SettingsSection):
         )
         self.address = line_edit(self.tr("Address of a remote server"), "http://host:8080/v1")
         self.key = line_edit(self.tr("Its key, if it has one"), secret=True)
-        add = Button(self.tr("Add"))
-        add.setAccessibleName(self.tr("Add the remote server"))
-        row = QHBoxLayout()
-        row.addWidget(self.address, 3)
-        row.addWidget(self.key, 2)
-        row.addWidget(add)
         self.column.addWidget(self.servers)
-        self.column.addLayout(row)
-        self.column.addWidget(self.note)
-        for signal in (add.clicked, self.address.returnPressed, self.key.returnPressed):
-            signal.connect(lambda: self._ask(self.address.text(), self.key.text()))
+        self.add_entry_row(
+            self.tr("Add the remote server"),
+            lambda: self._ask(self.address.text(), self.key.text()),
+            self.address,
+            self.key,
+        )
         follow(self, shell.services.settings, self._show)
 
     def _show(self, settings: Settings) -> None:
@@ -52,8 +45,7 @@ class RemotesSection(SettingsSection):
                 self.key.clear()
             if kept:
                 return self.tr("Its models are in the picker.")
-            passing = self.tr("There is no keyring, so the key lasts until you quit. {} keeps one.")
-            return passing.format(key_variable(base_address(typed)))
+            return self.no_keyring(key_variable(base_address(typed)))
 
         self.say(self.tr("Asking for its models…"))
         self.attempt(add)

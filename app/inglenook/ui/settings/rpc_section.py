@@ -3,10 +3,8 @@
 import asyncio
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.ui.settings.section import ServerList, SettingsSection, line_edit
-from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.transports.rpc import answers, rpc_address
@@ -26,16 +24,8 @@ class RpcSection(SettingsSection):
         )
         self.servers = ServerList({self.tr("Check"): self._check, self.tr("Remove"): self._remove})
         self.address = line_edit(self.tr("Address of an RPC server"), "192.168.1.20:50052")
-        add = Button(self.tr("Add"))
-        add.setAccessibleName(self.tr("Add the RPC server"))
-        row = QHBoxLayout()
-        row.addWidget(self.address, 1)
-        row.addWidget(add)
         self.column.addWidget(self.servers)
-        self.column.addLayout(row)
-        self.column.addWidget(self.note)
-        add.clicked.connect(self._add)
-        self.address.returnPressed.connect(self._add)
+        self.add_entry_row(self.tr("Add the RPC server"), self._add, self.address)
         follow(self, self._services.settings, self._show)
         follow(self, self._services.models.status, self._show)
 

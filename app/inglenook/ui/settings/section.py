@@ -31,6 +31,22 @@ class SettingsSection(QWidget):
         self.column.addWidget(Label(title, "heading"))
         self.column.addWidget(Label(about, "small", wrap=True))
 
+    def add_entry_row(self, name: str, add: Callable[[], object], *fields: QLineEdit) -> None:
+        """Fields for a new server, with an Add button that screen readers call `name`."""
+        button, row = Button(self.tr("Add")), QHBoxLayout()
+        button.setAccessibleName(name)
+        button.clicked.connect(lambda: add())
+        for field in fields:
+            row.addWidget(field, 3 if field is fields[0] else 2)
+            field.returnPressed.connect(button.click)
+        row.addWidget(button)
+        self.column.addLayout(row)
+        self.column.addWidget(self.note)
+
+    def no_keyring(self, variable: str) -> str:
+        words = self.tr("There is no keyring, so the key lasts until you quit. {} keeps one.")
+        return words.format(variable)
+
     def say(self, text: str, kind: LabelKind = "small") -> None:
         set_kind(self.note, kind)
         self.note.setText(text)

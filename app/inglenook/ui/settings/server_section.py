@@ -96,9 +96,8 @@ class ServerSection(SettingsSection):
             self.attempt(lambda: self._set_key(key))
 
     async def _set_key(self, key: str) -> str:
-        passing = self.tr("There is no keyring, so the key lasts until you quit. {} keeps one.")
         kept = await self._switch.set_key(key)
-        return "" if kept or not key else passing.format(KEY_VARIABLE)
+        return "" if kept or not key else self.no_keyring(KEY_VARIABLE)
 
 
 def _listed(line: QLineEdit) -> tuple[str, ...]:

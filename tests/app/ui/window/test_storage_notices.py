@@ -35,7 +35,7 @@ async def test_a_model_can_be_deleted_on_a_full_disk(launch, home):
         await user.services.chats.save()
         actions = LibraryActions(user.window.shell, user.window)
         with full_disk():
-            actions.remove(actions.model("second"))
+            actions.remove(user.services.library.named("second"))
             await until(lambda: "no Undo" in user.notice)
             user.click("Delete for good")
             await user.window.shell.critical_tasks.wait()
