@@ -78,7 +78,7 @@ class CleanRoot:
 
     def as_user(self, command: tuple[str | Path, ...], env: Mapping[str, str]) -> list[str | Path]:
         """The command that runs `command` as the user, with no network and no locale."""
-        # On a busy machine, OMP_WAIT_POLICY=passive makes the engine many times faster.
+        # Pass on any OpenMP settings that the caller has made.
         tuning = {name: value for name, value in os.environ.items() if name.startswith("OMP_")}
         return self._enter(["--net"], USER, {"HOME": str(HOME), **tuning, **env}, command)
 
