@@ -61,7 +61,7 @@ class Sampler(Protocol):
     def close(self) -> None: ...
 
 
-class Reply(NamedTuple):
+class FollowedReply(NamedTuple):
     """The reply that a predictor follows."""
 
     tokens: list[int]
@@ -77,7 +77,7 @@ class Predictor(Protocol):
     def observe(self, chunks: Sequence[Chunk]) -> None:
         """The model has just decoded these."""
 
-    def begin(self, reply: Reply) -> None: ...
+    def begin(self, reply: FollowedReply) -> None: ...
 
     def backlog(self) -> int:
         """How many tokens it must read before it can predict."""

@@ -7,7 +7,7 @@ from inglenook_engine.drafting.costs import DraftCosts
 from inglenook_engine.drafting.drafter import Drafter
 
 
-class Outcome(NamedTuple):
+class Expectation(NamedTuple):
     """What a step with a draft of some length is expected to give and to cost."""
 
     tokens: float
@@ -21,23 +21,23 @@ class Pricing(NamedTuple):
     wrong guess the right ones are decoded again.
     """
 
-    def outcomes(self, chances: Sequence[float], free: int) -> Iterator[Outcome]:
+    def expectations(self, chances: Sequence[float], free: int) -> Iterator[Expectation]:
         """For each length, from 0 up. The first `free` guesses take no more time to make."""
         batches = self.costs.batches
         tokens, all_right, replay = 1.0, 1.0, 0.0
-        yield Outcome(1.0, 1.0)
+        yield Expectation(1.0, 1.0)
         for length, chance in enumerate(chances, 1):
             replay += all_right * (1 - chance) * (batches[length] - 1)
             all_right *= chance
             tokens += all_right
             cost = batches[length] + max(0, length - free) * self.costs.guess
             undoing = self.costs.snapshot + replay if length > self.rewinds else 0
-            yield Outcome(tokens, cost + undoing)
+            yield Expectation(tokens, cost + undoing)
 
     def speed(self, drafter: Drafter, most: int) -> float:
         """The tokens that the drafter's best length is expected to give for each unit of cost."""
-        outcomes = self.outcomes(drafter.forecast(most), most if drafter.free else 0)
-        return max(tokens / cost for tokens, cost in outcomes)
+        expectations = self.expectations(drafter.forecast(most), most if drafter.free else 0)
+        return max(tokens / cost for tokens, cost in expectations)
 
     def draft(self, drafter: Drafter, most: int, speed: float) -> tuple[list[int], int]:
         """Guess while more guesses are expected to pay. Return them, and how many to verify.
@@ -47,8 +47,8 @@ class Pricing(NamedTuple):
         chances, guessed = drafter.forecast(most), list[int]()
         guesses = drafter.guesses()
         while True:
-            outcomes = self.outcomes(chances, most if drafter.free else len(guessed))
-            gains = [tokens - speed * cost for tokens, cost in outcomes]
+            expectations = self.expectations(chances, most if drafter.free else len(guessed))
+            gains = [tokens - speed * cost for tokens, cost in expectations]
             length = gains.index(max(gains))
             if length <= len(guessed):
                 return guessed, length

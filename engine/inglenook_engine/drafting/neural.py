@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterator
 
-from inglenook_engine.batching.model import Predictor, Reply
+from inglenook_engine.batching.model import FollowedReply, Predictor
 from inglenook_engine.drafting.drafter import Acceptance, Guess
 
 _HOPED_FOR = 0.85
@@ -18,7 +18,7 @@ _FIRST_REST = 32
 class NeuralDrafter:
     free = False
 
-    def __init__(self, predictor: Predictor, reply: Reply) -> None:
+    def __init__(self, predictor: Predictor, reply: FollowedReply) -> None:
         predictor.begin(reply)
         self._predictor, self._tokens = predictor, reply.tokens
         self._overall = Acceptance(_HOPED_FOR)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from inglenook_engine.batching.model import Model, Predictor, Reply
+from inglenook_engine.batching.model import FollowedReply, Model, Predictor
 from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState
 from inglenook_engine.batching.scheduler import ScheduledChunk
@@ -41,7 +41,7 @@ class Speculator:
         """The request that the drafters follow."""
         self._ngrams = NgramDrafter([])
         self._neural: NeuralDrafter | None = None
-        self._following: tuple[Predictor | None, Reply] | None = None
+        self._following: tuple[Predictor | None, FollowedReply] | None = None
         self._draft: _Draft | None = None
 
     def extend(self, item: ScheduledChunk) -> ScheduledChunk:
@@ -109,7 +109,7 @@ class Speculator:
             self._meter = CostMeter(self._modelled)
         predictor = self._model.predictor
         prompt = len(state.tokens) - state.generated
-        reply = Reply(state.tokens, prompt, state.slot.sequence, state.repeatable)
+        reply = FollowedReply(state.tokens, prompt, state.slot.sequence, state.repeatable)
         if state is not self._state:
             self._state, self._ngrams, self._following = state, NgramDrafter(state.tokens), None
         if (predictor, reply) != self._following:

@@ -13,7 +13,7 @@ import llama_cpp
 import numpy as np
 from numpy.typing import NDArray
 
-from inglenook_engine.batching.model import Chunk, Reply
+from inglenook_engine.batching.model import Chunk, FollowedReply
 from inglenook_engine.errors import UnavailableError
 from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.weights.draft_plan import DRAFT_CONTEXT
@@ -94,9 +94,9 @@ class SmallModel:
         self._context, self._window, self._recurrent = context, window, recurrent
         self._part = max(window // 8, 2 * OUTPUTS)
         """The most tokens that it reads in one step."""
-        self.begin(Reply([], 0, 0, False))
+        self.begin(FollowedReply([], 0, 0, False))
 
-    def begin(self, reply: Reply) -> None:
+    def begin(self, reply: FollowedReply) -> None:
         # Nothing is kept from the last reply, so that a request that is sent again gets the same
         # drafts whatever ran in between.
         self._reply = reply

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from inglenook_engine import Connector, LoadOptions, Request, Sampling, Turn
-from inglenook_engine.batching.model import Chunk, Reply
+from inglenook_engine.batching.model import Chunk, FollowedReply
 from inglenook_engine.drafting.costs import DraftCosts
 from inglenook_engine.drafting.speculator import Speculator
 from inglenook_engine.events import Text
@@ -189,12 +189,12 @@ def test_a_small_model_keeps_up_with_a_reply_longer_than_its_context(
 def test_a_small_model_predicts_as_it_would_with_no_guesses_behind_it(architecture, tmp_path):
     with Stepper(loader_for(*with_small_model(tmp_path, architecture)), threads=1) as engine:
         predictor, tokens = engine.model.predictor, list(b"The keeper")
-        predictor.begin(Reply(tokens, len(tokens), 0, False))
+        predictor.begin(FollowedReply(tokens, len(tokens), 0, False))
         guesses = predictor.predictions()
         right = [next(guesses)[0] for _ in range(4)][:2]
         tokens += [*right, ord("!")]
         after_guessing = next(predictor.predictions())
-        predictor.begin(Reply(tokens, len(tokens), 0, False))
+        predictor.begin(FollowedReply(tokens, len(tokens), 0, False))
         assert after_guessing == pytest.approx(next(predictor.predictions()), abs=1e-4)
 
 
@@ -203,7 +203,7 @@ def test_mtp_layers_get_the_hidden_state_that_chose_the_last_token(beside, tmp_p
     with Stepper(loader_for(with_mtp(tmp_path, beside, echo=True)), threads=1) as engine:
         model, tokens = engine.model, list(b"The keeper")
         sampler = model._samplers.make(asking(""), Sampling(temperature=0), _Prompt)
-        model.predictor.begin(Reply(tokens, len(tokens), 1, False))
+        model.predictor.begin(FollowedReply(tokens, len(tokens), 1, False))
         chunks = [Chunk(0, 0, list(b"Another chat"), 0), Chunk(1, 0, tokens.copy(), 1)]
         for _ in range(8):
             model.decode(chunks)
