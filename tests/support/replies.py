@@ -12,6 +12,7 @@ LITERALS = [
     *[r"C:\Users\sam\.config", r"\\server\share\_old", r"D:\logs\*.txt", r"\d+\.\d+", r"a\\b"],
     *["handlers[name]()", "a[i](x)", "[^a-z]", "List<int>", "a < b > c", "<think>", "AT&T"],
     *["$5 or $10", "~5 to ~10", "a || b", "P(A|B)", "1+1=2", "50% / 2", "the <br> tag"],
+    *["type &nbsp; there"],
 ]
 """Each shows exactly as it is written."""
 

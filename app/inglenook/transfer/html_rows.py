@@ -7,6 +7,7 @@ from itertools import groupby
 from inglenook.chats.markdown.rows import ALERTS, Row, Span, Spans
 from inglenook.chats.markdown.tex import INK, SCALE, SIZE, typeset
 
+LONG_CELL = 40
 _TAGS = {
     "code": "code",
     "em": "em",
@@ -98,10 +99,15 @@ def _block(rows: list[Row]) -> str:
 def _table_row(row: Row) -> str:
     tag = "th" if row.kind == "table_head" else "td"
     cells = (
-        f'<{tag} dir="auto" class="{alignment}">{_spans(spans)}</{tag}>'
+        f'<{tag} dir="auto" class="{alignment}{_width_class(spans)}">{_spans(spans)}</{tag}>'
         for spans, alignment in zip(row.cells, row.alignments, strict=True)
     )
     return f"<tr>{''.join(cells)}</tr>\n"
+
+
+def _width_class(cell: Spans) -> str:
+    """A browser would squeeze a sentence to the width of one word before it scrolls a table."""
+    return " long" if sum(len(span.text) for span in cell) > LONG_CELL else ""
 
 
 def _joined(rows: list[Row], line_break: str) -> str:

@@ -183,3 +183,17 @@ def test_text_that_was_edited_in_an_export_wins_over_its_steps():
     export["messages"][0]["text"] = "Redacted."
     [imported] = own.read(Fields(export)).messages
     assert imported.steps == (ReasoningStep("Hm."), TextStep("Redacted."))
+
+
+def test_html_has_the_windows_formulas_colours_tables_and_folds():
+    text = (
+        "$x^2$ $\\unknown$\n```py\ndef f(): ...\n```\n| a |\n|--:|\n| b<br>c |\n\n"
+        "<details><summary>More</summary>\n\n1. d\n   > e\n2. f\n</details>"
+    )
+    html = render(archive(thread("`mine`", text)), "html")
+    assert Page(html).tags >= {"svg", "path", "table", "br", "details", "summary", "blockquote"}
+    assert '<span class="keyword">def</span>' in html
+    assert '<span class="dim">\\unknown</span>' in html
+    assert '<span class="mono">`mine`</span>' in html
+    assert "</blockquote></li><li>" in html
+    assert "</li></ul></details>" in html

@@ -27,7 +27,7 @@ _TEX_SIGN = re.compile(r"\\[A-Za-z]|[\^_](?:\{|\w{1,2}\b)")
 _WORD = re.compile(r"\b[^\W\d_]{3,}\b(?!\()|_[a-z]{3}|[\u2e80-\ud7ff]")
 _NOT_A_FORMULA = re.compile(r"[),;/\"'”]|\d.*(?:\s[^\W\d_]{2,}\s|\*\*|[\u2e80-\ud7ff]|[(/–-]$)")
 _PROSE = re.compile(r"#+ |```|~~~|\*\*|[^\W\d_]{2,}[,:]? (?:\w+ )?[^\W\d_]{3}|[\u2e80-\ud7ff]")
-_TEXT_END = re.compile(r"[\s>]*\Z")
+_TEXT_END = re.compile(r"\n?[ \t>]*\Z")
 
 
 def install(markdown: MarkdownIt) -> None:

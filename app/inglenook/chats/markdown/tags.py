@@ -18,6 +18,7 @@ _FOOTNOTE = re.compile(
     r"(?P<cited>[\w-]{1,40})\](?![+{])",
     re.MULTILINE,
 )
+_NAMED_SPACE = re.compile(r"(?<=\w )&(?:nbsp|e[mn]sp|thinsp|shy|zwn?j|#160|#xA0);(?=[ ,.])")
 _FOLD = re.compile(
     r"(?:<details(?: open)?>(?:\s*<summary>(?P<summary>.*?)</summary>)?|(?=</details>))(?P<rest>.*)"
 )
@@ -25,6 +26,7 @@ _FOLD = re.compile(
 
 def install(markdown: MarkdownIt) -> None:
     markdown.inline.ruler.before("autolink", "tag", _tag)
+    markdown.inline.ruler.before("entity", "named_space", _named_space)
     markdown.inline.ruler.after("link", "footnote", _footnote)
     markdown.block.ruler.before("table", "fold", _fold, {"alt": ["paragraph", "blockquote"]})
 
@@ -54,6 +56,15 @@ def _tag(state: StateInline, silent: bool) -> bool:
             state.pending += "• "
     else:
         return False
+    state.pos = match.end()
+    return True
+
+
+def _named_space(state: StateInline, silent: bool) -> bool:
+    """An invisible entity that stands as a word in a sentence is being spoken of, so it shows."""
+    if silent or not (match := _NAMED_SPACE.match(state.src, state.pos, state.posMax)):
+        return False
+    state.pending += match[0]
     state.pos = match.end()
     return True
 

@@ -34,6 +34,9 @@ _REWRITES = [
     (r"\{(?:align|aligned|alignat|eqnarray|split)\*?\}", "{align*}"),
     (r"\{(?:gather|gathered|multline)\*?\}", "{matrix}"),
     (r"\{dcases\}", "{cases}"),
+    (r"\\b?mod\b", r"\\;\\text{mod}\\;"),
+    # The space keeps ziamath from rewriting the command, which it gets wrong for inner braces.
+    (r"\\binom(?=\{[^{}]*(?:\}\{[^{}]*)?\{)", r"\\binom "),
     (r"\\not\s*=", r"\\neq "),
 ]
 _CHEMICAL = re.compile(r"\\ce\{((?:[A-Za-z\d() ]| \+ |<=>|->)+)\}")
@@ -96,17 +99,22 @@ def _svg(tex: str, display: bool) -> str:
     from ziamath.zmath import Math
 
     # latex2mathml leaves the escapes in `\text`, and does not escape that text for XML.
-    mathml = re.sub(r"(?<=<mtext>).*?(?=</mtext>)", _text_as_xml, tex2mml(tex, inline=not display))
+    mathml = re.sub(
+        r"(<mtext[^>/]*>)(.*?)(?=</mtext>)", _text_as_xml, tex2mml(tex, inline=not display)
+    )
     root = ElementTree.fromstring(mathml)
+    _unwrap_rows(root[0])
     if _work(root) > MOST_WORK:
         raise ValueError("The formula is nested too deeply.")
     drawn = "".join(root.itertext())
     if re.search(r"\\[A-Za-z]", drawn) or _characters(_NOT_DRAWN.sub("", tex)) - _characters(drawn):
         raise ValueError("A command is unknown, or a character would be lost.")
     for table in root.iterfind(".//{*}mtable"):
-        # ziamath's own gaps are so narrow that neighbouring entries read as one.
-        table.attrib.setdefault("columnspacing", "0.9em")
-        table.set("rowspacing", "0.45em")
+        _adjust_table(table)
+    for element in root.iter():
+        # Either of these colours would be invisible in one of the themes.
+        if element.get("mathcolor") in ("black", "white"):
+            element.set("mathcolor", INK)
     config.svg2 = False
     root.set("mathcolor", INK)
     formula = Math(root, SIZE)
@@ -115,17 +123,40 @@ def _svg(tex: str, display: bool) -> str:
     return str(formula.svg())
 
 
+def _unwrap_rows(element: ElementTree.Element) -> None:
+    """Drop each row that holds just one row, fraction or script. It would only double the work."""
+    for index, child in enumerate(element):
+        _unwrap_rows(child)
+        is_wrapper = _tag(child) == "mrow" and len(child) == 1 and not child.attrib
+        if is_wrapper and _tag(child[0]) in ("mrow", "mfrac", "msub", "msup", "msqrt", "mi", "mn"):
+            element[index] = child[0]
+
+
+def _tag(element: ElementTree.Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _adjust_table(table: ElementTree.Element) -> None:
+    """ziamath sets entries so close that they read as one, and omits an array's upright lines."""
+    table.attrib.setdefault("columnspacing", "0.9em")
+    table.set("rowspacing", "0.45em")
+    for column, line in reversed(list(enumerate(table.get("columnlines", "").split(), 1))):
+        for row in table:
+            if line != "none" and column < len(row):
+                row.insert(column, ElementTree.fromstring("<mtd><mtext>|</mtext></mtd>"))
+
+
 def _text_as_xml(match: re.Match[str]) -> str:
-    text = re.sub(r"\\([%&$#_])", r"\1", match[0])
-    return re.sub(r"&(?!#x)", "&amp;", text).replace("<", "&lt;")
+    text = re.sub(r"\\([%&$#_])", r"\1", match[2])
+    return match[1] + re.sub(r"&(?!#x)", "&amp;", text).replace("<", "&lt;")
 
 
 def _characters(text: str) -> Counter[str]:
-    """The letters and digits of `text`, whatever their mathematical style."""
-    return Counter(filter(str.isalnum, unicodedata.normalize("NFKC", text)))
+    """The letters and digits of `text`, whatever their mathematical style or accents."""
+    return Counter(filter(str.isalnum, unicodedata.normalize("NFKD", text)))
 
 
 def _work(element: ElementTree.Element) -> int:
     """How many elements ziamath will lay out. It does a row's twice, so depth doubles the work."""
-    repeats = 2 if element.tag.rpartition("}")[2] in _ROWS else 1
+    repeats = 2 if _tag(element) in _ROWS else 1
     return 1 + repeats * sum(map(_work, element))

@@ -139,7 +139,7 @@ class MessageView(QWidget):
 
     def tab_stops(self) -> list[QWidget]:
         stops: list[QWidget] = [*self.findChildren(QAbstractButton)]
-        stops += [text for text in self.texts if text.has_links]
+        stops += [text for text in self.texts if text.takes_keys]
         if self._editor:
             stops.append(self._editor.box)
         stops = [stop for stop in stops if stop.isVisibleTo(self) and stop.isEnabled()]

@@ -29,6 +29,8 @@ from inglenook.ui.widgets.row_delegate import utf16_length
 SLICE_CHARACTERS, SLICE_MARKS = 12_000, 600
 BUDGET = 300
 FORMULA_POLL_MILLISECONDS = 60
+MOST_BLOCKS_REWRAPPED = 1500
+"""Qt wraps a whole document at once, so one with more blocks is written again in slices."""
 MOST_MARKS = 200
 
 
@@ -50,6 +52,8 @@ class MessageText(TextCanvas):
         self._folded: set[int] = set()
         """The indexes, among the parser's rows, of the summaries of closed folds."""
         self._height = 0
+        self._selected: tuple[int, int] | None = None
+        """The selection's ends, to restore once the text has been written again."""
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self._catch_up)
         # The widget keeps its own formulas, however many, over a change of theme or size.
@@ -80,7 +84,7 @@ class MessageText(TextCanvas):
         return not self._later.isActive()
 
     @property
-    def has_links(self) -> bool:
+    def takes_keys(self) -> bool:
         """Whether it has something for the keyboard: a link, a fold or a table that scrolls."""
         rows = self.writer.rows
         return (
@@ -90,22 +94,12 @@ class MessageText(TextCanvas):
         )
 
     def restyle(self) -> None:
-        with self._keeping_selection():
-            formats = TextFormats(self._theme, quiet=self._quiet)
-            self._height = self._height * formats.em // self.writer.formats.em
-            self.writer = DocumentWriter(self.document(), formats, self.writer.typeset)
-            self.setTabStopDistance(2.1 * formats.em)
-            self._write(0)
+        self._rewrite(self.lineWrapColumnOrWidth())
 
     def fit(self, width: int) -> int:
         """Wrap the text at `width`, and return its height."""
         if width != self.lineWrapColumnOrWidth():
-            self.setLineWrapColumnOrWidth(width)
-            with self._keeping_selection():
-                self.writer.fit(width, self.devicePixelRatioF())
-                self.writer.show_formulas(BUDGET)
-            self._place_overlays()
-            self._plan()
+            self._rewrap(width)
         rows = self.writer.rows
         if not rows:
             return 0
@@ -151,6 +145,29 @@ class MessageText(TextCanvas):
         self.setExtraSelections(marks)
         return place
 
+    def _rewrap(self, width: int) -> None:
+        if self.document().blockCount() > MOST_BLOCKS_REWRAPPED:
+            self._rewrite(width)
+            return
+        self.setLineWrapColumnOrWidth(width)
+        with self._keeping_selection():
+            self.writer.fit(width, self.devicePixelRatioF())
+            self.writer.show_formulas(BUDGET)
+        self._place_overlays()
+        self._plan()
+
+    def _rewrite(self, width: int) -> None:
+        """Start the document afresh, in the theme's present colours and sizes."""
+        self._hold_picture()
+        if (cursor := self.textCursor()).hasSelection():
+            self._selected = self._selected or (cursor.anchor(), cursor.position())
+        formats = TextFormats(self._theme, quiet=self._quiet)
+        self._height = self._height * formats.em // self.writer.formats.em
+        self.writer = DocumentWriter(self.document(), formats, self.writer.typeset)
+        self.setTabStopDistance(2.1 * formats.em)
+        self.setLineWrapColumnOrWidth(width)
+        self._write(0)
+
     def _parse(self) -> int:
         """Parse the next slice, and return the index of the first row that may have changed."""
         piece = self._text[self._parsed : self._parsed + SLICE_CHARACTERS]
@@ -169,6 +186,13 @@ class MessageText(TextCanvas):
         with self._keeping_selection():
             self.writer.fit(self.lineWrapColumnOrWidth(), self.devicePixelRatioF())
             self.writer.show(self._rows, first, math.inf if self._plain else BUDGET)
+        if self.is_drawn:
+            self._drop_picture()
+            if self._selected:
+                self._select(
+                    *(min(end, self.document().characterCount() - 1) for end in self._selected)
+                )
+                self._selected = None
         self._place_overlays()
         self._plan()
 
@@ -214,6 +238,9 @@ class MessageText(TextCanvas):
             block.position() + min(offset, block.length() - 1)
             for block, (_, offset) in zip(blocks, ends, strict=True)
         )
+        self._select(anchor, position)
+
+    def _select(self, anchor: int, position: int) -> None:
         cursor = self.textCursor()
         if (cursor.anchor(), cursor.position()) != (anchor, position):
             cursor.setPosition(anchor)
@@ -240,7 +267,7 @@ class MessageText(TextCanvas):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        if self._writing and self.writer.rows and not self.writer.rows[-1].cells:
+        if self._writing and self.is_drawn and self.writer.rows and not self.writer.rows[-1].cells:
             self._paint_dot()
 
     def _paint_dot(self) -> None:

@@ -13,6 +13,8 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
+    QPixmap,
+    QRegion,
     QTextCursor,
     QTextOption,
     QWheelEvent,
@@ -42,6 +44,7 @@ class TextCanvas(QTextBrowser):
         self._theme, self._shift = theme, 0
         self.writer = DocumentWriter(self.document(), TextFormats(theme, quiet=quiet))
         self._overlays = Overlays(theme, self.writer, self.viewport())
+        self._picture: QPixmap | None = None
         self._after_paint = QTimer(self, singleShot=True)
         self._after_paint.timeout.connect(self._place_overlays)
         self.setObjectName("messageText")
@@ -62,6 +65,21 @@ class TextCanvas(QTextBrowser):
     def _place_overlays(self) -> None:
         self._overlays.writer = self.writer
         self._overlays.place(self.lineWrapColumnOrWidth())
+
+    def _hold_picture(self) -> None:
+        """Keep what is on the screen, to show until a new document has grown down to it."""
+        area, ratio = self.viewport().visibleRegion().boundingRect(), self.devicePixelRatioF()
+        if self._picture is None and not area.isEmpty():
+            picture = QPixmap(area.size() * ratio)
+            picture.setDevicePixelRatio(ratio)
+            picture.fill(Qt.GlobalColor.transparent)
+            self.viewport().render(picture, QPoint(), QRegion(area), QWidget.RenderFlag(0))
+            self._picture = picture
+
+    def _drop_picture(self) -> None:
+        if self._picture is not None:
+            self._picture = None
+            self.viewport().update()
 
     def _wide_tables(self, area: QRect) -> list[tuple[Table, QRect]]:
         """Each table in `area` that scrolls, from the top, with the band that it fills."""
@@ -110,6 +128,13 @@ class TextCanvas(QTextBrowser):
         return address if is_safe_link(address) else ""
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if self._picture is not None:
+            area = self.viewport().visibleRegion().boundingRect()
+            if self.document().size().height() < area.bottom():
+                with QPainter(self.viewport()) as painter:
+                    painter.drawPixmap(area.topLeft(), self._picture)
+                return
+            self._drop_picture()
         rest = QRect(event.rect())
         for table, band in self._wide_tables(event.rect()):
             self._paint(QRect(rest.topLeft(), QPoint(rest.right(), band.top() - 1)), None)

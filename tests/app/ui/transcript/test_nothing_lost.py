@@ -9,6 +9,7 @@ from PySide6.QtGui import QTextDocument
 
 from inglenook.chats.markdown.blocks import rows_of
 from inglenook.transfer.export import render
+from inglenook.ui.style.theme import DARK, LIGHT
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import TextFormats
 from inglenook.ui.transcript.formulas import Typesetting
@@ -72,3 +73,11 @@ def test_a_pdf_typesets_formulas(theme):
     pdf = print_chat(archive(thread("Hello", r"So $\frac{a}{b}$ it is.")), theme)
     assert b"/Subtype /Image" in pdf
     assert "frac" not in pages(r"So $\frac{a}{b}$ it is.", theme)[0]
+
+
+def test_an_html_export_has_the_windows_colours():
+    page = render(archive(thread("Hello")), "html")
+    light, dark = (re.findall(r"--(\w+): (#\w+)", half) for half in page.split("@media"))
+    for found, colours in ((light, LIGHT), (dark, DARK)):
+        assert found
+        assert found == [(name, getattr(colours, name)) for name, _ in found]

@@ -100,6 +100,12 @@ def test_a_streamed_document_equals_one_drawn_at_once(theme, text, step):
     assert streamed.toHtml() == whole.toHtml()
 
 
+def test_lines_of_quote_marks_do_not_settle_an_open_formula():
+    text = "$$\n>\n>\nRun:"
+    *_, (streamed, _) = stream(text, 1)
+    assert streamed.rows == at_once(text)
+
+
 def test_a_streamed_table_of_several_parts_equals_one_drawn_at_once(theme):
     text = "|a|b|c|d|e|f|g|h|\n|-|-|-|-|-|-|-|-|\n" + "|1|2|3|4|5|6|7|8|\n" * 11 + "Done"
     streamed, whole = QTextDocument(), QTextDocument()
