@@ -112,16 +112,9 @@ class Table:
     def choose_widths(self, page_width: int) -> None:
         for number in range(len(self._totals), len(self._needs)):
             above = self._totals[-1] if number else self._needs[0]
+            pairs = zip(above, self._needs[number], strict=True)
             slack = 1 if number < EXACT_ROWS else 1.25
-            self._totals.append(
-                [
-                    Need(
-                        need.word * slack if need.word > total.word else total.word,
-                        need.line if need.line > total.line * slack**2 else total.line,
-                    )
-                    for need, total in zip(self._needs[number], above, strict=True)
-                ]
-            )
+            self._totals.append([self._widened(total, need, slack) for total, need in pairs])
         room = page_width - round(self._style.leftMargin())
         widths = column_widths(self._totals[-1], room, self._em)
         self.overflow = max(0, sum(widths) - room)
@@ -136,6 +129,13 @@ class Table:
             self.stale.remove(part)
             self.parts[part].setFormat(self._format(part))
         return len(chosen)
+
+    def _widened(self, total: Need, need: Need, slack: float) -> Need:
+        """What must not wrap gets `slack` to spare. A long line counts only if much longer."""
+        word = need.word * slack if need.word > total.word else total.word
+        if total.line < need.line <= UNWRAPPED_EMS * self._em:
+            return Need(word, need.line * slack)
+        return Need(word, need.line if need.line > total.line * slack**2 else total.line)
 
     def _format(self, part: int) -> QTextTableFormat:
         style = QTextTableFormat(self._style)

@@ -47,6 +47,11 @@ def test_words_and_numbers_in_a_table_stay_whole(transcript, show, width):
     assert "1.2 ms" in lines_of(body)
 
 
+def test_a_short_text_far_down_a_wide_table_does_not_wrap(show):
+    rows = "".join(f"| Item {n * n} | {'w' * 60} |\n" for n in range(40))
+    assert "Item 1521" in lines_of(show("| a | b |\n|-|-|\n" + rows))
+
+
 def test_the_columns_of_a_long_table_line_up(show):
     body = show("| n | text |\n|-|-|\n" + "".join(f"| {n**4} | word |\n" for n in range(150)))
     starts = {body.cursorRect(QTextCursor(block.next())).x() for block in body.writer.blocks}
