@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QResizeEvent
@@ -55,9 +54,7 @@ class Panes(QSplitter):
             app.focusChanged.connect(self._follow_focus)
 
     async def restore(self) -> None:
-        layout = SavedLayout()
-        with suppress(msgspec.ValidationError):
-            layout = msgspec.convert(self._shell.services.window_state.recall("panes"), SavedLayout)
+        layout = self._shell.services.window_state.recall("panes", SavedLayout) or SavedLayout()
         conversations = [
             await self._reopen(saved) for saved in layout.seats[:MOST_PANES] or [SavedPane()]
         ]
