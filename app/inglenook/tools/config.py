@@ -17,6 +17,7 @@ from inglenook.tools.records import BUILT_IN, Source
 from inglenook_engine.errors import InglenookError
 
 LONGEST_SERVER_NAME = 64
+LONGEST_TIMEOUT = 86_400
 
 
 class ServerConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -28,7 +29,7 @@ class ServerConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cwd: str = ""
     url: str = ""
     headers: dict[str, str] = {}
-    timeout_seconds: Annotated[int, Meta(ge=1, le=86_400)] = 120
+    timeout_seconds: Annotated[int, Meta(ge=1, le=LONGEST_TIMEOUT)] = 120
     """How long one call may take."""
     enabled: bool = True
     """A server that is switched off is never started."""
@@ -87,7 +88,7 @@ def check(name: str, config: ServerConfig) -> None:
         config.url.lower().startswith(("http:", "https:")) and _host(config.url)
     ):
         raise InglenookError(f"The URL of {name} must look like https://example.com/mcp.")
-    texts = [config.target, config.cwd, *config.env, *config.env.values()]
+    texts = [config.target, *config.args, config.cwd, *config.env, *config.env.values()]
     if any(re.search("[\0\ud800-\udfff]", text) for text in texts):
         raise InglenookError(f"The settings of {name} hold a character that no program can take.")
     for variable in config.env:

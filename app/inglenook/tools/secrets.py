@@ -1,6 +1,6 @@
 """Moves the secrets in a server's settings to the keyring, leaving `${keyring:ID}` in their place.
 
-A keyring may stop to ask for its password, so call `hide`, `reveal` and `forget` on a thread.
+A keyring may stop to ask for its password, so call all but `masked` on a thread.
 """
 
 import os
@@ -19,16 +19,19 @@ MASK = "••••••"
 
 _IN_KEYRING = re.compile(r"\$\{keyring:([0-9a-f]{12})\}")
 _IN_ENVIRONMENT = re.compile(r"\$\{(?:env:)?(\w+)\}")
+_MARKED_IN_ENVIRONMENT = re.compile(r"\$\{env:(\w+)\}")
+"""The only form for an argument, where a bare `${NAME}` may be meant for the program itself."""
 _WORDS = "key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|cookie|[_-]pat"
 _NAME = rf"[\w-]{{0,40}}(?:{_WORDS})s?"
 _SECRET_NAME = re.compile(rf"{_NAME}(?:[_-]?(?:id|value|base|json))?|.*(?:headers|dsn)", re.I)
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _SECRET_PART = re.compile(
     r"://[^/:@\s]*:([^/\s]+)@"  # The password in a URL.
     r"|\b(?:bearer|basic) +([^\s\"']{8,})"
     rf"|(?<![\w{{-]){_NAME}(?:=|\"?: *\"?)(?!bearer |basic |//)([^\s&;\"']+)"
     # A long run of letters and digits in both cases, or of hexadecimal digits, is a key.
     r"|(?-i:(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])([\w-]{32,}))"
-    r"|\b([0-9a-f]{32,})\b",
+    r"|(?<![\w@#:])([0-9a-f]{32,})\b",  # After @, # or :, they name a version.
     re.I,
 )
 
@@ -64,12 +67,20 @@ def reveal(config: ServerConfig) -> tuple[ServerConfig, list[str]]:
     def from_environment(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
             raise InglenookError(f"it needs the environment variable {found[1]}, which is not set")
+        if _SECRET_NAME.fullmatch(found[1]):
+            secrets.append(os.environ[found[1]])
         return os.environ[found[1]]
 
     def expanded(values: dict[str, str]) -> dict[str, str]:
         return {name: _IN_ENVIRONMENT.sub(from_environment, v) for name, v in values.items()}
 
-    config = structs.replace(config, env=expanded(config.env), headers=expanded(config.headers))
+    config = structs.replace(
+        config,
+        url=_IN_ENVIRONMENT.sub(from_environment, config.url),
+        args=tuple(_MARKED_IN_ENVIRONMENT.sub(from_environment, each) for each in config.args),
+        env=expanded(config.env),
+        headers=expanded(config.headers),
+    )
     return _with_texts_replaced(config, lambda text: _IN_KEYRING.sub(from_keyring, text)), secrets
 
 
@@ -77,6 +88,17 @@ def forget(old: list[ServerConfig], remaining: list[ServerConfig]) -> None:
     """Delete the secrets that only the `old` servers use."""
     for key in set(_IN_KEYRING.findall(repr(old))) - set(_IN_KEYRING.findall(repr(remaining))):
         keys.keep(_entry(key), "")
+
+
+def stored_values(config: ServerConfig) -> dict[str, str]:
+    """The keyring's entries for a server, which `restore` puts back after `forget`."""
+    entries = map(_entry, _IN_KEYRING.findall(repr(config)))
+    return {entry: keys.get(entry, "") or "" for entry in entries}
+
+
+def restore(values: dict[str, str]) -> None:
+    for entry, value in values.items():
+        keys.keep(entry, value)
 
 
 def _entry(key: str) -> str:
@@ -109,7 +131,10 @@ def _with_secrets_replaced(config: ServerConfig, replace: Callable[[str], str]) 
             for before, argument in zip(("", *config.args), config.args, strict=False)
         ),
         env={n: value(text, bool(_SECRET_NAME.fullmatch(n))) for n, text in config.env.items()},
-        headers={name: value(text, True) for name, text in config.headers.items()},
+        headers={
+            name: value(text, name.lower() not in _PLAIN_HEADERS)
+            for name, text in config.headers.items()
+        },
     )
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 
 import msgspec
@@ -18,10 +18,7 @@ from inglenook.tools.records import OfferedTool
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
 
-NO_KEYRING = (
-    "This computer has no keyring, so the server's secrets last only until Inglenook exits. "
-    "To take one from an environment variable instead, write ${NAME} as its value."
-)
+_INSTEAD = "To take a secret from an environment variable, write ${env:NAME} in its place."
 
 
 class Stored(Struct, frozen=True):
@@ -43,15 +40,25 @@ class Servers(Watched[Stored]):
         async with self._turn:
             self.set(await asyncio.to_thread(self._read_or_report))
 
-    async def put(self, name: str, config: ServerConfig, *, replacing: str | None = None) -> bool:
+    async def put(
+        self,
+        name: str,
+        config: ServerConfig,
+        *,
+        replacing: str | None = None,
+        need_keyring: bool = False,
+    ) -> str:
         """Add a server, or change the one named `replacing`. It is not started.
 
-        Returns False if it has secrets and there is no keyring: see `NO_KEYRING`.
+        With no keyring, its secrets last until exit, and a warning that says so is returned.
+        A command that is about to exit passes `need_keyring`, to have it refused instead.
         """
         check(name, config)
         hidden, in_keyring = await asyncio.to_thread(secrets.hide, config)
 
         def change(stored: Stored) -> None:
+            if need_keyring and not in_keyring:
+                raise InglenookError(f"There is no keyring for the secrets of {name}. {_INSTEAD}")
             for other in stored.servers.keys() - {replacing}:
                 if other.casefold() == name.casefold():
                     raise InglenookError(f"There is already a server named {other}.")
@@ -66,15 +73,26 @@ class Servers(Watched[Stored]):
         except InglenookError:
             await asyncio.to_thread(secrets.forget, [hidden], [config])
             raise
-        return in_keyring
+        warning = f"There is no keyring, so the secrets of {name} last only until you quit."
+        return "" if in_keyring else f"{warning} {_INSTEAD}"
 
-    async def remove(self, name: str) -> None:
+    async def remove(self, name: str) -> Callable[[], Coroutine[None, None, None]]:
+        """Remove a server with its secrets and permissions. Returns a function that undoes it."""
+        config, allowed, values = ServerConfig(), dict[str, str](), dict[str, str]()
+
         def change(stored: Stored) -> None:
-            _named(stored, name)
-            del stored.servers[name]
-            stored.allowed.pop(name, None)
+            nonlocal config, allowed, values
+            config, allowed = _named(stored, name), stored.allowed.pop(name, {})
+            values = secrets.stored_values(stored.servers.pop(name))
+
+        def restore(stored: Stored) -> None:
+            if name in stored.servers:
+                raise InglenookError(f"There is already a server named {name}.")
+            secrets.restore(values)
+            stored.servers[name], stored.allowed[name] = config, allowed
 
         await self._change(change)
+        return lambda: self._change(restore)
 
     async def switch(self, name: str, enabled: bool) -> None:
         def change(stored: Stored) -> None:

@@ -164,7 +164,7 @@ class _Run:
     async def ask(self, request: ListTools | CallTool, seconds: float) -> Answer:
         if self._cause:
             raise InglenookError(self._cause)
-        future = self._waiting[request.id] = asyncio.get_running_loop().create_future()
+        future = self._waiting[request.id] = asyncio.Future[Answer]()
         self._send(request)
         try:
             await asyncio.wait([future], timeout=seconds)

@@ -162,9 +162,8 @@ def _parameters(config: ServerConfig, environment: dict[str, str]) -> StdioServe
     if not folder.is_dir():
         raise InglenookError(f"its folder, {folder}, does not exist")
     command = _find_program(config.command, folder, environment["PATH"])
-    return StdioServerParameters(
-        command=command, args=list(config.args), env=environment, cwd=folder
-    )
+    args = [str(Path.home()) + a[1:] if f"{a}/".startswith("~/") else a for a in config.args]
+    return StdioServerParameters(command=command, args=args, env=environment, cwd=folder)
 
 
 def _find_program(command: str, folder: Path, search_path: str) -> str:

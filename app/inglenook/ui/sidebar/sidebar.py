@@ -25,6 +25,7 @@ ICONS = {
     Command.NEW_CHAT: "plus",
     Command.SEARCH: "magnifying-glass",
     Command.MODELS: "cube",
+    Command.TOOLS: "wrench",
     Command.TRASH: "trash",
     Command.SETTINGS: "gear-six",
 }
@@ -69,7 +70,7 @@ class Sidebar(QFrame):
         column.addLayout(self._cards)
         column.addSpacing(4)
         self.pages: dict[Command, QAbstractButton] = {}
-        for command in (Command.TRASH, Command.MODELS, Command.SETTINGS):
+        for command in (Command.TRASH, Command.MODELS, Command.TOOLS, Command.SETTINGS):
             self.pages[command] = self._row(command, "quiet")
             self.pages[command].setCheckable(True)
             column.addWidget(self.pages[command])

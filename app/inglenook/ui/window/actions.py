@@ -26,6 +26,7 @@ class Command(Enum):
     EXPORT_JSON = Menu.FILE, 1, QT_TR_NOOP("Export as JSON…")
     EXPORT_PDF = Menu.FILE, 1, QT_TR_NOOP("Export as PDF…")
     MODELS = Menu.FILE, 2, QT_TR_NOOP("Models"), "Ctrl+Shift+M"
+    TOOLS = Menu.FILE, 2, QT_TR_NOOP("Tools")
     TRASH = Menu.FILE, 2, QT_TR_NOOP("Trash")
     SETTINGS = Menu.FILE, 2, QT_TR_NOOP("Settings"), "Ctrl+,"
     QUIT = Menu.FILE, 3, QT_TR_NOOP("Quit"), "Ctrl+Q"

@@ -44,6 +44,7 @@ class CommandHandlers(QObject):
                 **{command: partial(self._export, kind) for command, kind in EXPORTS.items()},
                 Command.IMPORT: partial(pages.toggle, Command.IMPORT),
                 Command.MODELS: partial(pages.toggle, Command.MODELS),
+                Command.TOOLS: partial(pages.toggle, Command.TOOLS),
                 Command.TRASH: partial(pages.toggle, Command.TRASH),
                 Command.SETTINGS: partial(pages.toggle, Command.SETTINGS),
                 Command.QUIT: lambda: pages.window().close(),

@@ -53,6 +53,10 @@ class Pages(QStackedWidget):
             from inglenook.ui.transfer.import_page import ImportPage
 
             return ImportPage(self._shell, self._importer)
+        if page is Command.TOOLS:
+            from inglenook.ui.tools.page import ToolsPage
+
+            return ToolsPage(self._shell)
         if page is Command.TRASH:
             from inglenook.ui.window.trash_page import TrashPage
 
