@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     )
     from inglenook_engine.generation import Generation, Reply, Scope
     from inglenook_engine.options import DiskCache, LiveSettings, LoadOptions
-    from inglenook_engine.requests import Priority, Request, Sampling, Tool, ToolCall, Turn
+    from inglenook_engine.requests import Image, Priority, Request, Sampling, Tool, ToolCall, Turn
 
 __all__ = [
     "CallArguments",
@@ -40,6 +40,7 @@ __all__ = [
     "Failure",
     "Finished",
     "Generation",
+    "Image",
     "InglenookError",
     "LiveSettings",
     "LoadOptions",

@@ -32,6 +32,10 @@ class LoadOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     chat_template: str | None = None
     rpc_servers: tuple[str, ...] = ()
     """llama.cpp RPC servers, as host:port, whose devices may be used like GPUs."""
+    projector: str | None = None
+    """The path of the model's mmproj file, with which it sees. It loads with the first image."""
+    image_tokens: Annotated[int, Meta(ge=64, le=16_384)] | None = None
+    """Scale images down to about this many tokens, if the projector takes more than one size."""
 
 
 class DiskCache(Struct, frozen=True):
@@ -100,6 +104,8 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     """The levels of reasoning effort that the template tells apart, from the lowest."""
     native_tools: bool = False
     """Whether tools are offered in the model's own format, and not by the general prompt."""
+    sees_images: bool = False
+    """Whether a turn may hold images. True for a remote model, unless its server says not."""
     dimensions: int = 0
     """The length of its vectors, if it is an embedding model."""
     memory: dict[str, int] = {}

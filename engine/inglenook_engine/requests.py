@@ -37,6 +37,18 @@ class ToolCall(Struct, frozen=True):
     """A JSON object, as text."""
 
 
+class Image(Struct, frozen=True):
+    """A picture in a turn. The model sees its pixels as stored, whatever its metadata says."""
+
+    content: bytes
+    """A PNG or JPEG file."""
+    at: Annotated[int, Meta(ge=0)] = 0
+    """How many characters of the turn's text come before it."""
+
+    def __repr__(self) -> str:
+        return f"Image(<{len(self.content):,} bytes>, at={self.at})"
+
+
 class Turn(Struct, frozen=True):
     """One message, as the model is to see it."""
 
@@ -47,6 +59,8 @@ class Turn(Struct, frozen=True):
     """The calls that follow an assistant's text. A `tool` turn must answer each."""
     call_id: str = ""
     """In a `tool` turn, the call whose result is the content."""
+    images: tuple[Image, ...] = ()
+    """For a user's turn or a tool's result. Those at the same place keep their order."""
 
 
 class Sampling(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -109,7 +123,7 @@ class Request(Struct, frozen=True, kw_only=True):
 def checked(record: T, what: str) -> T:
     """A copy with every field's type and range validated. `what` starts the error's message."""
     try:
-        return msgspec.convert(msgspec.to_builtins(record), type(record))
+        return msgspec.convert(msgspec.to_builtins(record, builtin_types=[bytes]), type(record))
     except (msgspec.ValidationError, TypeError) as error:
         raise RequestError(f"{what} is out of range: {error}.") from None
 

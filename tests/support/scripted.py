@@ -60,6 +60,7 @@ class Script:
     )
     predictor: object = None
     """A function from the model to its Predictor."""
+    sees_images: bool = False
     template: str = TEMPLATE
     pieces: dict = field(default_factory=dict)
     """The bytes that these tokens are written as, in place of their own."""
@@ -131,6 +132,7 @@ class ScriptedModel:
             gpu_layers=script.gpu_layers,
             devices=(gpu,) if script.gpu_layers else (),
             memory=script.memory,
+            sees_images=script.sees_images,
             sampling=Sampling(temperature=0.8, top_k=40, top_p=0.95, min_p=0.05),
         )
         self.cells = {sequence: [] for sequence in range(self.capabilities.max_sequences)}
