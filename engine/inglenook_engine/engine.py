@@ -45,7 +45,11 @@ class Engine:
         if self._described is not (own := self._model.info):
             notes = (*own.notes, *self._renderer.notes)
             self._info = replace(
-                own, can_think=self._renderer.can_think, efforts=self._renderer.efforts, notes=notes
+                own,
+                can_think=self._renderer.can_think,
+                efforts=self._renderer.efforts,
+                native_tools=self._renderer.native_tools,
+                notes=notes,
             )
             self._described = own
         return self._info

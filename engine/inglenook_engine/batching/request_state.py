@@ -9,11 +9,21 @@ from msgspec.structs import replace
 from inglenook_engine.batching.logprobs import AnswerLogprobs
 from inglenook_engine.batching.model import Model, Sampler
 from inglenook_engine.batching.prompt_cache import Slot
-from inglenook_engine.events import Event, Finished, FinishReason, Started, Text
+from inglenook_engine.events import (
+    CallEnded,
+    CallEvent,
+    Event,
+    Finished,
+    FinishReason,
+    Started,
+    Text,
+)
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
 from inglenook_engine.text.detokenizer import Detokenizer
 from inglenook_engine.text.prompt import Prompt
+from inglenook_engine.text.tool_calls.detokenizer import CallDetokenizer
+from inglenook_engine.text.tool_calls.requests import callable_tools
 
 REWRITTEN_TAIL = 8
 """A template may render this many of a prompt's last tokens differently in the next turn."""
@@ -57,7 +67,9 @@ class RequestState:
             self._sampling = replace(self._sampling, seed=secrets.randbelow(2**31))
         room = model.info.context - len(self.tokens)
         self.max_tokens = min(self._sampling.max_tokens or room, room)
-        self._detokenizer = Detokenizer(model.vocabulary, prompt, self.request)
+        kind = CallDetokenizer if callable_tools(self.request) else Detokenizer
+        self._flushed = self._called = False
+        self._detokenizer = kind(model.vocabulary, prompt, self.request)
         self._sampler: Sampler | None = None
         self._sampler_future: Future[Sampler] | None = None
         self._logprobs = AnswerLogprobs()
@@ -97,8 +109,9 @@ class RequestState:
         return min(end for end in ends if end > position) - position
 
     def make_sampler_in_background(self, executor: SamplerExecutor) -> None:
-        """A JSON grammar can take seconds to compile, and other replies must not wait for it."""
-        if not self.prefill_only and self.request.json_schema is not None:
+        """A grammar can take seconds to compile, and other replies must not wait for it."""
+        has_grammar = self.request.json_schema is not None or self._prompt.call_format
+        if not self.prefill_only and has_grammar:
             self._sampler_future = executor(self._make_sampler)
 
     def ensure_sampler(self) -> None:
@@ -126,13 +139,14 @@ class RequestState:
         self.tokens.append(token)
         self.generated += 1
         if self._model.vocabulary.is_end(token):
-            self.finish_reason = "stop"
+            self._flush(cut=False)
+            self.finish_reason = "tool_calls" if self._called else "stop"
             return token
         if self.request.logprobs is not None:
             self._logprobs.waiting.append(self._sampler.logprob(token, self.request.logprobs))
-        self._emit(self._detokenizer.feed(token))
+        self._emit(self._detokenizer.events(token))
         if self._detokenizer.stopped:
-            self.finish_reason = "stop"
+            self.finish_reason = "tool_calls" if self._called else "stop"
         elif self.generated >= self.max_tokens:
             self.finish_reason = "length"
         return token
@@ -145,7 +159,7 @@ class RequestState:
             self._sampler.close()
             self._sampler = None
         if self.generated:
-            self._emit(self._detokenizer.flush())
+            self._flush(cut=True)
 
     def finished(self, finish_reason: FinishReason) -> Finished:
         return self._timer.finished(finish_reason, self.generated)
@@ -153,9 +167,20 @@ class RequestState:
     def _make_sampler(self) -> Sampler:
         return self._model.sampler(self.request, self._sampling, self._prompt)
 
-    def _emit(self, text: Text) -> None:
-        if text.answer or text.reasoning:
-            self.events.append(self._logprobs.attach(text) if self._logprobs.waiting else text)
+    def _flush(self, cut: bool) -> None:
+        if not self._flushed:
+            self._flushed = True
+            self._emit(self._detokenizer.last_events(cut))
+
+    def _emit(self, events: list[Text | CallEvent]) -> None:
+        logprobs = self._logprobs
+        for event in events:
+            if not isinstance(event, Text):
+                logprobs.waiting.clear()  # They belong to the answer's tokens alone.
+                self._called |= isinstance(event, CallEnded) and event.complete
+                self.events.append(event)
+            elif event.answer or event.reasoning:
+                self.events.append(logprobs.attach(event) if logprobs.waiting else event)
 
 
 def _close_when_made(made: Future[Sampler]) -> None:

@@ -15,11 +15,12 @@ from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.reasoning_styles import just_closed
+from inglenook_engine.text.tool_calls.requests import must_call
 from inglenook_engine.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import numpy as np
-    from llguidance import LLTokenizer
+    from llguidance import LLMatcher, LLTokenizer
     from numpy.typing import NDArray
 
 T = TypeVar("T")
@@ -30,19 +31,35 @@ _STACK = 96 * 2**20
 _stack_lock = threading.Lock()
 
 # With no bound on white space, a model that is unsure what to write writes it for ever.
-_OPTIONS: Any = {"whitespace_pattern": r"[ ]|\n[ \t]{0,40}", "lenient": False}
+JSON_OPTIONS: Any = {"whitespace_pattern": r"[ ]|\n[ \t]{0,40}", "lenient": False}
 
 
 def check_schema(schema: str) -> None:
     """Raise a RequestError unless every keyword can be enforced. It needs no model."""
     from llguidance import LLMatcher
 
-    failed, messages = _compile(LLMatcher.validate_grammar_with_warnings, schema)
+    failed, messages = _compile(LLMatcher.validate_grammar_with_warnings, _grammar_of(schema))
     if failed:
         raise _unusable(messages[0])
 
 
-def _compile(make: Callable[[str], T], schema: str) -> T:
+def make_matcher(tokenizer: "LLTokenizer", grammar: str) -> "LLMatcher":
+    from llguidance import LLMatcher, LLParserLimits
+
+    # Each optional property takes four parser items, so with llguidance's default limit a
+    # schema with 500 of them would fail in mid-reply.
+    limits = LLParserLimits(max_items_in_row=5 * MOST_KEYS)
+    return _compile(lambda text: LLMatcher(tokenizer, text, log_level=0, limits=limits), grammar)
+
+
+def allowed_tokens(matcher: "LLMatcher", count: int) -> "NDArray[np.uint8]":
+    import numpy as np
+
+    bits = np.frombuffer(matcher.compute_bitmask(), np.uint8)
+    return np.unpackbits(bits, count=count, bitorder="little")
+
+
+def _grammar_of(schema: str) -> str:
     from llguidance import LLMatcher
 
     if len(schema) > MOST_CHARACTERS:
@@ -50,11 +67,15 @@ def _compile(make: Callable[[str], T], schema: str) -> T:
     keys: list[object] = []
     try:
         json.loads(schema, object_pairs_hook=keys.extend)
-        grammar = LLMatcher.grammar_from_json_schema(schema, overrides=_OPTIONS)
+        grammar = LLMatcher.grammar_from_json_schema(schema, overrides=JSON_OPTIONS)
     except (ValueError, RecursionError) as error:
         raise _unusable(str(error)) from None
     if len(keys) > MOST_KEYS:
         raise _unusable(f"it has more than the limit of {MOST_KEYS:,} keys")
+    return grammar
+
+
+def _compile(make: Callable[[str], T], grammar: str) -> T:
     with ThreadPoolExecutor(1, "inglenook-schema") as thread:
         with _stack_lock:
             usual = threading.stack_size(_STACK)
@@ -80,22 +101,18 @@ class JsonGrammar:
         template: str | None,
         request: Request,
         prompt: Prompt,
+        calls: "LLMatcher | None" = None,
     ) -> None:
-        from llguidance import LLMatcher, LLParserLimits
-
-        # Each optional property takes four parser items, so with llguidance's default limit a
-        # schema with 500 of them would fail in mid-reply.
-        limits = LLParserLimits(max_items_in_row=5 * MOST_KEYS)
-        self._matcher = _compile(
-            lambda grammar: LLMatcher(tokenizer, grammar, log_level=0, limits=limits),
-            request.json_schema or "",
-        )
+        """`calls` takes the schema's place where the answer must or may be tool calls."""
+        self._matcher = calls or make_matcher(tokenizer, _grammar_of(request.json_schema or ""))
         if self._matcher.is_error():
             raise _unusable(self._matcher.get_error())
         self._vocabulary, self._ends = vocabulary, tokenizer.eos_tokens
         style = prompt.style
         self._closes = style.ends_reasoning.encode()
-        self._to_answer = style.closing().encode().partition(self._closes)[2]
+        self._header_is_free = bool(calls and style.channels)
+        closing = style.next_header if self._header_is_free else style.closing()
+        self._to_answer = closing.encode().partition(self._closes)[2]
         self._reasoning = prompt.phase == "reasoning"
         self._tail = b""
         self._forced = deque[int]()
@@ -105,7 +122,12 @@ class JsonGrammar:
         if prompt.phase == "start":
             if request.thinking and knows_style and not just_closed(prompt.text):
                 self._opening = vocabulary.tokenize(style.opens)
-        elif prompt.phase == "answer" and prompt.continues and request.messages:
+        elif (
+            prompt.phase == "answer"
+            and prompt.continues
+            and request.messages
+            and not must_call(request)
+        ):
             self._continue(tokenizer, request.messages[-1].content)
 
     def mask(self, logits: "NDArray[np.float32]") -> None:
@@ -117,9 +139,8 @@ class JsonGrammar:
         elif self._reasoning:
             logits[self._ends] = -np.inf
         else:
-            bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
+            allowed = allowed_tokens(self._matcher, len(logits))
             self._check()
-            allowed = np.unpackbits(bits, count=len(logits), bitorder="little")
             if not allowed.any():
                 raise _unusable("no answer can fit it")
             allowed[self._opening[:1]] = 1
@@ -137,7 +158,9 @@ class JsonGrammar:
                 self._forced += self._vocabulary.tokenize(
                     self._to_answer.removeprefix(rest).decode()
                 )
-        elif [token] == opening[:1] and not self._matcher.validate_tokens([token]):
+        elif [token] == opening[:1] and (
+            self._header_is_free or not self._matcher.validate_tokens([token])
+        ):
             self._reasoning = True
             self._forced += opening[1:]
         elif not self._vocabulary.is_end(token):

@@ -13,6 +13,7 @@ import numpy as np
 from inglenook_engine.errors import RequestError
 from inglenook_engine.events import LOWEST_LOGPROB, Logprob
 from inglenook_engine.llama.allocation import Allocation
+from inglenook_engine.llama.call_grammar import Grammar, call_grammar
 from inglenook_engine.llama.grammar import JsonGrammar
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.requests import MOST_LOGPROBS, Request, Sampling
@@ -33,11 +34,12 @@ class SamplerFactory:
         self._indexing = threading.Lock()
 
     def make(self, request: Request, sampling: Sampling, prompt: Prompt) -> "LlamaSampler":
-        grammar = None
-        if request.json_schema is not None:
+        grammar: Grammar | None = None
+        if request.json_schema is not None or prompt.call_format:
             with self._indexing:
                 tokenizer = self._tokenizer
-            grammar = JsonGrammar(tokenizer, self._vocabulary, self._template, request, prompt)
+            make = call_grammar if prompt.call_format else JsonGrammar
+            grammar = make(tokenizer, self._vocabulary, self._template, request, prompt)
         stages = _stages(self._pointer, sampling, prompt.tokens)
         with_logprobs = request.logprobs is not None
         return LlamaSampler(self._allocation, self._vocabulary, stages, grammar, with_logprobs)
@@ -69,7 +71,7 @@ class LlamaSampler:
         allocation: Allocation,
         vocabulary: LlamaVocabulary,
         stages: Iterator["llama_cpp.llama_sampler_p"],
-        grammar: JsonGrammar | None,
+        grammar: Grammar | None,
         with_logprobs: bool,
     ) -> None:
         self._allocation, self._vocabulary = allocation, vocabulary

@@ -57,6 +57,11 @@ class ClosingTag:
             self._read(self._tag)
             shown += self._tag
 
+    @property
+    def undecided(self) -> bool:
+        """Whether a tag was found, and more text must tell if it is quoted."""
+        return self._after is not None
+
     def release(self) -> str:
         """Give the search up, and return the text that was held back."""
         return self._held if self._after is None else self._tag + self._after

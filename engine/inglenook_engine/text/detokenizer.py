@@ -2,12 +2,13 @@
 
 import codecs
 
-from inglenook_engine.events import Text
+from inglenook_engine.events import CallEvent, Text
 from inglenook_engine.requests import Request
 from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.reasoning import ReasoningSplitter
 from inglenook_engine.text.reasoning_styles import CHANNEL_TOKENS, TAG_TOKENS
 from inglenook_engine.text.stop_strings import StopMatcher
+from inglenook_engine.text.tool_calls.requests import constrains_answer
 from inglenook_engine.text.vocabulary import Vocabulary
 
 _Utf8 = codecs.getincrementaldecoder("utf-8")
@@ -20,8 +21,9 @@ class Detokenizer:
         self._piece = vocabulary.piece
         self._control = vocabulary.control
         self._decode = _Utf8("replace").decode
-        # A schema's grammar starts the answer at the first closing tag, so the splitter must too.
-        quotable = request.json_schema is None
+        # A grammar starts the answer at the first closing tag, so the splitter must too.
+        quotable = not constrains_answer(request)
+        self._frames = "".join(prompt.style.frames)
         self._splitter = ReasoningSplitter(prompt.phase, prompt.style, prompt.continues, quotable)
         self._stops = StopMatcher(request.sampling.stop) if request.sampling.stop else None
         self._stop_strings = request.sampling.stop
@@ -30,10 +32,9 @@ class Detokenizer:
 
     def feed(self, token: int) -> Text:
         """The text that can be shown after this token. It is empty while text is held back."""
-        piece = self._piece(token)
-        if self.stopped or (token in self._control and not self._is_needed(piece)):
+        if self.stopped:
             return Text()
-        reasoning, answer = self._splitter.feed(self._decode(piece))
+        reasoning, answer = self._splitter.feed(self._text_of(token))
         return Text(self._until_stop(answer), reasoning)
 
     def flush(self) -> Text:
@@ -44,12 +45,25 @@ class Detokenizer:
         answer = self._until_stop(answer)
         return Text(answer + self._stops.flush() if self._stops else answer, reasoning)
 
+    def events(self, token: int) -> list[Text | CallEvent]:
+        """As `feed`, in the form that also suits a reply with calls."""
+        return [self.feed(token)]
+
+    def last_events(self, cut: bool) -> list[Text | CallEvent]:
+        """As `flush`. `cut` says that the model did not end the reply itself."""
+        return [self.flush()]
+
+    def _text_of(self, token: int) -> str:
+        piece = self._piece(token)
+        return "" if token in self._control and not self._is_needed(piece) else self._decode(piece)
+
     def _is_needed(self, control: bytes) -> bool:
         """Whether a control token marks reasoning or is in a stop string. Others are dropped."""
         spelling = control.decode(errors="replace")
         return (
             spelling in TAG_TOKENS
             or (self._splitter.channels and spelling in CHANNEL_TOKENS)
+            or spelling in self._frames
             or any(spelling in stop for stop in self._stop_strings)
         )
 

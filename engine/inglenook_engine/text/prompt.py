@@ -1,6 +1,5 @@
 """Turn a request into exactly what the model sees."""
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -8,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook_engine.errors import PromptTooLongError, RequestError
-from inglenook_engine.requests import Effort, Request, Turn, check_message_size
+from inglenook_engine.requests import Effort, Request, Tool, Turn, check_message_size
 from inglenook_engine.text.reasoning_styles import (
     THINK,
     ReasoningStyle,
@@ -17,6 +16,10 @@ from inglenook_engine.text.reasoning_styles import (
     style_of,
 )
 from inglenook_engine.text.tokens import PromptTokenizer, unshield, well_formed
+from inglenook_engine.text.tool_calls.call_format import CallFormat, triggers
+from inglenook_engine.text.tool_calls.formats import GENERAL
+from inglenook_engine.text.tool_calls.messages import shielded_call, shielded_tool
+from inglenook_engine.text.tool_calls.requests import check_tools
 from inglenook_engine.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -36,6 +39,8 @@ class Prompt(Struct, frozen=True):
     style: ReasoningStyle = THINK
     continues: bool = False
     """Whether that part already has text, as when a stopped reply is continued."""
+    call_format: CallFormat | None = None
+    """How the model writes calls, if the prompt offers tools."""
 
 
 class PromptRenderer:
@@ -53,15 +58,20 @@ class PromptRenderer:
         """Whether a request's `thinking` changes the prompt."""
         self.efforts = self._template.controls.efforts
         """The values of a request's `reasoning_effort` that give different prompts."""
+        self._call_format = self._template.tool_prompts.format
+        self.native_tools = self._call_format is not GENERAL
 
     def build(self, request: Request, limit: int | None) -> Prompt:
         """Render and tokenise. Raise if the prompt leaves no room for a reply within `limit`."""
+        check_tools(request)
+        tools = self._offered(request)
         if request.raw_prompt is not None:
             check_message_size(request.raw_prompt)
             prompt = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
         else:
             turns = self._shielded(request.messages)
-            prompt = self._render(turns, request.thinking, request.reasoning_effort)
+            template = self._template.offering(tools)
+            prompt = self._render(template, turns, request.thinking, request.reasoning_effort)
         text = self._with_one_bos(prompt.text)
         if limit is not None and (estimate := self._tokenizer.estimate_if_far_over(text, limit)):
             raise _too_long(f"about {estimate:,}", limit)
@@ -73,7 +83,16 @@ class PromptRenderer:
             raise RequestError("The prompt is empty. Give the model some text to continue.")
         if limit is not None and len(tokens) >= limit:
             raise _too_long(f"{len(tokens):,}", limit)
-        return Prompt(unshield(text), tokens, prompt.phase, prompt.style, prompt.continues)
+        call_format = self._call_format if tools else None
+        return replace(prompt, text=unshield(text), tokens=tokens, call_format=call_format)
+
+    def _offered(self, request: Request) -> list[Tool]:
+        """Tools that may not be called stay in a cached prompt, if one token can forbid calls."""
+        first, *_ = markers = triggers(self._call_format)
+        can_forbid = first in self._vocabulary.special and "" not in markers
+        if request.tool_choice == "none" and not can_forbid:
+            return []
+        return [shielded_tool(tool, self._tokenizer.shield) for tool in request.tools]
 
     def _shielded(self, messages: Sequence[Turn]) -> list[Turn]:
         if not messages:
@@ -83,16 +102,23 @@ class PromptRenderer:
             check_message_size(turn.reasoning)
         shield = self._tokenizer.shield
         return [
-            replace(turn, content=shield(turn.content), reasoning=shield(turn.reasoning))
+            replace(
+                turn,
+                content=shield(turn.content),
+                reasoning=shield(turn.reasoning),
+                calls=tuple(shielded_call(call, shield) for call in turn.calls),
+            )
             for turn in messages
         ]
 
-    def _render(self, turns: list[Turn], thinking: bool, effort: Effort | None) -> Prompt:
+    def _render(
+        self, template: "ChatTemplate", turns: list[Turn], thinking: bool, effort: Effort | None
+    ) -> Prompt:
         """The prompt without its tokens. If the last turn is the assistant's, it is continued."""
         *earlier, last = turns
         if last.role != "assistant":
-            return _new_reply(self._template, turns, thinking, effort)
-        start = _new_reply(self._template, earlier, thinking or bool(last.reasoning), effort)
+            return _new_reply(template, turns, thinking, effort)
+        start = _new_reply(template, earlier, thinking or bool(last.reasoning), effort)
         style = start.style
         opening = "" if start.phase == "reasoning" else style.opening()
         reasoning = "" if just_closed(start.text) else last.reasoning
@@ -101,7 +127,11 @@ class PromptRenderer:
                 return start
             return Prompt(start.text + opening + reasoning, [], "reasoning", style, True)
         lead = self._template_lead(
-            earlier, replace(last, reasoning=reasoning), thinking or bool(reasoning), effort
+            template,
+            earlier,
+            replace(last, reasoning=reasoning),
+            thinking or bool(reasoning),
+            effort,
         )
         if not lead.startswith(start.text) or reasoning not in lead[len(start.text) :]:
             lead = start.text
@@ -111,12 +141,17 @@ class PromptRenderer:
         return Prompt(lead + last.content, [], "answer", style, True)
 
     def _template_lead(
-        self, earlier: list[Turn], last: Turn, thinking: bool, effort: Effort | None
+        self,
+        template: "ChatTemplate",
+        earlier: list[Turn],
+        last: Turn,
+        thinking: bool,
+        effort: Effort | None,
     ) -> str:
         """What the template prints before the answer of `last`, or "" if that cannot be used."""
         turns = [*earlier, replace(last, content=_ANSWER)]
         try:
-            text = self._template.render(turns, thinking=thinking, effort=effort, reply_next=False)
+            text = template.render(turns, thinking=thinking, effort=effort, reply_next=False)
         except RequestError:
             return ""
         lead, found, _ = text.partition(_ANSWER)
@@ -146,7 +181,9 @@ def thinking_options(source: str | None) -> tuple[bool, tuple[Effort, ...]]:
 
 def has_native_tools(source: str | None) -> bool:
     """`ModelInfo.native_tools`, for this chat template. It is too slow for the GUI thread."""
-    return bool(source and re.search(r"\btool_calls\b", source))
+    from inglenook_engine.text.template import ChatTemplate
+
+    return bool(source) and ChatTemplate(source, "", "").tool_prompts.format is not GENERAL
 
 
 def _thinking_changes_prompt(template: "ChatTemplate") -> bool:
@@ -167,6 +204,8 @@ def _new_reply(
         if thinking:
             return Prompt(text, [], "reasoning", opened)
         return Prompt(text + opened.closing(), [], "start", opened)
+    if style.channels and not thinking and template.tools:  # The next header may be a call's.
+        return Prompt(text + style.opening() + style.next_header, [], "start", style)
     if style.channels and not thinking:
         return Prompt(text + style.opening() + style.closing(), [], "answer", style)
     return Prompt(text, [], "start", style)

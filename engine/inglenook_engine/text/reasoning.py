@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Literal
 
 from inglenook_engine.text.answer_wrapper import AnswerWrapper
 from inglenook_engine.text.closing_tag import ClosingTag
@@ -15,6 +16,7 @@ from inglenook_engine.text.reasoning_styles import (
     TAGS,
     ReasoningStyle,
 )
+from inglenook_engine.text.stop_strings import StopMatcher
 
 _FIRST_HEADERS = {CHANNEL: HARMONY, f"to=self{HEADER_END}": MUSE, f"to=user{HEADER_END}": MUSE}
 """How a reply shows that it uses channels, whatever style was expected."""
@@ -38,6 +40,8 @@ class ReasoningSplitter:
         self._last = False
         self._has_reasoning = phase == "reasoning" and continues
         self._has_answer = phase == "answer" and continues
+        self._frames = style.frames
+        self._frame = StopMatcher(style.frames)
         self._wrapper = None
         if style.after_answer:
             self._wrapper = AnswerWrapper(style.before_answer, style.after_answer, self._has_answer)
@@ -54,6 +58,23 @@ class ReasoningSplitter:
     def channels(self) -> bool:
         return bool(self._message_end)
 
+    @property
+    def place(self) -> Literal["start", "header", "reasoning", "answer"]:
+        """Where the next text falls. A closing tag that may yet prove quoted counts as real."""
+        if self._state == self._at_start:
+            return "reasoning" if self._closes else "start"
+        if self._state == self._in_header or (self.channels and self._until.undecided):
+            return "header"
+        reasoning = self._state == self._in_reasoning and not self._until.undecided
+        return "reasoning" if reasoning else "answer"
+
+    def interrupt(self) -> tuple[str, str]:
+        """A tool call begins. Return what was held back, and leave any reasoning or message."""
+        reasoning, answer = self.feed("", last=True)
+        if self.channels or self._state != self._in_answer:
+            self._enter(self._in_header if self.channels else self._in_answer)
+        return reasoning.rstrip(), answer
+
     def feed(self, text: str, last: bool = False) -> tuple[str, str]:
         """Add text. Return the new reasoning and answer, less what might be part of a tag.
 
@@ -65,7 +86,14 @@ class ReasoningSplitter:
         while rest is not None:
             rest = self._state(rest)
         answer = self._wrapper.feed(self._answer, last) if self._wrapper else self._answer
-        return self._reasoning, answer
+        return self._reasoning, self._unframed(answer) if self._frames else answer
+
+    def _unframed(self, answer: str) -> str:
+        kept, rest = self._frame.feed(answer)
+        while rest is not None:
+            more, rest = self._frame.feed(rest)
+            kept += more
+        return kept + self._frame.flush() if self._last else kept
 
     def _enter(self, state: Callable[[str], str | None], until: str = "") -> None:
         self._state, self._until = state, ClosingTag(until, quotable=self._quotable)
@@ -87,7 +115,9 @@ class ReasoningSplitter:
                 self._message_end = self._message_end or message_end
                 self._enter(self._in_header)
                 return start
-        openings = (*(style.opens for style in TAGS), *headers)
+        if start.startswith(self._frames[:1]):
+            self._closes = None
+        openings = (*(style.opens for style in TAGS), *headers, *self._frames[:1])
         if not self._last and any(opening.startswith(start) for opening in openings):
             self._held = text
             return None

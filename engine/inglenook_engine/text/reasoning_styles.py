@@ -14,6 +14,8 @@ class ReasoningStyle(Struct, frozen=True):
     """Set if a reply is a series of messages, each with a header that says whom it is for."""
     after_answer: str = ""
     """Set if the model wraps its answer in `before_answer` and this."""
+    frames: tuple[str, ...] = ()
+    """Markup that is dropped from the answer. The first one opens an answer."""
 
     @property
     def channels(self) -> bool:
@@ -22,6 +24,11 @@ class ReasoningStyle(Struct, frozen=True):
     @property
     def ends_reasoning(self) -> str:
         return self.message_end or self.closes
+
+    @property
+    def next_header(self) -> str:
+        """With channels, what ends one message and begins the header of the next."""
+        return f"{self.message_end}{HEADER_START}assistant"
 
     def opening(self) -> str:
         return self.opens + self.before_reasoning
@@ -44,6 +51,12 @@ MUSE = ReasoningStyle(
 GRANITE = ReasoningStyle(
     "<think>", "</think>", before_answer="<response>", after_answer="</response>"
 )
+KIMI_K3 = ReasoningStyle(
+    "<|open|>think<|sep|>",
+    "<|close|>think<|sep|>",
+    before_answer="<|open|>response<|sep|>",
+    frames=("<|open|>response<|sep|>", "<|close|>response<|sep|>", "<|close|>message<|sep|>"),
+)
 TAGS = (
     THINK,
     ReasoningStyle("<|channel>thought", "<channel|>", "\n"),  # Gemma 4
@@ -57,6 +70,7 @@ TAGS = (
     ReasoningStyle("<ifm|think_fast>", "</ifm|think_fast>", "\n"),
     ReasoningStyle("<ifm|think_faster>", "</ifm|think_faster>", "\n"),
     ReasoningStyle("<think:opensource>", "</think:opensource>"),
+    KIMI_K3,
 )
 
 CHANNEL = "<|channel|>"
@@ -75,6 +89,8 @@ def style_of(template: str, prompt: str) -> ReasoningStyle:
         return HARMONY
     if MUSE.opens in template and MUSE.message_end in template:
         return MUSE
+    if prompt.endswith(KIMI_K3.before_answer):
+        return KIMI_K3
     # Granite wraps its answer only when its prompt tells it to.
     wrapper = GRANITE.before_answer + GRANITE.after_answer
     if wrapper in template and wrapper in prompt:

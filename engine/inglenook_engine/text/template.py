@@ -1,15 +1,18 @@
 """A model's chat template, or ChatML where it has none that works."""
 
+import copy
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from jinja2 import TemplateError
 
 from inglenook_engine.errors import RequestError
-from inglenook_engine.requests import Effort, Turn
+from inglenook_engine.requests import Effort, Tool, Turn
 from inglenook_engine.text.sandbox import SandboxedTemplate
 from inglenook_engine.text.thinking import ThinkingControls, Variables
+from inglenook_engine.text.tool_calls.messages import definition_of, prepare_for_template
+from inglenook_engine.text.tool_calls.prompting import ToolPrompts
 from inglenook_engine.text.turns import adapt_turns, as_message, probe_rules
 
 CHATML = (
@@ -37,6 +40,16 @@ class ChatTemplate:
         self._rules = probe_rules(self._renders)
         if not self._rules.first_system:
             self.notes += ("This model has no system turn, so a system prompt joins your message.",)
+        self.tools: Sequence[Tool] = ()
+        self.tool_prompts = ToolPrompts(
+            self.source, lambda turns, tools, as_text: self._run(turns, None, True, tools, as_text)
+        )
+
+    def offering(self, tools: Sequence[Tool]) -> Self:
+        """This template, with these tools in each prompt that it renders."""
+        offering = copy.copy(self)
+        offering.tools = tools
+        return offering
 
     def render(
         self,
@@ -47,8 +60,14 @@ class ChatTemplate:
         reply_next: bool = True,
     ) -> str:
         controls = self.controls.variables(thinking, effort)
+
+        def run(turns: Sequence[Turn], tools: Sequence[Tool] = (), as_text: bool = False) -> str:
+            return self._run(adapt_turns(turns, self._rules), controls, reply_next, tools, as_text)
+
         try:
-            return self._run(adapt_turns(turns, self._rules), controls, reply_next)
+            if self.tools or any(turn.calls for turn in turns):
+                return self.tool_prompts.render(turns, self.tools, run)
+            return run(turns)
         except TemplateError as error:
             raise RequestError(
                 f"The model's chat template failed on this chat ({error}). "
@@ -80,18 +99,30 @@ class ChatTemplate:
         return all(turn.content in text for turn in turns)
 
     def _run(
-        self, turns: Sequence[Turn], controls: Variables | None = None, reply_next: bool = True
+        self,
+        turns: Sequence[Turn],
+        controls: Variables | None = None,
+        reply_next: bool = True,
+        tools: Sequence[Tool] = (),
+        arguments_as_text: bool = False,
     ) -> str:
-        # `tools` stays undefined: None breaks some templates, and an empty list changes others.
+        messages = [_message(turn) for turn in turns]
+        prepare_for_template(messages, arguments_as_text)
         variables = {
-            "messages": [_message(turn) for turn in turns],
+            "messages": messages,
             "add_generation_prompt": reply_next,
             "enable_thinking": True,
             "date_string": time.strftime("%d %b %Y"),
             **self._tokens,
             **(controls or {}),
         }
+        if (
+            tools
+        ):  # Otherwise it stays undefined: None breaks some templates, and [] changes others.
+            variables["tools"] = [*map(definition_of, tools)]
         size = sum(len(turn.content) + len(turn.reasoning) + 500 for turn in turns)
+        size += sum(len(call.arguments) + 500 for turn in turns for call in turn.calls)
+        size += sum(len(tool.description) + 4 * len(tool.parameters) + 2000 for tool in tools)
         return self._template.render(size, variables)
 
 

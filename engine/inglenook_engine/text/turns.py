@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from inglenook_engine.requests import Turn
+from inglenook_engine.text.tool_calls.messages import call_as_json
 
 
 class TemplateRules(Struct, frozen=True, kw_only=True):
@@ -43,7 +44,7 @@ def adapt_turns(turns: Sequence[Turn], rules: TemplateRules) -> list[Turn]:
             if not (rules.first_system if leading else rules.later_system):
                 turn, joins_next = replace(turn, role="user"), True
             joins = joins_next or not rules.later_system
-        elif not rules.any_order:
+        elif not rules.any_order and turn.role != "tool":
             joins = True
             if turn.role == "assistant" and previous in (None, "system"):
                 groups.append([Turn("user", "")])
@@ -61,6 +62,7 @@ def _merged(turns: list[Turn]) -> Turn:
         turns[0],
         content="\n\n".join(turn.content for turn in turns if turn.content),
         reasoning="\n\n".join(turn.reasoning for turn in turns if turn.reasoning),
+        calls=tuple(call for turn in turns for call in turn.calls),
     )
 
 
@@ -69,5 +71,6 @@ def as_message(turn: Turn) -> dict[str, Any]:
 
     Reasoning is left to the caller, since templates and servers want it under different keys.
     """
-    fields = asdict(replace(turn, reasoning=""))
+    fields = asdict(replace(turn, reasoning="", calls=(), call_id=""))
+    fields |= {"tool_calls": [*map(call_as_json, turn.calls)], "tool_call_id": turn.call_id}
     return {name: value for name, value in fields.items() if value or name == "content"}

@@ -105,7 +105,9 @@ class RemoteServer:
                 f"{self._client.host} no longer offers {self._model}. Refresh it in Settings."
             )
         context = self._context or listed.context or UNKNOWN_CONTEXT
-        info = ModelInfo(path=Path(), context=context, trained_context=context, layers=0)
+        info = ModelInfo(
+            path=Path(), context=context, trained_context=context, layers=0, native_tools=True
+        )
         self._post([ModelLoaded(info)])
 
     def _run_commands(self) -> bool:

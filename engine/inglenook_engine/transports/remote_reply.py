@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import httpx2
@@ -12,6 +12,7 @@ from msgspec import Struct
 from inglenook_engine.errors import PromptTooLongError, RequestError, UnavailableError
 from inglenook_engine.events import (
     LOWEST_LOGPROB,
+    CallEvent,
     Event,
     Finished,
     FinishReason,
@@ -21,10 +22,12 @@ from inglenook_engine.events import (
 )
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
-from inglenook_engine.requests import ANY_OBJECT, EFFORTS, Request
+from inglenook_engine.requests import ANY_OBJECT, EFFORTS, Request, Turn
 from inglenook_engine.text.thinking import USUAL_EFFORTS, nearest
 from inglenook_engine.text.tokens import well_formed
+from inglenook_engine.text.tool_calls.messages import shielded_call
 from inglenook_engine.text.turns import as_message
+from inglenook_engine.transports.remote_calls import RemoteCalls, tool_fields
 from inglenook_engine.transports.remote_http import RemoteClient
 from inglenook_engine.transports.remote_text import Delta, RemoteText
 
@@ -71,6 +74,8 @@ class _Chunk(Struct):
 def estimate_tokens(request: Request) -> int:
     """Estimate a prompt's length, which the API cannot count. It errs high, so that chats fit."""
     texts = [request.raw_prompt or "", *(turn.content for turn in request.messages)]
+    texts += (call.name + call.arguments for turn in request.messages for call in turn.calls)
+    texts += (tool.name + tool.description + tool.parameters for tool in request.tools)
     return sum(len(text.encode(errors="replace")) // 3 + 5 for text in texts)
 
 
@@ -94,9 +99,7 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
         if request.logprobs is not None:
             raise RequestError("A remote model gives log-probabilities only for messages.")
         return body | {"prompt": well_formed(request.raw_prompt)}
-    messages = [
-        as_message(turn) | {"content": well_formed(turn.content)} for turn in request.messages
-    ]
+    messages = [*map(_message, request.messages)]
     if _continues(request):
         body |= {"continue_final_message": True, "add_generation_prompt": False}
         if reasoning := request.messages[-1].reasoning:
@@ -108,7 +111,17 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
         body["reasoning_effort"] = nearest(request.reasoning_effort, USUAL_EFFORTS)
     if request.logprobs is not None:
         body |= {"logprobs": True, "top_logprobs": request.logprobs}
-    return body | {"messages": messages}
+    return body | tool_fields(request) | {"messages": messages}
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    calls = tuple(shielded_call(call, well_formed) for call in turn.calls)
+    message = as_message(
+        msgspec.structs.replace(turn, content=well_formed(turn.content), calls=calls)
+    )
+    if calls and turn.reasoning:  # A model needs the reasoning behind a call to use its result.
+        message["reasoning_content"] = well_formed(turn.reasoning)
+    return message
 
 
 def _continues(request: Request) -> bool:
@@ -123,6 +136,7 @@ class RemoteReply:
         self._usage = _Usage()
         self._reason: FinishReason | None = None
         self._text = RemoteText(self.request.raw_prompt is not None or _continues(self.request))
+        self._calls = RemoteCalls(self.request)
         self._accepted = False
 
     async def write(self, client: RemoteClient, model: str) -> FinishReason:
@@ -160,9 +174,11 @@ class RemoteReply:
                     raise
             finally:
                 self._emit(self._text.feed(Text(), last=True))
+                self._emit(self._calls.flush(cut=self._reason != "stop"))
         if not self._reason:
             raise client.lost("the reply broke off")
-        return self._reason
+        called = self._reason == "stop" and self._calls.events.count
+        return "tool_calls" if called else self._reason
 
     def finished(self, reason: FinishReason) -> Finished:
         tokens = self._usage.completion_tokens or self._deltas
@@ -200,13 +216,19 @@ class RemoteReply:
             tokens = choice.logprobs and choice.logprobs.content
             logprobs = tuple(map(_logprob, tokens or ()))
             self._emit([*texts, msgspec.structs.replace(final, logprobs=logprobs)])
+        if self.request.tools and choice.delta and choice.delta.tool_calls:
+            self._deltas += 1
+            self._timer.token()
+            self._emit(self._text.feed(Text(), last=True))
+            for piece in choice.delta.tool_calls:
+                self._emit(self._calls.feed(piece))
         if choice.finish_reason and choice.finish_reason not in _GAVE_UP:
             self._reason = "length" if choice.finish_reason == "length" else "stop"
 
-    def _emit(self, texts: list[Text]) -> None:
-        for text in texts:
-            if text != Text():
-                self._report(text)
+    def _emit(self, events: Sequence[Text | CallEvent]) -> None:
+        for event in events:
+            if event != Text():
+                self._report(event)
 
 
 def _logprob(token: _Token) -> Logprob:

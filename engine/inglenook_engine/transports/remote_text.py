@@ -8,6 +8,7 @@ from inglenook_engine.events import Text
 from inglenook_engine.text.closing_tag import LoneClosingTag
 from inglenook_engine.text.reasoning import ReasoningSplitter
 from inglenook_engine.text.reasoning_styles import TAGS, THINK
+from inglenook_engine.transports.remote_calls import CallDelta
 
 _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text")
 
@@ -24,6 +25,7 @@ class Delta(Struct):
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: Any = None
+    tool_calls: list[CallDelta] | None = None
 
     def pieces(self) -> list[Text]:
         """Its text in order, sorted as the server marked it."""

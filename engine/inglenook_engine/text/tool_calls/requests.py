@@ -41,6 +41,15 @@ def callable_tools(request: Request) -> tuple[Tool, ...]:
     return () if choice == "none" else request.tools
 
 
+def must_call(request: Request) -> bool:
+    return request.tool_choice not in ("auto", "none")
+
+
+def constrains_answer(request: Request) -> bool:
+    """Whether a grammar holds the answer from its start, and not only once a call opens."""
+    return request.json_schema is not None or must_call(request)
+
+
 def _check_tool(tool: Tool) -> None:
     if not NAME.fullmatch(tool.name):
         raise RequestError(
