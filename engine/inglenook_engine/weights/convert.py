@@ -1,5 +1,6 @@
 """Turning a model in Hugging Face's safetensors layout into a GGUF file, without torch."""
 
+import math
 import os
 import tempfile
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Annotated
 from msgspec import Meta, Struct, structs
 
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.weights.conversion import bert, llama
+from inglenook_engine.weights.conversion import bert, llama, smolvlm
 from inglenook_engine.weights.conversion.recipe import Metadata, Recipe
 from inglenook_engine.weights.conversion.source import Source
 from inglenook_engine.weights.formats import FILE_TYPES
@@ -23,6 +24,7 @@ SMALL_FILES = (
     "model.safetensors.index.json",
     "modules.json",
     bert.POOLING_FILE,
+    smolvlm.PREPROCESSOR_FILE,
 )
 """All that is read besides the weights. Fetch those of them that the repository has."""
 
@@ -51,9 +53,12 @@ QUANTISATIONS = {
 """Each with its rough bits to a weight. A narrow model takes more, up to about Q8_0's."""
 
 _WRITTEN_DIRECTLY = ("F32", "F16", "BF16", "Q8_0")
+_F16 = 1
 _RECIPES: dict[str, Callable[[Source], Recipe]] = {
     "LlamaForCausalLM": llama.recipe,
     "BertModel": bert.recipe,
+    "Idefics3ForConditionalGeneration": smolvlm.recipe,
+    "SmolVLMForConditionalGeneration": smolvlm.recipe,
 }
 
 _Setting = Annotated[float, Meta(ge=0, le=1000)]
@@ -84,6 +89,11 @@ def check_convertible(folder: Path, name: str | None = None) -> list[str]:
     return source.weight_files()
 
 
+def projector_of(out: Path) -> Path:
+    """Where `convert` writes the projector of a model that sees images."""
+    return out.with_name(f"mmproj-{out.name}")
+
+
 def convert(
     folder: Path,
     out: Path,
@@ -93,10 +103,12 @@ def convert(
 ) -> None:
     """Write `out` whole or not at all. `on_progress` gets 0 to 1, and may raise to cancel.
 
+    A model that sees images also gets `projector_of(out)`, in F16.
+
     llama.cpp's quantiser, which makes the types below Q8_0, cannot be interrupted: a cancel
     during it takes effect when it ends.
     """
-    from inglenook_engine.weights.conversion.write import write
+    from inglenook_engine.weights.conversion.write import matched, write
 
     quantisation = quantisation.upper()
     if quantisation not in QUANTISATIONS:
@@ -119,17 +131,31 @@ def convert(
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".converting-", dir=out.parent) as scratch:
             draft, exact = Path(scratch, "draft"), Path(scratch, "exact")
+            stored, share = matched(source, recipe), _text_share(recipe)
+            written = {}
+            if recipe.projector:
+                seeing = Path(scratch, "projector")
+                about: Metadata = {"general.type": "mmproj", "general.file_type": _F16}
+                metadata = general | about | recipe.projector.metadata
+                projector = structs.replace(recipe.projector, metadata=metadata)
+                write(source, stored, projector, seeing, "F16", lambda n: report(n * (1 - share)))
+                written[seeing] = projector_of(out)
+
+            def report_text(part: float) -> None:
+                report(1 - share * (1 - part) if recipe.projector else part)
+
             if quantisation in _WRITTEN_DIRECTLY:
-                write(source, recipe, draft, quantisation, report)
+                write(source, stored, recipe, draft, quantisation, report_text)
             else:
                 from inglenook_engine.llama.quantise import quantise
 
-                write(source, recipe, exact, None, lambda part: report(part / 2))
+                write(source, stored, recipe, exact, None, lambda part: report_text(part / 2))
                 quantise(exact, draft, file_type, source.name)
                 report(1.0)
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(out)
+            for made, target in (written | {draft: out}).items():
+                with made.open("r+b") as file:
+                    os.fsync(file.fileno())
+                made.replace(target)
     except OSError as error:
         raise InglenookError(
             f"{source.name} could not be converted into {out}: {error.strerror or error}. "
@@ -137,12 +163,18 @@ def convert(
         ) from error
 
 
+def _text_share(recipe: Recipe) -> float:
+    """The share of the weights that are not the projector's."""
+    text = sum(math.prod(tensor.shape) for tensor in recipe.copied)
+    return text / sum(math.prod(tensor.shape) for tensor in recipe.every_copied)
+
+
 def _recipe(source: Source) -> Recipe:
     kind = source.json("config.json", _Kind)
     architecture = (kind.architectures or [kind.model_type])[0]
     if architecture not in _RECIPES:
         raise source.refused(
-            f"its architecture is {architecture[:60]!r}, and only {' or '.join(_RECIPES)} can be"
+            f"its architecture is {architecture[:60]!r}, and only Llama, SmolVLM and BERT can be"
         )
     if kind.quantization_config or kind.quantization:
         raise source.refused("its weights are already quantised for another program")

@@ -24,7 +24,7 @@ class _Rope(Struct, frozen=True):
     original_max_position_embeddings: Count = 8192
 
 
-class _Config(Struct, frozen=True):
+class Config(Struct, frozen=True):
     """config.json, with the defaults that transformers gives it."""
 
     vocab_size: Annotated[int, Meta(ge=1, le=2**21)]
@@ -54,7 +54,11 @@ class _Config(Struct, frozen=True):
 
 
 def recipe(source: Source) -> Recipe:
-    config = source.json("config.json", _Config)
+    return recipe_for(source, source.json("config.json", Config), "model")
+
+
+def recipe_for(source: Source, config: Config, prefix: str) -> Recipe:
+    """`prefix` starts the stored names of the model's tensors."""
     if config.hidden_act != "silu":
         raise source.refused(f"its activation is {config.hidden_act!r}, not silu")
     head = config.head_size
@@ -92,7 +96,7 @@ def recipe(source: Source) -> Recipe:
         architecture="llama",
         metadata={f"llama.{key}": value for key, value in own.items()}
         | bpe.vocabulary(source, config.vocab_size),
-        copied=list(_tensors(config)),
+        copied=list(_tensors(config, prefix)),
         computed=computed,
         unused=("rotary_emb.inv_freq", "lm_head.weight"),
     )
@@ -109,12 +113,12 @@ def _slowdown(wavelength: float, rope: _Rope) -> float:
     return 1 / (kept + (1 - kept) / rope.factor)
 
 
-def _tensors(config: _Config) -> Iterator[Copied]:
+def _tensors(config: Config, prefix: str) -> Iterator[Copied]:
     width, inner, head = config.hidden_size, config.intermediate_size, config.head_size
     queries, keys = config.num_attention_heads * head, config.cached_heads * head
-    yield Copied("token_embd.weight", "model.embed_tokens.weight", (config.vocab_size, width))
+    yield Copied("token_embd.weight", f"{prefix}.embed_tokens.weight", (config.vocab_size, width))
     for layer in range(config.num_hidden_layers):
-        ours, theirs = f"blk.{layer}.", f"model.layers.{layer}."
+        ours, theirs = f"blk.{layer}.", f"{prefix}.layers.{layer}."
         yield Copied(f"{ours}attn_norm.weight", f"{theirs}input_layernorm.weight", (width,))
         yield Copied(f"{ours}ffn_norm.weight", f"{theirs}post_attention_layernorm.weight", (width,))
         # transformers rotates each value with one in the head's other half; llama.cpp, with its
@@ -132,6 +136,6 @@ def _tensors(config: _Config) -> Iterator[Copied]:
             yield Copied(f"{name}.weight", f"{origin}.weight", (rows, columns), interleave)
             if config.mlp_bias if ".mlp." in origin else config.attention_bias:
                 yield Copied(f"{name}.bias", f"{origin}.bias", (rows,), interleave)
-    yield Copied("output_norm.weight", "model.norm.weight", (width,))
+    yield Copied("output_norm.weight", f"{prefix}.norm.weight", (width,))
     if not config.tie_word_embeddings:
         yield Copied("output.weight", "lm_head.weight", (config.vocab_size, width))

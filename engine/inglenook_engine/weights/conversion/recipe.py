@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-Metadata = dict[str, bool | int | float | str | list[str] | list[int]]
+Metadata = dict[str, bool | int | float | str | list[str] | list[int] | list[float]]
 
 
 class Copied(Struct, frozen=True):
@@ -24,3 +24,9 @@ class Recipe(Struct, frozen=True, kw_only=True):
     computed: dict[str, list[float]]
     unused: tuple[str, ...]
     """The endings of the names of stored tensors that are left out on purpose."""
+    projector: "Recipe | None" = None
+    """The second file of a model that sees images."""
+
+    @property
+    def every_copied(self) -> list[Copied]:
+        return [*self.copied, *(self.projector.copied if self.projector else ())]

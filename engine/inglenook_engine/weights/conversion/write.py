@@ -20,13 +20,13 @@ _PIECE = 2**20
 
 def write(
     source: Source,
+    stored: dict[str, Stored],
     recipe: Recipe,
     out: Path,
     matrices: str | None,
     on_progress: Callable[[float], object],
 ) -> None:
     """`matrices` is the type to store them in. None keeps the type that they have."""
-    stored = _matched(source, recipe)
     types = [_type_for(stored[t.origin], "F32" if t.exact else matrices) for t in recipe.copied]
     total, done = sum(math.prod(tensor.shape) for tensor in recipe.copied), 0
     with closing(GGUFWriter(None, recipe.architecture)) as writer:
@@ -61,15 +61,16 @@ def write(
         writer.write_padding(file, file.tell())
 
 
-def _matched(source: Source, recipe: Recipe) -> dict[str, Stored]:
+def matched(source: Source, recipe: Recipe) -> dict[str, Stored]:
+    """The stored tensors, if they are those that the recipe and its projector expect."""
     stored = source.tensors()
-    for tensor in recipe.copied:
+    for tensor in recipe.every_copied:
         if tensor.origin not in stored:
             raise source.refused(f"its weights lack {tensor.origin}")
         if (shape := stored[tensor.origin].shape) != tensor.shape:
             raise source.refused(f"{tensor.origin} is {shape}, but its config says {tensor.shape}")
     # A weight that was dropped in silence would give a model that loads and talks nonsense.
-    for name in sorted(stored.keys() - {tensor.origin for tensor in recipe.copied}):
+    for name in sorted(stored.keys() - {tensor.origin for tensor in recipe.every_copied}):
         if not name.endswith(recipe.unused):
             raise source.refused(f"its weights hold the unexpected {name!r}")
     return stored
