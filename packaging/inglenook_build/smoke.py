@@ -42,6 +42,7 @@ def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
         say("Trying the parts that load native libraries on first use")
         reads_a_pdf(app, model)
         serves_json(app, model)
+        starts_tools(app)
         if sys.platform == "linux":
             say("Chatting in the bundle's window")
             source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
@@ -93,6 +94,16 @@ def serves_json(app: App, model: Path) -> None:
         }
         answer = client.post("/chat/completions", json=request)
         expect("heron" in answer.text and answer.is_success, f"a heron in {answer.text}")
+
+
+def starts_tools(app: App) -> None:
+    """`tools list --start` fails unless the sandbox runs code and every server answers."""
+    server = program(Path(sys.prefix), "mcp-server-time")
+    added = app.start("tools", "add", "clock", "--", server, "--local-timezone=UTC", env={})
+    expect(not added.wait(), "a tool server to be added")
+    tools = app.json("tools", "list", "--start")[-1]["tools"]
+    expect("get_current_time" in str(tools), f"the time server's tools, not {tools}")
+    expect(not app.start("tools", "remove", "clock", env={}).wait(), "the server to be removed")
 
 
 def chat_in_window(app: App, source: App, model: Path, shots: Path) -> None:

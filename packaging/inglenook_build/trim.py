@@ -28,6 +28,7 @@ QT_LIBRARY = re.compile(r"PySide6/(Qt/lib/lib[^/]+|Qt6\w+\.dll)$")
 OURS_TO_BRING = re.compile(
     r"lib(python|gomp|bz2|xcb-(cursor|icccm|image|keysyms|render-util|util)\.)"
     r"|lib(cudart|cublas)|(python3[.\d]*/)?lib-dynload/"
+    r"|monty$"  # The sandbox's worker, which its wheel installs outside site-packages.
 )
 MSVC_RUNTIME = re.compile(r"(msvcp140|vcruntime140)(_\w+)?\.dll", re.IGNORECASE)
 

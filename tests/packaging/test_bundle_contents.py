@@ -51,6 +51,7 @@ def test_what_is_found_by_name_goes_in_and_development_tools_stay_out():
         ("libvulkan.so.1", True),
         ("libxcb.so.1", True),
         ("libxcb-cursor.so.0", False),
+        ("monty", False),
         ("libpython3.11.so.1.0", False),
         ("python3.11/lib-dynload/_ssl.cpython-311-x86_64-linux-gnu.so", False),
     ],
