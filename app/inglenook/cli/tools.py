@@ -10,7 +10,8 @@ import msgspec
 from inglenook.cli.terminal import echo, echo_json
 from inglenook.folders import Folders
 from inglenook.tools.config import ServerConfig
-from inglenook.tools.records import Source
+from inglenook.tools.records import PYTHON, Source
+from inglenook.tools.sandbox import run_python
 from inglenook.tools.secrets import masked
 from inglenook.tools.toolbox import Toolbox
 from inglenook.tools.typed import described, parse_pairs
@@ -95,13 +96,15 @@ def remove(name: str) -> None:
 
 
 async def _start_all(toolbox: Toolbox) -> dict[str, str]:
-    """List every server that is switched on, and return the problem of each that has one."""
+    """Try the sandbox and each server that is switched on. Returns the problems, by name."""
     names = [source.name for source in toolbox.sources.value if source.enabled]
     try:
         offers = await asyncio.gather(*(toolbox.offer([name]) for name in names))
     finally:
         await toolbox.close()
-    return {n: offer.problems[0] for n, offer in zip(names, offers, strict=True) if offer.problems}
+    problems = {n: each.problems[0] for n, each in zip(names, offers, strict=True) if each.problems}
+    trial = await run_python("1 + 1")
+    return problems | ({PYTHON: trial.text} if trial.is_error else {})
 
 
 def _record(toolbox: Toolbox, source: Source, problem: str | None) -> dict[str, Any]:

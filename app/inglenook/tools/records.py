@@ -25,6 +25,12 @@ class Source(Struct, frozen=True):
     enabled: bool = True
 
 
+class ServerStatus(Struct, frozen=True):
+    phase: Literal["stopped", "starting", "running", "failed"] = "stopped"
+    problem: str = ""
+    error_output: str = ""
+
+
 class OfferedTool(Struct, frozen=True):
     name: str
     """The name that the model calls it by."""

@@ -1,7 +1,9 @@
 """The built-in Python tool. Monty runs the code in a worker process, with no files or network."""
 
 import ast
+import asyncio
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from inglenook.tools.records import PYTHON, OfferedTool, ToolResult
 SECONDS = 10
 MEMORY_MB = 256
 MOST_CODE = 100_000
+_PRINT_VALUE = "if _value is not None: print(_value)"
 
 TOOL = OfferedTool(
     name=PYTHON,
@@ -48,16 +51,18 @@ async def _run(code: str) -> ToolResult:
     too_long = f"The code was stopped at the time limit of {SECONDS} seconds."
     try:
         async with (
-            # The limit above does not count time asleep. This one does.
-            monty.AsyncMonty(binary_path=_bundled_worker(), request_timeout=SECONDS + 1) as pool,
+            asyncio.timeout(SECONDS + 1),  # Monty's own limit does not count time asleep.
+            monty.AsyncMonty(binary_path=_bundled_worker()) as pool,
             pool.checkout(limits=limits) as session,
         ):
             # The value is printed inside the sandbox, so that its limits bound that work too.
             for piece in ("_value = None", _keeping_last_value(code), _PRINT_VALUE):
                 await session.feed_run(piece, print_callback=printed)
+    except TimeoutError:
+        problem = too_long
     except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
         timed_out = isinstance(error.exception(), TimeoutError)
-        problem = too_long if timed_out else error.display()
+        problem = too_long if timed_out else _as_written(error.display())
     except monty.MontyCrashedError as error:
         problem = too_long if error.timed_out else f"The sandbox stopped: {error}"
     except (monty.MontyError, OSError, RuntimeError, ValueError) as error:
@@ -67,9 +72,6 @@ async def _run(code: str) -> ToolResult:
         text = f"{problem}\n\nPrinted before that:\n{output}" if output else problem
         return ToolResult(text, is_error=True)
     return ToolResult(output or "The code ran and printed nothing. Use print() to see a value.")
-
-
-_PRINT_VALUE = "if _value is not None: print(_value)"
 
 
 def _keeping_last_value(code: str) -> str:
@@ -83,6 +85,11 @@ def _keeping_last_value(code: str) -> str:
     lines = code.encode().splitlines(keepends=True)
     start = sum(map(len, lines[: last.lineno - 1])) + last.col_offset
     return (code.encode()[:start] + b"_value = " + code.encode()[start:]).decode()
+
+
+def _as_written(traceback: str) -> str:
+    """A traceback without the assignment that was added, or the markers that it would shift."""
+    return re.sub(r"(?m)^ +[~^]+\n|\b_value = ", "", traceback)
 
 
 def _bundled_worker() -> Path | None:

@@ -21,18 +21,18 @@ _IN_KEYRING = re.compile(r"\$\{keyring:([0-9a-f]{12})\}")
 _IN_ENVIRONMENT = re.compile(r"\$\{(?:env:)?(\w+)\}")
 _MARKED_IN_ENVIRONMENT = re.compile(r"\$\{env:(\w+)\}")
 """The only form for an argument, where a bare `${NAME}` may be meant for the program itself."""
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 _WORDS = "key|token|secret|pass(?:word|wd|phrase)?|pwd|auth(?:orization)?|cookie|[_-]pat"
 _NAME = rf"[\w-]{{0,40}}(?:{_WORDS})s?"
-_SECRET_NAME = re.compile(rf"{_NAME}(?:[_-]?(?:id|value|base|json))?|.*(?:headers|dsn)", re.I)
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
-_SECRET_PART = re.compile(
-    r"://[^/:@\s]*:([^/\s]+)@"  # The password in a URL.
+# These two are compiled on first use, since that takes long enough to slow the launch.
+_SECRET_NAME = rf"(?i){_NAME}(?:[_-]?(?:id|value|base|json))?|.*(?:headers|dsn)"
+_SECRET_PART = (
+    r"(?i)://[^/:@\s]*:([^/\s]+)@"  # The password in a URL.
     r"|\b(?:bearer|basic) +([^\s\"']{8,})"
     rf"|(?<![\w{{-]){_NAME}(?:=|\"?: *\"?)(?!bearer |basic |//)([^\s&;\"']+)"
     # A long run of letters and digits in both cases, or of hexadecimal digits, is a key.
     r"|(?-i:(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[a-z])(?=[\w-]*[A-Z])([\w-]{32,}))"
-    r"|(?<![\w@#:])([0-9a-f]{32,})\b",  # After @, # or :, they name a version.
-    re.I,
+    r"|(?<![\w@#:])([0-9a-f]{32,})\b"  # After @, # or :, they name a version.
 )
 
 
@@ -67,7 +67,7 @@ def reveal(config: ServerConfig) -> tuple[ServerConfig, list[str]]:
     def from_environment(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
             raise InglenookError(f"it needs the environment variable {found[1]}, which is not set")
-        if _SECRET_NAME.fullmatch(found[1]):
+        if re.fullmatch(_SECRET_NAME, found[1]):
             secrets.append(os.environ[found[1]])
         return os.environ[found[1]]
 
@@ -118,10 +118,10 @@ def _with_secrets_replaced(config: ServerConfig, replace: Callable[[str], str]) 
     def value(text: str, whole: bool) -> str:
         if whole and text and not (_IN_KEYRING.search(text) or _IN_ENVIRONMENT.search(text)):
             return replace(text)
-        return _SECRET_PART.sub(part, text)
+        return re.sub(_SECRET_PART, part, text)
 
     def follows_secret_flag(before: str, argument: str) -> bool:
-        return before[:1] == "-" != argument[:1] and bool(_SECRET_NAME.fullmatch(before))
+        return before[:1] == "-" != argument[:1] and bool(re.fullmatch(_SECRET_NAME, before))
 
     return structs.replace(
         config,
@@ -130,7 +130,7 @@ def _with_secrets_replaced(config: ServerConfig, replace: Callable[[str], str]) 
             value(argument, follows_secret_flag(before, argument))
             for before, argument in zip(("", *config.args), config.args, strict=False)
         ),
-        env={n: value(text, bool(_SECRET_NAME.fullmatch(n))) for n, text in config.env.items()},
+        env={n: value(text, bool(re.fullmatch(_SECRET_NAME, n))) for n, text in config.env.items()},
         headers={
             name: value(text, name.lower() not in _PLAIN_HEADERS)
             for name, text in config.headers.items()

@@ -1,16 +1,17 @@
 """The one way to tools: which there are, whether a call needs approval, and running it."""
 
 import asyncio
-import json
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from inglenook.folders import Folders
 from inglenook.tasks import Tasks
 from inglenook.tools import sandbox
 from inglenook.tools.config import ServerConfig
 from inglenook.tools.listings import Listings, offered
-from inglenook.tools.mcp.connection import Connection, ServerStatus
 from inglenook.tools.naming import with_unique_names
 from inglenook.tools.records import (
     BUILT_IN,
@@ -19,6 +20,7 @@ from inglenook.tools.records import (
     PYTHON,
     Offer,
     OfferedTool,
+    ServerStatus,
     Source,
     ToolResult,
     bounded,
@@ -26,6 +28,9 @@ from inglenook.tools.records import (
 from inglenook.tools.servers import Servers, Stored
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
+
+if TYPE_CHECKING:
+    from inglenook.tools.mcp.connection import Connection
 
 _PYTHON = Source(PYTHON, "built-in", "A sandbox on this computer")
 
@@ -107,7 +112,7 @@ class Toolbox:
             return Offer(problems=(str(error),))
         return Offer(tuple(tools), () if tools else (f"{name} has no tools.",))
 
-    async def _list(self, connection: Connection) -> list[OfferedTool]:
+    async def _list(self, connection: "Connection") -> list[OfferedTool]:
         listed = await connection.tools()
         in_use = {config.identity for config in self.servers.value.servers.values()}
         await self.listings.keep(connection.config.identity, listed, in_use)
@@ -120,7 +125,9 @@ class Toolbox:
             raise InglenookError(f"{name} is switched off. Switch it on in Tools.")
         return config
 
-    def _connection(self, name: str) -> Connection:
+    def _connection(self, name: str) -> "Connection":
+        from inglenook.tools.mcp.connection import Connection
+
         config = self._usable(name)
         if name not in self._connections:
             self._connections[name] = Connection(name, config)
@@ -155,6 +162,6 @@ def _together(offers: Iterable[Offer]) -> Offer:
 
 def _parsed(arguments: str) -> dict[str, object]:
     with suppress(ValueError, RecursionError):
-        if isinstance(values := json.loads(arguments.strip() or "{}"), dict):
+        if isinstance(values := msgspec.json.decode(arguments.strip() or "{}"), dict):
             return values
     raise InglenookError("The call was not run, because its arguments are not a JSON object.")

@@ -8,9 +8,8 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from inglenook.tasks import Tasks
 from inglenook.tools import secrets
@@ -26,7 +25,7 @@ from inglenook.tools.mcp.messages import (
     ListTools,
     Spawned,
 )
-from inglenook.tools.records import ToolResult
+from inglenook.tools.records import ServerStatus, ToolResult
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.helper.process import ChildProcess, start_thread
 from inglenook_engine.mailbox import Mailbox
@@ -39,12 +38,6 @@ LIST_SECONDS = 10.0
 LIST_SECONDS_IN_DOUBT = 2.0
 """The same, after a call was given up: the server may still be stuck in it."""
 EXIT_SECONDS = 5.0
-
-
-class ServerStatus(Struct, frozen=True):
-    phase: Literal["stopped", "starting", "running", "failed"] = "stopped"
-    problem: str = ""
-    error_output: str = ""
 
 
 class Connection:
@@ -84,7 +77,8 @@ class Connection:
             raise
         except TimeoutError:
             self._in_doubt = True
-            cause = f"it did not answer within {seconds} seconds. It may still have acted"
+            limit = "1 second" if seconds == 1 else f"{seconds} seconds"
+            cause = f"it did not answer within {limit}. It may still have acted"
         except InglenookError as error:
             cause = str(error)
         raise InglenookError(_sentence(f"The call to {self.name} failed: {cause}"))

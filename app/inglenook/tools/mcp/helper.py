@@ -65,8 +65,8 @@ def serve(
         if program.has_exited():
             cause = program.why_it_exited()
         elif itself.memory_info().rss > MOST_MEMORY_MB * 2**20:
+            write(Ended("it sent too much data"))  # First, or the call would blame the exit.
             program.end(0)
-            write(Ended("it sent too much data"))
             return
     program.note_descendants()
     loop.call_soon_threadsafe(requests.put_nowait, None)  # The SDK closes the program's input.

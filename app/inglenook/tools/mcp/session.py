@@ -10,13 +10,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import httpx2
+import pydantic
 from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError
 from mcp_types import Implementation
-from pydantic import ValidationError
 
 from inglenook import __version__
 from inglenook.tools.config import ServerConfig
@@ -121,7 +121,7 @@ class Session:
 
     async def _note_stray_output(self, message: object) -> None:
         """Show a line of standard output that is not a message, as it may say what is wrong."""
-        if isinstance(message, ValidationError):
+        if isinstance(message, pydantic.ValidationError):
             self._program.add_output(f"{str(message.errors()[0]['input'])[:2000]}\n")
             await asyncio.sleep(0.001)  # Slows a flood, which would otherwise take a whole core.
 
@@ -134,7 +134,7 @@ class Session:
             error = error.__cause__ or error
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout):
             return f"no connection could be made ({str(error) or 'it timed out'})"
-        if isinstance(error, ValidationError):
+        if isinstance(error, pydantic.ValidationError):
             first = error.errors()[0]
             return (
                 f"its answer is not valid MCP ({'.'.join(map(str, first['loc']))}: {first['msg']})"

@@ -67,8 +67,10 @@ class _Editor(QFrame):
 
     def clear(self) -> None:
         """Empty the fields, which may hold secrets."""
-        for field in (*self.findChildren(QLineEdit), *self.findChildren(QPlainTextEdit)):
-            field.clear()
+        for line in self.findChildren(QLineEdit):
+            line.setText("")  # Unlike clear(), this also empties the undo history.
+        for area in self.findChildren(QPlainTextEdit):
+            area.clear()
 
     async def store(self) -> str:
         """Save what is typed, and return anything that the user should know."""

@@ -1,5 +1,6 @@
 """The Tools page: the user's MCP servers, those of other apps, and the built-in tools."""
 
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
@@ -44,7 +45,7 @@ class ToolsPage(ScrollingColumn):
         self.setFocusProxy(self._add)
         self._add.clicked.connect(lambda: self._edit(None))
         paste.clicked.connect(self._paste)
-        self.form.added.connect(lambda name: self.servers.cards[name].start())
+        self.form.added.connect(self._start_added)
         for editor in (self.form, self.paste):
             editor.closed.connect(lambda: self._show_only(self._buttons, self._add))
         follow(self, self._tools.servers, self._refresh)
@@ -74,6 +75,11 @@ class ToolsPage(ScrollingColumn):
     def _edit(self, name: str | None) -> None:
         self.form.open(name)
         self._show_only(self.form, self.form)
+
+    def _start_added(self, name: str) -> None:
+        (card := self.servers.cards[name]).start()
+        # Once the form has closed and the cards have their places.
+        QTimer.singleShot(50, card, lambda: self.ensureWidgetVisible(card, 0, 120))
 
     def _paste(self) -> None:
         self.paste.open()

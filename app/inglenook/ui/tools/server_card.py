@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout
 
 from inglenook.tools.config import ServerConfig
-from inglenook.tools.mcp.connection import ServerStatus
+from inglenook.tools.records import ServerStatus
 from inglenook.tools.secrets import masked
 from inglenook.tools.typed import described
 from inglenook.ui.models.cards import CardList, ItemCard
@@ -24,8 +24,8 @@ class ServerCard(ItemCard):
         self._shell, self._name, self._tools = shell, name, shell.services.tools
         self._active = False
         self.run = self.add_button(self.tr("Start"), self._start_or_stop)
-        self.enabled = QCheckBox(self.tr("On"))
-        self.enabled.setAccessibleName(self.tr("{} is on").format(name))
+        self.enabled = QCheckBox(self.tr("Enabled"))
+        self.enabled.setAccessibleName(self.tr("{} is enabled").format(name))
         edit = IconButton(shell.theme, "pencil-simple", self.tr("Edit {}").format(name))
         remove = IconButton(shell.theme, "trash", self.tr("Remove {}").format(name))
         self.row.addSpacing(4)

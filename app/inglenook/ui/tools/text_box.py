@@ -32,6 +32,7 @@ class TextBox(QTextEdit):
         tallest = (self._most_lines or math.inf) * self.fontMetrics().lineSpacing()
         bar = self.verticalScrollBar()
         at_end = bar.value() == bar.maximum()
-        self.setFixedHeight(math.ceil(min(size.height(), tallest)) + 2 * self.frameWidth())
+        frame = self.contentsMargins().top() + self.contentsMargins().bottom()
+        self.setFixedHeight(math.ceil(min(size.height(), tallest)) + frame)
         if at_end and self._most_lines:
             bar.setValue(bar.maximum())
