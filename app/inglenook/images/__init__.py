@@ -1,0 +1,1 @@
+"""Images: recognising them, decoding them safely, and scaling them for a model."""
