@@ -93,6 +93,10 @@ class Finished(Struct, frozen=True):
     prompt_tokens: int | None = None
     """Set by a remote model, which counts the prompt only at the end. It corrects `Started`."""
     cached_tokens: int | None = None
+    reasoning_tokens: int = 0
+    """How many of `completion_tokens` it took to write the reasoning. Zero for a remote model."""
+    stop_string: str = ""
+    """The stop string that ended the reply, if one did. A remote model does not say."""
 
 
 class Failed(Struct, frozen=True):

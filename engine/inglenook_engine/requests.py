@@ -101,7 +101,11 @@ class Request(Struct, frozen=True, kw_only=True):
     """If the last one is the assistant's, the model continues it."""
     raw_prompt: str | None = None
     """Used in place of `messages`, with no template. Control tokens in it take effect."""
+    suffix: str | None = None
+    """The text after a gap that follows `raw_prompt`. The model fills it. Both are plain text."""
     sampling: Sampling = Sampling()
+    logit_bias: tuple[tuple[int, Annotated[float, Meta(ge=-100, le=100)]], ...] = ()
+    """Pairs of one of this model's tokens and a number to add to its logit."""
     thinking: bool = True
     reasoning_effort: Effort | None = None
     """A model that lacks this level takes its nearest. None leaves it to the model."""

@@ -10,6 +10,7 @@ class ByteVocabulary:
         control = ["<|im_start|>", "<|im_end|>", *control, *([bos] if bos else [])]
         self.special = {text: 256 + index for index, text in enumerate([*control, *added])}
         self.control = {self.special[text] for text in control}
+        self.infill = ()
         self.bos = self.special.get(bos)
         self.bos_text = bos or ""
         self.eos_text = "<|im_end|>"

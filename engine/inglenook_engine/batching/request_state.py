@@ -53,6 +53,7 @@ class RequestState:
         """Events that the engine has not yet passed on."""
         self.finish_reason: FinishReason | None = None
         self.generated = 0
+        self._reasoning_tokens = 0
 
         self._model = model
         self._prompt = prompt
@@ -162,7 +163,11 @@ class RequestState:
             self._flush(cut=True)
 
     def finished(self, finish_reason: FinishReason) -> Finished:
-        return self._timer.finished(finish_reason, self.generated)
+        return replace(
+            self._timer.finished(finish_reason, self.generated),
+            reasoning_tokens=self._reasoning_tokens,
+            stop_string=self._detokenizer.stop_string,
+        )
 
     def _make_sampler(self) -> Sampler:
         return self._model.sampler(self.request, self._sampling, self._prompt)
@@ -180,6 +185,8 @@ class RequestState:
                 self._called |= isinstance(event, CallEnded) and event.complete
                 self.events.append(event)
             elif event.answer or event.reasoning:
+                if event.reasoning:
+                    self._reasoning_tokens = self.generated
                 self.events.append(logprobs.attach(event) if logprobs.waiting else event)
 
 

@@ -34,13 +34,19 @@ class SamplerFactory:
         self._indexing = threading.Lock()
 
     def make(self, request: Request, sampling: Sampling, prompt: Prompt) -> "LlamaSampler":
+        for token, _ in request.logit_bias:
+            if not 0 <= token < self._vocabulary.size:
+                raise RequestError(
+                    f"`logit_bias` names token {token}, and this model's are 0 to "
+                    f"{self._vocabulary.size - 1}. Use the numbers of its own tokeniser."
+                )
         grammar: Grammar | None = None
         if request.json_schema is not None or prompt.call_format:
             with self._indexing:
                 tokenizer = self._tokenizer
             make = call_grammar if prompt.call_format else JsonGrammar
             grammar = make(tokenizer, self._vocabulary, self._template, request, prompt)
-        stages = _stages(self._pointer, sampling, prompt.tokens)
+        stages = _stages(self._pointer, sampling, prompt.tokens, request.logit_bias)
         with_logprobs = request.logprobs is not None
         return LlamaSampler(self._allocation, self._vocabulary, stages, grammar, with_logprobs)
 
@@ -111,17 +117,19 @@ class LlamaSampler:
 
 
 def _stages(
-    vocabulary: llama_cpp.llama_vocab_p, sampling: Sampling, prompt: Sequence[int]
+    vocabulary: llama_cpp.llama_vocab_p,
+    sampling: Sampling,
+    prompt: Sequence[int],
+    logit_bias: Sequence[tuple[int, float]],
 ) -> Iterator["llama_cpp.llama_sampler_p"]:
     """The sampler's stages, in llama-server's order, so that equal settings act the same."""
     size = llama_cpp.llama_vocab_n_tokens(vocabulary)
     count = ctypes.c_int32()
     suppressed = llama_cpp.llama_vocab_get_suppress_tokens(vocabulary, ctypes.byref(count))
-    if suppressed and count.value:
-        biases = (llama_cpp.llama_logit_bias * count.value)(
-            *(llama_cpp.llama_logit_bias(token, -math.inf) for token in suppressed[: count.value])
-        )
-        yield llama_cpp.llama_sampler_init_logit_bias(size, count.value, biases)
+    banned = suppressed[: count.value] if suppressed else []
+    if pairs := [*logit_bias, *((token, -math.inf) for token in banned)]:
+        biases = (llama_cpp.llama_logit_bias * len(pairs))(*pairs)
+        yield llama_cpp.llama_sampler_init_logit_bias(size, len(pairs), biases)
     penalties = (
         sampling.repeat_penalty or 1.0,
         sampling.frequency_penalty or 0.0,

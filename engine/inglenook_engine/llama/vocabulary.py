@@ -54,6 +54,9 @@ class LlamaVocabulary:
         special.pop("", None)
         self.special: Mapping[str, int] = special
         self.control: Set[int] = control
+        roles = (llama_cpp.llama_vocab_fim_pre, llama_cpp.llama_vocab_fim_suf)
+        infill = tuple(self._spelling(f(vocab)) for f in (*roles, llama_cpp.llama_vocab_fim_mid))
+        self.infill = infill if special.keys() >= set(infill) else ()
 
     def tokenize(self, text: str, *, special: bool = True, markers: bool = False) -> list[int]:
         data = text.encode()

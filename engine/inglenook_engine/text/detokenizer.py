@@ -30,6 +30,11 @@ class Detokenizer:
         self.stopped = False
         """Whether the answer has met a stop string. Nothing more comes out after that."""
 
+    @property
+    def stop_string(self) -> str:
+        """The stop string that the answer has met, if any."""
+        return self._stops.matched if self._stops else ""
+
     def feed(self, token: int) -> Text:
         """The text that can be shown after this token. It is empty while text is held back."""
         if self.stopped:

@@ -65,7 +65,10 @@ class PromptRenderer:
         """Render and tokenise. Raise if the prompt leaves no room for a reply within `limit`."""
         check_tools(request)
         tools = self._offered(request)
-        if request.raw_prompt is not None:
+        if request.suffix is not None:
+            text = self._infill(request.raw_prompt, request.suffix)
+            prompt = Prompt(text, [], "answer", continues=True)
+        elif request.raw_prompt is not None:
             check_message_size(request.raw_prompt)
             prompt = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
         else:
@@ -85,6 +88,23 @@ class PromptRenderer:
             raise _too_long(f"{len(tokens):,}", limit)
         call_format = self._call_format if tools else None
         return replace(prompt, text=unshield(text), tokens=tokens, call_format=call_format)
+
+    def _infill(self, prefix: str | None, suffix: str) -> str:
+        """The prompt that asks for the text between `prefix` and `suffix`."""
+        if prefix is None:
+            raise RequestError("A suffix cannot follow messages. Send a raw prompt.")
+        if not self._vocabulary.infill:
+            raise RequestError(
+                "This model has no fill-in-the-middle tokens, so it cannot take a suffix. "
+                "Choose a model for code, such as Qwen2.5-Coder, or leave the suffix out."
+            )
+        check_message_size(prefix)
+        check_message_size(suffix)
+        before_prefix, before_suffix, before_middle = self._vocabulary.infill
+        prefix, suffix = map(self._tokenizer.shield, (prefix, suffix))
+        if before_prefix == "[PREFIX]":  # Codestral was trained with the suffix first.
+            return before_suffix + suffix + before_prefix + prefix
+        return before_prefix + prefix + before_suffix + suffix + before_middle
 
     def _offered(self, request: Request) -> list[Tool]:
         """Tools that may not be called stay in a cached prompt, if one token can forbid calls."""

@@ -17,6 +17,8 @@ class StopMatcher:
         firsts = "".join({re.escape(string[0]) for string in self._strings})
         self._first = re.compile(f"[{firsts}]" if firsts else "(?!)")
         self._held = ""
+        self.matched = ""
+        """The string that was found last."""
 
     def feed(self, text: str) -> tuple[str, str | None]:
         """Return the text that is safe to show, and what follows a stop string, or None."""
@@ -27,6 +29,7 @@ class StopMatcher:
         found = [(at + len(s), at) for s in self._strings if (at := text.find(s)) >= 0]
         if found:
             end, start = min(found)
+            self.matched = text[start:end]
             return text[:start], text[end:]
         for first in self._first.finditer(text, max(0, len(text) - self._longest + 1)):
             tail = text[first.start() :]

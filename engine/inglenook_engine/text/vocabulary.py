@@ -15,6 +15,8 @@ class Vocabulary(Protocol):
     """The tokens that structure a chat, by spelling. A message's text cannot produce them."""
     control: Set[int]
     """The special tokens that the model's file marks as control tokens. `<think>` is often not."""
+    infill: tuple[str, ...]
+    """The special tokens before a prefix, a suffix and the middle, or () if it lacks any."""
 
     def tokenize(self, text: str, *, special: bool = True) -> list[int]:
         """Tokenise, adding no BOS. Without `special`, a control token's spelling is plain text."""

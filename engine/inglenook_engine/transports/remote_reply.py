@@ -87,6 +87,10 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
         body["repetition_penalty"] = body["repeat_penalty"]
     if "penalty_window" in body:
         body["repeat_last_n"] = body.pop("penalty_window")
+    if request.logit_bias:
+        body["logit_bias"] = {str(token): bias for token, bias in request.logit_bias}
+    if request.suffix is not None:
+        body["suffix"] = well_formed(request.suffix)
     if request.json_schema == ANY_OBJECT:
         body["response_format"] = {"type": "json_object"}
     elif request.json_schema is not None:
