@@ -12,7 +12,10 @@ LITERALS = [
     *[r"C:\Users\sam\.config", r"\\server\share\_old", r"D:\logs\*.txt", r"\d+\.\d+", r"a\\b"],
     *["handlers[name]()", "a[i](x)", "[^a-z]", "List<int>", "a < b > c", "<think>", "AT&T"],
     *["$5 or $10", "~5 to ~10", "a || b", "P(A|B)", "1+1=2", "50% / 2", "the <br> tag"],
-    *["type &nbsp; there"],
+    *["type &nbsp; there", "read *p, then run A*", "*ptr is a char*", "(*fp)(a) or (char*)"],
+    *["*p = 5 and then z*", "Node *next and Node* prev", "int **argv and char** env"],
+    *["*_test.go and test_*", "_private and class_", "_foo() then bar_", "print(*items) or x*"],
+    *[r"^\d+$ and ^\w+$", "$@ or $#", r"s/\(a\)/\1/"],
 ]
 """Each shows exactly as it is written."""
 

@@ -21,7 +21,17 @@ def cells(markdown):
 
 
 @pytest.mark.parametrize(
-    "text", [*LITERALS, ">= 5", ">5 is many", ">>> a + b", "a\n=\nb", "a \\\nb"]
+    "text",
+    [
+        *LITERALS,
+        ">= 5",
+        ">5 is many",
+        ">>> a + b",
+        "a\n=\nb",
+        "a \\\nb",
+        "* * * * * backup",
+        r"¯\_(ツ)_/¯",
+    ],
 )
 def test_sums_names_paths_and_patterns_show_as_written(text):
     assert texts(text) == [text]
@@ -38,6 +48,10 @@ def test_sums_names_paths_and_patterns_show_as_written(text):
         ("**2*3*4** and **x**2** and __two words__", "strong", ["2*3*4", "x**2", "two words"]),
         ('*a*, (*b*), _c_, *d*/*e*, ***f***, "*g*", *h.*', "em", [*"abcdefg", "h."]),
         ("**a *b*** and *c **d***", "em", ["b", "c ", "d"]),
+        ("*Plan B*, *vitamin C*, *y = mx + b*", "em", ["Plan B", "vitamin C", "y = mx + b"]),
+        ("*n choose k* (*see (a)*) _two words_", "em", ["n choose k", "see (a)", "two words"]),
+        ("*Note: the A* search is best.*", "em", ["Note: the A* search is best."]),
+        ("**x and y**, **use an int**, **a) b**", "strong", ["x and y", "use an int", "a) b"]),
         ("H<sub>2</sub>O", "sub", ["2"]),
         ("10<sup>*n*</sup>", "sup", ["n"]),
         ("<kbd>Ctrl</kbd>", "code", ["Ctrl"]),

@@ -25,11 +25,20 @@ def parser() -> MarkdownIt:
     """
     from markdown_it import MarkdownIt
 
-    from inglenook.chats.markdown import fences, links, maths, punctuation, structure, tables, tags
+    from inglenook.chats.markdown import (
+        fences,
+        links,
+        maths,
+        operators,
+        punctuation,
+        structure,
+        tables,
+        tags,
+    )
 
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True, "tasklists": True})
     # Link references are off: a definition would vanish, and change text already drawn.
     markdown.enable(["table", "strikethrough"]).disable(["image", "reference"])
-    for rules in (structure, fences, tables, punctuation, maths, links, tags):
+    for rules in (structure, fences, tables, punctuation, operators, maths, links, tags):
         markdown.use(rules.install)
     return markdown

@@ -27,6 +27,8 @@ _TEX_SIGN = re.compile(r"\\[A-Za-z]|[\^_](?:\{|\w{1,2}\b)")
 _WORD = re.compile(r"\b[^\W\d_]{3,}\b(?!\()|_[a-z]{3}|[\u2e80-\ud7ff]")
 _NOT_A_FORMULA = re.compile(r"[),;/\"'”]|\d.*(?:\s[^\W\d_]{2,}\s|\*\*|[\u2e80-\ud7ff]|[(/–-]$)")
 _PROSE = re.compile(r"#+ |```|~~~|\*\*|[^\W\d_]{2,}[,:]? (?:\w+ )?[^\W\d_]{3}|[\u2e80-\ud7ff]")
+_SPACED_WORD = re.compile(r"\s(?:or|to|is|[^\W\d_]{3,})\s")
+_BACKREFERENCE = re.compile(r"\S{0,80}\\\d")
 _TEXT_END = re.compile(r"\n?[ \t>]*\Z")
 
 
@@ -42,6 +44,10 @@ def formula_at(text: str, start: int, end: int) -> tuple[str, int] | None:
     match = _INLINE.match(text, start, end)
     if not match or not match.lastgroup or not (tex := match[match.lastgroup].strip()):
         return None
+    if match["dollar"] and _joins_two_names(match["dollar"]):
+        return None
+    if match["parentheses"] and _BACKREFERENCE.match(text, match.end()):
+        return None  # A group in a pattern for sed or grep.
     if not _TEX_SIGN.search(tex):
         if match["dollar"] and _is_money(match):
             return None
@@ -50,6 +56,12 @@ def formula_at(text: str, start: int, end: int) -> tuple[str, int] | None:
         if match["brackets"] == tex and re.fullmatch(r"\d[\d\s,–-]*|[\w\s.']{3,}", tex):
             return None  # Escaped brackets, as around a citation.
     return tex, match.end()
+
+
+def _joins_two_names(inside: str) -> bool:
+    """Whether both dollars start a name or both end one, with prose between: "$@ or $#"."""
+    is_lopsided = inside[0].isspace() != inside[-1].isspace()
+    return is_lopsided and "{" not in inside and bool(_SPACED_WORD.search(inside))
 
 
 def _is_money(match: re.Match[str]) -> bool:

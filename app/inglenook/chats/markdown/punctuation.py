@@ -7,23 +7,25 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.rules_inline.state_inline import Delimiter
 
 _RUN = re.compile(r"\*+|_+")
-# A name such as __init__ or __FILE__, a glob, a quoted mark, a product, or unpacked arguments.
+# A name such as __init__ or __FILE__, a glob, a quoted mark, a product, A*, or unpacked arguments.
 _LITERAL = re.compile(
     r"""(?:__[a-z][a-z\d_]{0,60}__|__[A-Z][A-Z\d_]{0,60}__)(?![^\W_])
       | \*\*/\S{0,200}?/\*\*
       | (?<=[\w*.]/)\*{1,2}(?=[/.])
       | (?<=(["']))(?:\*{1,2}|_{1,2})(?=\1(?!\w))
       | (?<=\d\ )\*(?=\d)
+      | (?<=\ A)\*(?=\ (?:[Aa]lgorithm|[Ss]earch|[Pp]athfinding))
       | \*{1,2}(?:kw)?args\b(?!\*)""",
     re.VERBOSE,
 )
-_POINTER_TYPE = re.compile(r"\b(?:int|char|void|float|double|\w+_t)(?: \*+\w+,)* \Z")
+C_TYPE = r"(?:int|char|void|float|double|FILE|\w+_t)"
+_POINTER_TYPE = re.compile(rf"\b{C_TYPE}(?: \*+\w+,)* \Z")
 _BOLD_START_OF_WORD = re.compile(r"(?:(?<![^\W_])|(?<=[^\W\d_]{2}))\*\*[^\W_]+\Z")
 _WITHIN_A_WORD = re.compile(r"(?<=[^\W\d_]{2})\*\*[^\W\d_]{1,40}\*\*")
 # Thai, Lao, Chinese, Japanese and Korean put no space between a bold word and its neighbours.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1100-\u11ff\u2e80-\ud7ff\uf900-\ufaff\uff00-\uffef]")
 _ESCAPE = re.compile(r"\\[*_`\[\]$|#~<>!]|(?<=\d)\\[.)](?!\S)|^\\[-+=]", re.MULTILINE)
-_PATH_OR_PATTERN = re.compile(r"\b[A-Za-z]:\\|\\[^\W_]|^\.+\\")
+_PATH_OR_PATTERN = re.compile(r"\b[A-Za-z]:\\|\\[^\W_]|^\.+\\|¯\\")
 _WORD_END, _WORD_START = re.compile(r"\S{0,200}"), re.compile(r"\S*\Z")
 
 
@@ -52,7 +54,8 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
         ends_bold = _BOLD_START_OF_WORD.search(text, max(0, start - 44), start)
         closes = bool(ends_bold) and not after[0].isdigit()
     for mark in run[0]:
-        state.push("text", "", 0).content = mark
+        token = state.push("text", "", 0)
+        token.content, token.meta["run"] = mark, run.span()
         index = len(state.tokens) - 1
         state.delimiters.append(Delimiter(ord(mark), len(run[0]), index, -1, opens, closes))
     state.pos = run.end()

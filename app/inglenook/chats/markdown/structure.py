@@ -9,6 +9,7 @@ DEEPEST = 40
 """What is nested deeper is plain text. A quote counts one level, and a list two."""
 LONGEST_UNDERLINED = 200
 _COMPARISON_OR_PROMPT = re.compile(r">[=\d]|>>> ")
+_CRON_SCHEDULE = re.compile(r"\*(?: [\d*/,-]+){4} ")
 
 
 def install(markdown: MarkdownIt) -> None:
@@ -17,6 +18,7 @@ def install(markdown: MarkdownIt) -> None:
     ruler = markdown.block.ruler
     ruler.before("table", "too_deep", _too_deep)
     ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
+    ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
     ruler.at("lheading", _underlined_heading)
 
 
@@ -33,6 +35,13 @@ def _quote(state: StateBlock, first: int, end: int, silent: bool) -> bool:
     if _COMPARISON_OR_PROMPT.match(state.src, state.bMarks[first] + state.tShift[first]):
         return False
     return rules_block.blockquote(state, first, end, silent)
+
+
+def _list(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    schedule = _CRON_SCHEDULE.match(state.src, state.bMarks[first] + state.tShift[first])
+    if schedule and "*" in schedule[0][1:]:
+        return False
+    return rules_block.list_block(state, first, end, silent)
 
 
 def _underlined_heading(state: StateBlock, first: int, end: int, silent: bool) -> bool:
