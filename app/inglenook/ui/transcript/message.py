@@ -75,6 +75,11 @@ class MessageView(QWidget):
         return [text for text in texts if not text.isHidden()]
 
     @property
+    def is_drawn(self) -> bool:
+        """False while a long text is still being drawn in slices."""
+        return all(text.is_drawn for text in self.texts)
+
+    @property
     def in_use(self) -> bool:
         """Whether it has a selection, the focus or an open editor, which rebuilding would lose."""
         selected = any(text.textCursor().hasSelection() for text in self.texts)

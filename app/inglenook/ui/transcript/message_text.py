@@ -112,18 +112,18 @@ class MessageText(TextCanvas):
         return self._height
 
     def mark(self, wanted: str, current: int | None) -> QRect | None:
-        """Highlight `wanted`, and return where its `current` occurrence is."""
+        """Highlight `wanted`, and return where its `current` occurrence is, if that is drawn."""
         if current is not None and self._folded:
             self._folded.clear()
             self._rows = self._parser.rows
             self._write(0)
-        while current is not None and not self.is_drawn:
-            self._draw_more()
         if not wanted and not self.extraSelections():
             return None
         text = self.document().toRawText()
         found = match_spans(text, wanted)
-        current = None if current is None or not found else min(current, len(found) - 1)
+        if current is not None and current >= len(found):
+            # Matches are counted in the Markdown, which can hold more, as in a link's address.
+            current = len(found) - 1 if found and self.is_drawn else None
         first = max(0, (current or 0) - MOST_MARKS // 2)
         marks, place, done, start = [], None, 0, 0
         for number, (position, end) in enumerate(found[first : first + MOST_MARKS], first):

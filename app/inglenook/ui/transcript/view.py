@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.chats.records import Activity, Message, SiblingPosition
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.find import TextFinder, best_match
+from inglenook.ui.transcript.find import StepMatch, TextFinder, best_match
 from inglenook.ui.transcript.message import MessageView
 from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.parts import MessageDisplay
@@ -41,6 +41,16 @@ Action = Literal[
 REDRAW_MILLISECONDS = 40
 REDRAW_CPU_SHARE = 0.15
 """The share of one core that redrawing a streaming reply may use. Slow redraws are spaced out."""
+
+
+class _UnfinishedMarks(NamedTuple):
+    """A search that reached a message while that was still being drawn."""
+
+    view: MessageView
+    wanted: str
+    match: StepMatch | None
+    shown: bool
+    """Whether the match was drawn already, and has been scrolled to."""
 
 
 def _no_siblings(message: str) -> SiblingPosition:
@@ -70,6 +80,7 @@ class Transcript(VirtualMessageList):
         self._left_out: tuple[str | None, int] = (None, 0)
         self._switching_branch = False
         self._search = TextFinder()
+        self._unmarked: _UnfinishedMarks | None = None
         self._stale = False
         self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(self._redraw_if_stale)
@@ -146,7 +157,7 @@ class Transcript(VirtualMessageList):
             return
         self.find("")
         wanted, match = best_match(self._messages[index], text)
-        self._bring_into_view(index, self._view(index).mark(wanted, match))
+        self._show_match(index, wanted, match)
 
     def find(self, text: str, backwards: bool = False) -> tuple[int, int]:  # type: ignore[override]
         """Go to the next match, and return its number and the count: (0, 0) if there is none.
@@ -155,17 +166,32 @@ class Transcript(VirtualMessageList):
         """
         start = self._within(0).start if self._ids else 0
         result = self._search.advance(self._messages, text, start, backwards=backwards)
-        match = self._search.current
+        match, self._unmarked = self._search.current, None
         for name, view in self._views.items():
             if not match or name != match.message:
                 view.mark(text)
         self._unfitted = set(self._views)  # Reasoning folds again when the match leaves it.
         if match:
-            index = self._indexes[match.message]
-            self._bring_into_view(index, self._view(index).mark(text, match))
+            self._show_match(self._indexes[match.message], text, match)
         else:
             self._arrange()
         return result
+
+    def _show_match(self, index: int, wanted: str, match: StepMatch | None) -> None:
+        view = self._view(index)
+        place = view.mark(wanted, match)
+        self._bring_into_view(index, place)
+        if not view.is_drawn:
+            self._unmarked = _UnfinishedMarks(view, wanted, match, shown=place is not None)
+
+    def _finish_marks(self, view: MessageView) -> None:
+        """Highlight the rest of a long message once it is drawn, and scroll to its match."""
+        marks = self._unmarked
+        if marks and marks.view is view and view.is_drawn:
+            self._unmarked = None
+            place = view.mark(marks.wanted, marks.match)
+            if place and not marks.shown:
+                self._bring_into_view(self._indexes[view.display.message.id], place)
 
     def _display(self, index: int) -> MessageDisplay:
         message = self._messages[index]
@@ -221,6 +247,7 @@ class Transcript(VirtualMessageList):
         if isinstance(view, MessageView) and view.display.message.id in self._views:
             self._unfitted.add(view.display.message.id)
             self._arrange()
+            self._finish_marks(view)
 
     def _refit_in_place(self) -> None:
         """Refit a toggled message with its top held still, even when following the chat's end."""

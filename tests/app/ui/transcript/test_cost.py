@@ -64,6 +64,20 @@ def test_a_huge_reply_is_rewrapped_in_slices_and_keeps_its_picture_and_selection
     assert body.selected_text() == "The end"
 
 
+@pytest.mark.parametrize("place", [0, 700])
+def test_find_in_a_reply_that_is_being_drawn_hurries_nothing_and_ends_at_the_match(
+    transcript, written, place
+):
+    transcript.show_messages([reply("a\n\n" * place + "needle\n\n" + "a\n\n" * 700 + "needle")])
+    written.clear()
+    assert transcript.find("needle") == (1, 2)
+    assert max(rows_per_turn(transcript, written)) <= 300
+    body = body_of(transcript)
+    first, _ = marks = body.extraSelections()
+    assert [mark.cursor.selectedText() for mark in marks] == ["needle", "needle"]
+    assert body.visibleRegion().contains(body.cursorRect(first.cursor).center())
+
+
 def test_only_the_code_blocks_near_the_screen_have_copy_buttons(transcript, written, qtbot):
     transcript.show_messages([reply("".join(f"```\n{n}\n```\n" for n in range(200)))])
     rows_per_turn(transcript, written)
