@@ -104,6 +104,7 @@ class Chats:
             raise _gone()
         # A rename or a pin may still be on its way to the disk.
         stored = replace(stored, **asdict(summary))
+        messages = self._store.recovered(messages)
         return self._open.get(chat) or Conversation(self._workspace, stored, messages, more)
 
     async def search(self, text: str, scope: SearchScope | None = None) -> list[ChatHits]:

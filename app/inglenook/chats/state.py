@@ -195,7 +195,7 @@ class ChatState:
         messages = await self._workspace.store.read(lambda db: message_rows.read_messages(db, chat))
         self._loading = None
         if not self.deleted:
-            self.tree = Tree(messages, self.chat.value.leaf)
+            self.tree = Tree(self._workspace.store.recovered(messages), self.chat.value.leaf)
             self._announce_branch()
 
     def _show(self, message: str, *new: Message, **values: Any) -> None:

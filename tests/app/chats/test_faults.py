@@ -190,3 +190,17 @@ async def test_chats_open_on_a_full_disk_and_are_saved_once_there_is_room(machin
         assert on_disk("chat").chat.draft == "typed meanwhile"
     finally:
         await launch.__aexit__(None, None, None)
+
+
+@needs_file_limit
+async def test_a_reply_that_a_crash_cut_shows_as_interrupted_on_a_full_disk(machine):
+    store(archive(thread("Hi", "Hel")))
+    tamper("UPDATE messages SET state = 'writing', writer = 'dead' WHERE id = 'm1'")
+    launch = open_services(machine)
+    with full_disk():
+        services = await launch.__aenter__()
+        conversation = await services.chats.open_chat("chat")
+    try:
+        assert (await conversation.state.find("m1")).state == "interrupted"
+    finally:
+        await launch.__aexit__(None, None, None)

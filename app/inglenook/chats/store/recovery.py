@@ -32,15 +32,25 @@ class WritingProcess:
 
 def mark_cut_replies(db: Connection, database: Path) -> None:
     """Mark the replies of dead processes as interrupted, and discard their half-stored chats."""
+    for writer in _dead_writers(db, database):
+        with nullcontext() if db.in_transaction else transaction(db):
+            message_rows.mark_interrupted(db, writer)
+            hidden.discard_all_of(db, writer or "")
+
+
+def cut_replies(db: Connection, database: Path) -> set[str]:
+    """The ids of the replies that `mark_cut_replies` would mark. It writes no row."""
+    query = "SELECT id FROM messages WHERE state = 'writing' AND writer IS ?"
+    writers = _dead_writers(db, database)
+    return {reply for writer in writers for (reply,) in db.execute(query, (writer,))}
+
+
+def _dead_writers(db: Connection, database: Path) -> set[str | None]:
     # Read the rows before the locks. A process takes its lock before it stores a reply, so one
     # that starts meanwhile is never taken for dead.
     writers = {*message_rows.writers(db), *hidden.owners(db)} - {""}
     alive = {path.stem for path in _folder(database).glob("*.lock") if _is_held(path)}
-    for writer in writers:
-        if writer not in alive:
-            with nullcontext() if db.in_transaction else transaction(db):
-                message_rows.mark_interrupted(db, writer)
-                hidden.discard_all_of(db, writer or "")
+    return writers - alive
 
 
 def _folder(database: Path) -> Path:
@@ -55,6 +65,8 @@ def _is_held(path: Path) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:  # The disk is read-only, so no process is writing to it.
+        return False
 
 
 def _remove(path: Path) -> None:

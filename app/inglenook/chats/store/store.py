@@ -8,6 +8,9 @@ from pathlib import Path
 from sqlite3 import SQLITE_CORRUPT_VTAB, Connection
 from typing import TypeVar
 
+from msgspec.structs import replace
+
+from inglenook.chats.records import Message
 from inglenook.chats.store import hidden, kept_rows, recovery
 from inglenook.chats.store.database import (
     HistoryError,
@@ -88,6 +91,7 @@ class Store:
         self._reading = _ConnectionThread(path, "read", connect)
         self._searching = _ConnectionThread(path, "search", connect)
         self._unsaved: dict[tuple[str, ...], tuple[Write, object]] = {}
+        self._cut_replies: set[str] = set()
         self._saving = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
         self._tasks = Tasks()
@@ -100,9 +104,18 @@ class Store:
         except HistoryError as error:
             if not (isinstance(error, UnwritableHistoryError) or self._writing.connected):
                 raise
-            await self.read(lambda _: None)
+            self._cut_replies = await self.read(partial(recovery.cut_replies, database=self._path))
             self.problem.set(str(error))
             self.put(("", "recovery", ""), recover)
+
+    def recovered(self, messages: list[Message]) -> list[Message]:
+        """Mark the replies that a crash cut short, where `open` could not mark them on disk."""
+        return [
+            replace(each, state="interrupted")
+            if each.state == "writing" and each.id in self._cut_replies
+            else each
+            for each in messages
+        ]
 
     async def close(self) -> None:
         """Save the queued writes and close. If the save fails, still close, and then raise."""
