@@ -87,7 +87,7 @@ def fill(home, chats, messages, seed=0):
 
 async def open_history(home):
     """The chats service with no models, which is enough to list, open and search."""
-    chats = Chats(folders_at(home), Watched(Settings()), None)
+    chats = Chats(folders_at(home), Watched(Settings()), None, None)
     await chats.open()
     return chats
 

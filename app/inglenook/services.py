@@ -67,7 +67,7 @@ async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Serv
         stack.enter_context(receiving_faults(add_fault))
         base = await stack.enter_async_context(open_model_services(machine))
         stack.push_async_callback(base.settings.keep)
-        chats = Chats(base.folders, base.settings, base.models)
+        chats = Chats(base.folders, base.settings, base.models, base.tools)
         await chats.open()
         stack.push_async_callback(chats.close)
         server = InAppServer(base.settings, base.library, base.models)

@@ -39,6 +39,8 @@ class ServerSettings(Struct, frozen=True, kw_only=True):
     """Further values of the Host header that the server accepts."""
     origins: tuple[str, ...] = ()
     """Origins of the web pages that may call the server."""
+    fallback_model: str | None = None
+    """The chat model that answers to names which the library lacks. Some clients fix the name."""
 
 
 class Remote(Struct, frozen=True, kw_only=True):
@@ -58,6 +60,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     write_titles: bool = True
     read_ahead: bool = True
     """Let a loaded model read the chat and the draft before Send is pressed."""
+    default_tools: tuple[str, ...] = ()
+    """The tools that are on in a new chat in the window. Commands and the server ignore them."""
     engine: LiveSettings = LiveSettings()
     helper_process: bool = True
     unload_after_minutes: Annotated[int, Meta(ge=0, le=10_000)] = 30

@@ -14,7 +14,7 @@ from msgspec.structs import asdict, replace
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.disk_sync import follow_disk
 from inglenook.chats.kept import KeptValues
-from inglenook.chats.records import Chat, ChatSettings, Message
+from inglenook.chats.records import Chat, ChatSettings, Message, with_calls_ended
 from inglenook.chats.store import chat_rows, hidden, imports, message_rows, prompts
 from inglenook.chats.store.archive import Archive, documents_of, read_archive, save_archive
 from inglenook.chats.store.database import HistoryError, history_path
@@ -25,6 +25,7 @@ from inglenook.clean_text import one_line
 from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.settings import Settings
+from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
 
@@ -40,10 +41,11 @@ FIRST_MESSAGES = 30
 
 class Chats:
     def __init__(
-        self, folders: Folders, settings: Watched[Settings], models: "LoadedModels"
+        self, folders: Folders, settings: Watched[Settings], models: "LoadedModels", tools: Toolbox
     ) -> None:
         self._store = Store(history_path(folders))
-        self._workspace = Workspace(self._store, settings, models, PassageSearch(folders, models))
+        search = PassageSearch(folders, models)
+        self._workspace = Workspace(self._store, settings, models, search, tools)
         self._listing = self._workspace.listing
         self._open = self._workspace.open
         self._closed = False
@@ -53,6 +55,8 @@ class Chats:
         self.trashed = self._listing.trashed
         self.writing = self._workspace.writing
         """The ids of the chats that are writing a reply."""
+        self.asking = self._workspace.asking
+        """The ids of those among them in which a tool call waits for the user."""
         self.problem = self._store.problem
         """The error that keeps changes from being saved. They stay in memory, and are retried."""
         self.kept = KeptValues(self._store)
@@ -90,8 +94,9 @@ class Chats:
     def new(self, model: str | None = None, settings: ChatSettings | None = None) -> Conversation:
         """An empty chat, which is neither listed nor stored until it has a message or a draft."""
         now = time.time()
-        chat = Chat(id=uuid.uuid4().hex, created=now, updated=now, model=model)
-        return Conversation(self._workspace, replace(chat, settings=settings or chat.settings), [])
+        settings = settings or ChatSettings(tools=self._workspace.settings.value.default_tools)
+        chat = Chat(id=uuid.uuid4().hex, created=now, updated=now, model=model, settings=settings)
+        return Conversation(self._workspace, chat, [])
 
     async def open_chat(self, chat: str) -> Conversation:
         """The chat's one `Conversation`. It leaves memory when nothing refers to it."""
@@ -115,7 +120,12 @@ class Chats:
     async def fork(self, conversation: Conversation, message: str | None = None) -> Conversation:
         """A new chat that holds the branch down to `message`, or all of it."""
         path = [
-            replace(each, chosen=True, state="stopped" if each.state == "writing" else each.state)
+            replace(
+                each,
+                chosen=True,
+                state="stopped" if each.state == "writing" else each.state,
+                steps=with_calls_ended(each.steps, "stopped"),
+            )
             for each in await conversation.state.path(message)
         ]
         old, now, copied = conversation.chat.value, time.time(), {each.id for each in path}

@@ -12,11 +12,13 @@ from msgspec.structs import replace
 
 from inglenook.chats import titles
 from inglenook.chats.attachments import ChatFiles
+from inglenook.chats.calls.runner import CallRunner
+from inglenook.chats.calls.waiting import WaitingCall
 from inglenook.chats.next_prompt import NextPrompt
 from inglenook.chats.problems import explain
 from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.prompt.history_cut import estimate_branch
-from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps
+from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps, with_calls_ended
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
 from inglenook.chats.writer import ReplyWriter
@@ -49,6 +51,7 @@ class Conversation:
         """None unless a reply is being written."""
         self.read_all = Watched(False)
         """Whether the next reply is to go through every part of the files that do not fit."""
+        self.waiting_call = WaitingCall()
         self._workspace = workspace
         self._writer: ReplyWriter | None = None
         self._titling = LatestTask(partial(workspace.start, chat.id))
@@ -132,7 +135,11 @@ class Conversation:
             answered = self.state.tree.chosen_child(old.id)
             self._write(new, self._new_reply(new.id, bool(answered and answered.read_all)))
         else:
-            kept = (step for step in old.steps if not isinstance(step, TextStep))
+            kept = (
+                step
+                for step in with_calls_ended(old.steps, "stopped")
+                if not isinstance(step, TextStep)
+            )
             edited = replace(new, model=old.model, steps=(*kept, *new.steps))
             self.state.add(edited, updated=new.created)
 
@@ -185,6 +192,9 @@ class Conversation:
             partial(_use_model, self._workspace, model, estimate_branch(source.branch)),
             self._workspace.search,
             explain=partial(explain, models, model),
+            runner=CallRunner(
+                self._workspace.tools, self._workspace.search, self.waiting_call.ask, self._save
+            ),
             gather=True,
         )
         state, reply = self.state, messages[-1].id
@@ -195,9 +205,15 @@ class Conversation:
         writer.activity.set(Activity("queued" if models.ready(model or "") else "loading"))
         self._set_activity(writer.activity.value)
 
+    async def _save(self) -> bool:
+        await self._workspace.store.save()
+        return self.id not in self._workspace.store.failed
+
     def _set_activity(self, activity: Activity | None) -> None:
         writing = self._workspace.writing
         writing.set(writing.value | {self.id} if activity else writing.value - {self.id})
+        asking, asks = self._workspace.asking, activity == Activity("asking")
+        asking.set(asking.value | {self.id} if asks else asking.value - {self.id})
         if activity is None:
             self._workspace.store.save_now()
         self.activity.set(activity)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from inglenook.chats.attachments import ChatFiles
+from inglenook.chats.calls.runner import with_file_tools
 from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, prompt_budget
@@ -84,7 +85,12 @@ class NextPrompt:
                 attachments=chat.attached,
             )
             branch.append(draft)
-        source = PromptSource(branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND)
+        names = chat.settings.tools
+        offer = with_file_tools(self._workspace.tools.known(names), names, branch)
+        tools = tuple(tool.for_model for tool in offer.tools)
+        source = PromptSource(
+            branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND, tools
+        )
         return await build(source, context, count)
 
     async def _usage(self, context: ContextSizes, count: CountTokens, exact: bool) -> Usage:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 import msgspec
 from msgspec import Struct
 
+from inglenook.chats.calls.step import CallStep
 from inglenook.clean_text import json_text
 from inglenook.documents.records import Attachment, Coverage
 from inglenook_engine.requests import Effort, Sampling
@@ -20,6 +21,10 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reasoning_effort: Effort | None = None
     json_schema: str | None = None
     """The schema, as text, that answers are made to fit."""
+    tools: tuple[str, ...] = ()
+    """The names of the built-in tools and the servers that are on."""
+    require_call: bool = False
+    """Whether each reply must begin by calling a tool, which helps a model that never does."""
 
     def checked(self) -> Self:
         """These settings, fit to store. Raises if a sampling value is out of range."""
@@ -78,6 +83,12 @@ class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     thinking_seconds: float | None = None
     coverage: Coverage | None = None
     """What the model read of the chat's files, if there are any."""
+    tools: tuple[str, ...] = ()
+    """The names of the tools that the model was offered."""
+    tool_problems: tuple[str, ...] = ()
+    """Why tools that are on were not offered."""
+    out_of_rounds: bool = False
+    """Whether the reply ended at the limit on rounds of calls."""
 
 
 class Problem(Struct, frozen=True):
@@ -101,7 +112,14 @@ class ReasoningStep(Struct, frozen=True, tag="reasoning"):
     """How long the model reasoned. None until it stops, and for imported replies."""
 
 
-Step = TextStep | ReasoningStep
+Step = TextStep | ReasoningStep | CallStep
+
+
+def with_calls_ended(
+    steps: tuple[Step, ...], how: Literal["stopped", "interrupted"]
+) -> tuple[Step, ...]:
+    """The steps of a reply that has ended, in which no call still waits or runs."""
+    return tuple(step.ended(how) if isinstance(step, CallStep) else step for step in steps)
 
 
 def plain_steps(
@@ -133,23 +151,49 @@ class Message(Struct, frozen=True, kw_only=True):
 
     @property
     def text(self) -> str:
-        """The user's text, or the reply's answer without its reasoning."""
-        return "".join(step.text for step in self.steps if isinstance(step, TextStep))
+        """The user's text, or the reply's answer without its reasoning and calls."""
+        return self._joined(TextStep)
 
     @property
     def reasoning(self) -> str:
-        return "".join(step.text for step in self.steps if isinstance(step, ReasoningStep))
+        return self._joined(ReasoningStep)
+
+    @property
+    def calls(self) -> list[CallStep]:
+        return [step for step in self.steps if isinstance(step, CallStep)]
 
     @property
     def is_plain(self) -> bool:
         """Whether `plain_steps` gives the steps back, so that they need not be stored as well."""
         return self.steps == plain_steps(self.text, self.reasoning, self.report)
 
+    def _joined(self, kind: type[TextStep | ReasoningStep]) -> str:
+        """The text of the steps of one kind. What follows a call starts a new paragraph."""
+        text = gap = ""
+        for step in self.steps:
+            if isinstance(step, kind):
+                text, gap = text + gap + step.text, ""
+            elif text and isinstance(step, CallStep):
+                gap = "\n" * (2 - text[-2:].count("\n") if text.endswith("\n") else 2)
+        return text
+
 
 class Activity(Struct, frozen=True):
     """What a reply in progress is doing."""
 
-    phase: Literal["loading", "queued", "searching", "parts", "reading", "thinking", "writing"]
+    phase: Literal[
+        "tools",
+        "loading",
+        "queued",
+        "searching",
+        "parts",
+        "reading",
+        "thinking",
+        "writing",
+        "calling",
+        "asking",
+    ]
+    """With `tools`, their servers start. With `asking`, a call waits for the user."""
     progress: float | None = None
 
 

@@ -11,6 +11,7 @@ from inglenook.chats.store.store import Store, Write
 from inglenook.documents.search import PassageSearch
 from inglenook.settings import Settings
 from inglenook.tasks import Tasks
+from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.status import Watched
 
 if TYPE_CHECKING:
@@ -25,13 +26,16 @@ class Workspace:
         settings: Watched[Settings],
         models: "LoadedModels",
         search: PassageSearch,
+        tools: Toolbox,
     ) -> None:
         self.store = store
         self.settings = settings
         self.models = models
         self.search = search
+        self.tools = tools
         self.listing = ChatListing()
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
+        self.asking: Watched[frozenset[str]] = Watched(frozenset())
         self.tasks = Tasks()
         self.open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         """By id. A chat stays here while a pane, a task or an unsaved change refers to it."""

@@ -1,4 +1,4 @@
-"""Writes one reply: builds a request, follows its events, and repeats while there is more to do.
+"""Writes one reply: builds a request, follows its events, and repeats after each round of calls.
 
 The writer knows nothing of the history or the window. Its owner watches `message`.
 """
@@ -6,30 +6,39 @@ The writer knows nothing of the history or the window. Its owner watches `messag
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from inglenook.chats.prompt.builder import PromptSource, build
+from inglenook.chats.calls.limits import MOST_ROUNDS, halved, room_for_result
+from inglenook.chats.calls.runner import CallRunner
+from inglenook.chats.calls.step import CallStep
+from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.files import FileReader
+from inglenook.chats.prompt.history_cut import prompt_budget
 from inglenook.chats.records import (
     Activity,
-    Message,
     MessageState,
     Problem,
     ReasoningStep,
     ReplyReport,
     Step,
     TextStep,
+    with_calls_ended,
 )
 from inglenook.documents.search import PassageSearch
 from inglenook.tasks import Tasks
+from inglenook.tools.records import Offer
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import PromptTooLongError
 from inglenook_engine.events import (
+    CallArguments,
+    CallEnded,
+    CallStarted,
     Event,
     Failed,
     Finished,
@@ -47,8 +56,6 @@ if TYPE_CHECKING:
 
 UseModel = Callable[[Callable[[float], None]], AbstractAsyncContextManager["Connector"]]
 """Lends the model for one request. It is given a function to call with the load's progress."""
-FollowUp = Callable[[Message], Awaitable[Sequence[Step]]]
-"""Given the reply when the model has stopped, returns steps to add before asking it again."""
 
 GATHER_SECONDS = 0.2
 """How long tokens are collected before they are shown, when the model uses every core.
@@ -72,7 +79,7 @@ class ReplyWriter:
         search: PassageSearch,
         *,
         explain: Callable[[Exception, bool], Problem] = lambda error, _: Problem(str(error)),
-        follow_up: FollowUp | None = None,
+        runner: CallRunner | None = None,
         gather: bool = False,
     ) -> None:
         """`explain` is given the error that ends the reply, and whether the model had loaded."""
@@ -84,7 +91,10 @@ class ReplyWriter:
         self.error: Exception | None = None
         """What made the reply fail, if it did."""
         self._source, self._use_model, self._search = source, use_model, search
-        self._explain, self._follow_up, self._gather = explain, follow_up, gather
+        self._explain, self._runner, self._gather = explain, runner, gather
+        self._offer = Offer()
+        self._calls: list[CallStep] = []
+        """The calls of the current request, which are the last of the message's steps."""
         self._report = ReplyReport()
         self._reasoning_since: float | None = None
         self._text_since: float | None = None
@@ -111,14 +121,28 @@ class ReplyWriter:
 
     async def _write(self) -> None:
         try:
-            while (reason := await self._request()) == "stop" and self._running and self._follow_up:
-                if not (steps := await self._follow_up(self.message.value)):
-                    break
-                self._change(steps=(*self.message.value.steps, *steps))
-            self._end(STATES[reason])
+            if self._runner and self._source.settings.tools:
+                self._show(Activity("tools"))
+                self._offer = await self._runner.offer(self._source)
+            for _ in range(MOST_ROUNDS):
+                reason = await self._request()
+                if reason != "tool_calls" or not (self._running and self._runner):
+                    self._end(STATES.get(reason, "complete"))
+                    return
+                await self._run_calls(self._runner)
+            self._record(out_of_rounds=True)
+            self._end("length")
         except Exception as error:
             self.error = error
             self._end("failed", self._explain(error, self._loaded))
+
+    async def _run_calls(self, runner: CallRunner) -> None:
+        """Run the request's calls in order, since a later one may rely on an earlier's effect."""
+        room = room_for_result(self._report, len(self._calls))
+        for index, call in enumerate(self._calls):
+            if call.state == "queued":
+                show = partial(self._show_call, index)
+                show(await runner.run(call, room, show))
 
     async def _request(self) -> FinishReason:
         self._loaded = False
@@ -134,11 +158,23 @@ class ReplyWriter:
             # The context could not grow as far as expected, so cut the chat to what there is.
             return await self._ask(connector, now)
 
+    async def _build(self, connector: "Connector", info: ModelInfo) -> BuiltPrompt:
+        """Build the next request, cutting the newest results further if they leave no room."""
+        tools = tuple(tool.for_model for tool in self._offer.tools)
+        reader = FileReader(connector, self._search, self._show)
+        while True:
+            branch = [*self._source.branch[:-1], self.message.value]
+            source = replace(self._source, branch=branch, tools=tools)
+            built = await build(source, ContextSizes.of(info), connector.count_tokens, reader)
+            fits = built.selection.tokens <= prompt_budget(built.selection.request, info.context)
+            if fits or (shorter := list(map(halved, self._calls))) == self._calls:
+                return built
+            self._calls = shorter
+            self._set_before_calls(*self._before_calls())
+
     async def _ask(self, connector: "Connector", info: ModelInfo) -> FinishReason:
         self._show(Activity("queued"))
-        source = replace(self._source, branch=[*self._source.branch[:-1], self.message.value])
-        reader = FileReader(connector, self._search, self._show)
-        built = await build(source, ContextSizes.of(info), connector.count_tokens, reader)
+        built, self._calls = await self._build(connector, info), []
         # Moving layers off the GPU to make room loads the weights again.
         moves = info.grows and built.selection.tokens >= info.context_at_full_speed
         self._show(Activity("loading" if moves else "queued"))
@@ -148,10 +184,12 @@ class ReplyWriter:
             messages_sent=built.selection.sent,
             messages_left_out=built.selection.left_out,
             first_sent=built.selection.first_sent,
-            thinking=source.settings.thinking,
+            thinking=self._source.settings.thinking,
             thinking_seconds=earlier.thinking_seconds,
             completion_tokens=earlier.completion_tokens,
             coverage=built.coverage,
+            tools=tuple(tool.name for tool in self._offer.tools),
+            tool_problems=self._offer.problems,
         )
         async with await connector.submit(built.selection.request) as generation:
             on_every_core = usable_cores() >= (os.cpu_count() or 1)
@@ -181,6 +219,8 @@ class ReplyWriter:
                 self._show(Activity("reading", event.done / max(event.total, 1)))
             case Text() if self._running:
                 self._add_text(event)
+            case CallStarted() | CallArguments() | CallEnded() if self._running:
+                self._take_call(event)
             case Finished() if self._report.prompt_tokens:
                 self._end_reasoning()
                 self._record(
@@ -192,6 +232,37 @@ class ReplyWriter:
                 )
             case Failed():
                 raise event.failure.exception()
+
+    def _take_call(self, event: CallStarted | CallArguments | CallEnded) -> None:
+        self._end_reasoning()
+        if isinstance(event, CallStarted):
+            call = CallStep(id=event.id, name=event.name, state="writing", parallel=event.index > 0)
+            call = self._runner.described(call) if self._runner else call
+        elif isinstance(event, CallArguments):
+            call = self._calls[event.index]
+            call = replace(call, arguments=call.arguments + event.text)
+        else:
+            call = replace(self._calls[event.index], arguments=event.call.arguments, state="queued")
+            if not event.complete:
+                call = replace(call, state="incomplete")
+            elif event.problem:
+                call = replace(call, state="failed", result=event.problem, host="")
+        self._show_call(event.index, call)
+
+    def _show_call(self, index: int, call: CallStep) -> None:
+        if self._running:
+            before = self._before_calls()
+            self._calls[index : index + 1] = [call]
+            self._show(Activity("asking" if call.state == "asking" else "calling"))
+            self._set_before_calls(*before)
+
+    def _before_calls(self) -> tuple[Step, ...]:
+        steps = self.message.value.steps
+        return steps[: len(steps) - len(self._calls)]
+
+    def _set_before_calls(self, *steps: Step) -> None:
+        """A request's text goes before its calls, since that is the order in which it is sent."""
+        self._change(steps=(*steps, *self._calls))
 
     def _add_text(self, event: Text) -> None:
         self._text_since = self._text_since or time.monotonic()
@@ -205,26 +276,26 @@ class ReplyWriter:
             self._append(TextStep(event.answer), Activity("writing"))
 
     def _move_answer_to_reasoning(self) -> None:
-        match self.message.value.steps:
+        match self._before_calls():
             case (*before, TextStep(text)):
                 self._reasoning_since = self._text_since
                 self._show(Activity("thinking"))
-                self._change(steps=(*before, ReasoningStep(text.strip())))
+                self._set_before_calls(*before, ReasoningStep(text.strip()))
 
-    def _append(self, step: Step, activity: Activity) -> None:
+    def _append(self, step: TextStep | ReasoningStep, activity: Activity) -> None:
         """Add a step's text to the last step if that is of the same kind."""
-        steps = self.message.value.steps
-        if steps and type(steps[-1]) is type(step):
-            steps, step = steps[:-1], replace(steps[-1], text=steps[-1].text + step.text)
+        steps = self._before_calls()
+        if steps and isinstance(last := steps[-1], type(step)):
+            steps, step = steps[:-1], replace(last, text=last.text + step.text)
         self._show(activity)
-        self._change(steps=(*steps, step))
+        self._set_before_calls(*steps, step)
 
     def _end_reasoning(self) -> None:
         if self._reasoning_since is not None:
             seconds, self._reasoning_since = time.monotonic() - self._reasoning_since, None
-            *before, last = self.message.value.steps
+            *before, last = self._before_calls()
             assert isinstance(last, ReasoningStep)
-            self._change(steps=(*before, replace(last, seconds=(last.seconds or 0) + seconds)))
+            self._set_before_calls(*before, replace(last, seconds=(last.seconds or 0) + seconds))
             self._record(thinking_seconds=(self._report.thinking_seconds or 0) + seconds)
 
     def _record(self, **values: Any) -> None:
@@ -245,5 +316,6 @@ class ReplyWriter:
     def _end(self, state: MessageState, problem: Problem | None = None) -> None:
         if self._running:
             self._end_reasoning()
-            self._change(state=state, problem=problem)
+            steps = with_calls_ended(self.message.value.steps, "stopped")
+            self._change(steps=steps, state=state, problem=problem)
             self.activity.set(None)

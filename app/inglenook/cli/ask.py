@@ -11,9 +11,13 @@ import msgspec
 from msgspec.structs import replace
 from rich.status import Status
 
+from inglenook.chats.calls import wording
+from inglenook.chats.calls.limits import MOST_ROUNDS
+from inglenook.chats.calls.runner import CallRunner
 from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.records import Activity, ChatSettings, Message, plain_steps
 from inglenook.chats.writer import STATES, ReplyWriter
+from inglenook.cli.approval import TerminalApproval, call_as_json
 from inglenook.cli.files import AskedFiles
 from inglenook.cli.terminal import echo, echo_json, plain_console
 from inglenook.documents.search import PassageSearch
@@ -25,12 +29,16 @@ from inglenook.models.loaded import LoadedModel, LoadedModels
 from inglenook.models.notes import NoteTeller
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
+from inglenook.tools.records import FILES
+from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.generation import Reply
 from inglenook_engine.requests import EFFORTS, MESSAGE_LIMIT, Effort, Sampling, check_message_size
 
 _NO_EFFORTS = "This model has no levels of reasoning effort, so --reasoning-effort does nothing."
 _PHASES = {
+    "tools": "Starting the tools",
+    "calling": "Calling a tool",
     "searching": "Searching the files",
     "parts": "Reading every part",
     "reading": "Reading the prompt",
@@ -59,6 +67,14 @@ _PHASES = {
     help="A document or a folder to ask about. It may be repeated.",
 )
 @click.option("--read-all", is_flag=True, help="Go through every part of files that do not fit.")
+@click.option(
+    "--tool",
+    "tools",
+    multiple=True,
+    metavar="NAME",
+    help="Offer the model python, files, or a server's tools. It may be repeated.",
+)
+@click.option("--yes", is_flag=True, help="Allow the servers' calls without asking.")
 @click.option("--json", "as_json", is_flag=True, help="Print one object, with what the model saw.")
 def ask(
     prompt: str,
@@ -70,6 +86,8 @@ def ask(
     reasoning_effort: Effort | Literal["none"] | None,
     files: tuple[Path, ...],
     read_all: bool,
+    tools: tuple[str, ...],
+    yes: bool,
     as_json: bool,
     **load: Any,
 ) -> None:
@@ -78,16 +96,19 @@ def ask(
     if not text:
         raise click.UsageError("Give a prompt, as an argument or on standard input.")
     check_message_size(text)
+    if FILES in tools and not files:
+        raise click.UsageError("--tool files has nothing to read. Give it a --file.")
     sampling = Sampling(temperature=temperature, seed=seed, max_tokens=max_tokens)
     chat_settings = ChatSettings(
         system_prompt=system,
         sampling=sampling,
         thinking=reasoning_effort != "none",
         reasoning_effort=None if reasoning_effort == "none" else reasoning_effort,
+        tools=tools,
     ).checked()
     overrides = {name: value for name, value in load.items() if value is not None}
     attached = AskedFiles(files, read_all)
-    writer = asyncio.run(_ask(model, overrides, text, chat_settings, attached, stream=not as_json))
+    writer = asyncio.run(_ask(model, overrides, text, chat_settings, attached, yes, not as_json))
     reply = writer.message.value
     assert reply.report
     if as_json:
@@ -100,13 +121,17 @@ def ask(
             cached_tokens=reply.report.cached_tokens,
             completion_tokens=reply.report.completion_tokens,
         )
-        read = attached.as_json(reply.report.coverage)
-        echo_json(msgspec.json.encode(msgspec.structs.asdict(result) | read))
+        read = attached.as_json(reply.report.coverage, [s for c in reply.calls for s in c.sources])
+        fields = msgspec.structs.asdict(result) | read
+        del fields["calls"]
+        echo_json(msgspec.json.encode(fields | {"tool_calls": [*map(call_as_json, reply.calls)]}))
     else:
         click.echo(nl=not reply.text.endswith("\n"))
         if reply.report.coverage:
             echo(attached.account(reply.report.coverage), err=True)
-    if reply.state == "length" and reply.report.completion_tokens != max_tokens:
+    if reply.report.out_of_rounds:
+        click.echo(f"The reply was ended after {MOST_ROUNDS} rounds of tool calls.", err=True)
+    elif reply.state == "length" and reply.report.completion_tokens != max_tokens:
         click.echo("The reply was cut at the end of the context. Raise --context.", err=True)
 
 
@@ -128,6 +153,7 @@ async def _ask(
     text: str,
     chat_settings: ChatSettings,
     files: AskedFiles,
+    yes: bool,
     stream: bool,
 ) -> ReplyWriter:
     """Write the reply, and return its finished writer."""
@@ -146,12 +172,22 @@ async def _ask(
     # The search loads its own embedding model, if the files need one.
     embedders, tasks = LoadedModels(folders, settings, library, EngineHost()), Tasks()
     search = PassageSearch(folders, embedders)
+    tools = Toolbox(folders)
     console = plain_console(stderr=True, soft_wrap=True)
     async with AsyncExitStack() as stack:
-        for close in (connector.stop, search.index.close, embedders.close, tasks.close):
+        for close in (
+            connector.stop,
+            search.index.close,
+            embedders.close,
+            tools.close,
+            tasks.close,
+        ):
             stack.push_async_callback(close)
         status = stack.enter_context(console.status("Loading the model"))
         starting = connector.start()
+        # A script relies on the tools that it names, so it gets no answer that was made without.
+        if problems := (await tools.offer(chat_settings.tools)).problems:
+            raise InglenookError(" ".join(problems))
         if attachments := await files.extract(status):
             await library.scan()
         stop_showing = connector.status.model.listen(
@@ -188,7 +224,8 @@ async def _ask(
             ),
         ]
         source = PromptSource(branch, chat_settings, files.load)
-        writer = ReplyWriter(source, lambda _: nullcontext(connector), search)
+        runner = CallRunner(tools, search, TerminalApproval(yes, status))
+        writer = ReplyWriter(source, lambda _: nullcontext(connector), search, runner=runner)
         writer.activity.listen(
             lambda activity: status.update(_doing(activity or Activity("writing")))
         )
@@ -200,8 +237,8 @@ async def _ask(
 
 
 async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
-    """Print the answer to standard output, and the reasoning to a terminal's standard error."""
-    seen = writer.message.snapshot
+    """Print the answer to standard output. Calls, and a terminal's reasoning, go to its error."""
+    seen, told = writer.message.snapshot, 0
     while seen.value.state == "writing":
         before, seen = seen.value, await writer.message.after(seen.version)
         if seen.value.steps:
@@ -210,6 +247,12 @@ async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
                 reasoning = seen.value.reasoning[len(before.reasoning) :]
                 status.console.print(reasoning, style="dim", end="")
             echo(seen.value.text[len(before.text) :], nl=False)
+            for call in seen.value.calls[told:]:
+                if call.ended("stopped") != call:
+                    break
+                mid_line = status.console.is_terminal and seen.value.text[-1:] not in ("", "\n")
+                status.console.print("\n" * mid_line + wording.headline(call), style="dim")
+                told += 1
 
 
 def _doing(activity: Activity) -> str:

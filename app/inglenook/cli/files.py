@@ -13,6 +13,7 @@ from inglenook.documents.records import (
     Document,
     LeftOut,
     Skipped,
+    SourcePassage,
     list_left_out,
 )
 from inglenook.documents.search import EMBEDDER
@@ -71,7 +72,8 @@ class AskedFiles:
                 advice += f" To search by meaning too, run `inglenook models pull {EMBEDDER}`."
         return prompt_text.account(coverage) + advice
 
-    def as_json(self, coverage: Coverage | None) -> dict[str, object]:
+    def as_json(self, coverage: Coverage | None, called: list[SourcePassage]) -> dict[str, object]:
+        """`called` are the passages that tool calls quoted."""
         if coverage is None:
             return {"sources": []}
         sources = [
@@ -81,7 +83,7 @@ class AskedFiles:
                 "line": source.line or None,
                 "text": self._documents[source.document].text[source.start : source.end],
             }
-            for source in coverage.sources
+            for source in dict.fromkeys((*coverage.sources, *called))
         ]
         shares = {s.file.name: round(s.fraction, 6) for s in coverage.shares}
         skipped = [{"file": each.name, "reason": each.message} for each in self._skipped]

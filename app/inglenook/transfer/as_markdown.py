@@ -27,14 +27,14 @@ def _part(part: outline.OutlineItem) -> str:
         case "heading":
             return f"## {_plain(part.text)}"
         case "subheading":
-            return f"### {part.text}"
+            return f"### {_plain(part.text)}"
         case "note":
             return f"*{_plain(part.text)}*"
     text = part.text
     # The user's text may be code with no fence round it, so it is never altered.
     if part.kind == "written" and _is_live(text):
         text = _escaped(text)
-    return _fenced(part.text) if _is_live(text) else _closed(text)
+    return outline.fenced(part.text) if _is_live(text) else _closed(text)
 
 
 def _plain(text: str) -> str:
@@ -78,11 +78,6 @@ def _escaped(text: str) -> str:
 
 def _escape(found: re.Match[str]) -> str:
     return f"\\{found[0]}" if found["live"] else found[0]
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
 
 
 def _closed(text: str) -> str:

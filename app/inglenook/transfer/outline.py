@@ -5,9 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from inglenook.chats.calls import wording
+from inglenook.chats.calls.step import CallStep
+from inglenook.chats.markdown.typed import fence_for
 from inglenook.chats.records import ReasoningStep, TextStep
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.tree import Tree
+from inglenook.documents.passages import place
 from inglenook.documents.prompt_text import account
 
 _STEP_HEADINGS = {ReasoningStep: "Reasoning", TextStep: "Answer"}
@@ -43,6 +47,9 @@ def parts(archive: Archive) -> Iterator[OutlineItem]:
             continue
         yield OutlineItem("heading", message.model or "Assistant")
         for step in message.steps:
+            if isinstance(step, CallStep):
+                yield from _call(step)
+                continue
             if len(message.steps) > 1 or isinstance(step, ReasoningStep):
                 yield OutlineItem("subheading", _STEP_HEADINGS[type(step)])
             yield OutlineItem("written", step.text)
@@ -50,3 +57,22 @@ def parts(archive: Archive) -> Iterator[OutlineItem]:
             yield OutlineItem("note", account(message.report.coverage))
         if message.state in _ENDINGS:
             yield OutlineItem("note", _ENDINGS[message.state])
+
+
+def fenced(text: str, language: str = "") -> str:
+    """`text` as a block of Markdown code, which nothing in it can close."""
+    fence = fence_for(text)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _call(call: CallStep) -> Iterator[OutlineItem]:
+    yield OutlineItem("subheading", wording.headline(call))
+    if arguments := call.argument_text:
+        yield OutlineItem("written", fenced(arguments, "python" if call.name == "python" else ""))
+    if call.result:
+        yield OutlineItem("note", "Result")
+        yield OutlineItem("written", fenced(call.result))
+    if note := wording.footnote(call):
+        yield OutlineItem("note", note)
+    if call.sources:
+        yield OutlineItem("note", f"Sources: {'; '.join(map(place, call.sources))}.")

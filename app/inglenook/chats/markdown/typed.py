@@ -22,6 +22,11 @@ def open_fence(text: str) -> str:
     return opening[0] if opening else ""
 
 
+def fence_for(text: str) -> str:
+    """A code fence that nothing in `text` can close."""
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def typed_rows(text: str, fence: str = "") -> list[Row]:
     """`fence` is the `open_fence` of whatever comes before `text`."""
     rows: list[Row] = []

@@ -10,7 +10,7 @@ from inglenook.chats.prompt.history_cut import CountTokens, Selection
 from inglenook.chats.records import ChatSettings, Message
 from inglenook.documents import prompt_text
 from inglenook.documents.records import Attachment, Coverage
-from inglenook_engine.requests import Priority, Request, Turn
+from inglenook_engine.requests import Priority, Request, Tool, Turn
 
 
 class PromptSource(Struct, frozen=True):
@@ -21,6 +21,7 @@ class PromptSource(Struct, frozen=True):
     load_documents: LoadDocuments
     chat: str | None = None
     priority: Priority = Priority.NORMAL
+    tools: tuple[Tool, ...] = ()
 
 
 class BuiltPrompt(Struct, frozen=True):
@@ -43,12 +44,16 @@ async def build(
     so it is done only when a `reader` is given. Without one, those files are left out.
     """
     settings = source.settings
+    # Only a reply's first request is made to call, or the reply could never end.
+    begun = any(last.role == "assistant" and last.steps for last in source.branch[-1:])
     base = Request(
         messages=(Turn("system", settings.system_prompt),) * bool(settings.system_prompt.strip()),
         sampling=settings.sampling,
         thinking=settings.thinking,
         reasoning_effort=settings.reasoning_effort,
         json_schema=settings.json_schema,
+        tools=source.tools,
+        tool_choice="required" if settings.require_call and source.tools and not begun else "auto",
         priority=source.priority,
         chat=source.chat,
     )

@@ -1,11 +1,11 @@
 """Chooses which messages the model sees when a chat may be longer than its context."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inglenook.chats.prompt.turns import sent_calls, turns_of
 from inglenook.chats.records import Message
 from inglenook_engine.requests import Request, Turn
 
@@ -30,13 +30,15 @@ class Selection(Struct, frozen=True):
 async def estimate_tokens(request: Request) -> int:
     """A count made without the model: a token for four bytes, and some for each turn's markers."""
     texts = [request.raw_prompt] if request.raw_prompt else [t.content for t in request.messages]
+    texts += (call.name + call.arguments for turn in request.messages for call in turn.calls)
+    texts += (tool.name + tool.description + tool.parameters for tool in request.tools)
     return sum(map(_estimate_turn, texts))
 
 
 def estimate_branch(branch: Sequence[Message]) -> int:
     """The same for a whole branch with its files, before any is left out."""
     files = {file.document: file.tokens for message in branch for file in message.attachments}
-    return sum(_estimate_turn(message.text) for message in branch) + sum(files.values())
+    return sum(_estimate_turn(_content(message)) for message in branch) + sum(files.values())
 
 
 def prompt_budget(request: Request, context: int) -> int:
@@ -59,10 +61,14 @@ async def select(
     async def cut_at(start: int) -> Selection:
         pinned = [each for each in exchanges[:start] if any(message.pinned for message in each)]
         sent = [message for each in pinned + exchanges[start:] for message in each]
-        request = replace(base, messages=(*base.messages, *_turns(sent)))
+        request = replace(base, messages=(*base.messages, *turns_of(sent)))
         left_out = sum(map(len, exchanges)) - len(sent)
         first = exchanges[start][0].id if left_out else None
-        return Selection(request, await count(request) if sent else 0, len(sent), left_out, first)
+        if sent:
+            return Selection(request, await count(request), len(sent), left_out, first)
+        # Tools take room even in an empty chat, and templates need a message to show them.
+        empty = replace(base, messages=(*base.messages, Turn("user", "")))
+        return Selection(request, await count(empty) if base.tools else 0, 0, left_out, first)
 
     low = max(_last_cut(branch, exchanges, context), _oldest_worth_counting(exchanges, context))
     high = len(exchanges) - 1
@@ -88,20 +94,15 @@ def _exchanges(branch: Sequence[Message]) -> list[list[Message]]:
     """Group each user message with its reply, since many templates refuse one without the other."""
     exchanges: list[list[Message]] = []
     for message in branch:
-        if message.text or (message.steps and message is branch[-1]):
+        if message.text or sent_calls(message) or (message.reasoning and message is branch[-1]):
             if message.role == "user" or not exchanges:
                 exchanges.append([])
             exchanges[-1].append(message)
     return exchanges
 
 
-def _turns(messages: list[Message]) -> list[Turn]:
-    # An empty reply leaves two user messages in a row, which many templates refuse. Join them.
-    runs = (list(run) for _, run in groupby(messages, key=lambda message: message.role))
-    return [
-        Turn(run[0].role, "\n\n".join(message.text for message in run), run[-1].reasoning)
-        for run in runs
-    ]
+def _content(message: Message) -> str:
+    return message.text + "".join(call.arguments + call.result for call in message.calls)
 
 
 def _last_cut(branch: Sequence[Message], exchanges: list[list[Message]], context: int) -> int:
@@ -114,7 +115,7 @@ def _last_cut(branch: Sequence[Message], exchanges: list[list[Message]], context
 def _oldest_worth_counting(exchanges: list[list[Message]], context: int) -> int:
     characters = 0
     for at in reversed(range(len(exchanges))):
-        characters += sum(len(message.text) for message in exchanges[at])
+        characters += sum(len(_content(message)) for message in exchanges[at])
         if characters > context * MOST_CHARACTERS_PER_TOKEN:
             return at
     return 0

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import msgspec
 
 from inglenook import search_terms
+from inglenook.chats.calls.step import CallStep
 from inglenook.chats.records import (
     Chat,
     Message,
@@ -15,6 +16,7 @@ from inglenook.chats.records import (
     ReplyReport,
     Step,
     plain_steps,
+    with_calls_ended,
 )
 from inglenook.chats.store.chat_rows import CHAT_KEY, read_attachments
 from inglenook.chats.store.columns import JsonColumn, read_text, read_time, report_damage
@@ -27,7 +29,7 @@ _MESSAGE = (
 _STATES = get_args(MessageState)
 _read_report = JsonColumn[ReplyReport | None]("a reply’s figures", ReplyReport, None)
 _read_problem = JsonColumn[Problem | None]("a reply’s error", Problem, None)
-_read_steps = JsonColumn[tuple[Step, ...]]("a reply’s steps", tuple[Step, ...], ())
+read_steps = JsonColumn[tuple[Step, ...]]("a reply’s steps", tuple[Step, ...], ())
 
 
 def read_messages(db: Connection, chat: str) -> list[Message]:
@@ -85,7 +87,7 @@ def save_messages(
             },
         )
         if not writing:
-            _index(db, key, text, reasoning)
+            _index(db, key, text, reasoning, message.steps)
 
 
 def writers(db: Connection) -> list[str | None]:
@@ -97,17 +99,22 @@ def writers(db: Connection) -> list[str | None]:
 def mark_interrupted(db: Connection, writer: str | None) -> None:
     cut = db.execute(
         """UPDATE messages SET state = 'interrupted', writer = NULL
-        WHERE state = 'writing' AND writer IS ? RETURNING key, text, reasoning""",
+        WHERE state = 'writing' AND writer IS ? RETURNING key, text, reasoning, steps""",
         (writer,),
     )
-    for row in cut.fetchall():
-        _index(db, *row)
+    for key, text, reasoning, steps in cut.fetchall():
+        _index(db, key, text, reasoning, read_steps(steps))
 
 
-def _index(db: Connection, key: int, text: str, reasoning: str) -> None:
+def searchable_calls(steps: Iterable[Step]) -> str:
+    """The names, arguments and results of the calls among `steps`."""
+    return "\n".join(f"{step.name}\n{step.text}" for step in steps if isinstance(step, CallStep))
+
+
+def _index(db: Connection, key: int, text: str, reasoning: str, steps: Iterable[Step]) -> None:
     db.execute(
         "REPLACE INTO message_terms (rowid, terms) VALUES (?, ?)",
-        (key, search_terms.indexed(f"{text}\n{reasoning}")),
+        (key, search_terms.indexed(f"{text}\n{reasoning}\n{searchable_calls(steps)}")),
     )
 
 
@@ -118,6 +125,9 @@ def _message(row: tuple[Any, ...]) -> Message:
     if role not in ("user", "assistant") or state not in _STATES:
         report_damage("a message’s role or state")
         role, state = "user" if role == "user" else "assistant", "complete"
+    steps = read_steps(steps)
+    if state != "writing":  # A crash leaves a call stored as waiting or as running.
+        steps = with_calls_ended(steps, "interrupted")
     return Message(
         id=name,
         parent=parent,
@@ -129,7 +139,7 @@ def _message(row: tuple[Any, ...]) -> Message:
         model=model,
         report=report,
         problem=_read_problem(problem),
-        steps=_read_steps(steps) or plain_steps(read_text(text), read_text(reasoning), report),
+        steps=steps or plain_steps(read_text(text), read_text(reasoning), report),
         attachments=read_attachments(attachments),
         read_all=bool(read_all),
     )

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from inglenook import search_terms
 from inglenook.chats.records import SearchHit
-from inglenook.chats.store import snippets
+from inglenook.chats.store import message_rows, snippets
 from inglenook.chats.store.columns import read_text, read_time
 from inglenook_engine.errors import InglenookError
 
@@ -122,11 +122,13 @@ def _keys(db: Connection, query: str, value: object) -> set[int]:
 def _message_hit(
     db: Connection, chat: str, title: str, key: int, pattern: re.Pattern[str]
 ) -> SearchHit:
-    query = "SELECT id, created, text, reasoning FROM messages WHERE key = ?"
-    [(message, created, answer, reasoning)] = db.execute(query, (key,))
+    query = "SELECT id, created, text, reasoning, steps FROM messages WHERE key = ?"
+    [(message, created, answer, reasoning, steps)] = db.execute(query, (key,))
     snippet = snippets.of_markdown(read_text(answer), pattern)
     if not snippet[1] and reasoning:
         snippet = snippets.of_markdown(read_text(reasoning), pattern)
+    if not snippet[1] and (calls := message_rows.searchable_calls(message_rows.read_steps(steps))):
+        snippet = snippets.of_text(calls, pattern)
     return SearchHit(chat, title, message, read_time(created), *snippet)
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from inglenook.chats.records import MessageState
+from inglenook.chats.records import MessageState, Step
 
 IMPORT_LIMIT = 4_000_000_000
 """The most bytes of JSON in one import."""
@@ -23,6 +23,10 @@ class Node(Struct, frozen=True, kw_only=True):
     """The role as the other app names it, in lower case."""
     text: str = ""
     reasoning: str = ""
+    steps: tuple[Step, ...] = ()
+    """If the node has tool calls: all that it holds, in order. Otherwise empty."""
+    answers: str | None = None
+    """If the node is a tool's result: the id of its call, or "" for the nearest with no result."""
     created: float | None = None
     model: str = ""
     state: MessageState = "complete"

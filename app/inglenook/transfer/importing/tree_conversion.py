@@ -7,11 +7,13 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from inglenook.chats.records import Chat, ChatSettings, Message, plain_steps
+from inglenook.chats.calls.step import CallStep
+from inglenook.chats.records import Chat, ChatSettings, Message, Step, plain_steps
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.titles import first_words
 from inglenook.chats.tree import Tree
 from inglenook.clean_text import one_line
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.records import (
     CHAT_LIMIT,
     HIDDEN,
@@ -38,6 +40,7 @@ def to_archive(app: str, thread: ForeignChat) -> Archive:
         # A repeated id is an update of that entry, so it keeps its original parent.
         nodes[node.id] = replace(node, parent=nodes.get(node.id, node).parent)
     parents = parents_first({name: node.parent for name, node in nodes.items()})
+    _move_results_to_calls(nodes, parents)
     shown, stand_ins = _shown(nodes, parents)
     if not shown:
         raise UnreadableError(NO_MESSAGES)
@@ -50,7 +53,7 @@ def to_archive(app: str, thread: ForeignChat) -> Archive:
             id=_message_id(node.id),
             parent=None if node.parent is None else _message_id(node.parent),
             role="user" if node.role == "user" else "assistant",
-            steps=plain_steps(storable(node.text), storable(node.reasoning)),
+            steps=_storable_steps(node),
             created=node.created
             or (created if node.parent is None else messages[node.parent].created),
             state=node.state,
@@ -106,6 +109,35 @@ def _message_id(name: str) -> str:
     return digest(name)[:20]
 
 
+def _storable_steps(node: Node) -> tuple[Step, ...]:
+    if not node.steps or node.role == "user":
+        return plain_steps(storable(node.text), storable(node.reasoning))
+    # Calls get new ids, since some apps have none, and some templates take only nine characters.
+    return tuple(
+        replace(
+            step,
+            id=digest(node.id, str(at))[:9],
+            arguments=storable(step.arguments),
+            result=storable(step.result),
+        )
+        if isinstance(step, CallStep)
+        else replace(step, text=storable(step.text))
+        for at, step in enumerate(calls.tidied(node.steps))
+    )
+
+
+def _move_results_to_calls(nodes: dict[str, Node], parents: Mapping[str, str | None]) -> None:
+    """Give the text of each node that is a result to its call, in the nearest node with calls."""
+    callers: dict[str | None, str | None] = {None: None}
+    for name, parent in parents.items():
+        node = nodes[name]
+        callers[name] = name if node.steps else None if node.role == "user" else callers[parent]
+        if node.answers is not None and (caller := callers[parent]) is not None:
+            steps = list(nodes[caller].steps)
+            calls.answer(steps, node.answers, node.text)
+            nodes[caller] = replace(nodes[caller], steps=tuple(steps))
+
+
 def _with_our_role(node: Node) -> Node:
     """What an unknown speaker said is kept as a reply, under a line that names the speaker."""
     if role := _ROLES.get(node.role):
@@ -136,7 +168,8 @@ def _shown(
     below: defaultdict[str | None, list[Node]] = defaultdict(list)
     for name, parent in parents.items():
         node, over = nodes[name], None if parent is None else nearest[parent]
-        if node.role in ("user", "assistant") and (node.text.strip() or node.reasoning.strip()):
+        has_content = node.text.strip() or node.reasoning.strip() or node.steps
+        if node.role in ("user", "assistant") and has_content:
             visible[name] = replace(node, parent=over)
             below[over].append(node)
         nearest[name] = name if name in visible else over
@@ -156,14 +189,19 @@ def _shown(
                 steps.append(visible[parent])
             shown.append(_joined(steps[::-1]))
             size += sum(len(step.text) + len(step.reasoning) for step in steps)
+            size += sum(len(step.text) for step in shown[-1].steps if isinstance(step, CallStep))
             if size > CHAT_LIMIT:
                 raise UnreadableError(TOO_LARGE)
     return shown, {name: folded.get(over or "", over) for name, over in nearest.items()}
 
 
 def _joined(steps: list[Node]) -> Node:
+    parts = [
+        part for node in steps for part in node.steps or plain_steps(node.text, node.reasoning)
+    ]
     return replace(
         steps[-1],
+        steps=calls.if_any_calls(parts),
         parent=steps[0].parent,
         text=paragraphs(step.text for step in steps),
         reasoning=paragraphs(step.reasoning for step in steps),

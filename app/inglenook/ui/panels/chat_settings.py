@@ -1,5 +1,6 @@
 """The panel of one chat's settings: presets, system prompt, thinking and sampling."""
 
+from msgspec.structs import replace
 from PySide6.QtCore import QCoreApplication
 from PySide6.QtWidgets import QHBoxLayout
 
@@ -37,6 +38,11 @@ def sampling_rows() -> list[FormRow]:
         FormRow("sampling.penalty_window", tr("Penalty window")),
         FormRow("sampling.stop", tr("Stop at"), blank=tr("One to a line; \\n is a line break")),
     ]
+
+
+def _with_tools_of(other: ChatSettings, settings: ChatSettings) -> ChatSettings:
+    """Tools are chosen in the message box, so a preset neither holds them nor changes them."""
+    return replace(settings, tools=other.tools, require_call=other.require_call)
 
 
 class ChatSettingsPanel(Panel):
@@ -90,8 +96,9 @@ class ChatSettingsPanel(Panel):
     def _show(self, _: object) -> None:
         settings = self._conversation.chat.value.settings
         self.form.show_record(settings)
+        own = _with_tools_of(ChatSettings(), settings)
         options = [ChatSettings(), *self._saved.value.values()]
-        matching = [number for number, preset in enumerate(options) if preset == settings]
+        matching = [number for number, preset in enumerate(options) if preset == own]
         if self.presets.currentIndex() not in matching:
             self.presets.setCurrentIndex(matching[0] if matching else -1)
         self.delete.setEnabled(self.presets.currentIndex() > 0)
@@ -148,7 +155,8 @@ class ChatSettingsPanel(Panel):
 
     def _apply_preset(self, number: int) -> None:
         options = [ChatSettings(), *self._saved.value.values()]
-        self._conversation.state.set_settings(options[number])
+        settings = self._conversation.chat.value.settings
+        self._conversation.state.set_settings(_with_tools_of(settings, options[number]))
         self._show(None)
 
     def _ask_for_name(self) -> None:
@@ -157,7 +165,8 @@ class ChatSettingsPanel(Panel):
 
     def _save_preset(self, name: str) -> str | None:
         try:
-            self._saved.save(name, self._conversation.chat.value.settings)
+            settings = self._conversation.chat.value.settings
+            self._saved.save(name, _with_tools_of(ChatSettings(), settings))
         except InglenookError as error:
             return str(error)
         return None

@@ -7,8 +7,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFont, QGuiApplication, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QPlainTextEdit
 
+from inglenook.chats.calls import wording
+from inglenook.chats.calls.step import CallStep
 from inglenook.chats.conversation import Conversation
-from inglenook.chats.records import Message, ReplyReport
+from inglenook.chats.records import Message, ReasoningStep, ReplyReport
 from inglenook.ui.documents.file_coverage import FileCoverage, quotations
 from inglenook.ui.panels.chat_settings import sampling_rows
 from inglenook.ui.panels.panel import Panel
@@ -85,7 +87,7 @@ class PromptInspector(Panel):
         replies = (m for m in reversed(self._conversation.branch) if m.role == "assistant")
         last = next(replies, None)
         reply = next((m for m in replies if m.id == self._wanted), last)
-        shown = reply and (reply.id, reply.report)
+        shown = reply and (reply.id, reply.report, [call.state for call in reply.calls])
         if shown != self._shown:
             self._shown = shown
             self._show_facts(reply)
@@ -116,8 +118,22 @@ class PromptInspector(Panel):
             value.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             self.facts.addRow(Label(name, "dim"), value)
         self.facts.addRow(Label(self._other_sampling(reply.report), "small", wrap=True))
+        self._show_tools(reply, reply.report)
         if coverage := reply.report.coverage:
             self.facts.addRow(FileCoverage(self._shell, self._conversation, reply.id, coverage))
+
+    def _show_tools(self, reply: Message, report: ReplyReport) -> None:
+        lines = [self.tr("Offered: {}.").format(", ".join(report.tools))] if report.tools else []
+        lines += report.tool_problems
+        if calls := reply.calls:
+            lines += (f"{n}. {wording.headline(call)}" for n, call in enumerate(calls, 1))
+            lines.append(
+                self.tr("Below is the reply’s last prompt, which holds the earlier steps.")
+            )
+        if lines:
+            self.facts.addRow(Label(self.tr("Tools"), "heading"))
+            self.facts.addRow(label := Label("\n".join(lines), "small", wrap=True))
+            label.setMinimumWidth(1)
 
     def _facts(self, report: ReplyReport) -> Iterator[tuple[str, str]]:
         tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out
@@ -157,7 +173,9 @@ class PromptInspector(Panel):
         plain, control = QTextCharFormat(), QTextCharFormat()
         control.setForeground(self._shell.theme.colour("keyword"))
         typed = [self._conversation.chat.value.settings.system_prompt]
-        typed += (message.text for message in self._conversation.branch)
+        for message in self._conversation.branch:
+            steps = (step for step in message.steps if not isinstance(step, ReasoningStep))
+            typed += (step.result if isinstance(step, CallStep) else step.text for step in steps)
         font = QFont(self._shell.theme.mono)
         font.setPointSizeF(self._shell.theme.small.pointSizeF())
         self.prompt.clear()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from PySide6.QtCore import QCoreApplication, QLocale
 
+from inglenook.chats.calls.runner import remote_host
 from inglenook.models.engine_host import load_config_for
 from inglenook.services import Services
 
@@ -23,6 +24,17 @@ def destinations(services: Services, models: Iterable[str | None]) -> list[str]:
 def warning(places: list[str]) -> str:
     words = QCoreApplication.translate("", "What you send leaves this computer, for {}.")
     return words.format(QLocale().createSeparatedList(places)) if places else ""
+
+
+def tools_warning(services: Services, tools: list[str], model_is_remote: bool) -> str:
+    """What else leaves this computer because these tools are on."""
+    sentences = []
+    if tools and model_is_remote:
+        sentences.append(QCoreApplication.translate("", "So do the results of tools."))
+    if hosts := list(dict.fromkeys(filter(None, (remote_host(services.tools, t) for t in tools)))):
+        words = QCoreApplication.translate("", "Tool calls can leave this computer, for {}.")
+        sentences.append(words.format(QLocale().createSeparatedList(hosts)))
+    return " ".join(sentences)
 
 
 def _rpc_servers(services: Services, name: str) -> list[str]:

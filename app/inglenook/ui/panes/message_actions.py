@@ -9,6 +9,7 @@ from inglenook.chats.conversation import Conversation
 from inglenook.ui.panels.context_section import agree_to_longer_context, offer_text
 from inglenook.ui.panes.model_picker import ModelPicker
 from inglenook.ui.transcript.view import Action
+from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
 
 
@@ -40,6 +41,8 @@ class MessageActions(QObject):
                 start(conversation.state.pin(message, not pinned))
             case "inspect":
                 self.inspect.emit(message)
+            case "tools":
+                self._shell.actions[Command.TOOLS].trigger()
             case "raise_context":
                 self._raise_context(conversation.model or "")
             case "use_cpu":

@@ -64,6 +64,10 @@ class MessageBox(QFrame):
         self.setTabOrder(self.editor, button)
         self.setAcceptDrops(True)
 
+    def take_tools(self, button: QWidget) -> None:
+        """Put the Tools button after the one that `take_files` was given."""
+        self._row.insertWidget(1, button)
+
     def show_replying(self, replying: bool) -> None:
         if replying != self._replying:
             self.problem.hide()

@@ -8,13 +8,15 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
+from inglenook.chats.calls.step import Decision
 from inglenook.chats.conversation import Conversation, send_to_all
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import SourcePassage
 from inglenook.settings import Settings
+from inglenook.ui.calls.tools_button import ToolsButton
 from inglenook.ui.documents.attachment_tray import AttachmentTray
 from inglenook.ui.documents.passage_popup import show_source
-from inglenook.ui.panes.destinations import destinations, warning
+from inglenook.ui.panes.destinations import destinations, tools_warning, warning
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
 from inglenook.ui.panes.message_actions import MessageActions
@@ -54,12 +56,17 @@ class Pane(QWidget):
         self.box = MessageBox(shell.theme)
         self.tray = AttachmentTray(shell)
         self.box.take_files(self.tray, self.tray.button)
+        self.tools = ToolsButton(shell, conversation)
+        self.box.take_tools(self.tools)
+        self.box.setTabOrder(self.tray.button, self.tools)
         self.requests = MessageActions(shell, self.header.picker, self)
         self._preparer = SendPreparer(shell, conversation, self)
         self._arrange()
         self.header.pressed.connect(self._touch)
         self.find_bar.closed.connect(self.box.setFocus)
         self.transcript.requested.connect(self._request)
+        self.tools.touched.connect(self._touch)
+        self.transcript.decided.connect(self._decide)
         self.transcript.edited.connect(self._edit)
         self.transcript.editing.connect(self._keep_edit)
         self.requests.forked.connect(self.open)
@@ -74,6 +81,8 @@ class Pane(QWidget):
         follow(self, shell.services.settings, self._apply_settings)
         follow(self, shell.services.library.models, self.show_destinations)
         follow(self, shell.services.models.status, self.show_destinations)
+        follow(self, shell.services.tools.sources, self._tools_changed)
+        follow(self, shell.services.tools.listings, self._tools_changed)
         self._watch()
 
     def open(self, conversation: Conversation) -> None:
@@ -98,10 +107,12 @@ class Pane(QWidget):
 
     def show_destinations(self, _: object = None) -> None:
         """Name every other computer that Send would reach, through this pane's model or others."""
-        models = [each.model for each in (self.conversation, *self._recipients())]
-        places = destinations(self._shell.services, models)
-        self.box.show_warning(warning(places))
-        self.welcome.show_private(not places)
+        chats, services = (self.conversation, *self._recipients()), self._shell.services
+        places = destinations(services, [each.model for each in chats])
+        tools = [name for each in chats for name in each.chat.value.settings.tools]
+        words = f"{warning(places)} {tools_warning(services, tools, bool(places))}".strip()
+        self.box.show_warning(words)
+        self.welcome.show_private(not words)
 
     def choose_model(self, name: str) -> None:
         self._preparer.stop()
@@ -188,6 +199,7 @@ class Pane(QWidget):
 
     def _show_chat(self, _: object) -> None:
         self._show_title()
+        self.tools.show_chat(self.conversation)
         self.header.picker.show_model(self.conversation.model)
         self.transcript.kept_edits = self.conversation.chat.value.edits
         self.show_destinations()
@@ -203,6 +215,14 @@ class Pane(QWidget):
         self.header.picker.show_model(self.conversation.model)
         self.show_destinations()
         self._preparer.catch_up_soon()  # The model's context may have changed.
+
+    def _tools_changed(self, _: object) -> None:
+        if self.conversation.chat.value.settings.tools:
+            self.show_destinations()
+            self._preparer.catch_up_soon()
+
+    def _decide(self, call: str, decision: Decision) -> None:
+        self.conversation.waiting_call.decide(call, decision)
 
     def _touch(self) -> None:
         self.touched.emit(self)

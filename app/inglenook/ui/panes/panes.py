@@ -108,7 +108,7 @@ class Panes(QSplitter):
         with suppress(InglenookError):
             if saved.chat and not (found := await chats.open_chat(saved.chat)).chat.value.trashed:
                 return found
-        return chats.new(saved.model, saved.settings)
+        return chats.new(saved.model, None if saved.settings == ChatSettings() else saved.settings)
 
     def _add(self, conversation: Conversation, at: int) -> Pane:
         pane = Pane(self._shell, conversation, self._recipients)

@@ -36,6 +36,7 @@ class ChatRows(QAbstractListModel):
         self.rows: list[ChatSummary | str] = []
         self._chats: Sequence[ChatSummary] = ()
         self._writing: frozenset[str] = frozenset()
+        self._asking: frozenset[str] = frozenset()
         self._taken = PAGE
 
     def show_chats(self, chats: Sequence[ChatSummary]) -> None:
@@ -52,6 +53,11 @@ class ChatRows(QAbstractListModel):
         self._writing = chats
         if self.rows:
             self.dataChanged.emit(self.index(0), self.index(len(self.rows) - 1), [Role.DOT])
+
+    def show_asking(self, chats: frozenset[str]) -> None:
+        self._asking = chats
+        if self.rows:
+            self.dataChanged.emit(self.index(0), self.index(len(self.rows) - 1), [Role.BADGE])
 
     def chat_at(self, index: Index) -> ChatSummary | None:
         row = self.rows[index.row()] if index.isValid() else None
@@ -86,6 +92,10 @@ class ChatRows(QAbstractListModel):
                 return row.title or self.tr("New chat")
             case Qt.ItemDataRole.ToolTipRole:
                 return row.title and f"<p>{html.escape(row.title)}</p>"
+            case Qt.ItemDataRole.AccessibleDescriptionRole if row.id in self._asking:
+                return self.tr("A tool call waits for your answer")
+            case Role.BADGE if row.id in self._asking:
+                return self.tr("Allow?")
             case Qt.ItemDataRole.AccessibleDescriptionRole if row.id in self._writing:
                 return self.tr("Still writing")
             case Role.DETAIL if not row.title:
@@ -141,6 +151,7 @@ class ChatList(QListView):
         shell.theme.changed.connect(self.doItemsLayout)
         follow(self, shell.services.chats.all, self.chats.show_chats)
         follow(self, shell.services.chats.writing, self.chats.show_writing)
+        follow(self, shell.services.chats.asking, self.chats.show_asking)
 
     def mark_open(self, chat: str | None) -> None:
         if chat != self._open:

@@ -14,7 +14,10 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
-from inglenook.chats.records import Step, TextStep
+from inglenook.chats.calls.step import CallStep
+from inglenook.chats.records import ReasoningStep, Step, TextStep
+from inglenook.ui.calls.approval_card import ApprovalCard
+from inglenook.ui.calls.step_view import CallView
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.find import StepMatch
 from inglenook.ui.transcript.footer import MessageFooter
@@ -24,22 +27,29 @@ from inglenook.ui.transcript.notices import (
     CutShortNotice,
     FailureNotice,
     LeftOutNotice,
+    MissingToolsNotice,
     ProgressNotice,
 )
 from inglenook.ui.transcript.parts import MessageDisplay, MessagePart, OptionalPart
 from inglenook.ui.transcript.sources import AttachedFiles, SourceList
-from inglenook.ui.transcript.steps import STEP_VIEWS, StepView
+from inglenook.ui.transcript.steps import AnswerView, ReasoningView, StepView
 from inglenook.ui.transcript.user_text import UserTextView
 
 EDGE = 8
 """The margin at each side, which holds the focus ring and the parts that are outdented."""
 SPOKEN_CHARACTERS = 2000
-ABOVE_STEPS: tuple[type[OptionalPart], ...] = (LeftOutNotice, AttachedFiles)
+STEP_VIEWS: dict[type[Step], type[StepView]] = {
+    TextStep: AnswerView,
+    ReasoningStep: ReasoningView,
+    CallStep: CallView,
+}
+ABOVE_STEPS: tuple[type[OptionalPart], ...] = (LeftOutNotice, AttachedFiles, MissingToolsNotice)
 BELOW_STEPS: tuple[type[OptionalPart], ...] = (
     FailureNotice,
     ProgressNotice,
     CutShortNotice,
     SourceList,
+    ApprovalCard,
 )
 
 
@@ -50,6 +60,7 @@ class MessageView(QWidget):
     edited = Signal(str, str)
     editing = Signal(str, object)
     opened = Signal(object, QPoint)
+    decided = Signal(str, str)
     grown = Signal()
     toggled = Signal()
 
@@ -70,8 +81,9 @@ class MessageView(QWidget):
 
     @property
     def texts(self) -> list[MessageText]:
-        """The text widgets of all the steps, in order. Folded reasoning has none."""
-        texts = (text for view in self._steps for text in view.findChildren(MessageText))
+        """The text widgets of the steps, in order, and of an approval. A folded step has none."""
+        parts = (*self._steps, *self._optional.values())
+        texts = (text for view in parts for text in view.findChildren(MessageText))
         return [text for text in texts if not text.isHidden()]
 
     @property
@@ -227,6 +239,7 @@ class MessageView(QWidget):
         part.grown.connect(self.grown)
         part.toggled.connect(self.toggled)
         part.opened.connect(self.opened)
+        part.decided.connect(self.decided)
         part.chosen.connect(self._choose)
         part.show()
         # `Transcript` moves the focus through `tab_stops`, so Qt's tab order must skip buttons.

@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
+from inglenook.chats.calls.limits import MOST_ROUNDS
 from inglenook.chats.records import Problem
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.parts import MessageDisplay, OptionalPart
@@ -31,6 +32,8 @@ class ProgressNotice(OptionalPart):
 
     @staticmethod
     def is_needed(display: MessageDisplay) -> bool:
+        if display.activity.phase in ("calling", "asking"):  # The call's own step says so.
+            return False
         return display.message.state == "writing" and not display.streaming
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
@@ -49,6 +52,7 @@ class ProgressNotice(OptionalPart):
     def show_message(self, display: MessageDisplay) -> None:
         activity, model = display.activity, display.message.model
         words = {
+            "tools": self.tr("Starting the tools"),
             "loading": self.tr("Loading {}").format(model or self.tr("the model")),
             "queued": self.tr("Waiting for the model"),
             "searching": self.tr("Searching the files"),
@@ -97,6 +101,8 @@ class CutShortNotice(OptionalPart):
             written, most = report.completion_tokens, report.sampling.max_tokens
             if report.prompt_tokens + written >= report.context and written < (most or math.inf):
                 words["length"] = self.tr("The context is full.")
+            if report.out_of_rounds:
+                words["length"] = self.tr("Paused after {} rounds of calls.").format(MOST_ROUNDS)
         self._label.setText(words[message.state])
         self._continue.setVisible(display.last and not display.busy)
 
@@ -145,6 +151,35 @@ class FailureNotice(OptionalPart):
 
     def _request_remedy(self) -> None:
         self.chosen.emit(self._remedy)
+
+
+class MissingToolsNotice(OptionalPart):
+    """Says which tools are on but could not be offered to the model, and why."""
+
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        return bool(display.message.report and display.message.report.tool_problems)
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(theme, parent)
+        self._label = Label("", "", self, wrap=True)
+        self._label.setObjectName("missingTools")
+        self._label.setMinimumWidth(1)
+        button = Button(self.tr("Open Tools"), "link", self)
+        button.setObjectName("smallLink")
+        button.clicked.connect(self._request_tools)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._label, 1)
+        row.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
+
+    def show_message(self, display: MessageDisplay) -> None:
+        if report := display.message.report:
+            words = self.tr("The model was not given some of this chat’s tools. {}")
+            self._label.setText(words.format(" ".join(report.tool_problems)))
+
+    def _request_tools(self) -> None:
+        self.chosen.emit("tools")
 
 
 class LeftOutNotice(OptionalPart):

@@ -41,6 +41,8 @@ class MessagePart(QFrame):
     """Emitted with the name of the action whose button was pressed."""
     opened = Signal(object, QPoint)
     """Emitted with a `SourcePassage` to show, and the screen position for its pop-up."""
+    decided = Signal(str, str)
+    """Emitted with the id of a tool call, and the user's `Decision` on it."""
 
     GAP_ABOVE: ClassVar[int] = 6
     GAP_BELOW: ClassVar[int] = 0

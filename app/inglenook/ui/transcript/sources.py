@@ -80,14 +80,18 @@ class SourceList(_SourceChips):
 
     def show_message(self, display: MessageDisplay) -> None:
         report = display.message.report
-        if report and (coverage := report.coverage) and coverage != self._shown:
-            self._shown = coverage
-            self._summary.setText(summary(coverage))
+        called = [source for call in display.message.calls for source in call.sources]
+        if report and (coverage := report.coverage) and (coverage, called) != self._shown:
+            self._shown = coverage, called
+            sources = dict.fromkeys((*coverage.sources, *called))
+            more = len(sources) - len(coverage.sources)
+            also = self.tr(" More passages that its calls read: {:,}.").format(more) if more else ""
+            self._summary.setText(summary(coverage) + also)
             passages = sum(share.passages for share in coverage.shares)
             self._chips.show_chips(
                 [
                     partial(self._for_source, source, f"{number} · " if number <= passages else "")
-                    for number, source in enumerate(coverage.sources, 1)
+                    for number, source in enumerate(sources, 1)
                 ]
             )
 

@@ -1,10 +1,10 @@
-"""The views of a reply's steps. A new kind of step needs a class here and a `STEP_VIEWS` entry."""
+"""The views of a reply's steps. Each kind of step has one in `message.STEP_VIEWS`."""
 
 from PySide6.QtCore import QRect, QSize
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from inglenook.chats.records import ReasoningStep, Step, TextStep
+from inglenook.chats.records import ReasoningStep, Step
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.parts import MessagePart
@@ -131,6 +131,3 @@ class ReasoningView(StepView):
             with QPainter(self) as painter:
                 line = self._theme.colour("line")
                 painter.fillRect(7, self._body.y(), 2, self._body.height(), line)
-
-
-STEP_VIEWS: dict[type[Step], type[StepView]] = {TextStep: AnswerView, ReasoningStep: ReasoningView}

@@ -15,6 +15,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.chats.records import Activity, Message, SiblingPosition
+from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.find import StepMatch, TextFinder, best_match
 from inglenook.ui.transcript.message import MessageView
@@ -31,6 +32,7 @@ Action = Literal[
     "fork",
     "pin",
     "inspect",
+    "tools",
     "raise_context",
     "choose_model",
     "use_cpu",
@@ -64,6 +66,8 @@ class Transcript(VirtualMessageList):
     """Emitted with an `Action` and the id of the message that it applies to."""
     opened = Signal(object, QPoint)
     """Emitted with a `SourcePassage` to show, and the screen position for its pop-up."""
+    decided = Signal(str, str)
+    """Emitted with the id of a tool call, and the user's `Decision` on it."""
     edited = Signal(str, str)
     """Emitted with a message's id and its new text, when the user confirms an edit."""
     editing = Signal(str, object)
@@ -151,6 +155,14 @@ class Transcript(VirtualMessageList):
             self._bring_into_view(index)
             self._view(index).edit()
 
+    def focus_waiting_call(self) -> None:
+        """Scroll to the card of the call that waits for the user, and focus its first button."""
+        self._redraw()
+        if self._ids and ApprovalCard.is_needed(self._display(index := len(self._ids) - 1)):
+            self.scroll_to_end()
+            card = self._view(index).findChildren(ApprovalCard)[-1]
+            card.buttons[0].setFocus(Qt.FocusReason.TabFocusReason)
+
     def reveal(self, message_id: str, text: str = "") -> None:
         """Scroll to a result of history search, and highlight the query `text` in it."""
         if (index := self._indexes.get(message_id)) is None:
@@ -212,6 +224,7 @@ class Transcript(VirtualMessageList):
         view.requested.connect(self._request)
         view.edited.connect(self.edited)
         view.opened.connect(self.opened)
+        view.decided.connect(self.decided)
         view.grown.connect(self._refit)
         view.toggled.connect(self._refit_in_place)
         if self._search.text:

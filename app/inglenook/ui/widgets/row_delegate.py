@@ -26,6 +26,8 @@ class Role(IntEnum):
     """Whether the row shows a menu button under the pointer."""
     NESTED = DETAIL + 5
     """Whether the row belongs to one above it, and so is indented, with a small title."""
+    BADGE = DETAIL + 6
+    """A word in the accent colour, in place of the dot, for a row that needs the user."""
 
 
 def utf16_length(text: str) -> int:
@@ -82,7 +84,18 @@ class RowDelegate(QStyledItemDelegate):
         painter.drawRoundedRect(option.rect.toRectF().adjusted(0.5, 1.5, -0.5, -1.5), 8, 8)
 
     def _title(self, painter: QPainter, box: QRect, index: Index) -> None:
-        if index.data(Role.DOT):
+        if word := index.data(Role.BADGE):
+            metrics = QFontMetrics(self._theme.small)
+            badge = QRect(0, 0, metrics.horizontalAdvance(word) + 14, metrics.height() + 2)
+            badge.moveCenter(box.center())
+            badge.moveRight(box.right() + 2)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(self._theme.colour("accent"))
+            painter.drawRoundedRect(badge, badge.height() / 2, badge.height() / 2)
+            centre = Qt.AlignmentFlag.AlignCenter
+            self._text(painter, badge, word, self._theme.small, "on_accent", centre)
+            box.setRight(badge.left() - 6)
+        elif index.data(Role.DOT):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(self._theme.colour("accent"))
             painter.drawEllipse(QPointF(box.right() - 3, box.toRectF().center().y()), 3.5, 3.5)

@@ -39,8 +39,10 @@ class Command(Enum):
     EDIT = Menu.CHAT, 0, QT_TR_NOOP("Edit your last message"), "Ctrl+Shift+E"
     COPY_REPLY = Menu.CHAT, 0, QT_TR_NOOP("Copy the last reply"), "Ctrl+Shift+C"
     FIND = Menu.CHAT, 0, QT_TR_NOOP("Find in this chat"), "Ctrl+F"
+    ANSWER_CALL = Menu.CHAT, 0, QT_TR_NOOP("Go to the call that waits for you"), "Ctrl+J"
     CHOOSE_MODEL = Menu.CHAT, 1, QT_TR_NOOP("Choose a model"), "Ctrl+Shift+L"
     CHAT_SETTINGS = Menu.CHAT, 1, QT_TR_NOOP("Chat settings"), "Ctrl+;"
+    CHAT_TOOLS = Menu.CHAT, 1, QT_TR_NOOP("Choose this chat’s tools"), "Ctrl+T"
     INSPECT = Menu.CHAT, 1, QT_TR_NOOP("What the model saw"), "Ctrl+I"
     RENAME = Menu.CHAT, 2, QT_TR_NOOP("Rename chat"), "F2"
     PIN = Menu.CHAT, 2, QT_TR_NOOP("Pin or unpin chat")

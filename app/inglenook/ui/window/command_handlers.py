@@ -56,6 +56,8 @@ class CommandHandlers(QObject):
                 Command.EDIT: in_pane(Pane.edit_last),
                 Command.COPY_REPLY: lambda: panes.active.copy_reply(),
                 Command.FIND: in_pane(Pane.open_find),
+                Command.ANSWER_CALL: in_pane(lambda pane: pane.transcript.focus_waiting_call()),
+                Command.CHAT_TOOLS: in_pane(lambda pane: pane.tools.open_menu()),
                 Command.CHOOSE_MODEL: in_pane(Pane.offer_models),
                 Command.CHAT_SETTINGS: in_pane(lambda _: panels.toggle(Command.CHAT_SETTINGS)),
                 Command.INSPECT: in_pane(lambda _: panels.toggle(Command.INSPECT)),
@@ -86,6 +88,7 @@ class CommandHandlers(QObject):
         side.sidebar.chats.focus_changed.connect(self._enable)
         follow(self, shell.services.chats.trashed, self._enable)
         follow(self, shell.services.chats.writing, self._enable)
+        follow(self, shell.services.chats.asking, self._enable)
 
     def _in_pane(self, act: Callable[[Pane], object]) -> Callable[[], None]:
         def run() -> None:
@@ -108,6 +111,7 @@ class CommandHandlers(QObject):
                 listed or self._side.sidebar.chats.hasFocus(),
             ),
             Command.STOP: conversation.id in self._shell.services.chats.writing.value,
+            Command.ANSWER_CALL: conversation.id in self._shell.services.chats.asking.value,
             Command.UNDO_DELETE: self._shell.services.chats.trashed.value,
             Command.SPLIT: count < MOST_PANES,
             Command.NEXT_PANE: count > 1,

@@ -56,10 +56,9 @@ def test_a_file_that_claude_created_is_kept():
             "[Edit: a]\n\n```\n-1\n+2\n```",
         ),
         ("artifacts", {"id": "a", "old_str": "1", "new_str": ""}, "[Edit: a]\n\n```\n-1\n```"),
-        ("draw_map", {}, "[Tool not imported: draw_map]"),
     ],
 )
-def test_claudes_edits_are_kept_and_its_other_tools_are_marked(tmp_path, tool, call, text):
+def test_claudes_edits_are_kept_as_text(tmp_path, tool, call, text):
     export = claude({"type": "tool_use", "name": tool, "input": call})
     assert showing(only(write(tmp_path / "a.json", [export]))) == [text]
 

@@ -3,8 +3,9 @@
 import json
 import re
 
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
-from inglenook.transfer.importing.records import ForeignChat, Node
+from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, paragraphs, placeholder, unknown
 
 NAME = "ChatGPT"
@@ -63,12 +64,16 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
     kind, text, reasoning = content.word("content_type"), "", ""
     if role == "assistant" and message.word("recipient") in _CANVAS_TOOLS:
         return Node(id=name, parent=parent, role=role, text=_canvas(content), step=True)
-    if (
-        kind in _INTERNAL
-        or role == "system"
-        or message.get("metadata", "is_visually_hidden_from_conversation")
-        or (role == "assistant" and message.word("recipient") not in ("", "all"))
-    ):
+    if role == "system" or message.get("metadata", "is_visually_hidden_from_conversation"):
+        return Node(id=name, parent=parent)
+    if role == "assistant" and message.word("recipient") not in ("", "all"):
+        if message.word("recipient") == "bio":  # This writes to ChatGPT's profile of the user.
+            return Node(id=name, parent=parent)
+        call = calls.call(message.text("recipient"), _tool_text(content))
+        return Node(id=name, parent=parent, role=role, steps=(call,), step=True)
+    if role == "tool" and not content.parts("parts"):
+        return Node(id=name, parent=parent, role=HIDDEN, text=_tool_text(content), answers="")
+    if kind in _INTERNAL:
         return Node(id=name, parent=parent)
     if role == "tool":
         # A picture that a tool drew is shown as a part of the reply.
@@ -112,6 +117,12 @@ def _text(message: Fields) -> str:
         pieces.append(content.text("text") or unknown(content.word("content_type")))
     rest = (placeholder("File", each.text("name")) for each in files if each.id("id") not in placed)
     return paragraphs([*rest, *pieces])
+
+
+def _tool_text(content: Fields) -> str:
+    """A call's input or its result, whichever field holds it."""
+    parts = (part for part in content.values("parts") if isinstance(part, str))
+    return content.text("text") or content.text("result") or paragraphs(parts)
 
 
 def _canvas(content: Fields) -> str:

@@ -1,5 +1,7 @@
 """Claude's export: `conversations.json`."""
 
+from inglenook.chats.records import ReasoningStep, Step, TextStep
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, edit, paragraphs, placeholder, unknown
@@ -11,11 +13,6 @@ MANIFEST = (
 )
 
 _UNSHOWN = {"thinking", "tool_result", "token_budget", "flag", "injected_prompt_block"}
-# These tools only fetch or work something out for the reply, and write nothing for the user.
-_LOOK_UPS = {
-    *("web_search", "web_fetch", "view", "present_files", "conversation_search", "recent_chats"),
-    *("project_knowledge_search", "google_drive_search", "google_drive_fetch"),
-}
 
 
 def is_manifest(value: Fields) -> bool:
@@ -41,6 +38,7 @@ def read(chat: Fields) -> ForeignChat:
                 role=message.word("sender"),
                 text=paragraphs([*_files(message), text or _plain(message)]),
                 reasoning=paragraphs(block.text("thinking") for block in blocks),
+                steps=_steps(message),
                 created=message.time("created_at"),
             )
         )
@@ -54,6 +52,20 @@ def read(chat: Fields) -> ForeignChat:
         nodes=nodes,
         leaf=chat.id("current_leaf_message_uuid") or (nodes[-1].id if nodes else ""),
     )
+
+
+def _steps(message: Fields) -> tuple[Step, ...]:
+    steps: list[Step] = list(map(TextStep, _files(message)))
+    for block in message.parts("content"):
+        kind, text = block.word("type"), _block(block)
+        if kind == "tool_use" and not text:
+            steps.append(calls.call(block.text("name"), block.get("input"), block.id("id")))
+        elif kind == "tool_result":
+            failed = block.get("is_error") is True
+            calls.answer(steps, block.id("tool_use_id"), block.get("content"), failed)
+        else:
+            steps += ReasoningStep(block.text("thinking")), TextStep(text)
+    return calls.if_any_calls(steps)
 
 
 def _block(block: Fields) -> str:
@@ -76,7 +88,7 @@ def _written(tool: str, call: Fields) -> str:
         return attachment(name, call.text("content"), "Artifact")
     if "file_text" in call:
         return attachment(name, call.text("file_text"))
-    return "" if tool in _LOOK_UPS else placeholder("Tool", tool)
+    return ""
 
 
 def _plain(message: Fields) -> str:

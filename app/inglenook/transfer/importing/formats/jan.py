@@ -1,6 +1,7 @@
 """Jan's folder for a chat: `thread.json`, then the lines of `messages.jsonl`."""
 
-from inglenook.chats.records import MessageState
+from inglenook.chats.records import MessageState, ReasoningStep, Step, TextStep, plain_steps
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import paragraphs, part_text, placeholder, without_thoughts
@@ -52,6 +53,8 @@ def read(chat: Fields) -> ForeignChat:
                 role=role,
                 text=text,
                 reasoning=reasoning,
+                steps=_steps(message, text, reasoning),
+                answers=message.id("tool_call_id") if role == "tool" else None,
                 created=message.time("created_at") or message.time("created"),
                 state=_STATES.get(message.word("status"), "complete")
                 if role == "assistant"
@@ -73,14 +76,32 @@ def read(chat: Fields) -> ForeignChat:
 
 
 def _content(message: Fields) -> tuple[str, str]:
-    answer = [placeholder("File", file.text("name")) for file in message.parts("attachments")]
-    thoughts = []
+    parts = _parts(message)
+    answer = paragraphs(part.text for part in parts if isinstance(part, TextStep))
+    return answer, paragraphs(part.text for part in parts if isinstance(part, ReasoningStep))
+
+
+def _parts(message: Fields) -> list[Step]:
+    files = message.parts("attachments")
+    steps: list[Step] = [TextStep(placeholder("File", file.text("name"))) for file in files]
     for part in message.parts("content"):
         kind, text = part.word("type"), part.text("text", "value") or part.text("text")
         if kind == "reasoning":
-            thoughts.append(text)
+            steps.append(ReasoningStep(text))
         elif kind.startswith("image"):
-            answer.append(placeholder("Image"))
+            steps.append(TextStep(placeholder("Image")))
+        elif kind == "tool_call":
+            call = calls.call(part.text("tool_name"), part.get("input"))
+            steps.append(calls.answered(call, part.get("output")))
         elif not kind.startswith("tool"):
-            answer.append(text if text or kind == "text" else part_text(part.raw))
-    return paragraphs([*answer, message.text("content")]), paragraphs(thoughts)
+            steps.append(TextStep(text if text or kind == "text" else part_text(part.raw)))
+    return [*steps, TextStep(message.text("content"))]
+
+
+def _steps(message: Fields, text: str, reasoning: str) -> tuple[Step, ...]:
+    """Older versions keep calls in the metadata, each beside its response."""
+    steps = list(plain_steps(text, reasoning))
+    for made in message.parts("metadata", "tool_calls"):
+        for call in calls.openai_calls([made.raw]):
+            steps.append(calls.answered(call, made.get("response")) if "response" in made else call)
+    return calls.if_any_calls(_parts(message)) or calls.if_any_calls(steps)

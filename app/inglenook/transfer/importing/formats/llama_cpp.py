@@ -1,5 +1,7 @@
 """The export of llama.cpp's web UI: a session and its messages in lines, or the older JSON."""
 
+from inglenook.chats.records import plain_steps
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
 from inglenook.transfer.importing.text import (
@@ -51,13 +53,16 @@ def read(chat: Fields) -> ForeignChat:
             )
             for file in message.parts("extra")
         ]
+        text, made = paragraphs([*files, text]), calls.openai_calls(message.get("toolCalls"))
         previous = nodes[-1].id if nodes else None
         nodes.append(
             Node(
                 id=message.id("id") or str(number),
                 parent=message.id("parent") or None if "parent" in message else previous,
                 role=HIDDEN if kind in ("root", "compaction") else role,
-                text=paragraphs([*files, text]),
+                text=text,
+                steps=calls.if_any_calls([*plain_steps(text, reasoning), *made]),
+                answers=message.id("toolCallId") if role == "tool" else None,
                 reasoning=reasoning,
                 created=message.time("timestamp"),
                 model=message.text("model"),

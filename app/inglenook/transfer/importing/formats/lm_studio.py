@@ -2,6 +2,8 @@
 
 import re
 
+from inglenook.chats.records import ReasoningStep, Step, TextStep
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import paragraphs, placeholder, unknown, without_thoughts
@@ -78,8 +80,31 @@ def _node(name: str, parent: str | None, version: Fields) -> Node:
         role=role,
         text=text,
         reasoning=reasoning,
+        steps=_steps(version),
         model=version.text("senderInfo", "senderName"),
     )
+
+
+def _steps(version: Fields) -> tuple[Step, ...]:
+    steps: list[Step] = []
+    for step in (version, *version.parts("steps")):
+        kind = "" if step is version else step.word("type")
+        if kind not in ("", "contentblock"):
+            steps.append(TextStep("" if _is_internal(kind) else unknown(step.text("type"))))
+            continue
+        for item in step.parts("content"):
+            if item.word("type") == "toolcallrequest":
+                steps.append(
+                    calls.call(item.text("name"), item.get("parameters"), item.id("callId"))
+                )
+            elif item.word("type") == "toolcallresult":
+                calls.answer(steps, item.id("callId"), item.get("content"))
+            elif step.word("style", "type") == "thinking":
+                steps.append(ReasoningStep(_item(item)))
+            else:
+                text, reasoning = without_thoughts(version.word("role"), _item(item))
+                steps += ReasoningStep(reasoning), TextStep(text)
+    return calls.if_any_calls(steps)
 
 
 def _item(item: Fields) -> str:

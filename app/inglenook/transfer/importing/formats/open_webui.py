@@ -3,6 +3,8 @@
 import html
 import re
 
+from inglenook.chats.records import ReasoningStep, Step, TextStep
+from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import (
@@ -21,6 +23,7 @@ _DETAILS = re.compile(
     r"(?:<summary>[^<]*</summary>)?(.*?)(?:</details>\s*|\Z)",
     re.DOTALL,
 )
+_ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _QUOTE = re.compile(r"^> ?", re.MULTILINE)
 _CODE_OR_CITATION = re.compile(r"(```.*?```|`[^`\n]*`)| ?(?:\[\d{1,3}(?:, ?\d+)*\])(?!\()", re.S)
 
@@ -78,10 +81,53 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
         role=role,
         text=paragraphs([*files, text]),
         reasoning=reasoning,
+        steps=_steps(message, text, files) if role == "assistant" else (),
         created=message.time("timestamp"),
         model=message.text("model"),
         state="stopped" if role == "assistant" and message.get("done") is False else "complete",
     )
+
+
+def _steps(message: Fields, answer: str, files: list[str]) -> tuple[Step, ...]:
+    steps = calls.if_any_calls(_output_steps(message))
+    if not (steps := steps or calls.if_any_calls(_content_steps(content_of(message)))):
+        return ()
+    # The answer may have been edited since, or have lost its citation markers.
+    written = "".join(step.text for step in steps if isinstance(step, TextStep))
+    if "".join(written.split()) != "".join(answer.split()):
+        steps = (*(step for step in steps if not isinstance(step, TextStep)), TextStep(answer))
+    return (*map(TextStep, files), *steps)
+
+
+def _content_steps(content: str) -> list[Step]:
+    """The steps of a reply whose calls and reasoning are `<details>` blocks in its text."""
+    steps: list[Step] = []
+    at = 0
+    for block in _DETAILS.finditer(content):
+        steps.append(TextStep(content[at : block.start()].strip()))
+        at, tag = block.end(), block[0].partition(">")[0]
+        values = {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(tag)}
+        if block[1] == "reasoning":
+            steps.append(ReasoningStep(_QUOTE.sub("", html.unescape(block[2])).strip()))
+            continue
+        # Each value is JSON, often of a string that holds more JSON.
+        arguments = calls.parsed(values.get("arguments", "")) or block[2].strip()
+        result = calls.parsed(values.get("result") or values.get("output", ""))
+        steps.append(calls.answered(calls.call(values.get("name", block[1]), arguments), result))
+    return [*steps, TextStep(content[at:].strip())]
+
+
+def _output_steps(message: Fields) -> list[Step]:
+    steps: list[Step] = []
+    for item in message.parts("output"):
+        if (kind := item.word("type")) == "function_call":
+            steps.append(calls.call(item.text("name"), item.get("arguments"), item.id("call_id")))
+        elif kind == "function_call_output":
+            calls.answer(steps, item.id("call_id"), item.get("output"))
+        else:
+            text, reasoning = _output(Fields({"output": [item.raw]}))
+            steps += ReasoningStep(reasoning), TextStep(text)
+    return steps
 
 
 def _output(message: Fields) -> tuple[str, str]:

@@ -5,8 +5,10 @@ import re
 import msgspec
 from msgspec.structs import replace
 
+from inglenook.chats.records import with_calls_ended
 from inglenook.chats.store.archive import Archive, documents_of
 from inglenook.documents.records import document_id
+from inglenook.tools.records import BUILT_IN
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
 from inglenook.transfer.importing.records import NO_MESSAGES, UnreadableError
@@ -46,12 +48,16 @@ def read(fields: Fields) -> Archive:
         replace(
             message,
             parent=parents[name],
+            steps=with_calls_ended(message.steps, "interrupted"),
             state="interrupted" if message.state == "writing" else message.state,
         )
         for name, message in messages.items()
     ]
+    # Only the user turns a server on, since its first use starts a program.
+    tools = tuple(name for name in chat.settings.tools if name in BUILT_IN)
     chat = replace(
         chat,
+        settings=replace(chat.settings, tools=tools),
         id=chat.id if _PLAIN_ID.fullmatch(chat.id) else digest(NAME, chat.id),
         leaf=chat.leaf if chat.leaf in messages else next(reversed(parents), None),
     )

@@ -1,0 +1,67 @@
+"""Asks at the terminal whether a tool call may run, and tells of the calls that were made."""
+
+import asyncio
+import json
+import sys
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+
+from rich.status import Status
+
+from inglenook.chats.calls import wording
+from inglenook.chats.calls.step import CallStep, Decision
+from inglenook.cli.terminal import echo
+
+_ANSWERS: dict[str, Decision] = {"y": "once", "yes": "once", "a": "always", "always": "always"}
+
+
+class TerminalApproval:
+    """With `yes`, allows each call once. Otherwise a terminal is asked, and a pipe denies."""
+
+    def __init__(self, yes: bool, status: Status) -> None:
+        self._yes, self._status = yes, status
+
+    async def __call__(self, call: CallStep) -> Decision:
+        if self._yes:
+            return "once"
+        self._status.stop()
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            echo(f"There is no terminal to ask about {call.name}. --yes allows it.", err=True)
+            return "deny"
+        echo(f"\n{wording.question(call)} ({wording.destination(call)})", err=True)
+        for name, value in call.argument_rows:
+            echo(f"  {name}: {value}".replace("\n", "\n    "), err=True)
+        echo("y = allow once, a = always allow this tool, n = deny [n]: ", err=True, nl=False)
+        return _ANSWERS.get((await _typed_line()).strip().lower(), "deny")
+
+
+def call_as_json(call: CallStep) -> dict[str, object]:
+    """`arguments` is an object, or the model's text if that is not JSON."""
+    arguments: object = call.arguments
+    with suppress(ValueError, RecursionError):
+        arguments = json.loads(call.arguments or "{}")
+    return {
+        "name": call.name,
+        "arguments": arguments,
+        "result": call.result,
+        "state": call.state,
+        "cut": call.cut,
+    }
+
+
+async def _typed_line() -> str:
+    """Read on a daemon thread, since one of asyncio's would hold up the exit after Ctrl+C."""
+    line: Future[str] = Future()
+
+    def read() -> None:
+        line.set_running_or_notify_cancel()
+        try:
+            # The unbuffered file has no lock that Python would wait for as it exits.
+            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
+                line.set_result(terminal.readline().decode(errors="replace"))
+        except OSError:
+            line.set_result("")
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(line)
