@@ -74,7 +74,14 @@ def run(name, text, out):
 
 def answer(request, out):
     method, params = request.get("method"), request.get("params") or {}
-    if method == "initialize":
+    newest = "--newest-only" in sys.argv
+    if "--unwilling" in sys.argv:
+        method = ""
+    if method == "server/discover" and newest:
+        result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    elif method == "server/discover" and "--http" not in sys.argv:
+        sys.exit("Error: expected initialize")  # As older servers do.
+    elif method == "initialize" and not newest:
         about = {"name": "standin", "version": "1"}
         result = {
             "protocolVersion": "2025-06-18",
@@ -89,6 +96,8 @@ def answer(request, out):
     else:
         error = {"code": -32601, "message": "Method not found"}
         return json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}).encode()
+    if newest:
+        result |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
     return json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).encode()
 
 

@@ -60,6 +60,15 @@ async def test_the_real_time_server_answers_and_its_tools_are_remembered(toolbox
     assert later.statuses.value == {}
 
 
+async def test_the_newest_protocol_is_tried_second_and_a_refusal_of_both_is_quoted(toolbox):
+    await toolbox.servers.put("no", standin("--unwilling"))
+    call, refused = await asyncio.gather(
+        started(toolbox, standin("--newest-only")), toolbox.offer(["no"])
+    )
+    assert refused.problems == ("no could not start: Method not found.",)
+    assert (await call("echo", text="hello")).text == "hello"
+
+
 async def test_results_are_bounded_and_noise_costs_nothing(toolbox):
     call = await started(toolbox, STANDIN)
     pid = (await about(call))["pid"]
@@ -72,6 +81,7 @@ async def test_results_are_bounded_and_noise_costs_nothing(toolbox):
     assert (await call("fail", text="no")).is_error
     assert (await call("chatter", text="the end")).text == "the end"
     await until(lambda: "\nthe end\n" in status(toolbox).error_output)
+    await until(lambda: "not a message\n" in status(toolbox).error_output)
     assert len(status(toolbox).error_output) <= 16_000
     both = await asyncio.gather(call("echo", text="naïve 😀"), call("echo", text="b"))
     assert [result.text for result in both] == ["naïve 😀", "b"]

@@ -62,7 +62,7 @@ def serve(
         with suppress(queue.Empty):
             cause = causes.get(timeout=WATCH_SECONDS)
         program.send_error_output()
-        if program.has_exited():
+        if not cause and program.has_exited():
             cause = program.why_it_exited()
         elif itself.memory_info().rss > MOST_MEMORY_MB * 2**20:
             write(Ended("it sent too much data"))  # First, or the call would blame the exit.
@@ -72,6 +72,8 @@ def serve(
     loop.call_soon_threadsafe(requests.put_nowait, None)  # The SDK closes the program's input.
     if program.started or config.url:
         talker.join(GRACE_SECONDS)
+    with suppress(queue.Empty):  # The program may have exited only because the SDK gave up on it.
+        cause = causes.get_nowait() or cause
     program.end(GRACE_SECONDS)
     program.send_error_output()
     write(Ended(program.redacted(cause)))

@@ -16,6 +16,7 @@ from inglenook.tools.mcp.messages import ErrorOutput, Spawned
 from inglenook.tools.secrets import MASK
 
 KEPT_CHARACTERS = 16_000
+_ERROR = re.compile(r"(error|exception|fatal)[: ]|not found", re.IGNORECASE)
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -48,7 +49,7 @@ class Program:
     def why_it_exited(self) -> str:
         self._reader.join(0.2)  # For its last words. A process that it left may hold the pipe.
         lines = [line.strip() for line in self._readable_output().splitlines() if line.strip()]
-        errors = [line for line in lines[-20:] if re.search(r"(?i)error|fatal|not found", line)]
+        errors = [line for line in lines[-20:] if _ERROR.search(line)]
         said = f" and said “{(errors or lines)[-1][:300]}”" if lines else ""
         return f"the program exited{said}"
 

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types import Implementation
 
 from inglenook import __version__
@@ -44,16 +44,11 @@ class Session:
         """What the status of the last HTTP answer means, if it was an error."""
 
     async def run(self, requests: asyncio.Queue[ListTools | CallTool | Cancel | None]) -> str:
-        """Answer `requests` until None or a fault, and return why it ended."""
+        """Answer `requests` until None or a fault. Returns what the fault was, if any."""
         running: dict[int, asyncio.Task[None]] = {}
         try:
-            async with Client(
-                self._http() if self._config.url else self._stdio(),
-                client_info=Implementation(name="Inglenook", version=__version__),
-                message_handler=self._note_stray_output,
-                cache=None,
-                validate_tool_results=False,  # The model reads a result whatever its shape.
-            ) as client:
+            async with AsyncExitStack() as stack:
+                client = await self._connect(stack)
                 while request := await requests.get():
                     running = {key: task for key, task in running.items() if not task.done()}
                     if not isinstance(request, Cancel):
@@ -62,7 +57,30 @@ class Session:
                         running[request.id].cancel()
         except Exception as error:
             return self._cause(error)
-        return "it was stopped"
+        return ""
+
+    async def _connect(self, stack: AsyncExitStack) -> Client:
+        async def greet(transport: Any, mode: str) -> Client:
+            client = Client(
+                transport,
+                mode=mode,
+                client_info=Implementation(name="Inglenook", version=__version__),
+                message_handler=self._note_stray_output,
+                cache=None,
+                validate_tool_results=False,  # The model reads a result whatever its shape.
+            )
+            return await stack.enter_async_context(client)
+
+        if self._config.url:
+            return await greet(self._http(), "auto")
+        # The SDK would try the newest protocol first, and many older programs hang or exit at that
+        # greeting. A program that knows only the newest answers the older one with an error.
+        read, write = await stack.enter_async_context(self._stdio())
+        try:
+            client = await greet(nullcontext((read.clone(), write.clone())), "legacy")
+        except* MCPError:
+            client = await greet(nullcontext((read, write)), "auto")
+        return client
 
     async def _answer(self, client: Client, request: ListTools | CallTool) -> None:
         try:
