@@ -32,7 +32,8 @@ def pull(repository, quantisation, out):
     # The pull has a thread of its own, since the caller's may be running a loop.
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, ThreadPoolExecutor(1) as thread:
         spec = specs.parse(f"{repository}:{quantisation}")
-        pulling = Pull(spec, Path(scratch), Path(scratch), DownloadProgress()).run(lambda *_: None)
+        job = Pull(spec, Path(scratch), Path(scratch), DownloadProgress())
+        pulling = job.run((), lambda *_: None)
         thread.submit(asyncio.run, pulling).result().replace(out)
 
 

@@ -15,13 +15,14 @@ def _json_list(name: str, opens: str, closes: str = "", *signs: str) -> CallForm
     )
 
 
-def _deepseek(name: str, call: str, between: str) -> CallFormat:
+def _deepseek(name: str, call: str, between: str, *signs: str) -> CallFormat:
     return CallFormat(
         name,
         f"<｜tool▁call▁begin｜>{call}<｜tool▁call▁end｜>",
         opens="<｜tool▁calls▁begin｜>",
         between=between,
         closes="<｜tool▁calls▁end｜>",
+        signs=signs,
     )
 
 
@@ -84,7 +85,12 @@ FORMATS = (
         closes="]",
         envelope='{"name": "$name", "arguments": $arguments«, "id": "$id"»}',
     ),
-    _deepseek("deepseek-v3", "function<｜tool▁sep｜>$name\n```json\n$arguments\n```", "\n"),
+    _deepseek(
+        "deepseek-v3",
+        "function<｜tool▁sep｜>$name\n```json\n$arguments\n```",
+        "\n",
+        "<｜tool▁sep｜>",
+    ),
     _deepseek("deepseek-v3.1", "$name<｜tool▁sep｜>$arguments", ""),
     _invoke("deepseek-v3.2", "｜DSML｜function_calls", "｜DSML｜", _IS_STRING),
     _invoke("deepseek-v4", "｜DSML｜tool_calls", "｜DSML｜", _IS_STRING),
@@ -178,7 +184,8 @@ FORMATS = (
         "<|tool_call:end|>",
         opens="<|tool_calls|>",
     ),
-    CallFormat("gigachat", "<|function_call|>$object"),
+    CallFormat("gigachat-3", "function call<|role_sep|>\n$object"),
+    CallFormat("gigachat-3.1", "<|function_call|>$object"),
     CallFormat("functionary", "<function=$name>$arguments</function>"),
     # These two may have no marker, so they come last, and need their signs too.
     CallFormat(

@@ -56,7 +56,9 @@ def calls_rule(
     more = f"({either(shapes.between)} {call})*" if parallel else ""
     lead = either(shapes.lead) if forced else ""
     opens, closes = either(shapes.opens, forced), either(shapes.closes, forced)
-    return lark.rule([f"{lead} {opens} {call} {more} {closes} {lark.LINE_BREAK}"])
+    # A model that writes a line break after its last call must not be driven into one more.
+    end = lark.LINE_BREAK if "\n" in shapes.between and not shapes.closes else ""
+    return lark.rule([f"{lead} {opens} {call} {more} {closes} {end}"])
 
 
 class _Values:
@@ -110,10 +112,9 @@ class _Values:
         lark, tags = self._lark, self._tags
         types = types_of(schema, self._root)
         holes = {} if key is None else {"key": key}
-        if len(types) == 1:
-            holes |= written_type(*types)
-        opens, closes = lark.shape(tags.opens, holes), lark.shape(tags.margin + tags.closes)
-        margin = lark.shape(tags.margin)
+        stated = [written_type(kind) for kind in sorted(types)] or [{}]
+        opens = lark.rule(lark.shape(tags.opens, holes | each) for each in stated)
+        margin, closes = lark.text(tags.margin), lark.text(tags.margin + tags.closes)
         choices = choices_of(resolved(schema, self._root))
         if choices and all(isinstance(choice, str) and choice for choice in choices):
             return f"{opens} {margin} {lark.rule(map(lark.text, choices))} {closes}"

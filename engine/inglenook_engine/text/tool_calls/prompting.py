@@ -35,6 +35,8 @@ You can call these tools:
 To call a tool, reply in exactly this form:
 {example}
 The result will come back to you. If no tool is needed, answer in plain words."""
+AFTER_RESULTS = "Use this to answer me in plain words, unless you need a different call."
+"""Without this after a result, a small model makes the same call again."""
 _EXAMPLE = ToolCall("123456789", "tool_name", '{"argument_name": "value"}')
 
 _TOOL = Tool(
@@ -51,11 +53,13 @@ class ToolPrompts:
 
     def __init__(self, source: str, render: Render) -> None:
         self._render, self._as_text = render, False
+        self._offer = [_TOOL]
+        if not (offer := self._sample(())):
+            self._offer = []
         with_call = self._sample(_CALLS[:1])
         if "SampleWord1" not in with_call:
             self._as_text = True
             with_call = self._sample(_CALLS[:1])
-        offer = self._sample(())
         printed = _format_in(with_call.partition(_QUESTION.content)[2], source + with_call)
         named = (f for f in FORMATS if any(sign in source + offer for sign in f.signs))
         self.format: CallFormat = printed or next(named, GENERAL)
@@ -68,7 +72,8 @@ class ToolPrompts:
         self._prints_several = not printed or "SampleWord2" in self._sample(_CALLS)
         with_text = self._sample(_CALLS[:1], text="SampleText")
         late = "SampleText" in with_text.partition("SampleResult")[2]
-        self._text_is_reasoning = bool(printed) and (late or not with_text)
+        dropped = "SampleReasoning" in with_text and "SampleText" not in with_text
+        self._text_is_reasoning = bool(printed) and (late or dropped or not with_text)
         """gpt-oss refuses text beside reasoning and a call. Gemma would end its turn after it."""
 
     def render(self, turns: Sequence[Turn], tools: Sequence[Tool], render: Render) -> str:
@@ -88,7 +93,7 @@ class ToolPrompts:
         turns = [_QUESTION, Turn("assistant", "SampleCall") if written else reply][: len(calls) + 1]
         turns += (Turn("tool", "SampleResult", call_id=call.id) for call in calls)
         try:
-            return self._render(turns, [_TOOL], self._as_text)
+            return self._render(turns, self._offer, self._as_text)
         except TemplateError:
             return ""
 
@@ -137,7 +142,9 @@ class ToolPrompts:
             if are_results and not self._prints_results:
                 results = list(group)
                 texts = (f"<tool_response>\n{turn.content}\n</tool_response>" for turn in results)
-                yield replace(results[0], role="user", content="\n".join(texts), call_id="")
+                content = "\n".join([*texts, AFTER_RESULTS])
+                images = tuple(image for turn in results for image in turn.images)
+                yield Turn("user", content, images=images)
             else:
                 yield from group
 

@@ -26,7 +26,9 @@ class CallReader:
         self.calls = CallEvents(request)
         self._format, self._splitter = call_format, splitter
         # A grammar that covers the whole answer leaves reasoning free, so a call there is a draft.
-        self._in_reasoning = call_format.place == "reasoning" and not constrains_answer(request)
+        # With channels, a message to a tool counts as reasoning too.
+        drafts = constrains_answer(request) and not splitter.channels
+        self._in_reasoning = call_format.place == "reasoning" and not drafts
         self._cursor = Cursor()
         self._parser = CallParser(call_format, self._cursor, self.calls, self._end_text)
         self._section: list[str] | None = None
