@@ -18,8 +18,8 @@ from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
+from inglenook.server.core.served_models import ServedModels
 from inglenook.server.listening import listening
-from inglenook.server.served_models import ServedModels
 from inglenook.settings import ServerSettings, SettingsFile
 from inglenook_engine import Request, Sampling
 from inglenook_engine.options import LiveSettings

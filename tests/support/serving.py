@@ -7,8 +7,9 @@ from functools import partial
 from inglenook.folders import Folders
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
+from inglenook.server.core.recent import RecentRequests
+from inglenook.server.core.served_models import ServedModels
 from inglenook.server.listening import listening
-from inglenook.server.served_models import ServedModels
 from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.options import LoadOptions
@@ -26,6 +27,7 @@ class Served:
     machine: ScriptedMachine
     settings: SettingsFile
     models: LoadedModels
+    recent: RecentRequests
 
     @property
     def script(self):
@@ -42,7 +44,7 @@ class Served:
 
 
 @asynccontextmanager
-async def serving(script=None, key=None, **where):
+async def serving(script=None, key=None, fallback=None, **where):
     add_scripted_models()
     machine, folders = ScriptedMachine(), Folders.create()
     settings = SettingsFile(folders.data / "served.json")
@@ -52,9 +54,9 @@ async def serving(script=None, key=None, **where):
     library = Library(folders, settings)
     models = LoadedModels(folders, settings, library, machine)
     try:
-        offered = ServedModels(settings, library, models)
+        offered = ServedModels(settings, library, models, fallback=lambda: fallback)
         async with listening(offered, ServerSettings(port=0, **where), key) as address:
-            yield Served(address, machine, settings, models)
+            yield Served(address, machine, settings, models, offered.recent)
     finally:
         await models.close()
 

@@ -14,8 +14,8 @@ from inglenook.models.engine_host import EngineHost
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.models.notes import NoteTeller
+from inglenook.server.core.served_models import ServedModels
 from inglenook.server.listening import listening
-from inglenook.server.served_models import ServedModels
 from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
 
 _USUAL = ServerSettings()

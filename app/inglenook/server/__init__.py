@@ -1,1 +1,1 @@
-"""An OpenAI-compatible HTTP server over the loaded models."""
+"""An HTTP server over the loaded models: one folder for each protocol, over `core`."""

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from inglenook.server.errors import ApiError
+from inglenook.server.core.errors import ApiError
 from inglenook.settings import ServerSettings
 from inglenook_engine.addresses import is_loopback
 
@@ -44,9 +44,9 @@ class _HostAndOriginCheck:
         name = _host_name(host)
         app = self._app
         if not (is_loopback(name) or name == scope["server"][0] or {name, "*"} & self._hosts):
-            app = _forbidden("host", host)
+            app = _forbidden("host", host).response(scope)
         elif origin is not None and not {origin.lower(), "*"} & {*self._origins, f"http://{host}"}:
-            app = _forbidden("origin", origin)
+            app = _forbidden("origin", origin).response(scope)
         await app(scope, receive, send)
 
 
@@ -55,18 +55,23 @@ class _NeedsKey:
         self._app, self._key = app, key.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-        right = secrets.compare_digest(given.strip().encode("latin-1"), self._key)
+        headers = Headers(scope=scope)
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        given = [headers.get("x-api-key", ""), bearer if scheme.lower() == "bearer" else ""]
+        right = any(secrets.compare_digest(k.strip().encode("latin-1"), self._key) for k in given)
         app = self._app
-        if scope["path"] != "/health" and not (right and scheme.lower() == "bearer"):
-            message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
-            app = ApiError(message, 401, "invalid_api_key").response()
+        if scope["path"] != "/health" and not right:
+            message = (
+                "The API key is missing or wrong. "
+                "Send it as `Authorization: Bearer KEY`, or as `x-api-key: KEY`."
+            )
+            app = ApiError(message, 401, "invalid_api_key").response(scope)
         await app(scope, receive, send)
 
 
-def _forbidden(what: str, value: str) -> ASGIApp:
+def _forbidden(what: str, value: str) -> ApiError:
     remedy = f"Allow it in Settings, or with --allow-{what}."
-    return ApiError(f"The {what} {value[:200]!r} is not allowed. {remedy}", 403).response()
+    return ApiError(f"The {what} {value[:200]!r} is not allowed. {remedy}", 403)
 
 
 def _host_name(host: str) -> str:

@@ -7,9 +7,9 @@ from typing import Literal
 from msgspec import Struct
 from starlette.responses import Response
 
-from inglenook.server.completion_requests import decode
-from inglenook.server.errors import ApiError, json_response
-from inglenook.server.request_handler import RequestHandler
+from inglenook.server.core.errors import ApiError, json_response, unsupported
+from inglenook.server.core.fields import decode
+from inglenook.server.core.handler import RequestHandler
 from inglenook_engine.embedding import Embedding
 
 MOST_INPUTS = 2048
@@ -26,12 +26,13 @@ class Embeddings(RequestHandler):
     async def _answer(self) -> None:
         body = await asyncio.to_thread(decode, await self._body(), _EmbeddingsBody)
         texts = _texts(body)
-        name = await self._served.named(body.model, "embedding")
+        name = self._record.model = await self._served.named(body.model, "embedding")
         async with self._served.models.use(name, kind="embedding") as connector:
             if body.dimensions not in (None, size := (await connector.describe()).dimensions):
                 message = f"{name} gives {size} dimensions. Leave `dimensions` out."
                 raise ApiError(message, 400, "unsupported", "dimensions")
             found = await connector.embed(texts)
+        self._record.prompt_tokens = sum(each.tokens for each in found)
         await self._respond(await asyncio.to_thread(_response, name, found, body))
 
 
@@ -41,8 +42,8 @@ def _texts(body: _EmbeddingsBody) -> list[str]:
         raise ApiError(f"Give from 1 to {MOST_INPUTS:,} texts as `input`.", param="input")
     if len(texts := [text for text in given if isinstance(text, str)]) < len(given):
         # Token ids come from OpenAI's tokeniser, and would mean other words to this model.
-        message = "Token numbers as `input` are not supported. Send the text."
-        raise ApiError(message, 400, "unsupported", "input")
+        remedy = "Send the text. In LangChain, set `check_embedding_ctx_length=False`."
+        raise unsupported("An `input` of token numbers", "input", remedy)
     return texts
 
 

@@ -66,8 +66,8 @@ class InAppServer:
 
     async def _listen(self) -> ServerState:
         key = await asyncio.to_thread(self._prepare)
+        from inglenook.server.core.served_models import ServedModels
         from inglenook.server.listening import listening
-        from inglenook.server.served_models import ServedModels
 
         served = ServedModels(self._settings, self._library, self._models)
         address = await self._running.enter_async_context(listening(served, self._applied, key))

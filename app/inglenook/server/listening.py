@@ -11,8 +11,10 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from inglenook.server.access import guarded
+from inglenook.server.core.recent import recorded
+from inglenook.server.core.served_models import ServedModels
+from inglenook.server.core.unread_body import draining
 from inglenook.server.routes import application
-from inglenook.server.served_models import ServedModels
 from inglenook.settings import ServerSettings
 from inglenook_engine.addresses import is_loopback
 from inglenook_engine.errors import InglenookError
@@ -35,8 +37,9 @@ async def listening(
             "key. Give one, or listen on 127.0.0.1."
         )
     closing = asyncio.Event()
+    app = guarded(application(served, closing), settings, key)
     config = uvicorn.Config(
-        guarded(application(served, closing), settings, key),
+        draining(recorded(app, served.recent)),
         interface="asgi3",
         http=H11Protocol,
         ws="none",

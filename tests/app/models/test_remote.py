@@ -5,8 +5,8 @@ import pytest
 from inglenook.chats.records import ChatSettings
 from inglenook.folders import Folders
 from inglenook.models.remote import base_address, key_variable
-from inglenook.server.errors import ApiError
-from inglenook.server.served_models import ServedModels
+from inglenook.server.core.errors import ApiError
+from inglenook.server.core.served_models import ServedModels
 from inglenook.services import open_services
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings

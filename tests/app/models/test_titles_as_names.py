@@ -2,8 +2,8 @@
 
 import pytest
 
-from inglenook.server.errors import ApiError
-from inglenook.server.served_models import ServedModels
+from inglenook.server.core.errors import ApiError
+from inglenook.server.core.served_models import ServedModels
 from inglenook_engine.errors import InglenookError
 from tests.support.model_files import gguf_bytes, put
 

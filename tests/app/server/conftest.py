@@ -1,3 +1,4 @@
+import anthropic
 import httpx2
 import openai
 import pytest
@@ -20,3 +21,9 @@ async def http(served):
 @pytest.fixture
 def client(served, http):
     return openai.AsyncOpenAI(base_url=served.address, api_key="-", max_retries=0, http_client=http)
+
+
+@pytest.fixture
+def claude(served, http):
+    root = served.address.removesuffix("/v1")
+    return anthropic.AsyncAnthropic(base_url=root, api_key="-", max_retries=0, http_client=http)

@@ -138,8 +138,14 @@ def schema(schema):
 
 
 REFUSED = [
-    ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "`tools` is not supported"),
-    ({"tool_choice": "required"}, "`tool_choice` is not supported"),
+    ({"tools": [{"type": "web_search"}]}, "'web_search' is not supported"),
+    ({"tools": [{"type": "function", "name": "f"}]}, "`function` is missing"),
+    ({"tools": [{"function": {"name": "two words"}}]}, "cannot be named"),
+    ({"tools": [{"function": {"name": f"f{n}"}} for n in range(513)]}, "limit is 512"),
+    ({"tool_choice": "required"}, "there are no tools"),
+    ({"tool_choice": {"function": {"name": "f"}}}, "not among the tools"),
+    ({"functions": [{"name": "f"}]}, "Send `tools`"),
+    ({"suffix": "x"}, "/v1/completions"),
     ({"function_call": {"name": "f"}}, "`function_call` is not supported"),
     ({"json_schema": {"const": 1}}, "`json_schema` is not supported"),
     ({"guided_choice": ["a"]}, "`guided_choice` is not supported"),
@@ -147,11 +153,12 @@ REFUSED = [
     ({"messages": [{"role": "user", "content": "See", "images": ["AAAA"]}]}, "An image"),
     ({"response_format": {"json_schema": {"schema": {"type": "wobble"}}}}, "wobble"),
     ({"repeat_last_n": -1}, "repeat_last_n"),
-    ({"logit_bias": {"1": 5}}, "`logit_bias` is not supported"),
+    ({"logit_bias": {"1": 500}}, "logit_bias"),
     ({"modalities": ["text", "audio"]}, "other than text"),
     ({"web_search_options": {}}, "Searching the web"),
-    ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "'image_url'"),
-    ({"messages": [{"role": "tool", "content": "4"}]}, "tool's call or result"),
+    ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "'input_audio'"),
+    ({"messages": [{"role": "tool", "content": "4"}]}, "`tool_call_id`"),
+    ({"messages": [{"role": "tool", "content": "4", "tool_call_id": "a"}]}, "which is no call"),
     ({"messages": [{"role": "wizard", "content": "4"}]}, "no role 'wizard'"),
     ({"messages": []}, "messages"),
     ({"messages": [{"role": "user", "content": "x" * 4_000_001}]}, "limit of 4 MB"),
@@ -177,7 +184,7 @@ async def test_what_cannot_be_done_is_a_400_that_says_why(http, served, stream):
         error = response.json()["error"]
         assert (response.status_code, error["type"]) == (400, "invalid_request_error"), words
         assert words in error["message"]
-    for fields in ({"echo": True}, {"suffix": "x"}, {"best_of": 2}, {"prompt": [1, 2]}):
+    for fields in ({"echo": True}, {"best_of": 2}, {"prompt": [1, 2]}):
         response = await http.post("completions", json={"prompt": "x", **fields})
         assert response.json()["error"]["param"] in fields
     assert not served.script.requests
@@ -185,14 +192,14 @@ async def test_what_cannot_be_done_is_a_400_that_says_why(http, served, stream):
 
 async def test_a_body_that_is_not_json_or_is_too_large_is_refused(http):
     async def in_pieces():
-        for _ in range(17):
+        for _ in range(65):
             yield b" " * 2**20
 
     deep = b'{"x":' + b"[" * 100_000
-    bodies = [b"", b"[]", b"{", b'{"model": "\xff"}', deep, b" " * (16 * 2**20 + 1), in_pieces()]
+    bodies = [b"", b"[]", b"{", b'{"model": "\xff"}', deep, b" " * (64 * 2**20 + 1), in_pieces()]
     responses = [await http.post("chat/completions", content=body) for body in bodies]
     assert [response.status_code for response in responses] == [400] * 5 + [413] * 2
-    assert "16 MB" in responses[-1].json()["error"]["message"]
+    assert "64 MB" in responses[-1].json()["error"]["message"]
 
 
 async def test_a_request_never_names_a_path(client, served, tmp_path):

@@ -42,7 +42,7 @@ async def test_embedding_models_are_listed_last_and_the_kinds_are_not_mixed(clie
     [
         ({"input": []}, "from 1 to 2,048"),
         ({"input": ["a"] * 2049}, "from 1 to 2,048"),
-        ({"input": [[1, 2]]}, "Token numbers"),
+        ({"input": [[1, 2]]}, "token numbers"),
         ({"input": "a", "dimensions": 8}, "384 dimensions"),
         ({"input": "a", "encoding_format": "int8"}, "encoding_format"),
     ],

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inglenook.server.completion_requests import read_chat
+from inglenook.server.completions.requests import read_chat
 
 
 @pytest.mark.parametrize(

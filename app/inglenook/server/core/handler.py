@@ -8,10 +8,11 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Send
 
-from inglenook.server.errors import ApiError
-from inglenook.server.served_models import ServedModels
+from inglenook.server.core.errors import ApiError
+from inglenook.server.core.recent import record_of
+from inglenook.server.core.served_models import ServedModels
 
-BODY_LIMIT = 16 * 2**20
+BODY_LIMIT = 64 * 2**20
 
 
 class RequestHandler(ABC):
@@ -19,6 +20,7 @@ class RequestHandler(ABC):
 
     def __init__(self, http: HttpRequest, send: Send, served: ServedModels) -> None:
         self._http, self._send, self._served = http, send, served
+        self._record = record_of(http.scope)
         self._has_body = asyncio.Event()
         self._answered = False
 
@@ -39,6 +41,7 @@ class RequestHandler(ABC):
             await self._fail(ApiError.of(error, self._failed_in_model()))
         elif work.cancelled() and hang_up.cancelled() and not self._answered:
             await self._fail(ApiError("The server is shutting down.", 503, "model_unavailable"))
+        self._record.hung_up = not self._answered
 
     async def _hang_up(self) -> None:
         await self._has_body.wait()
@@ -52,7 +55,7 @@ class RequestHandler(ABC):
         return False
 
     async def _body(self) -> bytes:
-        too_large = "The body is larger than the limit of 16 MB. Send less."
+        too_large = "The body is larger than the limit of 64 MB. Send less."
         if int(self._http.headers.get("content-length", 0)) > BODY_LIMIT:
             raise ApiError(too_large, 413)
         chunks, size = [], 0
@@ -68,7 +71,7 @@ class RequestHandler(ABC):
                 return b"".join(chunks)
 
     async def _fail(self, error: ApiError) -> None:
-        await self._respond(error.response())
+        await self._respond(error.response(self._http.scope))
 
     async def _respond(self, response: Response) -> None:
         self._answered = True

@@ -1,13 +1,21 @@
 """The models that the server offers: the library's, by name. Never a path, nor a remote model."""
 
 import time
+from collections.abc import Callable
 
+from inglenook.images.prepare import ImagePreparer
 from inglenook.models.headers import ModelKind
 from inglenook.models.library import Library, LibraryModel, MissingModelError, titled
 from inglenook.models.loaded import LoadedModels
-from inglenook.server.completion_responses import Json
-from inglenook.server.errors import ApiError
+from inglenook.server.core.errors import ApiError, Json
+from inglenook.server.core.recent import RecentRequests
 from inglenook.settings import SettingsFile
+from inglenook_engine.status import Watched
+
+_FALLBACK_REMEDY = (
+    " If your client fixes the name, choose a model for other names in Settings, "
+    "or with --fallback-model."
+)
 
 
 class ServedModels:
@@ -17,21 +25,32 @@ class ServedModels:
         library: Library,
         models: LoadedModels,
         first: str | None = None,
+        fallback: Callable[[], str | None] = lambda: None,
+        recent: RecentRequests | None = None,
     ) -> None:
+        """`fallback` gives the chat model that answers to names which the library lacks."""
         self.models = models
+        self.images = ImagePreparer()
+        self.recent = recent or Watched(())
+        self._fallback = fallback
         self._settings, self._library, self._first = settings, library, first
         self._since = int(time.time())
 
     async def named(self, wanted: str | None, kind: ModelKind | None = "chat") -> str:
-        """Resolve `wanted` to a model's exact name. With no name, use the first model listed."""
+        return (await self.find(wanted, kind)).name
+
+    async def find(self, wanted: str | None, kind: ModelKind | None = "chat") -> LibraryModel:
+        """The model that answers to `wanted`. With no name, that is the first one listed."""
         if not (found := self._matching(wanted, kind)):
             await self._library.scan()
             found = self._matching(wanted, kind) or self._titled(wanted, kind)
-        if found:
-            return found[0].name
+        fallback = self._fallback() if kind == "chat" and not self._matching(wanted) else None
+        if found := found or (self._matching(fallback, kind) if fallback else []):
+            return found[0]
         what = f"{kind} model" if kind else "model"
+        remedy = _FALLBACK_REMEDY if kind == "chat" else ""
         raise ApiError(
-            f"No {what} is called {wanted[:200]!r}. /v1/models lists them."
+            f"No {what} is called {(fallback or wanted)[:200]!r}. /v1/models lists them.{remedy}"
             if wanted
             else f"There is no {what} yet. Get one with `inglenook models pull`.",
             404,
