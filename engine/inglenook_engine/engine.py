@@ -1,7 +1,8 @@
 """The synchronous engine: add requests, then step until they end."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Literal
 
@@ -11,11 +12,12 @@ from inglenook_engine.batching.growth import ContextGrower, read_ahead_limit
 from inglenook_engine.batching.interrupts import Interrupts
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
-from inglenook_engine.batching.request_state import RequestState, SamplerExecutor
+from inglenook_engine.batching.request_state import RequestState, Executor
 from inglenook_engine.batching.scheduler import ScheduledChunk, Scheduler
 from inglenook_engine.drafting.speculator import Speculator
 from inglenook_engine.errors import Failure, PromptTooLongError
-from inglenook_engine.events import Failed, Final, PromptProgress
+from inglenook_engine.events import Failed, Final, Finished, PromptProgress
+from inglenook_engine.images.encoder import TileEncoder
 from inglenook_engine.options import DiskCache, LiveSettings, ModelInfo
 from inglenook_engine.protocol import RequestEvent, Submit
 from inglenook_engine.requests import Request
@@ -23,11 +25,22 @@ from inglenook_engine.text.prompt import PromptRenderer
 from inglenook_engine.thread_tuner import ThreadTuner
 
 _LONG_CHUNK = 64
+_READ_AHEAD_GRACE = 1.0
+"""Seconds for which a cancelled read-ahead's tile goes on encoding, since Send often follows."""
 
 
 class Engine:
-    def __init__(self, model: Model, disk_cache: DiskCache | None = None) -> None:
-        self._renderer = PromptRenderer(model.vocabulary, model.template)
+    def __init__(
+        self,
+        model: Model,
+        disk_cache: DiskCache | None = None,
+        wake: Callable[[], object] | None = None,
+    ) -> None:
+        """`wake` is called when a tile has been encoded. Without it, a step waits for the tile."""
+        self._renderer = PromptRenderer(model.vocabulary, model.template, model.vision)
+        self._encoder = TileEncoder(model.vision, wake)
+        self._held: dict[int, tuple[Submit, Executor, Future[None]]] = {}
+        """By ticket, the requests that wait for the projector to load, and that load."""
         self._described: ModelInfo | None = None
         self.interrupts = Interrupts(model)
         self._model = model
@@ -57,13 +70,16 @@ class Engine:
     @property
     def busy(self) -> bool:
         """Whether a step has work to do."""
-        return any(state.ready for state in self._requests.values())
+        loaded = any(loading.done() for _, _, loading in self._held.values())
+        return loaded or any(state.ready for state in self._requests.values())
 
     def configure(self, settings: LiveSettings, models: int = 1) -> None:
         """Apply the settings. `models` is how many are working at once, and share the CPU."""
         self._scheduler.settings = settings
         self._threads.configure(settings.threads, models)
         self._model.set_threads(self._threads.usual)
+        if self._model.vision:
+            self._model.vision.threads = self._threads.usual
 
     def reserve(self, others: Mapping[str, int]) -> None:
         self._model.reserve(others)
@@ -72,8 +88,16 @@ class Engine:
         """The length of the request's prompt. Unlike the other methods, it is thread-safe."""
         return len(self._renderer.build(request, None).tokens)
 
-    def add(self, submit: Submit, executor: SamplerExecutor | None = None) -> None:
+    def add(self, submit: Submit, executor: Executor | None = None) -> None:
         self.interrupts.added(submit.ticket)
+        vision, turns = self._model.vision, submit.request.messages
+        if executor and vision and not vision.loaded and any(turn.images for turn in turns):
+            loads = [loading for _, _, loading in self._held.values()]
+            self._held[submit.ticket] = submit, executor, (loads or [executor(vision.load)])[0]
+        else:
+            self._add(submit, executor)
+
+    def _add(self, submit: Submit, executor: Executor | None) -> None:
         try:
             limit = read_ahead_limit(self.info) if submit.prefill_only else self.info.context
             prompt = self._renderer.build(submit.request, limit)
@@ -93,15 +117,26 @@ class Engine:
         self.interrupts.cancelled(ticket)
         if state := self._requests.get(ticket):
             self._end(state, state.finished("cancelled"))
+        elif self._held.pop(ticket, None):
+            self._reports.append(RequestEvent(ticket, Finished("cancelled")))
 
     def forget(self, chat: str) -> None:
-        for state in list(self._requests.values()):
-            if state.request.chat == chat:
-                self.cancel(state.ticket)
+        held = (submit for submit, _, _ in self._held.values())
+        for each in [*self._requests.values(), *held]:
+            if each.request.chat == chat:
+                self.cancel(each.ticket)
+        self._encoder.forget()
         self._cache.forget(chat)
 
     def admit(self) -> None:
         """Start the waiting requests that there is room for, growing the context if need be."""
+        for ticket, (submit, executor, loading) in list(self._held.items()):
+            if loading.done():
+                del self._held[ticket]
+                if error := loading.exception():
+                    self._reports.append(RequestEvent(ticket, Failed(Failure.of(error))))
+                else:
+                    self._add(submit, executor)
         for too_long in self._grower.grow_for_requests():
             self._fit_to_context(too_long)
         self._grower.grow_for_company()
@@ -110,10 +145,27 @@ class Engine:
             with self._isolated(state):
                 self._scheduler.start(state)
 
-    def step(self) -> None:
-        """Run the model on one batch, made from the running requests, and record the results."""
-        if not (batch := self._scheduler.batch()):
-            return
+    def step(self) -> bool:
+        """Run the model on one batch, made from the running requests, and record the results.
+
+        Return False if nothing can be done until a tile is encoded or a command comes.
+        """
+        waiting = self._fetch_tiles()
+        if batch := self._scheduler.batch():
+            self._run(batch)
+        return bool(batch) or not waiting
+
+    def _fetch_tiles(self) -> bool:
+        """Hand out the tiles that are ready. Return whether another is being encoded."""
+        waiting = False
+        for state in self._scheduler.prefilling():
+            if span := state.span:
+                with self._isolated(state):
+                    state.tile = self._encoder.kept(span) if waiting else self._encoder.tile(span)
+                    waiting |= state.tile is None
+        return waiting
+
+    def _run(self, batch: list[ScheduledChunk]) -> None:
         speculate = self._scheduler.settings.speculate
         # A draft would slow any other running request.
         if speculate and len(self._scheduler.running) == 1 and batch[0].state.decoding:
@@ -151,6 +203,7 @@ class Engine:
             self._end(state, None)
 
     def close(self, save: bool) -> None:
+        self._encoder.close()
         self._cache.close(save)
 
     def _fit_to_context(self, state: RequestState) -> None:
@@ -224,6 +277,8 @@ class Engine:
             self._end(state, Failed(Failure.of(error)))
 
     def _end(self, state: RequestState, final: Final | None) -> None:
+        if span := state.span:
+            self._encoder.stop(span, _READ_AHEAD_GRACE if state.prefill_only else 0)
         state.close()
         del self._requests[state.ticket]
         self._scheduler.remove(state)

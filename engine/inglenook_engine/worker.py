@@ -7,8 +7,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
-from inglenook_engine.batching.model import Loader, Model, Sampler
+from inglenook_engine.batching.model import Loader, Model
 from inglenook_engine.embedding import Embedder, embed
 from inglenook_engine.engine import Engine
 from inglenook_engine.errors import Failure, RequestError, UnavailableError
@@ -34,9 +35,11 @@ from inglenook_engine.protocol import (
 from inglenook_engine.thread_tuner import ThreadTuner
 from inglenook_engine.weights.file_watch import FileWatch
 
+T = TypeVar("T")
 
-class _SamplerReady:
-    """Wakes the worker, because a request that was waiting for its sampler can start."""
+
+class _Wake:
+    """Wakes the worker, because a sampler, the projector or a tile is ready for a request."""
 
 
 class Worker:
@@ -47,8 +50,8 @@ class Worker:
     def __init__(self, loader: Loader, disk_cache: DiskCache | None = None) -> None:
         self._loader = loader
         self._disk_cache = disk_cache
-        self._commands = queue.SimpleQueue[Command | _SamplerReady]()
-        self._sampler_threads = ThreadPoolExecutor(4, "inglenook-prepare")
+        self._commands = queue.SimpleQueue[Command | _Wake]()
+        self._preparing = ThreadPoolExecutor(4, "inglenook-prepare")
         self._engine: Engine | None = None
         self._reported: ModelInfo | None = None
         self._stopping = False
@@ -96,24 +99,25 @@ class Worker:
         return not self._stopping
 
     def _serve(self, model: Model) -> None:
-        engine = self._engine = Engine(model, self._disk_cache)
+        engine = self._engine = Engine(model, self._disk_cache, self._wake)
         healthy, file = False, FileWatch(Path(model.info.path))
         try:
             self._report(engine)
             # Counting tokens needs only the vocabulary, so it runs beside the replies.
             with ThreadPoolExecutor(1, "inglenook-count") as counter:
-                while self._run_commands(engine, counter):
+                stalled = False
+                while self._run_commands(engine, counter, stalled):
                     file.check()
                     engine.admit()
                     self._report(engine)
-                    engine.step()
+                    stalled = not engine.step()
                     self._report(engine)
             healthy = True
         finally:
             self._engine = None
             engine.drop_requests()
             self._report(engine)
-            self._sampler_threads.shutdown()  # Its threads use the model's vocabulary.
+            self._preparing.shutdown()  # Its threads use the model's vocabulary.
             engine.close(save=healthy)
 
     def _embed(self, model: Embedder) -> None:
@@ -133,12 +137,13 @@ class Worker:
                 case Forget(ticket):
                     self._post([CallResult(ticket)])
 
-    def _run_commands(self, engine: Engine, counter: ThreadPoolExecutor) -> bool:
+    def _run_commands(self, engine: Engine, counter: ThreadPoolExecutor, stalled: bool) -> bool:
         """Run the queued commands, blocking while the engine is idle. Return False at Stop."""
-        while not (engine.busy and self._commands.empty()):
+        while stalled or not (engine.busy and self._commands.empty()):
+            stalled = False
             match self._commands.get():
                 case Submit() as submit:
-                    engine.add(submit, self._submit_sampler)
+                    engine.add(submit, self._prepare)
                 case Cancel(ticket):
                     engine.cancel(ticket)
                 case Configure(settings, models):
@@ -154,10 +159,13 @@ class Worker:
             self._report(engine)
         return True
 
-    def _submit_sampler(self, make: Callable[[], Sampler]) -> Future[Sampler]:
-        future = self._sampler_threads.submit(make)
-        future.add_done_callback(lambda _: self._commands.put(_SamplerReady()))
+    def _prepare(self, function: Callable[[], T], /) -> Future[T]:
+        future = self._preparing.submit(function)
+        future.add_done_callback(lambda _: self._wake())
         return future
+
+    def _wake(self) -> None:
+        self._commands.put(_Wake())
 
     def _call(self, ticket: int, function: Callable[..., object], *arguments: object) -> None:
         try:

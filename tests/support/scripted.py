@@ -8,12 +8,15 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 
 from inglenook_engine.batching.model import Capabilities
 from inglenook_engine.connector import Connector
 from inglenook_engine.events import Logprob
+from inglenook_engine.images.pictures import pixels_of
+from inglenook_engine.images.spans import Tile, before_span, is_image, position_after
 from inglenook_engine.options import Device, ModelInfo
 from inglenook_engine.requests import Request, Sampling, Turn
 from inglenook_engine.transports.process import HelperProcess
@@ -61,6 +64,10 @@ class Script:
     predictor: object = None
     """A function from the model to its Predictor."""
     sees_images: bool = False
+    tiles: tuple = (Tile(40, 40),)
+    """The tiles of every image. Each is followed by a newline."""
+    encode_seconds: float = 0.0
+    """For each tile."""
     template: str = TEMPLATE
     pieces: dict = field(default_factory=dict)
     """The bytes that these tokens are written as, in place of their own."""
@@ -138,6 +145,7 @@ class ScriptedModel:
         self.cells = {sequence: [] for sequence in range(self.capabilities.max_sequences)}
         """Each cell is a list of one token. Shared cells are the same object."""
         self.predictor = script.predictor and script.predictor(self)
+        self.vision = ScriptedVision(script) if script.sees_images else None
         self.batches = []
         self.aborts = 0
         self.others = {}
@@ -165,9 +173,12 @@ class ScriptedModel:
         aborted = self._abort.wait(self.script.token_seconds + reading * self.script.read_seconds)
         self.decoding = False
         self._rows, row = {}, 0
-        for sequence, position, tokens, outputs in chunks:
+        for chunk in chunks:
+            sequence, position, tokens, outputs, *_ = chunk
             cells = self.cells[sequence]
             assert position == len(cells)
+            if self.vision:
+                self._check_image_cells(chunk, alone=len(chunks) == 1)
             # As in llama.cpp, an aborted batch may leave a part of itself behind.
             cells += [[token] for token in (tokens[: len(tokens) // 2] if aborted else tokens)]
             row += len(tokens)
@@ -178,6 +189,32 @@ class ScriptedModel:
             return "aborted"
         self.batches.append(chunks)
         return "done"
+
+    def _check_image_cells(self, chunk, alone):
+        earlier = self._tokens(chunk.sequence)
+        start = before_span(earlier, len(earlier))
+        assert start - chunk.lag == position_after(earlier, start)
+        assert chunk.tile_offset == len(earlier) - start
+        if not (tile := chunk.tile):
+            assert not any(map(is_image, chunk.tokens))
+            return
+        assert alone
+        assert tile.span.tokens()[chunk.tile_offset :][: len(chunk.tokens)] == chunk.tokens
+        assert chunk.whole == tile.span.tile.whole
+        assert not chunk.whole or len(chunk.tokens) == tile.span.tile.cells
+
+    def _tokens(self, sequence):
+        return [cell[0] for cell in self.cells[sequence]]
+
+    def _cells_before(self, sequence, position):
+        """How many cells lie before a position. It must not be inside an image."""
+        if not self.vision:
+            return position
+        tokens, length = self._tokens(sequence), position
+        while position_after(tokens, length) < position and length < len(tokens):
+            length += 1
+        assert before_span(tokens, length) == length
+        return length
 
     def drop_predictor(self, cause):
         self.predictor = None
@@ -208,12 +245,12 @@ class ScriptedModel:
         self.others = others
 
     def can_rewind(self, sequence, length):
-        back = len(self.cells[sequence]) - length
+        back = len(self.cells[sequence]) - self._cells_before(sequence, length)
         near = self.capabilities.memory == "window" and back <= self.script.window
         return not length or self.capabilities.memory == "plain" or near
 
     def rewind(self, sequence, length):
-        cells = self.cells[sequence]
+        cells, length = self.cells[sequence], self._cells_before(sequence, length)
         if self.capabilities.memory == "recurrent" and length and length != len(cells):
             return False
         del cells[length:]
@@ -250,6 +287,38 @@ class ScriptedModel:
 
     def _used(self):
         return len({id(cell) for cells in self.cells.values() for cell in cells})
+
+
+class ScriptedVision:
+    key = "scripted"
+
+    def __init__(self, script):
+        self._script = script
+        self.loaded = False
+        self.may_load = threading.Event()
+        self.may_load.set()
+        self.begun, self.encoded, self.abandoned = 0, 0, 0
+        """Counts of tiles."""
+
+    def load(self):
+        assert self.may_load.wait(30)
+        self.loaded = True
+
+    def layout(self, width, height):
+        self.load()
+        return [part for tile in self._script.tiles for part in (tile, [ord("\n")])]
+
+    def encode(self, span, stopped):
+        pixels_of(span.image)
+        self.begun += 1
+        began = time.monotonic()
+        while time.monotonic() - began < self._script.encode_seconds:
+            if stopped():
+                self.abandoned += 1
+                return None
+            time.sleep(0.002)
+        self.encoded += 1
+        return SimpleNamespace(span=span, size=4096 * span.tile.cells)
 
 
 class ScriptedSampler:

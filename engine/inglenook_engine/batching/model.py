@@ -8,6 +8,7 @@ from msgspec import Struct
 from inglenook_engine.drafting.costs import DraftCosts
 from inglenook_engine.embedding import Embedder
 from inglenook_engine.events import Logprob
+from inglenook_engine.images.vision import EncodedTile, Vision
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
@@ -15,13 +16,21 @@ from inglenook_engine.text.vocabulary import Vocabulary
 
 
 class Chunk(NamedTuple):
-    """Tokens to append to one sequence, starting at `position`."""
+    """Tokens to append to one sequence, which holds `position` cells so far."""
 
     sequence: int
     position: int
     tokens: Sequence[int]
     outputs: int
     """How many of the last tokens need logits."""
+    lag: int = 0
+    """By how much the sequence's positions trail its cells, since earlier images took fewer."""
+    tile: EncodedTile | None = None
+    """Set if the tokens are cells of an image. Such a chunk is alone in its batch."""
+    tile_offset: int = 0
+    """How many of that tile's cells the sequence has already."""
+    whole: bool = False
+    """Whether that tile's cells attend to each other both ways."""
 
 
 class Capabilities(Struct, frozen=True, kw_only=True):
@@ -103,6 +112,9 @@ class Model(Protocol):
     def vocabulary(self) -> Vocabulary: ...
 
     @property
+    def vision(self) -> Vision | None: ...
+
+    @property
     def predictor(self) -> Predictor | None:
         """A growth replaces it."""
 
@@ -127,10 +139,10 @@ class Model(Protocol):
         """Update `info`, given the bytes that other models hold on each device."""
 
     def can_rewind(self, sequence: int, length: int) -> bool:
-        """Whether the sequence can go on from `length` tokens with no checkpoint."""
+        """Whether the sequence can go on from the position `length` with no checkpoint."""
 
     def rewind(self, sequence: int, length: int) -> bool:
-        """Keep the first `length` tokens, or return False if it cannot. Zero always works."""
+        """Keep the first `length` positions, or return False if it cannot. Zero always works."""
 
     def share(self, source: int, target: int) -> None:
         """Give the empty sequence `target` the cells of `source`, without copying them."""

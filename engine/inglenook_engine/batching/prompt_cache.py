@@ -6,6 +6,7 @@ from typing import NamedTuple
 from inglenook_engine.batching.disk_cache import SavedState, SavedStateStore
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prefix import common_prefix
+from inglenook_engine.images.spans import before_span, position_after
 from inglenook_engine.options import DiskCache
 
 WORTH_SAVING = 32
@@ -90,13 +91,13 @@ class PromptCache:
 
     def repair(self, slot: Slot, length: int) -> None:
         """Rewind, even if the sequence holds more than `slot.tokens`, as it may after an abort."""
-        model = self._model
+        model, length = self._model, before_span(slot.tokens, length)
         slot.checkpoints = [point for point in slot.checkpoints if point.at <= length]
-        usable = model.can_rewind(slot.sequence, length)
+        usable = self._can_rewind(slot, length)
         if not usable and slot.checkpoints:
             length, state, _ = slot.checkpoints[-1]
             usable = model.restore(slot.sequence, state, partial=True)
-        if not (usable and model.rewind(slot.sequence, length)):
+        if not (usable and model.rewind(slot.sequence, position_after(slot.tokens, length))):
             length, slot.checkpoints = 0, []
             model.rewind(slot.sequence, 0)
         del slot.tokens[length:]
@@ -104,7 +105,7 @@ class PromptCache:
     def checkpoint(self, slot: Slot, lasting: bool) -> None:
         """Add a checkpoint at the slot's end. They are large, so older ones are thinned out."""
         kept, at = [point for point in slot.checkpoints if point.lasting], len(slot.tokens)
-        if not at or (kept and kept[-1].at == at):
+        if not at or (kept and kept[-1].at == at) or before_span(slot.tokens, at) < at:
             return
         if len(kept) >= MOST_CHECKPOINTS:
             # Drop the one that saves least. The first is often a system prompt's, and stays.
@@ -175,9 +176,14 @@ class PromptCache:
     def _reusable(self, slot: Slot, tokens: list[int]) -> int:
         """How many of the first `tokens` would need no prefill in this slot."""
         shared = common_prefix(slot.tokens, tokens)
-        if shared < len(slot.tokens) and not self._model.can_rewind(slot.sequence, shared):
-            return max((point.at for point in slot.checkpoints if point.at <= shared), default=0)
+        if shared < len(slot.tokens):
+            shared = before_span(slot.tokens, shared)
+            if not self._can_rewind(slot, shared):
+                return max((p.at for p in slot.checkpoints if p.at <= shared), default=0)
         return shared
+
+    def _can_rewind(self, slot: Slot, length: int) -> bool:
+        return self._model.can_rewind(slot.sequence, position_after(slot.tokens, length))
 
     def _reuse_resident(self, tokens: list[int], chat: str | None) -> Slot:
         """The best-matching slot if the prompt continues its chat, else one sharing its cells."""

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable
 from concurrent.futures import Future
+from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +19,8 @@ from inglenook_engine.events import (
     Started,
     Text,
 )
+from inglenook_engine.images.spans import Span, after_span
+from inglenook_engine.images.vision import EncodedTile
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
 from inglenook_engine.text.detokenizer import Detokenizer
@@ -33,8 +36,12 @@ EDITED_TAIL = 512
 """A long prompt gets a second checkpoint this far from its end, for edits of its question."""
 _CELLS_AHEAD = 64
 """The context grows this many tokens before a reply reaches its end, to leave room for a draft."""
-SamplerExecutor = Callable[[Callable[[], Sampler]], Future[Sampler]]
-"""Runs a function that makes a sampler on another thread."""
+T = TypeVar("T")
+
+
+class Executor(Protocol):
+    def __call__(self, function: Callable[[], T], /) -> Future[T]:
+        """Run a slow function on another thread, and wake the engine's when it ends."""
 
 
 class RequestState:
@@ -44,10 +51,15 @@ class RequestState:
         self.tokens = list(prompt.tokens)
         """The prompt, then the reply."""
         tail = TYPED_TAIL if self.prefill_only else REWRITTEN_TAIL
-        self.anchor = max(0, len(self.tokens) - tail)
+        self.anchor = after_span(self.tokens, max(0, len(self.tokens) - tail))
         """How many of the prompt's tokens the chat's next prompt is expected to start with."""
         self.checkpoint_positions = set() if model.capabilities.memory == "plain" else {self.anchor}
         """The positions at which the prefill pauses to take a checkpoint."""
+        if self.checkpoint_positions and prompt.spans:
+            # So that another question about the last image need not read that again.
+            self.checkpoint_positions.add(prompt.spans[-1].end)
+        self.tile: EncodedTile | None = None
+        """The embeddings of `span`, once they are ready."""
         self.slot: Slot | None = None
         self.events: list[Event] = []
         """Events that the engine has not yet passed on."""
@@ -82,6 +94,25 @@ class RequestState:
         return len(self.tokens) - len(self.slot.tokens if self.slot else ())
 
     @property
+    def next_span(self) -> Span | None:
+        """The first span that is not yet wholly in the KV cache."""
+        read = len(self.tokens) - self.pending
+        return next((span for span in self._prompt.spans if span.end > read), None)
+
+    @property
+    def span(self) -> Span | None:
+        """The span that the prefill has reached, if the next cell is an image's."""
+        span = self.next_span
+        return span if span and span.start <= len(self.tokens) - self.pending else None
+
+    @property
+    def lag(self) -> int:
+        """How many fewer positions than cells the spans in the KV cache have."""
+        read = len(self.tokens) - self.pending
+        tiles = (span.tile for span in self._prompt.spans if span.end <= read)
+        return sum(tile.cells - tile.positions for tile in tiles)
+
+    @property
     def cells_needed(self) -> int:
         """How large the KV cache must be for its next steps."""
         left = 0 if self.prefill_only else self.max_tokens - self.generated
@@ -103,13 +134,15 @@ class RequestState:
     def chunk_limit(self) -> int:
         """The most tokens that the next prefill chunk may have."""
         ends = {len(self.tokens), *self.checkpoint_positions}
+        if span := self.next_span:
+            ends |= {span.start, span.end}
         if self.repeatable and not self.prefill_only and not self.generated:
             # Decode the last token apart from the rest, as happens when the prompt is cached.
             ends.add(len(self.tokens) - 1)
         position = len(self.tokens) - self.pending
         return min(end for end in ends if end > position) - position
 
-    def make_sampler_in_background(self, executor: SamplerExecutor) -> None:
+    def make_sampler_in_background(self, executor: Executor) -> None:
         """A grammar can take seconds to compile, and other replies must not wait for it."""
         has_grammar = self.request.json_schema is not None or self._prompt.call_format
         if not self.prefill_only and has_grammar:

@@ -7,6 +7,7 @@ from inglenook_engine.batching.prefix import common_prefix
 from inglenook_engine.batching.prompt_cache import PromptCache, Slot
 from inglenook_engine.batching.request_state import EDITED_TAIL, RequestState
 from inglenook_engine.batching.step_timer import StepTimer
+from inglenook_engine.images.spans import after_span
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority
 
@@ -33,6 +34,7 @@ class Scheduler:
         """The size of the KV cache."""
         self._full_at: Priority | None = None
         """Set when the KV cache fills. Until a request ends, only more urgent ones may start."""
+        self._image_went_last = False
 
     def add(self, state: RequestState) -> None:
         self.waiting.append(state)
@@ -78,9 +80,10 @@ class Scheduler:
         self.running.append(state)
         state.start(slot)
         if not state.prefill_only and len(slot.tokens) + _WORTH_SHARING < shared < state.anchor:
-            state.checkpoint_positions.add(shared)  # Other chats share this prefix.
+            # Other chats share this prefix.
+            state.checkpoint_positions.add(after_span(state.tokens, shared))
         if memory != "plain" and len(slot.tokens) + 2 * EDITED_TAIL < state.anchor:
-            state.checkpoint_positions.add(state.anchor - EDITED_TAIL)
+            state.checkpoint_positions.add(after_span(state.tokens, state.anchor - EDITED_TAIL))
         if to_anchor and len(slot.tokens) == state.anchor:
             self._cache.checkpoint(slot, lasting=True)
 
@@ -108,13 +111,25 @@ class Scheduler:
             self._cache.evict_one()
             self._full_at = last.priority
 
+    def prefilling(self) -> list[RequestState]:
+        """The running requests that have more of their prompts to read, the first served first."""
+        prefilling = (state for state in self.running if not state.decoding)
+        return sorted(prefilling, key=lambda state: (state.priority, state.pending))
+
     def batch(self) -> list[ScheduledChunk]:
-        """A token for each decoding request, then prefill chunks as time allows."""
+        """A token for each decoding request, then prefill chunks as time allows.
+
+        An image's cells are a batch of their own, which takes turns with the replies' tokens.
+        """
         decoding = [state for state in self.running if state.decoding]
-        batch = [self._schedule(state, 1) for state in decoding]
         room = self.timer.chunk_size(while_decoding=bool(decoding)) - len(decoding)
-        prefilling = [state for state in self.running if not state.decoding]
-        for state in sorted(prefilling, key=lambda state: (state.priority, state.pending)):
+        prefilling = [state for state in self.prefilling() if state.tile or not state.span]
+        replies_turn, self._image_went_last = decoding and self._image_went_last, False
+        if prefilling and prefilling[0].span and not replies_turn:
+            self._image_went_last = True
+            return [self._schedule_tile(prefilling[0], room + len(decoding))]
+        batch = [self._schedule(state, 1) for state in decoding]
+        for state in [state for state in prefilling if not state.span]:
             size = min(max(room, 1), state.chunk_limit())
             batch.append(self._schedule(state, size))
             room -= size
@@ -126,8 +141,17 @@ class Scheduler:
         assert state.slot
         at = len(state.slot.tokens)
         outputs = int(size == state.pending and not state.prefill_only)
-        chunk = Chunk(state.slot.sequence, at, state.tokens[at : at + size], outputs)
+        chunk = Chunk(state.slot.sequence, at, state.tokens[at : at + size], outputs, state.lag)
         return ScheduledChunk(state, state.slot, chunk)
+
+    def _schedule_tile(self, state: RequestState, room: int) -> ScheduledChunk:
+        span = state.span
+        assert span
+        whole = span.tile.whole
+        item = self._schedule(state, span.tile.cells if whole else min(room, state.chunk_limit()))
+        offset = item.chunk.position - span.start
+        chunk = item.chunk._replace(tile=state.tile, tile_offset=offset, whole=whole)
+        return item._replace(chunk=chunk)
 
     def _has_room(self, state: RequestState) -> bool:
         blocked = self._full_at is not None and state.priority >= self._full_at

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from inglenook_engine.drafting.drafter import Acceptance, Guess
+from inglenook_engine.images.spans import is_image
 
 _NGRAM = 3
 _POSITIONS_TRIED = 8
@@ -43,6 +44,8 @@ class NgramDrafter:
         self._follow()
         if self._run:
             for run, position in enumerate(range(self._source, len(self._tokens)), self._run):
+                if is_image(self._tokens[position]):
+                    return
                 yield Guess(self._tokens[position], self._band(run).rate)
 
     def record(self, drafted: int, accepted: int) -> None:

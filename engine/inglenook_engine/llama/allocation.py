@@ -125,6 +125,10 @@ class Allocation:
             notes=notes,
         )
 
+    def projector_gpu(self) -> int | None:
+        """llama.cpp's pointer to the GPU on which the plan has room for the projector, if any."""
+        return self._pointers.get(self.plan.projector_on or "")
+
     def close(self) -> None:
         self._free_context()
         if self.weights:

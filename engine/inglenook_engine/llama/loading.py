@@ -19,10 +19,12 @@ from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.embedding import LlamaEmbedder
 from inglenook_engine.llama.growth import Growth
 from inglenook_engine.llama.model import LlamaModel
+from inglenook_engine.llama.vision import LlamaVision
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.options import Device, LoadOptions
 from inglenook_engine.weights.fit import Plan, plan, smaller
 from inglenook_engine.weights.header import Header, parts_of
+from inglenook_engine.weights.projector import projector_for
 
 
 def load(
@@ -35,6 +37,10 @@ def load(
     if is_embedding(header) and not options.context:
         trained = header.count("context_length", LONGEST_TEXT)
         options = replace(options, context=min(trained, LONGEST_TEXT))
+    try:
+        projector, blind = projector_for(header, options), []
+    except ModelFileError as error:
+        projector, blind = None, [f"It cannot see images: {error}"]
     pointers = find_devices(options.rpc_servers)
     devices = list(pointers)
     first = plan(header, options, devices)
@@ -48,7 +54,7 @@ def load(
         if not _place(allocation, first, devices, progress):
             return None
         weights, context, used = allocation.weights, allocation.context, allocation.plan
-        notes = _notes(first, used, header, options, devices)
+        notes = (*_notes(first, used, header, options, devices), *blind)
         if is_embedding(header):
             return LlamaEmbedder(weights, context, allocation.info(notes), owned)
         if not llama_cpp.llama_get_memory(context) or llama_cpp.llama_model_has_encoder(weights):
@@ -57,7 +63,9 @@ def load(
         survey = partial(find_devices, options.rpc_servers)
         growth = Growth(allocation, survey, devices, notes, ran_out=used is not first)
         template = options.chat_template or header.chat_template
-        return LlamaModel(allocation, growth, vocabulary, template, owned)
+        if vision := LlamaVision(allocation, projector) if projector else None:
+            owned.callback(vision.close)
+        return LlamaModel(allocation, growth, vocabulary, template, vision, owned)
 
 
 def _place(

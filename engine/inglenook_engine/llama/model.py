@@ -3,7 +3,7 @@
 import ctypes
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from typing import Any, Literal
 
 import llama_cpp
@@ -18,10 +18,12 @@ from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.growth import Growth
 from inglenook_engine.llama.sampler import LlamaSampler, SamplerFactory
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
+from inglenook_engine.llama.vision import Embeddings, LlamaVision
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
 
 _OUTCOMES: dict[int, Literal["done", "full", "aborted"]] = {0: "done", 1: "full", 2: "aborted"}
+_PROJECTOR_ON_CPU = "The GPU has no room for the projector, so images are encoded on the CPU."
 
 
 class LlamaModel:
@@ -31,9 +33,10 @@ class LlamaModel:
         growth: Growth,
         vocabulary: LlamaVocabulary,
         template: str | None,
+        vision: LlamaVision | None,
         owned: ExitStack,
     ) -> None:
-        self.vocabulary, self.template = vocabulary, template
+        self.vocabulary, self.template, self.vision = vocabulary, template, vision
         self._allocation, self._growth = allocation, growth
         self._samplers = SamplerFactory(allocation, vocabulary, template)
         self._window = llama_cpp.llama_model_n_swa(allocation.weights)
@@ -65,7 +68,10 @@ class LlamaModel:
         self._describe()
 
     def _describe(self) -> None:
-        self.info = self._allocation.drafts.describe(self._growth.info())
+        info, plan = self._allocation.drafts.describe(self._growth.info()), self._allocation.plan
+        slow = self.vision and plan.devices and not plan.projector_on
+        notes = (*info.notes, *([_PROJECTOR_ON_CPU] if slow else []))
+        self.info = replace(info, sees_images=bool(self.vision), notes=notes)
 
     @property
     def predictor(self) -> Predictor | None:
@@ -77,7 +83,8 @@ class LlamaModel:
             self._describe()
 
     def grow(self, cells: int, may_move: bool) -> bool:
-        kept = self._growth.grow(cells, may_move)
+        with self.vision.unloaded() if self.vision else nullcontext():
+            kept = self._growth.grow(cells, may_move)
         if not self._attached:
             self._attach()
         self._describe()
@@ -90,13 +97,13 @@ class LlamaModel:
     def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]:
         batch = self._batch
         llama_cpp.llama_batch_ext_clear(batch)
-        for sequence, start, tokens, outputs in chunks:
-            first_output = start + len(tokens) - outputs
-            for position, token in enumerate(tokens, start):
-                row = runtime.add_token(batch, sequence, position, token)
-                if position >= first_output:
-                    llama_cpp.llama_batch_ext_set_output_logits(batch, row, True)
+        for chunk in chunks:
+            self._add_to_batch(chunk)
+        if whole := chunks[0].whole:
+            llama_cpp.llama_set_causal_attn(self._context, False)
         result = thread_pool.process(self._context, batch)
+        if whole:
+            llama_cpp.llama_set_causal_attn(self._context, True)
         if result not in _OUTCOMES:
             raise UnavailableError(
                 f"The model failed while computing ({runtime.last_error() or result}). "
@@ -106,6 +113,18 @@ class LlamaModel:
             # A GPU runs asynchronously. Wait for it, so that the step's measured time is real.
             self._allocation.wait_for_gpus()
         return _OUTCOMES[result]
+
+    def _add_to_batch(self, chunk: Chunk) -> None:
+        start, count = chunk.position - chunk.lag, len(chunk.tokens)
+        if isinstance(chunk.tile, Embeddings):
+            rows = range(chunk.tile_offset, chunk.tile_offset + count)
+            chunk.tile.add_to(self._batch, chunk.sequence, start - chunk.tile_offset, rows)
+            return
+        first_output = start + count - chunk.outputs
+        for position, token in enumerate(chunk.tokens, start):
+            row = runtime.add_token(self._batch, chunk.sequence, position, token)
+            if position >= first_output:
+                llama_cpp.llama_batch_ext_set_output_logits(self._batch, row, True)
 
     def abort(self, raised: bool) -> None:
         self._flag[0] = b"!" if raised else b"\0"

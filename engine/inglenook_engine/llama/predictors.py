@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from inglenook_engine.batching.model import Chunk, FollowedReply
 from inglenook_engine.errors import UnavailableError
+from inglenook_engine.images.spans import is_image
 from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.weights.draft_plan import DRAFT_CONTEXT
 from inglenook_engine.weights.estimate import OUTPUTS
@@ -140,7 +141,8 @@ class SmallModel:
 
     def _input(self, position: int) -> Input | None:
         """What it reads for that position of the reply's tokens, if it has that."""
-        return Input(self._reply.tokens[position])
+        token = self._reply.tokens[position]
+        return None if is_image(token) else Input(token)
 
     def _after_guess(self, token: int) -> Input:
         return Input(token)
@@ -191,7 +193,7 @@ class MtpLayers(SmallModel):
 
     def observe(self, chunks: Sequence[Chunk]) -> None:
         before, self._hidden, first_row = self._hidden, {}, 0
-        for sequence, start, tokens, outputs in chunks:
+        for sequence, start, tokens, outputs, *_ in chunks:
             end = start + len(tokens)
             oldest = end - self._window - 2 * OUTPUTS
             kept = self._hidden[sequence] = {
@@ -200,7 +202,7 @@ class MtpLayers(SmallModel):
                 if position < start and not _HEAD <= position < oldest
             }
             for position in range(end - outputs if self._outputs_only else start, end):
-                if not _HEAD <= position < oldest:
+                if not (_HEAD <= position < oldest or is_image(tokens[position - start])):
                     hidden = self._hidden_state(self._main, first_row + position - start)
                     kept[position] = (tokens[position - start], hidden)
             first_row += len(tokens)
@@ -211,7 +213,7 @@ class MtpLayers(SmallModel):
         if repeatable and position < prompt:
             return None
         state = self._hidden.get(sequence, {}).get(position - 1)
-        if not state or state[0] != tokens[position - 1]:
+        if not state or state[0] != tokens[position - 1] or is_image(tokens[position]):
             return None
         return Input(tokens[position], state[1])
 

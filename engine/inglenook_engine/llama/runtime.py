@@ -50,7 +50,7 @@ def _on_log(level: int, text: bytes, _: object) -> None:
             _thread_log.lines.append((_thread_log.level, line))
 
 
-_callback = llama_cpp.llama_log_callback(_on_log)
+log_callback = llama_cpp.llama_log_callback(_on_log)
 
 
 def start() -> None:
@@ -63,7 +63,7 @@ def start() -> None:
 def _start() -> None:
     # Otherwise an abort starts a debugger, and the process lingers.
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")
-    llama_cpp.llama_log_set(_callback, ctypes.c_void_p())
+    llama_cpp.llama_log_set(log_callback, ctypes.c_void_p())
     count = ggml("backend_reg_count", ctypes.c_size_t)
     if not count():
         ggml("backend_load_all_from_path", None, ctypes.c_char_p)(str(LIBRARIES).encode())

@@ -12,6 +12,7 @@ import numpy as np
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.events import LOWEST_LOGPROB, Logprob
+from inglenook_engine.images.spans import is_image
 from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.call_grammar import Grammar, call_grammar
 from inglenook_engine.llama.grammar import JsonGrammar
@@ -138,7 +139,8 @@ def _stages(
     if sampling.penalty_window and penalties != (1, 0, 0):
         stage = llama_cpp.llama_sampler_init_penalties(size, sampling.penalty_window, *penalties)
         for token in prompt[-sampling.penalty_window :]:
-            llama_cpp.llama_sampler_accept(stage, token)
+            if not is_image(token):
+                llama_cpp.llama_sampler_accept(stage, token)
         yield stage
     if not sampling.temperature:
         yield llama_cpp.llama_sampler_init_greedy()

@@ -7,6 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook_engine.errors import PromptTooLongError, RequestError
+from inglenook_engine.images.pictures import check_images
+from inglenook_engine.images.prompt_images import PromptImages
+from inglenook_engine.images.spans import Span
+from inglenook_engine.images.vision import Vision
 from inglenook_engine.requests import Effort, Request, Tool, Turn, check_message_size
 from inglenook_engine.text.reasoning_styles import (
     THINK,
@@ -41,13 +45,17 @@ class Prompt(Struct, frozen=True):
     """Whether that part already has text, as when a stopped reply is continued."""
     call_format: CallFormat | None = None
     """How the model writes calls, if the prompt offers tools."""
+    spans: tuple[Span, ...] = ()
+    """The parts of `tokens` that stand for images."""
 
 
 class PromptRenderer:
     """Builds the prompts of one model. Safe to use from several threads at once."""
 
-    def __init__(self, vocabulary: Vocabulary, template: str | None) -> None:
-        self._vocabulary = vocabulary
+    def __init__(
+        self, vocabulary: Vocabulary, template: str | None, vision: Vision | None = None
+    ) -> None:
+        self._vocabulary, self._vision = vocabulary, vision
         self._tokenizer = PromptTokenizer(vocabulary)
         from inglenook_engine.text.template import ChatTemplate  # Jinja is slow to import.
 
@@ -64,6 +72,8 @@ class PromptRenderer:
     def build(self, request: Request, limit: int | None) -> Prompt:
         """Render and tokenise. Raise if the prompt leaves no room for a reply within `limit`."""
         check_tools(request)
+        check_images(request, sees_images=bool(self._vision))
+        images = PromptImages(self._vision)
         tools = self._offered(request)
         if request.suffix is not None:
             text = self._infill(request.raw_prompt, request.suffix)
@@ -72,22 +82,29 @@ class PromptRenderer:
             check_message_size(request.raw_prompt)
             prompt = Prompt(well_formed(request.raw_prompt), [], "answer", continues=True)
         else:
-            turns = self._shielded(request.messages)
+            turns = self._shielded(request.messages, images)
             template = self._template.offering(tools)
             prompt = self._render(template, turns, request.thinking, request.reasoning_effort)
         text = self._with_one_bos(prompt.text)
-        if limit is not None and (estimate := self._tokenizer.estimate_if_far_over(text, limit)):
+        shown = images.described(text)
+        if limit is not None and (estimate := self._tokenizer.estimate_if_far_over(shown, limit)):
             raise _too_long(f"about {estimate:,}", limit)
-        tokens = self._tokenizer.encode(text)
-        bos = self._vocabulary.bos
+        tokens, bos = [], self._vocabulary.bos
         if bos is not None and self._vocabulary.bos_text not in self._vocabulary.special:
-            tokens.insert(0, bos)
+            tokens.append(bos)
+        images.append_tokens(tokens, text, self._tokenizer.encode)
         if not tokens:
             raise RequestError("The prompt is empty. Give the model some text to continue.")
         if limit is not None and len(tokens) >= limit:
             raise _too_long(f"{len(tokens):,}", limit)
         call_format = self._call_format if tools else None
-        return replace(prompt, text=unshield(text), tokens=tokens, call_format=call_format)
+        return replace(
+            prompt,
+            text=unshield(shown),
+            tokens=tokens,
+            call_format=call_format,
+            spans=tuple(images.spans),
+        )
 
     def _infill(self, prefix: str | None, suffix: str) -> str:
         """The prompt that asks for the text between `prefix` and `suffix`."""
@@ -114,7 +131,7 @@ class PromptRenderer:
             return []
         return [shielded_tool(tool, self._tokenizer.shield) for tool in request.tools]
 
-    def _shielded(self, messages: Sequence[Turn]) -> list[Turn]:
+    def _shielded(self, messages: Sequence[Turn], images: PromptImages) -> list[Turn]:
         if not messages:
             raise RequestError("There is no message to reply to. Send at least one.")
         for turn in messages:
@@ -124,7 +141,8 @@ class PromptRenderer:
         return [
             replace(
                 turn,
-                content=shield(turn.content),
+                content=images.marked(turn, shield),
+                images=(),
                 reasoning=shield(turn.reasoning),
                 calls=tuple(shielded_call(call, shield) for call in turn.calls),
             )

@@ -2,14 +2,17 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inglenook_engine.errors import ModelFileError
 from inglenook_engine.options import DEFAULT_CONTEXT, Device, LoadOptions
 from inglenook_engine.weights.estimate import EXPERTS, estimate
 from inglenook_engine.weights.header import Header
+from inglenook_engine.weights.projector import projector_for
 
 Verdict = Literal["gpu", "partly", "cpu", "too_big"]
 
@@ -33,6 +36,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     room: dict[str, int]
     """The bytes that each GPU was allowed, whether or not it was used."""
+    projector_on: str | None = None
+    """The GPU that has room for the projector, if any. Otherwise `memory` counts it on the CPU."""
 
     @property
     def cpu_tensors(self) -> str | None:
@@ -117,6 +122,10 @@ class Planner:
         self, header: Header, options: LoadOptions, devices: Sequence[Device], room: dict[str, int]
     ) -> None:
         self.estimate = estimate(header, options)
+        self._projector_bytes = 0
+        with suppress(ModelFileError):  # The load tells the user.
+            if projector := projector_for(header, options):
+                self._projector_bytes = projector.memory
         self._cpu, self._room = devices[0], room
         self._gpus = sorted(
             (gpu for gpu in devices[1:] if gpu.name in room),
@@ -233,6 +242,8 @@ class Planner:
         split = tuple(assigned.values())
         sizes = self.estimate.memory(context, split, experts)
         memory = dict(zip((self._cpu, *assigned), sizes, strict=True))
+        projector_on = self._gpu_for_projector(memory, self._borrowed(sum(split), experts))
+        memory[projector_on or self._cpu] += self._projector_bytes
         shared = sum(size for device, size in memory.items() if shares_memory(device, self._cpu))
         verdict: Verdict = "gpu" if sum(split) == self.layers and not experts else "partly"
         if shared > self._cpu.free or any(size > device.free for device, size in memory.items()):
@@ -249,7 +260,15 @@ class Planner:
             memory={device.name: size for device, size in memory.items()},
             verdict=verdict,
             room=self._room,
+            projector_on=projector_on.name if projector_on else None,
         )
+
+    def _gpu_for_projector(self, memory: dict[Device, int], borrowed: int) -> Device | None:
+        """It takes only spare room, since layers serve every token and it serves only images."""
+        for gpu in list(memory)[1:] if self._projector_bytes else ():
+            if memory[gpu] + borrowed + self._projector_bytes <= self._room.get(gpu.name, 0):
+                return gpu
+        return None
 
 
 def _first_not_too_big(plans: Sequence[Plan]) -> Plan:

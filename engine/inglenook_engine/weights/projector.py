@@ -106,10 +106,11 @@ class Projector(Struct, frozen=True, kw_only=True):
 
     def suits(self, model: Header) -> bool:
         """Whether it fits this model. Two fine-tunes of one model cannot be told apart."""
+        deepstack = model.count("n_deepstack_layers")
         return (
             model.architecture.startswith(_ARCHITECTURES.get(self.kind, ""))
             and model.count("embedding_length") in self.widths
-            and model.count("n_deepstack_layers") == self.deepstack_layers
+            and (self.kind not in _ARCHITECTURES or deepstack == self.deepstack_layers)
         )
 
     def largest(self, width: int, height: int) -> tuple[int, int]:
@@ -146,6 +147,13 @@ def projector_in(options: LoadOptions) -> Projector | None:
     except (OSError, ValueError):
         changed = 0  # Reading the header gives the error.
     return _read(path, changed, options.image_tokens)
+
+
+def projector_for(model: Header, options: LoadOptions) -> Projector | None:
+    """As `projector_in`, but raise too if the projector does not suit the model."""
+    if (projector := projector_in(options)) and not projector.suits(model):
+        raise ModelFileError(f"{options.projector} is another model's projector.")
+    return projector
 
 
 @functools.lru_cache(maxsize=32)

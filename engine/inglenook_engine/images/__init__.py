@@ -1,0 +1,1 @@
+"""Images in prompts: their places, their cells and their encoding. No native calls."""
