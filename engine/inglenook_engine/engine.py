@@ -12,7 +12,7 @@ from inglenook_engine.batching.growth import ContextGrower, read_ahead_limit
 from inglenook_engine.batching.interrupts import Interrupts
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
-from inglenook_engine.batching.request_state import RequestState, Executor
+from inglenook_engine.batching.request_state import Executor, RequestState
 from inglenook_engine.batching.scheduler import ScheduledChunk, Scheduler
 from inglenook_engine.drafting.speculator import Speculator
 from inglenook_engine.errors import Failure, PromptTooLongError

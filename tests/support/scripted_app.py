@@ -27,6 +27,7 @@ class ScriptedMachine(EngineHost):
     def connect(self, recipe):
         self.recipes.append(recipe)
         script = self.scripts[recipe.path.stem]
+        script.sees_images |= recipe.options.projector is not None
         script.context = recipe.options.context or script.context
         return script.connector(self.transport, disk_cache=recipe.disk_cache)
 

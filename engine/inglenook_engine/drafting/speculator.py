@@ -92,7 +92,7 @@ class Speculator:
             keep = chunk.position if draft.snapshot else len(state.tokens) - 1
             model, sequence = self._model, slot.sequence
             restored = not draft.snapshot or model.restore(sequence, draft.snapshot, partial=True)
-            if restored and model.rewind(sequence, keep - chunk.lag):
+            if restored and model.rewind(sequence, keep):
                 del slot.tokens[keep:]
             else:
                 self._cache.repair(slot, keep)

@@ -17,8 +17,8 @@ from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.growth import Growth
 from inglenook_engine.llama.sampler import LlamaSampler, SamplerFactory
-from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.llama.vision import Embeddings, LlamaVision
+from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
 

@@ -222,8 +222,8 @@ class LlamaVision:
         )
         if tile.whole and tile.cells > (most := self._allocation.capabilities.max_batch):
             raise RequestError(
-                f"This model reads an image's {tile.cells:,} tokens in one batch, and a batch holds "
-                f"{most:,}. Use a smaller image, or raise the context."
+                f"This model reads an image's {tile.cells:,} tokens in one batch, and a batch "
+                f"holds {most:,}. Use a smaller image, or raise the context."
             )
         return tile
 

@@ -9,8 +9,9 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-from inglenook_engine.errors import Failure, UnavailableError
+from inglenook_engine.errors import Failure, RequestError, UnavailableError
 from inglenook_engine.events import Event, Failed, Finished, FinishReason
+from inglenook_engine.images.pictures import check_images
 from inglenook_engine.options import LiveSettings, ModelInfo
 from inglenook_engine.protocol import (
     CallResult,
@@ -26,6 +27,7 @@ from inglenook_engine.protocol import (
     Stop,
     Submit,
 )
+from inglenook_engine.requests import Request
 from inglenook_engine.transports.remote_http import RemoteClient
 from inglenook_engine.transports.remote_reply import RemoteReply, estimate_tokens
 
@@ -45,6 +47,7 @@ class RemoteServer:
         """`context` is the user's figure, which is taken over the server's."""
         self._context = context
         self._address, self._model, self._key = address, model, key
+        self._sees_images = True
         self._lock = threading.RLock()
         self._commands = deque[Command]()
         self._wake: Callable[[], object] | None = None
@@ -105,8 +108,14 @@ class RemoteServer:
                 f"{self._client.host} no longer offers {self._model}. Refresh it in Settings."
             )
         context = self._context or listed.context or UNKNOWN_CONTEXT
+        self._sees_images = listed.sees_images
         info = ModelInfo(
-            path=Path(), context=context, trained_context=context, layers=0, native_tools=True
+            path=Path(),
+            context=context,
+            trained_context=context,
+            layers=0,
+            native_tools=True,
+            sees_images=self._sees_images,
         )
         self._post([ModelLoaded(info)])
 
@@ -125,13 +134,20 @@ class RemoteServer:
                 case Configure(settings):
                     self._replies_at_once = settings.replies_at_once
                 case CountTokens(ticket, request):
-                    self._post([CallResult(ticket, estimate_tokens(request))])
+                    self._post([self._count(ticket, request)])
                 case Forget(ticket, chat):
                     self._cancel([reply for reply in self._replies if reply.request.chat == chat])
                     self._post([CallResult(ticket)])
                 case Stop():
                     return False
         return True
+
+    def _count(self, ticket: int, request: Request) -> CallResult:
+        try:
+            check_images(request, self._sees_images)
+            return CallResult(ticket, estimate_tokens(request))
+        except RequestError as error:
+            return CallResult(ticket, failure=Failure.of(error))
 
     @property
     def _replies(self) -> list[RemoteReply]:
@@ -149,7 +165,8 @@ class RemoteServer:
         self._waiting.sort(key=lambda reply: (reply.request.priority, reply.ticket))
         while self._waiting and len(self._running) < self._replies_at_once:
             reply = self._waiting.pop(0)
-            self._running[reply] = asyncio.ensure_future(reply.write(self._client, self._model))
+            writing = reply.write(self._client, self._model, self._sees_images)
+            self._running[reply] = asyncio.ensure_future(writing)
             self._running[reply].add_done_callback(lambda _: on_end())
 
     def _cancel(self, replies: list[RemoteReply]) -> None:

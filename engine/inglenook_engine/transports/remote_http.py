@@ -40,6 +40,15 @@ class ListedModel(Struct):
     max_model_len: int | None = None
     context_length: int | None = None
     meta: _Meta | None = None
+    architecture: object = None
+    """OpenRouter and llama-server list the kinds of input here."""
+
+    @property
+    def sees_images(self) -> bool:
+        """True unless the server says otherwise. One that does not say will refuse for itself."""
+        about = self.architecture
+        inputs = about.get("input_modalities") if isinstance(about, dict) else None
+        return not isinstance(inputs, list) or "image" in inputs
 
     @property
     def context(self) -> int | None:

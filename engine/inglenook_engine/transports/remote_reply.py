@@ -20,6 +20,7 @@ from inglenook_engine.events import (
     Started,
     Text,
 )
+from inglenook_engine.images.pictures import check_images
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
 from inglenook_engine.requests import ANY_OBJECT, EFFORTS, Request, Turn
@@ -29,6 +30,11 @@ from inglenook_engine.text.tool_calls.messages import shielded_call
 from inglenook_engine.text.turns import as_message
 from inglenook_engine.transports.remote_calls import RemoteCalls, tool_fields
 from inglenook_engine.transports.remote_http import RemoteClient
+from inglenook_engine.transports.remote_images import (
+    estimate_image_tokens,
+    with_images,
+    without_image_data,
+)
 from inglenook_engine.transports.remote_text import Delta, RemoteText
 
 SILENCE = 180.0
@@ -76,7 +82,8 @@ def estimate_tokens(request: Request) -> int:
     texts = [request.raw_prompt or "", *(turn.content for turn in request.messages)]
     texts += (call.name + call.arguments for turn in request.messages for call in turn.calls)
     texts += (tool.name + tool.description + tool.parameters for tool in request.tools)
-    return sum(len(text.encode(errors="replace")) // 3 + 5 for text in texts)
+    tokens = sum(len(text.encode(errors="replace")) // 3 + 5 for text in texts)
+    return tokens + estimate_image_tokens(request)
 
 
 def body_of(request: Request, model: str) -> dict[str, Any]:
@@ -103,7 +110,7 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
         if request.logprobs is not None:
             raise RequestError("A remote model gives log-probabilities only for messages.")
         return body | {"prompt": well_formed(request.raw_prompt)}
-    messages = [*map(_message, request.messages)]
+    messages = [*with_images(request.messages, [*map(_message, request.messages)])]
     if _continues(request):
         body |= {"continue_final_message": True, "add_generation_prompt": False}
         if reasoning := request.messages[-1].reasoning:
@@ -121,7 +128,7 @@ def body_of(request: Request, model: str) -> dict[str, Any]:
 def _message(turn: Turn) -> dict[str, Any]:
     calls = tuple(shielded_call(call, well_formed) for call in turn.calls)
     message = as_message(
-        msgspec.structs.replace(turn, content=well_formed(turn.content), calls=calls)
+        msgspec.structs.replace(turn, content=well_formed(turn.content), calls=calls, images=())
     )
     if calls and turn.reasoning:  # A model needs the reasoning behind a call to use its result.
         message["reasoning_content"] = well_formed(turn.reasoning)
@@ -143,7 +150,9 @@ class RemoteReply:
         self._calls = RemoteCalls(self.request)
         self._accepted = False
 
-    async def write(self, client: RemoteClient, model: str) -> FinishReason:
+    async def write(self, client: RemoteClient, model: str, sees_images: bool) -> FinishReason:
+        check_images(self.request, sees_images)
+        estimate_image_tokens(self.request)  # It refuses a damaged image before anything is sent.
         fields = body_of(self.request, model)
         try:
             return await self._send(client, fields)
@@ -167,7 +176,7 @@ class RemoteReply:
             self._accepted = True
             self._timer.started()
             # The server applies its own template, so what was sent is all that can be shown.
-            sent = msgspec.json.format(body).decode()
+            sent = without_image_data(msgspec.json.format(body).decode())
             self._report(Started(sent, estimate_tokens(request), 0, request.sampling))
             try:
                 await self._read_stream(client, response)
