@@ -2,23 +2,31 @@
 
 import asyncio
 import threading
+from itertools import groupby
 
 import pytest
 
 from inglenook_engine import (
+    CallArguments,
+    CallEnded,
+    CallStarted,
     Failed,
     Finished,
+    PromptProgress,
     RefusedError,
+    Request,
     Sampling,
     Scope,
     Text,
+    Tool,
+    Turn,
     UnavailableError,
 )
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.events import Started
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.status import QueueDepth
-from tests.support.scripted import Script, asking
+from tests.support.scripted import Script, asking, calling
 from tests.support.serving import remote_connector, serving
 from tests.support.waiting import until
 
@@ -210,3 +218,43 @@ async def test_metrics_count_each_kind_of_end(connector):
     assert (metrics.requests, metrics.cancellations, metrics.errors) == (3, 1, 1)
     assert len(metrics.queue_seconds) == len(metrics.first_token_seconds) == 2
     assert metrics.tokens_per_second[0] > 0
+
+
+NOTE = Tool("note", "Keeps a note.", '{"properties": {"text": {"type": "string"}}}')
+
+
+async def test_calls_stream_apart_from_the_text_and_their_results_go_back(connector):
+    reply = f"<think>Hm.</think>Wait.{calling('note', text='Grüß 🔥')}{calling('note', text=5)}"
+    generation = await connector.submit(request := asking(f"say:{reply}", tools=(NOTE,)))
+    events = [event async for event in generation]
+    reply = await generation.result()
+
+    kinds = [kind for kind, _ in groupby(map(type, events)) if kind is not PromptProgress]
+    assert kinds == [Started, Text, *(CallStarted, CallArguments, CallEnded) * 2, Finished]
+    good, bad = (event for event in events if isinstance(event, CallEnded))
+    pieces = [e.text for e in events if isinstance(e, CallArguments) and e.index == 0]
+    assert "".join(pieces) == good.call.arguments == '{"text": "Grüß 🔥"}'
+    assert len(pieces) > 1
+    assert (bad.complete, "do not fit" in bad.problem) == (True, True)
+    assert (reply.reasoning, reply.text, reply.calls) == ("Hm.", "Wait.", (good.call,))
+    assert reply.finish_reason == "tool_calls"
+
+    result = Turn("tool", "say:Kept.", call_id=good.call.id)
+    turns = (*request.messages, Turn("assistant", reply.text, calls=reply.calls), result)
+    answer = await (await connector.submit(Request(messages=turns, tools=(NOTE,)))).result()
+    assert (answer.text, answer.calls, answer.finish_reason) == ("Kept.", (), "stop")
+
+
+@pytest.mark.parametrize("reason", ["length", "cancelled"])
+async def test_a_call_that_is_cut_short_ends_and_may_not_run(connector, reason):
+    sampling = Sampling(max_tokens=80 if reason == "length" else None)
+    text = f"say:{calling('note', text='long ' * 500)}"
+    generation = await connector.submit(asking(text, sampling, tools=(NOTE,)))
+    events = []
+    async for event in generation:
+        events.append(event)
+        if isinstance(event, CallArguments) and reason == "cancelled":
+            generation.cancel()
+    *_, ended, finished = events
+    assert (ended.complete, bool(ended.problem), finished.reason) == (False, True, reason)
+    assert (await generation.result()).calls == ()
