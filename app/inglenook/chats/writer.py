@@ -5,7 +5,6 @@ The writer knows nothing of the history or the window. Its owner watches `messag
 
 import asyncio
 import os
-import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -24,12 +23,10 @@ from inglenook.chats.records import (
     Activity,
     MessageState,
     Problem,
-    ReasoningStep,
     ReplyReport,
-    Step,
-    TextStep,
     with_calls_ended,
 )
+from inglenook.chats.reply_steps import ReplySteps
 from inglenook.documents.search import PassageSearch
 from inglenook.tasks import Tasks
 from inglenook.tools.records import Offer
@@ -93,11 +90,8 @@ class ReplyWriter:
         self._source, self._use_model, self._search = source, use_model, search
         self._explain, self._runner, self._gather = explain, runner, gather
         self._offer = Offer()
-        self._calls: list[CallStep] = []
-        """The calls of the current request, which are the last of the message's steps."""
-        self._report = ReplyReport()
-        self._reasoning_since: float | None = None
-        self._text_since: float | None = None
+        self._report = self.message.value.report or ReplyReport()
+        self._steps = ReplySteps(self.message.value.steps, self._report.thinking_seconds)
         self._generation: Generation | None = None
         self._loaded = False
 
@@ -138,8 +132,8 @@ class ReplyWriter:
 
     async def _run_calls(self, runner: CallRunner) -> None:
         """Run the request's calls in order, since a later one may rely on an earlier's effect."""
-        room = room_for_result(self._report, len(self._calls))
-        for index, call in enumerate(self._calls):
+        room = room_for_result(self._report, len(self._steps.calls))
+        for index, call in enumerate(self._steps.calls):
             if call.state == "queued":
                 show = partial(self._show_call, index)
                 show(await runner.run(call, room, show))
@@ -167,14 +161,14 @@ class ReplyWriter:
             source = replace(self._source, branch=branch, tools=tools)
             built = await build(source, ContextSizes.of(info), connector.count_tokens, reader)
             fits = built.selection.tokens <= prompt_budget(built.selection.request, info.context)
-            if fits or (shorter := list(map(halved, self._calls))) == self._calls:
+            if fits or (shorter := list(map(halved, self._steps.calls))) == self._steps.calls:
                 return built
-            self._calls = shorter
-            self._set_before_calls(*self._before_calls())
+            self._steps.calls = shorter
+            self._show_steps()
 
     async def _ask(self, connector: "Connector", info: ModelInfo) -> FinishReason:
         self._show(Activity("queued"))
-        built, self._calls = await self._build(connector, info), []
+        built = await self._build(connector, info)
         # Moving layers off the GPU to make room loads the weights again.
         moves = info.grows and built.selection.tokens >= info.context_at_full_speed
         self._show(Activity("loading" if moves else "queued"))
@@ -207,7 +201,7 @@ class ReplyWriter:
     def _take(self, event: Event) -> None:
         match event:
             case Started() if self._running:
-                self._text_since = None
+                self._steps.begin_request()
                 self.prompt.set(event.prompt)
                 self._record(
                     prompt_tokens=event.prompt_tokens,
@@ -218,11 +212,19 @@ class ReplyWriter:
             case PromptProgress():
                 self._show(Activity("reading", event.done / max(event.total, 1)))
             case Text() if self._running:
-                self._add_text(event)
+                self._steps.add_text(event)
+                if event.answer or self._steps.thinking:
+                    self._show(Activity("thinking" if self._steps.thinking else "writing"))
+                self._show_steps()
             case CallStarted() | CallArguments() | CallEnded() if self._running:
-                self._take_call(event)
+                self._steps.add_to_call(event)
+                call = self._steps.calls[-1]
+                if self._runner and isinstance(event, CallStarted):
+                    call = self._runner.described(call)
+                self._show_call(-1, call)
             case Finished() if self._report.prompt_tokens:
-                self._end_reasoning()
+                self._steps.end_reasoning()
+                self._show_steps()
                 self._record(
                     prompt_tokens=event.prompt_tokens or self._report.prompt_tokens,
                     cached_tokens=event.cached_tokens or self._report.cached_tokens,
@@ -233,70 +235,16 @@ class ReplyWriter:
             case Failed():
                 raise event.failure.exception()
 
-    def _take_call(self, event: CallStarted | CallArguments | CallEnded) -> None:
-        self._end_reasoning()
-        if isinstance(event, CallStarted):
-            call = CallStep(id=event.id, name=event.name, state="writing", parallel=event.index > 0)
-            call = self._runner.described(call) if self._runner else call
-        elif isinstance(event, CallArguments):
-            call = self._calls[event.index]
-            call = replace(call, arguments=call.arguments + event.text)
-        else:
-            call = replace(self._calls[event.index], arguments=event.call.arguments, state="queued")
-            if not event.complete:
-                call = replace(call, state="incomplete")
-            elif event.problem:
-                call = replace(call, state="failed", result=event.problem, host="")
-        self._show_call(event.index, call)
-
     def _show_call(self, index: int, call: CallStep) -> None:
+        self._steps.calls[index] = call
+        self._show(Activity("asking" if call.state == "asking" else "calling"))
+        self._show_steps()
+
+    def _show_steps(self) -> None:
         if self._running:
-            before = self._before_calls()
-            self._calls[index : index + 1] = [call]
-            self._show(Activity("asking" if call.state == "asking" else "calling"))
-            self._set_before_calls(*before)
-
-    def _before_calls(self) -> tuple[Step, ...]:
-        steps = self.message.value.steps
-        return steps[: len(steps) - len(self._calls)]
-
-    def _set_before_calls(self, *steps: Step) -> None:
-        """A request's text goes before its calls, since that is the order in which it is sent."""
-        self._change(steps=(*steps, *self._calls))
-
-    def _add_text(self, event: Text) -> None:
-        self._text_since = self._text_since or time.monotonic()
-        if event.answer_was_reasoning:
-            self._move_answer_to_reasoning()
-        if event.reasoning:
-            self._reasoning_since = self._reasoning_since or time.monotonic()
-            self._append(ReasoningStep(event.reasoning), Activity("thinking"))
-        if event.answer:
-            self._end_reasoning()
-            self._append(TextStep(event.answer), Activity("writing"))
-
-    def _move_answer_to_reasoning(self) -> None:
-        match self._before_calls():
-            case (*before, TextStep(text)):
-                self._reasoning_since = self._text_since
-                self._show(Activity("thinking"))
-                self._set_before_calls(*before, ReasoningStep(text.strip()))
-
-    def _append(self, step: TextStep | ReasoningStep, activity: Activity) -> None:
-        """Add a step's text to the last step if that is of the same kind."""
-        steps = self._before_calls()
-        if steps and isinstance(last := steps[-1], type(step)):
-            steps, step = steps[:-1], replace(last, text=last.text + step.text)
-        self._show(activity)
-        self._set_before_calls(*steps, step)
-
-    def _end_reasoning(self) -> None:
-        if self._reasoning_since is not None:
-            seconds, self._reasoning_since = time.monotonic() - self._reasoning_since, None
-            *before, last = self._before_calls()
-            assert isinstance(last, ReasoningStep)
-            self._set_before_calls(*before, replace(last, seconds=(last.seconds or 0) + seconds))
-            self._record(thinking_seconds=(self._report.thinking_seconds or 0) + seconds)
+            self._change(steps=self._steps.all)
+            if self._steps.thinking_seconds != self._report.thinking_seconds:
+                self._record(thinking_seconds=self._steps.thinking_seconds)
 
     def _record(self, **values: Any) -> None:
         self._report = replace(self._report, **values)
@@ -315,7 +263,8 @@ class ReplyWriter:
 
     def _end(self, state: MessageState, problem: Problem | None = None) -> None:
         if self._running:
-            self._end_reasoning()
-            steps = with_calls_ended(self.message.value.steps, "stopped")
+            self._steps.end_reasoning()
+            self._show_steps()
+            steps = with_calls_ended(self._steps.all, "stopped")
             self._change(steps=steps, state=state, problem=problem)
             self.activity.set(None)
