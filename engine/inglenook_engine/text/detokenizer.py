@@ -23,7 +23,8 @@ class Detokenizer:
         self._decode = _Utf8("replace").decode
         # A grammar starts the answer at the first closing tag, so the splitter must too.
         quotable = not constrains_answer(request)
-        self._frames = "".join(prompt.style.frames)
+        style = prompt.style
+        self._markup = "".join((style.opens, *style.frames)) if style.frames else ""
         self._splitter = ReasoningSplitter(prompt.phase, prompt.style, prompt.continues, quotable)
         self._stops = StopMatcher(request.sampling.stop) if request.sampling.stop else None
         self._stop_strings = request.sampling.stop
@@ -68,7 +69,7 @@ class Detokenizer:
         return (
             spelling in TAG_TOKENS
             or (self._splitter.channels and spelling in CHANNEL_TOKENS)
-            or spelling in self._frames
+            or spelling in self._markup
             or any(spelling in stop for stop in self._stop_strings)
         )
 

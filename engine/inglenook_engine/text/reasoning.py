@@ -40,6 +40,7 @@ class ReasoningSplitter:
         self._last = False
         self._has_reasoning = phase == "reasoning" and continues
         self._has_answer = phase == "answer" and continues
+        self._tags = TAGS if style.channels else (*TAGS, style)
         self._frames = style.frames
         self._frame = StopMatcher(style.frames)
         self._wrapper = None
@@ -102,7 +103,7 @@ class ReasoningSplitter:
     def _at_start(self, text: str) -> str | None:
         text = self._held + text
         start = text.lstrip()
-        for style in TAGS:
+        for style in self._tags:
             if start.startswith(style.opens):
                 self._message_end = ""
                 self._enter(self._in_reasoning, style.closes)
@@ -117,7 +118,7 @@ class ReasoningSplitter:
                 return start
         if start.startswith(self._frames[:1]):
             self._closes = None
-        openings = (*(style.opens for style in TAGS), *headers, *self._frames[:1])
+        openings = (*(style.opens for style in self._tags), *headers, *self._frames[:1])
         if not self._last and any(opening.startswith(start) for opening in openings):
             self._held = text
             return None

@@ -57,6 +57,26 @@ KIMI_K3 = ReasoningStyle(
     before_answer="<|open|>response<|sep|>",
     frames=("<|open|>response<|sep|>", "<|close|>response<|sep|>", "<|close|>message<|sep|>"),
 )
+SOLAR = ReasoningStyle(
+    "<|think|>",
+    "<|end|><|begin|>assistant",
+    before_answer="<|content|>",
+    frames=("<|content|>", "<|end|>", "<|begin|>assistant"),
+)
+INKLING = ReasoningStyle(
+    "<|content_thinking|>",
+    "<|end_message|>",
+    before_answer="<|message_model|><|content_text|>",
+    frames=("<|content_text|>", "<|end_message|>"),
+)
+APRIEL = ReasoningStyle(
+    "Here are my reasoning steps:",
+    "[BEGIN FINAL RESPONSE]",
+    before_reasoning="\n",
+    after_reasoning="\n",
+    before_answer="\n",
+    frames=("[BEGIN FINAL RESPONSE]", "[END FINAL RESPONSE]"),
+)
 TAGS = (
     THINK,
     ReasoningStyle("<|channel>thought", "<channel|>", "\n"),  # Gemma 4
@@ -72,6 +92,7 @@ TAGS = (
     ReasoningStyle("<think:opensource>", "</think:opensource>"),
     KIMI_K3,
 )
+"""The styles that are recognised in any model's reply. Others count only for their own model."""
 
 CHANNEL = "<|channel|>"
 HEADER_START = "<|start|>"
@@ -89,6 +110,12 @@ def style_of(template: str, prompt: str) -> ReasoningStyle:
         return HARMONY
     if MUSE.opens in template and MUSE.message_end in template:
         return MUSE
+    if SOLAR.opens in template and SOLAR.before_answer in template:
+        return SOLAR
+    if INKLING.opens in template:
+        return INKLING
+    if APRIEL.closes in template:
+        return APRIEL
     if prompt.endswith(KIMI_K3.before_answer):
         return KIMI_K3
     # Granite wraps its answer only when its prompt tells it to.
@@ -101,8 +128,8 @@ def style_of(template: str, prompt: str) -> ReasoningStyle:
 def left_open(prompt: str) -> ReasoningStyle | None:
     """The style whose opening tag ends `prompt`."""
     tail = prompt[-100:].rstrip()
-    return next((style for style in TAGS if tail.endswith(style.opens)), None)
+    return next((style for style in (*TAGS, APRIEL) if tail.endswith(style.opens)), None)
 
 
 def just_closed(prompt: str) -> bool:
-    return prompt[-100:].rstrip().endswith(tuple(style.closes for style in TAGS))
+    return prompt[-100:].rstrip().endswith(tuple(each.closes for each in (*TAGS, APRIEL, SOLAR)))

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -168,3 +169,35 @@ def test_any_split_into_tokens_gives_the_same_reply(renderer, so_far, stop, part
         return answer, reply.stopped or reasoning
 
     assert split_at(sorted(cuts)) == split_at([]) == split_at(range(1, len(data)))
+
+
+SOLAR = "{# <|think|> <|content|> #}" + CHATML
+INKLING = "{# <|content_thinking|> #}" + CHATML
+APRIEL = "{# [BEGIN FINAL RESPONSE] #}" + CHATML
+STEPS = "Here are my reasoning steps:\n"
+
+
+@pytest.mark.parametrize(
+    ("template", "written", "reasoning"),
+    [
+        (SOLAR, "<|think|>Sum.<|end|><|begin|>assistant<|content|>Four.<|end|>", "Sum."),
+        (SOLAR, "<|content|>Four.<|end|>", ""),
+        (
+            INKLING,
+            "<|message_model|><|content_thinking|>Sum.<|end_message|>"
+            "<|message_model|><|content_text|>Four.<|end_message|>",
+            "Sum.",
+        ),
+        (INKLING, "<|content_text|>Four.<|end_message|>", ""),
+        (APRIEL, f"{STEPS}Sum.\n[BEGIN FINAL RESPONSE]\nFour.[END FINAL RESPONSE]", "Sum."),
+        (APRIEL + STEPS + "{# #}", "Sum.\n[BEGIN FINAL RESPONSE]\nFour.", "Sum."),
+    ],
+)
+def test_solar_inkling_and_apriel_reason_apart_from_the_answer(template, written, reasoning):
+    vocabulary = ByteVocabulary(control=sorted(set(re.findall(r"<\|\w+\|>", written))))
+    reply = start(PromptRenderer(vocabulary, template), vocabulary=vocabulary)
+    assert read(reply, vocabulary.tokenize(written)) == (reasoning, "Four.")
+
+
+def test_apriels_opening_words_are_only_words_from_another_model():
+    assert read(start(), f"{STEPS}Sum.") == ("", f"{STEPS}Sum.")
