@@ -117,7 +117,41 @@ def test_a_web_page_keeps_what_its_layout_means(tmp_path, markup, text):
 def test_a_small_csv_from_windows_is_read_and_its_encoding_is_called_a_guess():
     document = opened(SAMPLES / "euro_1252.csv")
     assert document.text == "Artikel;Preis\nKäse;2,10 €\nMüsli;3,50 €"
-    assert "The encoding was guessed: Windows-125" in summary(covered_whole([document]))
+    assert "The encoding was guessed: Windows-1252" in summary(covered_whole([document]))
+
+
+@pytest.mark.parametrize(
+    "text", ["BMI;Größe\n22;180", "MZ,Mozambique", "ID3 tags", "GIF89a is old"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_that_starts_like_a_binary_format_is_text(tmp_path, text, encoding):
+    (tmp_path / "a.csv").write_text(text, encoding)
+    assert opened(tmp_path / "a.csv").text == text
+
+
+def test_a_real_bitmap_is_still_refused(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"BM" + bytes(52) + b"\xff" * 300)
+    with pytest.raises(InglenookError, match="binary"):
+        opened(tmp_path / "a.txt")
+
+
+def test_a_log_loses_its_cursor_codes(tmp_path):
+    (tmp_path / "a.log").write_text("\x1b[?25lPulling\n\x1b[1A\x1b[2KDone\x1b[?25h")
+    assert opened(tmp_path / "a.log").text == "Pulling\nDone"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("niño;año;España", "cp1252"),
+        ("Peña,Muñoz,Ibáñez", "cp1252"),
+        ("Imię;Miasto\nŁukasz;Łódź\nMałgorzata;Kraków", "cp1250"),
+        ("Vardas;Miestas\nŽydrūnas;Šiauliai\nEglė;Panevėžys", "cp1257"),
+    ],
+)
+def test_a_near_tie_goes_to_western_letters_and_a_clear_case_does_not(tmp_path, text, encoding):
+    (tmp_path / "a.csv").write_text(text, encoding)
+    assert opened(tmp_path / "a.csv").text == text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
