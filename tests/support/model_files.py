@@ -83,3 +83,16 @@ def safetensors_repository(architecture="LlamaForCausalLM"):
     }
     files = {name: json.dumps(content).encode() for name, content in small.items()}
     return files | {"model.safetensors": struct.pack("<Q", len(head)) + head + data}
+
+
+def seeing_model_bytes():
+    return gguf_bytes(
+        "gemma3", {"gemma3.embedding_length": 64, "gemma3.attention.layer_norm_rms_epsilon": 1e-6}
+    )
+
+
+def projector_bytes(width=64):
+    """It suits `seeing_model_bytes`, and takes images of 224 pixels a side."""
+    sizes = {"projection_dim": width, "image_size": 224, "patch_size": 14}
+    keys = {"clip.has_vision_encoder": True, "clip.projector_type": "gemma3"}
+    return gguf_bytes("clip", keys | {f"clip.vision.{key}": n for key, n in sizes.items()})

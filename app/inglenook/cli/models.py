@@ -14,6 +14,7 @@ from inglenook.cli.terminal import echo, plain_console
 from inglenook.folders import Folders
 from inglenook.models import companions
 from inglenook.models.fits import Fit, fits_of
+from inglenook.models.hub import specs
 from inglenook.models.library import STARTER, Library, LibraryModel
 from inglenook.models.units import context_text, size_text
 from inglenook.settings import SettingsFile
@@ -75,7 +76,13 @@ def list_models(as_json: bool) -> None:
     help="Whether to fetch the model's MTP file, which speeds up replies. A new download does; "
     "--mtp also adds it to an earlier one.",
 )
-def pull(spec: str, mtp: bool | None) -> None:
+@click.option(
+    "--vision/--no-vision",
+    default=None,
+    help="Whether to fetch the model's projector, with which it sees images. A new download "
+    "does; --vision also adds it to a model that is here.",
+)
+def pull(spec: str, mtp: bool | None, vision: bool | None) -> None:
     """Download a model from Hugging Face, by name or link.
 
     A repository that has only safetensors is converted. If the download is interrupted, the same
@@ -83,7 +90,12 @@ def pull(spec: str, mtp: bool | None) -> None:
     """
 
     async def work(services: ModelServices) -> None:
-        model = await _pull(services, spec, None if mtp is None else ("mtp",) if mtp else ())
+        asked: dict[companions.CompanionKind, bool | None] = {"mtp": mtp, "mmproj": vision}
+        wanted: Companions = None
+        if (mtp, vision) != (None, None):
+            new = not await services.library.pulled(specs.parse(spec))
+            wanted = tuple(kind for kind, flag in asked.items() if flag or (new and flag is None))
+        model = await _pull(services, spec, wanted)
         if note := services.downloads.all.value[-1].note:
             echo(note, err=True)
         elif mtp and not companions.place(model.path, "mtp").exists():
@@ -195,6 +207,8 @@ def _record(model: LibraryModel, fit: Fit | None) -> dict[str, object]:
         "source": model.source,
         "fit": fit and fit.verdict,
         "problem": model.problem,
+        "sees_images": model.sees_images,
+        "uses_tools": model.uses_tools,
     }
 
 
@@ -203,7 +217,9 @@ def _print_table(listed: Sequence[LibraryModel], fits: dict[str, Fit]) -> None:
 
     right = [Column(title, justify="right", no_wrap=True) for title in ("Size", "Context")]
     name, quantisation = Column("Name", overflow="fold"), Column("Quant", no_wrap=True)
-    table = Table(name, right[0], quantisation, right[1], "Fit", "Source", box=None, pad_edge=False)
+    table = Table(
+        name, right[0], quantisation, right[1], "Takes", "Fit", "Source", box=None, pad_edge=False
+    )
     for model in listed:
         fit = fits.get(model.name)
         table.add_row(
@@ -211,6 +227,7 @@ def _print_table(listed: Sequence[LibraryModel], fits: dict[str, Fit]) -> None:
             size_text(model.size),
             model.quantisation,
             context_text(model.context) if model.context else "",
+            ", ".join(["images"] * model.sees_images + ["tools"] * model.uses_tools),
             FITS[fit.verdict] if fit else "cannot be loaded",
             model.source,
         )

@@ -1,11 +1,11 @@
-"""Files that serve a model and cannot run alone, such as its MTP layers, and where they lie."""
+"""Files that serve a model and cannot run alone, such as its projector, and where they lie."""
 
 from pathlib import Path
 from typing import Literal, get_args
 
 from inglenook.models import naming
 
-CompanionKind = Literal["mtp"]
+CompanionKind = Literal["mtp", "mmproj"]
 """The kinds that are downloaded with a model. Each is llama.cpp's word for such files."""
 COMPANION_KINDS: tuple[CompanionKind, ...] = get_args(CompanionKind)
 

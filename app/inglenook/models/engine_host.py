@@ -29,7 +29,7 @@ class LoadConfig(Struct, frozen=True):
 
 
 def load_config_for(model: LibraryModel, settings: Settings, folders: Folders) -> LoadConfig:
-    options = settings.models.get(model.name, ModelSettings()).load
+    options = model.load_options(settings)
     limit = settings.disk_cache_gb * 10**9
     # An RPC server takes one process at a time, and the chat model needs it more.
     spread = options.devices != () and not model.can_embed

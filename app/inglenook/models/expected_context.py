@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from inglenook.models.library import LibraryModel
 from inglenook.models.memory_budget import when_unloaded
-from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.settings import SettingsFile
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import (
     DEFAULT_CONTEXT,
@@ -37,7 +37,7 @@ class ExpectedContexts:
         connector = self._models.ready(model.name)
         if connector and (info := connector.status.model.value.info):
             return info
-        options = self._settings.value.models.get(model.name, ModelSettings()).load
+        options = model.load_options(self._settings.value)
         if model.can_chat and not options.context and (survey or self._devices):
             with suppress(InglenookError):
                 return await self._planned(model, options)

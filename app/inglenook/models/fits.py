@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from inglenook.models.library import Library, LibraryModel
-from inglenook.settings import ModelSettings, Settings
+from inglenook.settings import Settings
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions
 from inglenook_engine.weights.fit import Verdict, plan, shares_memory
@@ -45,7 +45,7 @@ def fits_of(
     fits = {}
     for model in models:
         if model.can_chat:
-            options = settings.models.get(model.name, ModelSettings()).load
+            options = model.load_options(settings)
             try:
                 fits[model.name] = fit_of(library.header(model), options, devices)
             except InglenookError:

@@ -17,7 +17,7 @@ from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.requests import Effort
-from inglenook_engine.text.prompt import thinking_options
+from inglenook_engine.text.prompt import has_native_tools, thinking_options
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
@@ -46,6 +46,7 @@ class HeaderResult(Struct, frozen=True):
     problem: str | None
     can_think: bool
     efforts: tuple[Effort, ...]
+    native_tools: bool
 
 
 class Headers:
@@ -149,14 +150,16 @@ def only_ollama_loads(header: Header) -> str | None:
 def _inspect(path: Path, stamp: str, size: int) -> HeaderResult:
     try:
         model = read_model(path)
-        return HeaderResult(stamp, size, model, None, *thinking_options(model.chat_template))
+        template = model.chat_template
+        abilities = *thinking_options(template), has_native_tools(template)
+        return HeaderResult(stamp, size, model, None, *abilities)
     except ModelFileError as error:
         header = None
         with contextlib.suppress(ModelFileError):
             header = read_header(path)
         # Treat an I/O error as temporary: the drive may recover with no change to the file.
         passing = isinstance(error.__context__, OSError)
-        return HeaderResult("" if passing else stamp, size, header, str(error), False, ())
+        return HeaderResult("" if passing else stamp, size, header, str(error), False, (), False)
 
 
 def _stamp(path: Path) -> tuple[str, int]:

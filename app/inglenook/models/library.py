@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook.folders import Folders
-from inglenook.models import naming, receipts
+from inglenook.models import naming, projectors, receipts
 from inglenook.models.file_scan import identity, scan_files
 from inglenook.models.headers import (
     KIND_WORDS,
@@ -24,11 +25,13 @@ from inglenook.models.headers import (
 )
 from inglenook.models.hub import specs
 from inglenook.models.sources import OLLAMA, OURS, OWN_FILES, FoundFile, in_path
-from inglenook.settings import Settings, SettingsFile
+from inglenook.settings import ModelSettings, Settings, SettingsFile
 from inglenook_engine.errors import InglenookError, ModelFileError
+from inglenook_engine.options import LoadOptions
 from inglenook_engine.requests import Effort
 from inglenook_engine.status import Watched
 from inglenook_engine.weights.header import Header, read_model
+from inglenook_engine.weights.projector import Projector
 
 T = TypeVar("T")
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
@@ -59,6 +62,22 @@ class LibraryModel(Struct, frozen=True):
     """Whether its chat template lets reasoning be switched on and off."""
     efforts: tuple[Effort, ...] = ()
     """The levels of reasoning effort that its chat template tells apart."""
+    uses_tools: bool = False
+    """Whether its chat template has a format for tool calls. Other models get a general prompt."""
+    projector: Path | None = None
+    vision: Projector | None = None
+    """What the header of `projector` says."""
+    usually_sees: bool = False
+    """Whether a projector is likely to be published for it."""
+
+    @property
+    def sees_images(self) -> bool:
+        return self.vision is not None
+
+    def load_options(self, settings: Settings) -> LoadOptions:
+        """The user's overrides, with the model's projector."""
+        options = settings.models.get(self.name, ModelSettings()).load
+        return replace(options, projector=str(self.projector)) if self.projector else options
 
     @property
     def can_chat(self) -> bool:
@@ -141,7 +160,7 @@ class Library:
                 self._show(models)
             if unread:  # Out of turn, so that a `find` need not wait for all.
                 await self._headers.parse_in_helper(
-                    unread, lambda lot: self._show(_model(files[p], lot[p]) for p in lot)
+                    unread, lambda lot: self._show(self._model(files[p], lot[p]) for p in lot)
                 )
 
     async def find(self, wanted: str | Path, kind: ModelKind = "chat") -> LibraryModel:
@@ -205,6 +224,21 @@ class Library:
         await self._keep_path(place)
         await self.scan()
         return await asyncio.to_thread(_within, place, self.models.value)
+
+    async def pair(self, model: LibraryModel, path: str | Path) -> None:
+        """Use the file at `path` as the model's projector from now on."""
+        place = await asyncio.to_thread(_absolute, path)
+        if not _is_text(place):
+            raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
+        projector = Projector.of(await asyncio.to_thread(read_model, place))
+        if not (projector and projector.suits(self.header(model))):
+            cause = "was made for another model" if projector else "is not a projector for images"
+            raise ModelFileError(f"{place.name} {cause}. Choose the mmproj file of {model.title}.")
+        every = self._settings.value.models
+        own = every.get(model.name, ModelSettings())
+        own = replace(own, load=replace(own.load, projector=str(place)))
+        await self._keep(models={**every, model.name: own})
+        await self.scan()
 
     async def adopt(self, model: LibraryModel) -> None:
         """Add to the library a model that `find` opened by its path."""
@@ -298,6 +332,7 @@ class Library:
         downloads = [self.download_folder, self._folders.data / "models", *self._fetched]
         own = [*map(Path, await self._own_paths()), *self._given]
         files = await _on_disk(scan_files, self._folders.data / "model-names.json", downloads, own)
+        files = await asyncio.to_thread(self._with_projectors, files)
         self._present = {(file.name, file.path) for file in files}
         self._show(())
         return files
@@ -316,10 +351,29 @@ class Library:
         if len(unread) <= _FEW:
             readings |= {path: self._headers.read(path) for path in unread}
             unread = []
-        return [_model(files[path], read) for path, read in readings.items() if read], unread
+        return [self._model(files[path], read) for path, read in readings.items() if read], unread
 
     def _describe(self, file: FoundFile) -> LibraryModel:
-        return _model(file, self._headers.read(file.path))
+        return self._model(file, self._headers.read(file.path))
+
+    def _model(self, file: FoundFile, reading: HeaderResult) -> LibraryModel:
+        model = _model(file, reading)
+        if not (model.can_chat and (header := reading.header)):
+            return model
+        limit = model.load_options(self._settings.value).image_tokens
+        path, vision = projectors.first_that_suits(
+            header, file.projectors, self._headers.readings, limit
+        )
+        usual = projectors.usually_sees(header)
+        return replace(model, projector=path, vision=vision, usually_sees=usual)
+
+    def _with_projectors(self, files: list[FoundFile]) -> list[FoundFile]:
+        overrides = self._settings.value.models.items()
+        chosen = {name: own.load.projector for name, own in overrides if own.load.projector}
+        files = projectors.with_projectors(files, chosen)
+        for path in {path for file in files for path in file.projectors}:
+            self._headers.read(path)
+        return files
 
     async def _own_paths(self) -> tuple[str, ...]:
         """The user's added paths, including any that the command line added since the
@@ -363,6 +417,7 @@ def _model(file: FoundFile, reading: HeaderResult) -> LibraryModel:
         repo=file.repo,
         can_think=reading.can_think,
         efforts=reading.efforts,
+        uses_tools=reading.native_tools,
     )
 
 

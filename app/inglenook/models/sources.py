@@ -33,6 +33,8 @@ class FoundFile(Struct, frozen=True):
     source: str
     repo: str = ""
     aliases: tuple[str, ...] = ()
+    projectors: tuple[Path, ...] = ()
+    """Files that may be its projector."""
 
 
 def found_at(path: Path, source: str = OWN_FILES, repo: str = "") -> FoundFile:
@@ -100,12 +102,14 @@ def _ollama() -> _Files:
                 name = f"{owner}/{model}:{tag}".removeprefix("library/")
                 repo = f"{owner}/{model}" if host in ("hf.co", "huggingface.co") else ""
                 key = host.replace("registry.ollama.ai", "ollama.com"), name
-                if key not in tags and (blob := next(_ollama_weights(root, manifest), None)):
+                if key not in tags and (blob := next(_ollama_blobs(root, manifest, "model"), None)):
                     tags.add(key)
-                    yield FoundFile(blob, name.removesuffix(":latest"), OLLAMA, repo, (name,))
+                    projectors = tuple(_ollama_blobs(root, manifest, "projector"))
+                    short = name.removesuffix(":latest")
+                    yield FoundFile(blob, short, OLLAMA, repo, (name,), projectors)
 
 
-def _ollama_weights(root: Path, path: Path, nested: bool = False) -> Iterator[Path]:
+def _ollama_blobs(root: Path, path: Path, kind: str, nested: bool = False) -> Iterator[Path]:
     try:
         manifest = msgspec.convert(_json(path), _Manifest)
     except ValueError:
@@ -113,10 +117,10 @@ def _ollama_weights(root: Path, path: Path, nested: bool = False) -> Iterator[Pa
     for entry in manifest.layers or manifest.manifests or ():
         if digest := re.fullmatch(r"sha256:([0-9a-f]{64})", entry.digest):
             blob = root / "blobs" / f"sha256-{digest[1]}"
-            if entry.media_type == "application/vnd.ollama.image.model":
+            if entry.media_type == f"application/vnd.ollama.image.{kind}":
                 yield blob
             elif not manifest.layers and not nested:
-                yield from _ollama_weights(root, blob, nested=True)
+                yield from _ollama_blobs(root, blob, kind, nested=True)
 
 
 def _ollama_app_folder() -> object:
@@ -141,18 +145,23 @@ def jan_data_folders() -> Iterator[Path]:
 def _jan() -> _Files:
     for data in jan_data_folders():
         for path in _files_under(data / "llamacpp/models"):
-            if path.name == "model.yml" and (place := _jan_model_path(path)):
+            if path.name == "model.yml" and (place := _jan_path(path, "model_path")):
                 named = found_at(path.with_name("model.gguf"), "Jan")
-                yield msgspec.structs.replace(named, path=parts_of(data / place)[0])
+                projector = _jan_path(path, "mmproj_path")
+                yield msgspec.structs.replace(
+                    named,
+                    path=parts_of(data / place)[0],
+                    projectors=(data / projector,) if projector else (),
+                )
         for root in (data / "llamacpp/models", data / "models"):
             yield from (found_at(path, "Jan") for path in _models_under(root))
 
 
-def _jan_model_path(description: Path) -> str:
+def _jan_path(description: Path, key: str) -> str:
     import yaml
 
     try:
-        place = yaml.safe_load(_text(description))["model_path"]
+        place = yaml.safe_load(_text(description))[key]
     except (yaml.YAMLError, TypeError, KeyError):
         return ""
     return place if isinstance(place, str) and Path(place).name else ""

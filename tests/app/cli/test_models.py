@@ -39,6 +39,8 @@ def test_a_model_is_pulled_listed_and_removed(run, home):
             "source": "Inglenook",
             "fit": "cpu",
             "problem": None,
+            "sees_images": False,
+            "uses_tools": False,
         }
     ]
     assert run("remove", "small-q4_k_m") == "Deleted Small-Q4_K_M.\n"

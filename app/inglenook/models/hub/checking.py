@@ -10,9 +10,10 @@ from inglenook.models.hub.offers import Offer
 from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.weights.header import Header, check_architecture
+from inglenook_engine.weights.projector import Projector
 
 _MOST_TRIES = 4
-_HEADER_KINDS: dict[CompanionKind, ModelKind] = {"mtp": "draft"}
+_HEADER_KINDS: dict[CompanionKind, ModelKind] = {"mtp": "draft", "mmproj": "projector"}
 
 
 async def confirmed(
@@ -49,8 +50,12 @@ def without_needless_companions(offer: Offer, model: Header) -> Offer:
     return replace(offer, companions={k: f for k, f in offer.companions.items() if k != needless})
 
 
-async def check_companion(server: Hub, spec: Spec, kind: CompanionKind, file: RemoteFile) -> None:
+async def check_companion(
+    server: Hub, spec: Spec, kind: CompanionKind, file: RemoteFile, model: Header
+) -> None:
     header = await server.header(spec, file)
     check_architecture(header, file.path)
     if (found := kind_of(header)) != _HEADER_KINDS[kind]:
         raise ModelFileError(f"It is {KIND_WORDS[found]}.")
+    if kind == "mmproj" and not ((projector := Projector.of(header)) and projector.suits(model)):
+        raise ModelFileError("It is not a projector with which this model can see images.")

@@ -28,6 +28,7 @@ from inglenook.tasks import Tasks, run_on_own_loop
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.log import log
 from inglenook_engine.status import Watched
+from inglenook_engine.weights.header import Header
 
 _REPORT_EVERY = 0.2
 Companions = tuple[CompanionKind, ...] | None
@@ -153,12 +154,10 @@ class Downloads:
         try:
             model = await self._library.pulled(spec)
             kinds = download.companions or ()
-            lacking = model is not None and await asyncio.to_thread(lacks, model, kinds)
-            if model and lacking:
-                # Name the quantisation that is here, or the default one would be fetched as well.
-                here = replace(spec, quantisation=spec.quantisation or model.quantisation)
-                download, model = replace(download, spec=here), None
-            model = model or await self._library.register_download(await self._fetch(download))
+            if not model:
+                model = await self._library.register_download(await self._fetch(download))
+            elif await asyncio.to_thread(lacks, model, kinds):
+                model = await self._add_companions(download, model)
             await asyncio.to_thread(self._forget, key)
         except InglenookError as error:
             needs_token = isinstance(error, NeedsTokenError)
@@ -170,7 +169,19 @@ class Downloads:
         else:
             self._update(key, phase="done", speed=0.0, quantisation=model.quantisation, model=model)
 
-    async def _fetch(self, download: Download) -> Path:
+    async def _add_companions(self, download: Download, model: LibraryModel) -> LibraryModel:
+        # Name the quantisation that is here, or the default one would be fetched as well.
+        spec = replace(download.spec, quantisation=download.spec.quantisation or model.quantisation)
+        foreign = None if model.ours else self._library.header(model)
+        fetched = await self._fetch(replace(download, spec=spec), projector_for=foreign)
+        await self._library.register_download(fetched)
+        model = await self._library.pulled(spec) or model
+        now = self.get(download.id)
+        if "mmproj" in (download.companions or ()) and now and not (model.sees_images or now.note):
+            self._update(download.id, note=f"{spec.repo} has no projector for {model.title}.")
+        return model
+
+    async def _fetch(self, download: Download, projector_for: Header | None = None) -> Path:
         key, spec, chosen = download.id, download.spec, download.companions
         wanted = COMPANION_KINDS if chosen is None else chosen
         earlier = await asyncio.to_thread(self._begun, key)
@@ -187,7 +198,7 @@ class Downloads:
         watching = self._tasks.start(self._watch(key, progress, self._fetching[key]))
         try:
             return await run_on_own_loop(
-                lambda: Pull(spec, folder, self._records, progress).run(wanted, keep)
+                lambda: Pull(spec, folder, self._records, progress).run(wanted, keep, projector_for)
             )
         finally:
             watching.cancel()
@@ -254,8 +265,13 @@ class Downloads:
 
 
 def lacks(model: LibraryModel, kinds: tuple[CompanionKind, ...]) -> bool:
-    """Whether a companion could be added to the model. Other apps' folders are never written to."""
-    return model.ours and not all(companions.place(model.path, kind).exists() for kind in kinds)
+    """Whether a companion could be added to the model.
+
+    Other apps' folders are never written to, but a projector can lie in ours.
+    """
+    if "mmproj" in kinds and model.can_chat and not model.sees_images:
+        return True
+    return "mtp" in kinds and model.ours and not companions.place(model.path, "mtp").exists()
 
 
 def id_of(spec: Spec) -> str:

@@ -11,7 +11,7 @@ _SERVING = re.compile(
     r"(?i)mmproj|(^|/)(mtp|eagle3|dflash|dspark)[-_/]|(^|/)imatrix[^/]*$|\.imatrix|imatrix\.gguf$"
 )
 _DOUBTFUL = re.compile(r"(imatrix|mtp-|eagle3-|dflash-|dspark-)[^/]*$")
-_KEYWORDS: dict[CompanionKind, str] = {"mtp": "mtp-"}
+_KEYWORDS: dict[CompanionKind, str] = {"mtp": "mtp-", "mmproj": "mmproj"}
 
 
 def model_files(files: list[RemoteFile], named: str = "") -> list[RemoteFile]:
@@ -34,15 +34,16 @@ def companion(files: list[RemoteFile], model: str, kind: CompanionKind) -> Remot
     """The companion in the folder nearest above `model`, with the nearest quantisation."""
     quantisation = naming.quantisation_in(model)
 
-    def distance(file: RemoteFile) -> tuple[int, bool, int, str]:
+    def distance(file: RemoteFile) -> tuple[int, bool, int, bool, str]:
         other = naming.quantisation_in(file.path)
         gap = abs(naming.bits(other) - naming.bits(quantisation))
-        return -file.path.count("/"), other != quantisation, gap, file.path
+        # Most CPUs are slower with BF16 than with F16.
+        return -file.path.count("/"), other != quantisation, gap, other == "BF16", file.path
 
     found = (
         file
         for file in files
-        if _KEYWORDS[kind] in PurePosixPath(file.path).name
+        if _KEYWORDS[kind] in PurePosixPath(file.path).name.lower()
         and file.path == f"{naming.stem(file.path)}.gguf"
         and file.path != model
         and PurePosixPath(model).is_relative_to(PurePosixPath(file.path).parent)

@@ -97,8 +97,8 @@ def _ready_made(spec: Spec, files: list[RemoteFile]) -> list[Offer]:
         # Some repositories hold one model both whole and in parts.
         chosen = [part for part in parts if part.path[:-5] == path] or parts
         size = sum(part.size for part in chosen)
-        # A file as large as the model is another copy of it, whatever its name says.
-        small = [file for file in files if file.size < size / 2]
+        # A file as large as the model is another copy of it, whatever its name says about MTP.
+        small = [file for file in files if file.size < size / 2 or "mmproj" in file.path.lower()]
         companions = {
             kind: companion
             for kind in COMPANION_KINDS

@@ -19,8 +19,8 @@ from inglenook.models.hub.offers import Offer, local_name
 from inglenook.models.hub.specs import Spec
 from inglenook.models.units import size_text
 from inglenook_engine.errors import InglenookError, ModelFileError
-from inglenook_engine.weights.convert import SMALL_FILES, check_convertible
-from inglenook_engine.weights.header import read_model
+from inglenook_engine.weights.convert import SMALL_FILES, check_convertible, projector_of
+from inglenook_engine.weights.header import Header, read_model
 
 SPARE_BYTES = 200_000_000
 """Disk space to leave free, so that a download never stops the chats from being saved."""
@@ -44,16 +44,24 @@ class Pull:
         self._home = folder.joinpath(*map(local_name, spec.repo.split("/")))
 
     async def run(
-        self, wanted: Collection[CompanionKind], on_begun: Callable[[str, int], object]
+        self,
+        wanted: Collection[CompanionKind],
+        on_begun: Callable[[str, int], object],
+        projector_for: Header | None = None,
     ) -> Path:
-        """`on_begun` gets the unfinished folder's name and the size, before any weights arrive."""
+        """`on_begun` gets the unfinished folder's name and the size, before any weights arrive.
+
+        With `projector_for`, only that model's projector is fetched, as a download of its own.
+        """
         try:
             async with client.connect() as server:
                 files = await server.files(self._spec)
                 offer = offers.choose(self._spec, files)
-                if not offer.converted:
-                    offer, _, _ = await checking.confirmed(server, self._spec, files)
-                    offer = await self._with_companions(server, offer, wanted)
+                if projector_for:
+                    offer = await self._only_projector(server, offer, projector_for)
+                elif not offer.converted:
+                    offer, header, _ = await checking.confirmed(server, self._spec, files)
+                    offer = await self._with_companions(server, offer, wanted, header)
                 self._progress.quantisation = offer.quantisation
                 # Named by content, so that a file that has changed on the Hub starts afresh.
                 content = repr((self._spec.repo.casefold(), offer.files)).encode()
@@ -63,8 +71,10 @@ class Pull:
                         offer = await self._check_source(server, offer, files, work)
                     extra = sum(file.size for file in offer.companions.values())
                     on_begun(name, offer.download_size + extra)
-                    get = self._convert if offer.converted else self._take
-                    model = await get(server, offer, work)
+                    if offer.converted:
+                        model = await self._convert(server, offer, work, "mmproj" in wanted)
+                    else:
+                        model = await self._take(server, offer, work)
                     shutil.rmtree(work)
                     return model
         except OSError as error:
@@ -93,18 +103,26 @@ class Pull:
             lock.release()
 
     async def _with_companions(
-        self, server: Hub, offer: Offer, wanted: Collection[CompanionKind]
+        self, server: Hub, offer: Offer, wanted: Collection[CompanionKind], model: Header
     ) -> Offer:
         """Keep the wanted companions that are sound. The model is of use without the others."""
         sound = {}
         for kind, file in offer.companions.items():
             if kind in wanted:
                 try:
-                    await checking.check_companion(server, self._spec, kind, file)
+                    await checking.check_companion(server, self._spec, kind, file, model)
                     sound[kind] = file
                 except ModelFileError as error:
                     self._progress.note = f"{file.path} was left out. {error}"
         return replace(offer, companions=sound)
+
+    async def _only_projector(self, server: Hub, offer: Offer, model: Header) -> Offer:
+        offer = await self._with_companions(server, offer, ("mmproj",), model)
+        if not (file := offer.companions.get("mmproj")):
+            raise InglenookError(
+                self._progress.note or f"{self._spec.repo} has no projector. Choose another model."
+            )
+        return Offer(offer.quantisation, file.size, (file,))
 
     async def _take(self, server: Hub, offer: Offer, work: Path) -> Path:
         places = {file: self._home / local_name(file.path) for file in offer.files}
@@ -148,12 +166,14 @@ class Pull:
             raise InglenookError(f"{self._spec.repo} lacks {absent[0]}. Choose a GGUF version.")
         return Offer(offer.quantisation, offer.size, tuple(listed[n] for n in needed), True)
 
-    async def _convert(self, server: Hub, offer: Offer, work: Path) -> Path:
+    async def _convert(self, server: Hub, offer: Offer, work: Path, with_projector: bool) -> Path:
         place = self._home / f"{self._home.name}-{offer.quantisation}.gguf"
-        if place.exists() and not receipts.read(place):
+        receipt, projector = receipts.read(place), companions.place(place, "mmproj")
+        if place.exists() and not receipt:
             raise _in_the_way(place)
-        made = place
-        if not _is_sound(place):
+        made, kinds = place, receipt.companions if receipt else ()
+        with_projector = with_projector and not projector.exists() and converting.sees(work)
+        if with_projector or not _is_sound(place):
             converting.clear(work)
             # Converting to a small quantisation needs room for a full-sized temporary file.
             scratch = offer.download_size if offer.size < offer.download_size // 2 else 0
@@ -162,7 +182,11 @@ class Pull:
                 work, offer.quantisation, self._spec.repo, self._progress
             )
         self._home.mkdir(parents=True, exist_ok=True)
-        receipts.write(place, receipts.Receipt(self._spec.repo))
+        with_projector = with_projector and projector_of(made).exists()
+        kinds = ("mmproj",) if with_projector else kinds
+        receipts.write(place, receipts.Receipt(self._spec.repo, None, kinds))
+        if with_projector:
+            projector_of(made).replace(projector)
         return made.replace(place)
 
     async def _fetch(

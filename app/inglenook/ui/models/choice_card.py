@@ -1,8 +1,11 @@
 """The card for a downloadable model: first an offer, then its progress, then a Chat button."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QApplication, QCheckBox, QVBoxLayout, QWidget
 
+from inglenook.models.companions import COMPANION_KINDS, CompanionKind
 from inglenook.models.hub.browse import DownloadChoice
 from inglenook.models.hub.downloads import id_of, lacks
 from inglenook.models.hub.specs import Spec
@@ -29,15 +32,25 @@ class ChoiceCard(QWidget):
         self.offer.row.addWidget(self.amount)
         self.offer.row.addSpacing(4)
         self.button = self.offer.add_button("", self._press)
-        self._mtp_size = 0
-        self.with_mtp = QCheckBox()
-        self.with_mtp.setChecked(True)
-        self.add_mtp = Button("", "link")
-        self.add_mtp.clicked.connect(lambda: services.downloads.start(spec, ("mtp",)))
-        tip = self.tr("A small file that guesses the model’s next words. The answers are the same.")
-        for control in (self.with_mtp, self.add_mtp):
-            set_tooltip(control, tip)
-            self.offer.column.addWidget(control, 0, Qt.AlignmentFlag.AlignLeft)
+        self._offered: set[CompanionKind] = set()
+        self._names = names = {
+            "mtp": self.tr("its MTP file, for faster replies"),
+            "mmproj": self.tr("its projector, to see images"),
+        }
+        self.with_companion = {kind: QCheckBox(names[kind]) for kind in COMPANION_KINDS}
+        self.add_companion = {kind: Button(names[kind], "link") for kind in COMPANION_KINDS}
+        tips = {
+            "mtp": self.tr(
+                "A small file that guesses the model’s next words. The answers are the same."
+            ),
+            "mmproj": self.tr("The file that turns an image into something the model can read."),
+        }
+        for kind in COMPANION_KINDS:
+            self.with_companion[kind].setChecked(True)
+            self.add_companion[kind].clicked.connect(partial(self._add, kind))
+            for control in (self.with_companion[kind], self.add_companion[kind]):
+                set_tooltip(control, tips[kind])
+                self.offer.column.addWidget(control, 0, Qt.AlignmentFlag.AlignLeft)
         self.progress = DownloadCard(services.downloads, theme, self.key)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
@@ -57,10 +70,11 @@ class ChoiceCard(QWidget):
         )
         self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
         set_kind(self.button, "primary" if choice.recommended else "")
-        self._mtp_size = mtp.size if (mtp := offer.companions.get("mtp")) else 0
-        size = size_text(self._mtp_size)
-        self.with_mtp.setText(self.tr("With its MTP file, for faster replies (+{})").format(size))
-        self.add_mtp.setText(self.tr("Add its MTP file, for faster replies ({})").format(size))
+        self._offered = set(offer.companions)
+        for kind, file in offer.companions.items():
+            words = self._names[kind], size_text(file.size)
+            self.with_companion[kind].setText(self.tr("With {} (+{})").format(*words))
+            self.add_companion[kind].setText(self.tr("Add {} ({})").format(*words))
         self._show_state(None)
 
     def _here(self) -> LibraryModel | None:
@@ -75,10 +89,12 @@ class ChoiceCard(QWidget):
         download = self._services.downloads.get(self.key)
         note = download.note if download else ""
         self.offer.set_note(note)
-        self.with_mtp.setVisible(bool(self._mtp_size and not model))
-        self.add_mtp.setVisible(
-            bool(self._mtp_size and model and not note and lacks(model, ("mtp",)))
-        )
+        for kind in COMPANION_KINDS:
+            offered = kind in self._offered
+            self.with_companion[kind].setVisible(offered and not model)
+            self.add_companion[kind].setVisible(
+                bool(offered and model and not note and lacks(model, (kind,)))
+            )
         if download and not download.model:
             self.progress.show_download(download)
             self._swap(self.offer, self.progress, self.progress.button)
@@ -96,6 +112,8 @@ class ChoiceCard(QWidget):
         if model := self._here():
             self.chosen.emit(model.name)
         else:
-            self._services.downloads.start(
-                self._spec, ("mtp",) if self.with_mtp.isChecked() else ()
-            )
+            ticked = (kind for kind, box in self.with_companion.items() if box.isChecked())
+            self._services.downloads.start(self._spec, tuple(ticked))
+
+    def _add(self, kind: CompanionKind, checked: bool = False) -> None:
+        self._services.downloads.start(self._spec, (kind,))

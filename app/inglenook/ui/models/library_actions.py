@@ -43,6 +43,10 @@ class LibraryActions(QObject):
         title = self.tr("Add a folder of models") if folder else self.tr("Add a model file")
         self._ask_for_path(title, folder, self._add)
 
+    def choose_projector(self, model: LibraryModel) -> None:
+        title = self.tr("Choose the mmproj file of {}").format(model.title)
+        self._ask_for_path(title, False, lambda path: self._library.pair(model, path))
+
     def choose_download_folder(self) -> None:
         self._ask_for_path(self.tr("Choose the download folder"), True, self._download_to)
 

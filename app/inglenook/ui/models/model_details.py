@@ -12,6 +12,7 @@ from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
+from inglenook.ui.models.projector_offer import ProjectorOffer
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
 from inglenook.ui.widgets.forms import Form, FormField, FormRow
@@ -72,11 +73,26 @@ class ModelDetails(ScrollingColumn):
         where.addWidget(self.remove)
         facts = QVBoxLayout()
         facts.setSpacing(0)
-        facts.addWidget(Label(wording.facts(model), "small", wrap=True))
+        self.facts = Label("", "small", wrap=True)
+        facts.addWidget(self.facts)
         facts.addLayout(where)
         self.summary.column.addLayout(facts)
+        self._add_projector(model)
         self.column.addWidget(self.summary)
         self.remove.setVisible(self._actions.can_remove(model))
+
+    def _add_projector(self, model: LibraryModel) -> None:
+        self.projector = ElidedLabel("", "small")
+        self.get_projector = ProjectorOffer(self._shell.services)
+        self.choose_projector = Button(self.tr("Choose a projector…"), "link")
+        self.choose_projector.clicked.connect(lambda: self._actions.choose_projector(model))
+        row = QHBoxLayout()
+        row.setSpacing(12)
+        row.addWidget(self.projector, 1)
+        row.addWidget(self.get_projector)
+        row.addWidget(self.choose_projector)
+        self.summary.column.addLayout(row)
+        self.get_projector.show_model(model.name)
 
     def _add_overrides(self) -> None:
         automatic = self.tr("Automatic")
@@ -147,6 +163,14 @@ class ModelDetails(ScrollingColumn):
         if not (model := self._shell.services.library.named(self.name)):
             self.closed.emit()
             return
+        self.facts.setText(wording.facts(model))
+        self.projector.setText(
+            self.tr("Sees images through {}").format(model.projector.name)
+            if model.projector
+            else self.tr("Reads only text: it has no projector here.")
+        )
+        for widget in (self.projector, self.choose_projector):
+            widget.setVisible(model.can_chat)
         self.chat.setEnabled(model.can_chat)
         self.overrides.setVisible(model.can_chat)
         self.summary.set_note(model.problem or "", "error")
@@ -195,8 +219,11 @@ class ModelDetails(ScrollingColumn):
         self._save()
 
     def _reset(self) -> None:
+        paired = self._edited.load.projector
         self._edited = ModelSettings()
         self._save()
+        if paired:
+            self._shell.tasks.start(self._shell.services.library.scan())
 
     def _chat(self) -> None:
         self._save()

@@ -59,13 +59,21 @@ def quality(quantisation: str) -> str:
     return ""
 
 
+def abilities(model: LibraryModel) -> str:
+    return joined(model.sees_images and tr("sees images"), model.uses_tools and tr("uses tools"))
+
+
 def facts(model: LibraryModel) -> str:
     source_labels = {sources.OURS: tr("Downloaded"), sources.OWN_FILES: tr("Your files")}
     context = model.context and tr("{} context").format(context_text(model.context))
     # A title read from a GGUF header may be shared by two files, so show the unique name too.
     name = model.title != naming.title(model.name) and model.name
     return joined(
-        size_text(model.size), context, source_labels.get(model.source, model.source), name
+        size_text(model.size),
+        context,
+        abilities(model),
+        source_labels.get(model.source, model.source),
+        name,
     )
 
 

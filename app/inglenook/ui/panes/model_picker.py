@@ -9,13 +9,14 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
 from inglenook.models.library import LibraryModel
 from inglenook.models.units import size_text
+from inglenook.ui.models.wording import abilities, joined
 from inglenook.ui.panes.destinations import destinations
 from inglenook.ui.widgets.chooser import Choice, Chooser
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
 
-WIDTH = 440
+WIDTH = 560
 
 
 class ModelPicker(Button):
@@ -24,12 +25,12 @@ class ModelPicker(Button):
         self._shell = shell
         self._name: str | None = None
         self.title = ElidedLabel(kind="heading")
-        self._quantisation = Label(kind="small")
+        self._facts = ElidedLabel(kind="small")
         self._caret = Label()
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(8, 6, 8, 6)
         self._row.setSpacing(6)
-        for label in (self.title, self._quantisation, self._caret):
+        for label in (self.title, self._facts, self._caret):
             label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
             self._row.addWidget(label)
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
@@ -59,7 +60,7 @@ class ModelPicker(Button):
                 facts = [self.tr("Loaded") * (model.name in loaded), model.quantisation]
                 if destinations(services, [model.name]):
                     facts.insert(0, self.tr("Leaves this computer"))
-                detail = " · ".join(filter(None, [*facts, size_text(model.size)]))
+                detail = " · ".join(filter(None, [*facts, size_text(model.size), abilities(model)]))
                 current = model.name == self._name
                 title = titles[model.name]
                 choices.append(Choice(title, partial(take, model.name), detail, current))
@@ -77,11 +78,11 @@ class ModelPicker(Button):
         model = next((model for model in models if model.name == self._name), None)
         title = _titles(models)[model.name] if model else self._name
         self.title.setText(title or self.tr("Choose a model"))
-        self._quantisation.setText(model.quantisation if model else "")
+        self._facts.setText(joined(model.quantisation, abilities(model)) if model else "")
         if remote := self._shell.services.models.remote.named(self._name):
             self.title.setText(remote.id)
-            self._quantisation.setText(self.tr("Remote · {}").format(remote.server))
-        self._quantisation.setHidden(not self._quantisation.text())
+            self._facts.setText(self.tr("Remote · {}").format(remote.server))
+        self._facts.setHidden(not self._facts.text())
         self.setAccessibleName(self.tr("Model: {}").format(self.title.text()))
         self.updateGeometry()
 

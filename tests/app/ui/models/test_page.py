@@ -218,16 +218,19 @@ async def test_an_mtp_file_is_offered_with_the_download_or_after_it(page, servic
     hub.repos[REPO]["mtp-Small-Q4_0.gguf"] = gguf_bytes(tensors=["blk.1.nextn.eh_proj.weight"])
     await look_up(page, REPO)
     card = page.get_models.choices.cards[f"{REPO}:Q4_K_M"]
-    assert (card.with_mtp.isVisible(), card.with_mtp.isChecked()) == (True, True)
-    card.with_mtp.setChecked(ticked)
+    assert (card.with_companion["mtp"].isVisible(), card.with_companion["mtp"].isChecked()) == (
+        True,
+        True,
+    )
+    card.with_companion["mtp"].setChecked(ticked)
     card.button.click()
     await until(lambda: services.downloads.get(card.key).model)
     mtp = services.downloads.get(card.key).model.path.with_name("mtp-Small-Q4_K_M.gguf")
-    assert (mtp.exists(), card.add_mtp.isVisible()) == (ticked, not ticked)
+    assert (mtp.exists(), card.add_companion["mtp"].isVisible()) == (ticked, not ticked)
     if not ticked:
-        card.add_mtp.click()
+        card.add_companion["mtp"].click()
         await until(lambda: mtp.exists() and services.downloads.get(card.key).model)
-        assert not card.add_mtp.isVisible()
+        assert not card.add_companion["mtp"].isVisible()
 
 
 async def test_nothing_to_suggest_comes_with_its_reason(page):
