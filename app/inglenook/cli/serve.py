@@ -1,4 +1,4 @@
-"""`inglenook serve`: the OpenAI-compatible server, with no window and no chat history."""
+"""`inglenook serve`: the HTTP server, with no window and no chat history."""
 
 import asyncio
 import signal
@@ -23,6 +23,7 @@ _USUAL = ServerSettings()
 
 @click.command()
 @click.option("--model", metavar="MODEL", help="Load this one now, and list it first.")
+@click.option("--fallback-model", metavar="MODEL", help="It answers to names that no model has.")
 @click.option("--host", default=_USUAL.host, show_default=True, help="Any other needs a key.")
 @click.option(
     "--port",
@@ -37,6 +38,7 @@ _USUAL = ServerSettings()
 @click.option("--allow-origin", metavar="URL", multiple=True, help="A web page that may use it.")
 def serve(
     model: str | None,
+    fallback_model: str | None,
     host: str,
     port: int,
     context: int | None,
@@ -45,7 +47,9 @@ def serve(
     allow_origin: tuple[str, ...],
 ) -> None:
     """Serve the library's models to other programs."""
-    where = ServerSettings(host=host, port=port, hosts=allow_host, origins=allow_origin)
+    where = ServerSettings(
+        host=host, port=port, hosts=allow_host, origins=allow_origin, fallback_model=fallback_model
+    )
     asyncio.run(_until_signalled(model, context, where, (api_key or "").strip()))
 
 
@@ -78,11 +82,13 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
     if context:
         library.models.listen(lambda _: _set_context(settings, library, context))
     first = (await library.find(name)).name if name else None
+    fallback = (await library.find(where.fallback_model)).name if where.fallback_model else None
     models = LoadedModels(folders, settings, library, EngineHost())
     teller = NoteTeller(lambda model, note: echo(f"{model}: {note}", err=True), drafting=True)
     models.status.listen(teller)
+    served = ServedModels(settings, library, models, first, lambda: fallback)
     try:
-        async with listening(ServedModels(settings, library, models, first), where, key) as address:
+        async with listening(served, where, key) as address:
             if first:
                 echo(f"Loading {first}", err=True)
                 async with models.use(first):

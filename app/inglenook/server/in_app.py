@@ -5,10 +5,12 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook import keys
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
+from inglenook.server.core.recent import RecentRequests
 from inglenook.settings import ServerSettings, SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.errors import InglenookError
@@ -27,6 +29,7 @@ class ServerState(Struct, frozen=True):
 class InAppServer:
     def __init__(self, settings: SettingsFile, library: Library, models: LoadedModels) -> None:
         self.state = Watched(ServerState())
+        self.recent: RecentRequests = Watched(())
         self._settings, self._library, self._models = settings, library, models
         self._applied = ServerSettings()
         self._running = AsyncExitStack()
@@ -52,8 +55,10 @@ class InAppServer:
         return kept
 
     def _review(self) -> None:
-        if self._applied != self._settings.value.server:
-            self._applied = self._settings.value.server
+        # The fallback model is read for each request, so changing it ends no reply.
+        wanted = replace(self._settings.value.server, fallback_model=None)
+        if self._applied != wanted:
+            self._applied = wanted
             self._tasks.start(self._restart())
 
     async def _restart(self) -> None:
@@ -69,7 +74,13 @@ class InAppServer:
         from inglenook.server.core.served_models import ServedModels
         from inglenook.server.listening import listening
 
-        served = ServedModels(self._settings, self._library, self._models)
+        served = ServedModels(
+            self._settings,
+            self._library,
+            self._models,
+            fallback=lambda: self._settings.value.server.fallback_model,
+            recent=self.recent,
+        )
         address = await self._running.enter_async_context(listening(served, self._applied, key))
         return ServerState(address, bool(key))
 

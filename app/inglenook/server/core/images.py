@@ -2,10 +2,13 @@
 
 import base64
 
+from msgspec.structs import replace
+
 from inglenook.images.prepare import ImagePreparer
 from inglenook.models.library import LibraryModel
 from inglenook.server.core.errors import ApiError, unsupported
 from inglenook.server.core.job import Job
+from inglenook_engine.errors import InglenookError
 
 
 def from_data_url(url: str | None, param: str) -> bytes:
@@ -35,4 +38,16 @@ async def with_prepared_images(job: Job, model: LibraryModel, preparer: ImagePre
     files = [image.content for turn in turns for image in turn.images]
     if not files:
         return job
-    raise ApiError(f"{model.name} cannot see images. Send text.", 400, "unsupported", "model")
+    if not model.vision:
+        remedy = "Choose a model that can, get its projector on the Models page, or send text."
+        raise ApiError(f"{model.name} cannot see images. {remedy}", 400, "unsupported", "model")
+    named = [(content, f"Image {number}") for number, content in enumerate(files, 1)]
+    try:
+        ready = iter(await preparer.prepare(named, model.vision))
+    except InglenookError as error:
+        raise ApiError(str(error), 400, "invalid_image") from None
+    turns = tuple(
+        replace(turn, images=tuple(replace(image, content=next(ready)) for image in turn.images))
+        for turn in turns
+    )
+    return replace(job, prompts=[[replace(request, messages=turns) for request in job.prompts[0]]])

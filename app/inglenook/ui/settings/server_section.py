@@ -1,14 +1,16 @@
-"""The switch for the server, and where it listens."""
+"""The switch for the server, where it listens, how to reach it, and what it has answered."""
 
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QLineEdit, QWidget
 
 from inglenook.server.in_app import KEY_VARIABLE, ServerState
 from inglenook.settings import Settings
+from inglenook.ui.settings.client_setup import ClientSetup, CopyTextButton
+from inglenook.ui.settings.recent_requests import RecentRequestList
 from inglenook.ui.settings.section import SettingsSection, line_edit
-from inglenook.ui.widgets.controls import Button, Label, set_kind
-from inglenook.ui.widgets.forms import Form, FormRow
+from inglenook.ui.widgets.controls import Button, Label, set_kind, set_tooltip
+from inglenook.ui.widgets.forms import DropDown, Form, FormRow
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -19,7 +21,9 @@ class ServerSection(SettingsSection):
         where = self._settings.value.server
         self.introduce(
             self.tr("Server"),
-            self.tr("Editors and scripts can use your models as they would OpenAI’s."),
+            self.tr(
+                "Agents and editors can use your models as they would OpenAI’s or Anthropic’s."
+            ),
         )
         self.form = Form(where, [FormRow("on", self.tr("Serve other programs"))], control_width=9)
         self.state = Label(wrap=True)
@@ -30,6 +34,14 @@ class ServerSection(SettingsSection):
         self.origins = line_edit(self.tr("Web pages allowed"), "http://localhost:3000, …")
         self.hosts = line_edit(self.tr("Other names of this computer"), "host.docker.internal, …")
         self._forget = Button(self.tr("Remove the key"), "quiet")
+        self._copy = CopyTextButton(self.tr("Copy the address"))
+        self.fallback = DropDown()
+        self.fallback.setAccessibleName(self.tr("Model for unknown names"))
+        set_tooltip(self.fallback, self.tr("Some clients always ask for a model that you lack."))
+        self.fallback.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self.setup, self.recent = ClientSetup(shell), RecentRequestList(shell)
         self._details = QWidget()
         self._arrange()
         self.host.setText(where.host)
@@ -42,6 +54,8 @@ class ServerSection(SettingsSection):
         self.key.editingFinished.connect(self._take_key)
         self._forget.clicked.connect(lambda: self.attempt(lambda: self._set_key("")))
         self.form.changed.connect(lambda server: shell.change_settings(server=server))
+        self.fallback.activated.connect(self._choose_fallback)
+        follow(self, shell.services.library.models, lambda _: self._show_fallback())
         follow(self, self._settings, self._show_settings)
         follow(self, self._switch.state, self._show_state)
 
@@ -53,24 +67,48 @@ class ServerSection(SettingsSection):
         rows.setContentsMargins(0, 0, 0, 0)
         rows.setHorizontalSpacing(16)
         rows.setVerticalSpacing(8)
-        rows.addRow(self.state)
+        address = QHBoxLayout()
+        address.addWidget(self.state, 1)
+        address.addWidget(self._copy)
+        rows.addRow(address)
         for line in (self.host, self.port, self.key, self.origins, self.hosts):
             title = Label(line.accessibleName())
             if line is self.key:
                 rows.addRow(title, key)
             else:
                 rows.addRow(title, line)
-        for part in (self.form, self._details, self.note):
+        rows.addRow(Label(self.fallback.accessibleName()), self.fallback)
+        for part in (self.form, self._details, self.note, self.setup, self.recent):
             self.column.addWidget(part)
 
     def _show_settings(self, settings: Settings) -> None:
         self.form.show_record(settings.server)
         self._details.setVisible(settings.server.on)
+        self.recent.setVisible(settings.server.on)
+        self._show_fallback()
+
+    def _show_fallback(self) -> None:
+        chosen = self._settings.value.server.fallback_model
+        names = [model.name for model in self.shell.services.library.models.value if model.can_chat]
+        self.fallback.clear()
+        self.fallback.addItem(self.tr("None: refuse the request"), None)
+        for name in names:
+            self.fallback.addItem(name, name)
+        if chosen and chosen not in names:
+            self.fallback.addItem(self.tr("{} (missing)").format(chosen), chosen)
+        self.fallback.setCurrentIndex(self.fallback.findData(chosen) if chosen else 0)
+
+    def _choose_fallback(self) -> None:
+        where = replace(self._settings.value.server, fallback_model=self.fallback.currentData())
+        self.shell.change_settings(server=where)
 
     def _show_state(self, serving: ServerState) -> None:
         set_kind(self.state, "error" if serving.problem else "")
         working = self.tr("Serving at {}").format(serving.address) if serving.address else ""
         self.state.setText(serving.problem or working or self.tr("Starting…"))
+        self._copy.copied = serving.address
+        for part in (self._copy, self.setup):
+            part.setVisible(bool(serving.address))
         self._forget.setVisible(serving.has_key)
         needed = self.tr("Needed for any address but 127.0.0.1")
         self.key.setPlaceholderText(self.tr("A key is set") if serving.has_key else needed)

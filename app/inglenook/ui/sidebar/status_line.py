@@ -1,10 +1,13 @@
-"""The line that says where the model really runs, and why a GPU is idle."""
+"""The line that says where the model really runs, why a GPU is idle, and if the server is on."""
+
+from urllib.parse import urlsplit
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QGridLayout, QWidget
 
 from inglenook.models.loaded import LoadedModel
 from inglenook.models.units import size_text
+from inglenook.server.in_app import ServerState
 from inglenook.ui.models.wording import drafting
 from inglenook.ui.widgets.controls import ElidedLabel, Label, set_kind, set_tooltip
 from inglenook.ui.window.shell import Shell, follow
@@ -29,7 +32,13 @@ class StatusLine(QWidget):
         grid.addWidget(self._light, 0, 0, Qt.AlignmentFlag.AlignVCenter)
         grid.addWidget(self.text, 0, 1)
         grid.addWidget(self.reason, 1, 1)
+        self._server_light = QFrame()
+        self._server_light.setObjectName("statusLight")
+        self.server = ElidedLabel(kind="small")
+        grid.addWidget(self._server_light, 2, 0, Qt.AlignmentFlag.AlignVCenter)
+        grid.addWidget(self.server, 2, 1)
         follow(self, shell.services.models.status, self._show)
+        follow(self, shell.services.server.state, self._show_server)
 
     def prefer(self, model: str | None) -> None:
         """Choose which model the line describes when several are loaded."""
@@ -55,6 +64,14 @@ class StatusLine(QWidget):
         if info and not info.gpu_layers and not self._asked:
             self._asked = True
             self._shell.tasks.start(self._ask_why())
+
+    def _show_server(self, state: ServerState) -> None:
+        serving = self.tr("Serving at {}").format(urlsplit(state.address).netloc)
+        self.server.setText(self.tr("The server is not running") if state.problem else serving)
+        set_tooltip(self.server, state.problem or state.address)
+        set_kind(self._server_light, "warning" if state.problem else "ready")
+        for part in (self._server_light, self.server):
+            part.setVisible(bool(state.address or state.problem))
 
     def _place(self, model: LoadedModel) -> str:
         info = model.state.info

@@ -1,0 +1,75 @@
+"""The lines that point a client at the server, ready to copy."""
+
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtGui import QGuiApplication
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
+
+from inglenook.server.client_setups import CLIENTS, setup_lines
+from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.forms import DropDown
+from inglenook.ui.window.shell import Shell, follow
+
+
+class CopyTextButton(Button):
+    """Copies `copied`, and says so for a moment."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__("")
+        self.copied = ""
+        self.setAccessibleName(name)
+        self._reset()
+        self.clicked.connect(self._copy)
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(self.copied)
+        self.setText(self.tr("Copied"))
+        QTimer.singleShot(1500, self, self._reset)
+
+    def _reset(self) -> None:
+        self.setText(self.tr("Copy"))
+
+
+class ClientSetup(QWidget):
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self._services = shell.services
+        self.client, self.model = DropDown(), DropDown()
+        self.client.setAccessibleName(self.tr("Client to set up"))
+        self.client.addItems([*CLIENTS])
+        self.model.setAccessibleName(self.tr("Model for the client"))
+        self.model.setPlaceholderText(self.tr("No model yet"))
+        self.model.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        self._copy = CopyTextButton(self.tr("Copy the set-up lines"))
+        self.lines = Label(wrap=True)
+        self.lines.setObjectName("setupLines")
+        self.lines.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        row = QHBoxLayout()
+        row.addWidget(Label(self.tr("Set up")))
+        row.addWidget(self.client)
+        row.addWidget(self.model, 1)
+        row.addWidget(self._copy)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 8, 0, 0)
+        column.addLayout(row)
+        column.addWidget(self.lines)
+        for box in (self.client, self.model):
+            box.currentIndexChanged.connect(self._show)
+        follow(self, self._services.library.models, self._list_models)
+        follow(self, self._services.server.state, self._show)
+
+    def _list_models(self, _: object) -> None:
+        names = [model.name for model in self._services.library.models.value if model.can_chat]
+        wanted = self.model.currentText() or self._services.settings.value.last_model
+        with QSignalBlocker(self.model):
+            self.model.clear()
+            self.model.addItems(names)
+            self.model.setCurrentIndex(names.index(wanted) if wanted in names else 0)
+        self._show()
+
+    def _show(self, _: object = None) -> None:
+        state, model = self._services.server.state.value, self.model.currentText() or "MODEL"
+        lines = setup_lines(self.client.currentText(), state.address, model, state.has_key)
+        self.lines.setText(lines)
+        self._copy.copied = lines
