@@ -78,8 +78,8 @@ class ApprovalCard(OptionalPart):
         advance = QFontMetrics(self._theme.mono).horizontalAdvance
         column = min(max(map(advance, names), default=0) + 2 * GAP, inner // 3)
         for name, value in self._rows:
-            ends = name.place(PADDING, y, column), value.place(PADDING + column, y, inner - column)
-            y = max(ends) + 6
+            name_end = name.place(PADDING, y, column - GAP)
+            y = max(name_end, value.place(PADDING + column, y, inner - column)) + 6
         x, y = PADDING, y + GAP
         for button in self.buttons:
             size = button.sizeHint()

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from PySide6.QtCore import QPoint, Signal
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QMenu
 
 from inglenook.chats.conversation import Conversation
@@ -15,6 +16,8 @@ from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
+WIDEST = 400
+
 
 class ToolsButton(Button):
     touched = Signal()
@@ -23,19 +26,29 @@ class ToolsButton(Button):
     def __init__(self, shell: Shell, conversation: Conversation) -> None:
         super().__init__("", "quiet")
         self.setObjectName("chatTools")
-        self._shell = shell
+        self._shell, self._roomy = shell, True
         self.clicked.connect(self.open_menu)
         self.show_chat(conversation)
 
     def show_chat(self, conversation: Conversation) -> None:
         self._conversation = conversation
         count = len(names := conversation.chat.value.settings.tools)
-        self.setText(self.tr("Tools · {}").format(count) if count else self.tr("Tools"))
+        words = self.tr("Tools · {}").format(count) if count else self.tr("Tools")
+        self.setText(words if self._roomy else "")
+        icon = self._shell.theme.icon("wrench", "accent" if count else "dim")
+        self.setIcon(QIcon() if self._roomy else icon)
         state = self.tr("On: {}").format(", ".join(names)) if count else self.tr("All are off")
         self.setAccessibleName(Command.CHAT_TOOLS.title)
         self.setAccessibleDescription(state)
         set_tooltip(self, f"{Command.CHAT_TOOLS.tip}\n{state}")
         set_kind(self, "chosen" if count else "quiet")
+
+    def show_words(self, roomy: bool) -> None:
+        """In a narrow pane, an icon stands for the words."""
+        if roomy != self._roomy:
+            self._roomy = roomy
+            self.setMaximumWidth(WIDEST if roomy else self.sizeHint().height())
+            self.show_chat(self._conversation)
 
     def open_menu(self) -> None:
         self.touched.emit()

@@ -10,7 +10,7 @@ from inglenook.ui.widgets.controls import Button, Label, ThinProgress, set_kind,
 from inglenook.ui.widgets.editor import Editor, files_in
 
 WIDEST_EMS = 48
-ROOMY = 400
+ROOMY = 480
 NEARLY_FULL = 0.85
 
 
@@ -23,6 +23,8 @@ class MessageBox(QFrame):
     send_requested = Signal()
     stop_requested = Signal()
     files_given = Signal(list)
+    fitted = Signal(bool)
+    """Emitted with whether the row of controls has room for their full words."""
 
     def __init__(self, theme: Theme) -> None:
         super().__init__()
@@ -163,6 +165,7 @@ class MessageBox(QFrame):
         roomy = self.width() >= ROOMY or self.to_all.isHidden()
         self.to_all.setText(self.tr("Send to all panes") if roomy else self.tr("To all"))
         self.meter.setVisible(roomy and bool(self.count.text()))
+        self.fitted.emit(roomy)
 
     def _edited(self) -> None:
         self.problem.hide()

@@ -65,6 +65,7 @@ class Pane(QWidget):
         self.header.pressed.connect(self._touch)
         self.find_bar.closed.connect(self.box.setFocus)
         self.transcript.requested.connect(self._request)
+        self.box.fitted.connect(self.tools.show_words)
         self.tools.touched.connect(self._touch)
         self.transcript.decided.connect(self._decide)
         self.transcript.edited.connect(self._edit)
