@@ -87,6 +87,8 @@ class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The names of the tools that the model was offered."""
     tool_problems: tuple[str, ...] = ()
     """Why tools that are on were not offered."""
+    made_to_answer: bool = False
+    """Whether the last request allowed no call, because the model kept repeating one."""
     out_of_rounds: bool = False
     """Whether the reply ended at the limit on rounds of calls."""
 

@@ -184,6 +184,7 @@ class ReplyWriter:
             coverage=built.coverage,
             tools=tuple(tool.name for tool in self._offer.tools),
             tool_problems=self._offer.problems,
+            made_to_answer=built.selection.request.tool_choice == "none",
         )
         async with await connector.submit(built.selection.request) as generation:
             on_every_core = usable_cores() >= (os.cpu_count() or 1)

@@ -68,6 +68,7 @@ def test_json_shows_what_the_model_saw_with_piped_text_added(tiny):
         "cached_tokens": 0,
         "completion_tokens": 3,
         "sources": [],
+        "tool_calls": [],
     }
 
 

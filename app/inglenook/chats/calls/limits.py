@@ -3,13 +3,33 @@
 from msgspec.structs import replace
 
 from inglenook.chats.calls.step import CallStep
-from inglenook.chats.records import ReplyReport
-from inglenook.tools.records import MOST_CHARACTERS
+from inglenook.chats.records import Message, ReplyReport
+from inglenook.tools.records import BUILT_IN, MOST_CHARACTERS
 
 MOST_ROUNDS = 20
 """How many rounds of calls a reply may make before the user must ask it to go on."""
 FEWEST_CHARACTERS = 500
 """No result is cut to less than this, whatever the room."""
+
+
+def is_repeating(reply: Message) -> bool:
+    """Whether the reply's last rounds made the same calls and got the same results.
+
+    A built-in tool or a denial cannot turn out otherwise, so two such rounds are enough. A server
+    may be being polled, and gets four.
+    """
+    rounds: list[list[tuple[str, ...]]] = []
+    for call in reply.calls:
+        if not (rounds and call.parallel):
+            rounds.append([])
+        rounds[-1].append((call.name, call.arguments, call.state, call.result))
+    if not (rounds and isinstance(reply.steps[-1], CallStep)):
+        return False
+    last = reply.calls[-len(rounds[-1]) :]
+    if any(call.state not in ("done", "failed", "denied") for call in last):
+        return False
+    times = 2 if all(call.source in BUILT_IN or call.state == "denied" for call in last) else 4
+    return rounds[-times:] == rounds[-1:] * times
 
 
 def room_for_result(report: ReplyReport, calls: int) -> int:

@@ -1,9 +1,11 @@
 """Builds the request for a branch. Sending, counting and reading ahead all call `build`."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
+from inglenook.chats.calls.limits import is_repeating
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.files import FileReader, FilesInPrompt, LoadDocuments
 from inglenook.chats.prompt.history_cut import CountTokens, Selection
@@ -44,8 +46,6 @@ async def build(
     so it is done only when a `reader` is given. Without one, those files are left out.
     """
     settings = source.settings
-    # Only a reply's first request is made to call, or the reply could never end.
-    begun = any(last.role == "assistant" and last.steps for last in source.branch[-1:])
     base = Request(
         messages=(Turn("system", settings.system_prompt),) * bool(settings.system_prompt.strip()),
         sampling=settings.sampling,
@@ -53,7 +53,7 @@ async def build(
         reasoning_effort=settings.reasoning_effort,
         json_schema=settings.json_schema,
         tools=source.tools,
-        tool_choice="required" if settings.require_call and source.tools and not begun else "auto",
+        tool_choice=_tool_choice(source),
         priority=source.priority,
         chat=source.chat,
     )
@@ -64,3 +64,12 @@ async def build(
         return BuiltPrompt(selection, placed.too_long, coverage)
     whole = prompt_text.covered_whole(placed.whole) if placed.whole else None
     return BuiltPrompt(placed.selection, placed.too_long, whole)
+
+
+def _tool_choice(source: PromptSource) -> Literal["auto", "none", "required"]:
+    if not source.tools:
+        return "auto"
+    if source.branch and (last := source.branch[-1]).role == "assistant" and last.steps:
+        return "none" if is_repeating(last) else "auto"
+    # Only a reply's first request is made to call, or the reply could never end.
+    return "required" if source.settings.require_call else "auto"

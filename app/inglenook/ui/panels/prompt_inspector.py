@@ -127,6 +127,8 @@ class PromptInspector(Panel):
         lines += report.tool_problems
         if calls := reply.calls:
             lines += (f"{n}. {wording.headline(call)}" for n, call in enumerate(calls, 1))
+            if report.made_to_answer:
+                lines.append(self.tr("It kept repeating a call, so it was then made to answer."))
             lines.append(
                 self.tr("Below is the reply’s last prompt, which holds the earlier steps.")
             )

@@ -197,10 +197,18 @@ async def test_a_bad_call_gives_the_model_its_problem(chats, script):
 
 
 async def test_rounds_are_bounded(chats, script):
-    script.reply, script.context = calling("python", nothing=1), 32_768
+    script.context = 32_768
+    replying(script, *(calling("python", nothing=number) for number in range(MOST_ROUNDS + 1)))
     reply = await ask(chat_with(chats, "python"), "Go")
     assert (reply.state, reply.report.out_of_rounds) == ("length", True)
     assert len(reply.calls) == MOST_ROUNDS
+
+
+async def test_a_model_that_repeats_a_call_is_made_to_answer(chats, script):
+    replying(script, *(calling("python", code=code) for code in ("1", "2", "2")), "Two.")
+    reply = await ask(chat_with(chats, "python"), "Go")
+    assert [request.tool_choice for request in script.requests] == ["auto", "auto", "auto", "none"]
+    assert (reply.text, reply.report.made_to_answer) == ("Two.", True)
 
 
 async def test_only_the_first_request_is_made_to_call(chats, script):
