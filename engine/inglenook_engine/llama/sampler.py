@@ -129,7 +129,9 @@ def _stages(
     suppressed = llama_cpp.llama_vocab_get_suppress_tokens(vocabulary, ctypes.byref(count))
     banned = suppressed[: count.value] if suppressed else []
     if pairs := [*logit_bias, *((token, -math.inf) for token in banned)]:
-        biases = (llama_cpp.llama_logit_bias * len(pairs))(*pairs)
+        biases = (llama_cpp.llama_logit_bias * len(pairs))(
+            *(llama_cpp.llama_logit_bias(*pair) for pair in pairs)
+        )
         yield llama_cpp.llama_sampler_init_logit_bias(size, len(pairs), biases)
     penalties = (
         sampling.repeat_penalty or 1.0,

@@ -71,7 +71,7 @@ async def test_a_call_that_breaks_its_schema_is_left_for_the_client_to_answer(cl
     assert json.loads(choice.message.tool_calls[0].function.arguments) == {"b": 1}
 
 
-@pytest.mark.parametrize(("sent", "seen"), [("", "{}"), (None, "{}"), ({"a": 1}, '{"a":1}')])
+@pytest.mark.parametrize(("sent", "seen"), [("", "{}"), (None, "{}"), ({"a": 1}, '{"a": 1}')])
 async def test_earlier_arguments_may_be_empty_or_an_object(client, served, sent, seen):
     call = {"id": "x", "function": {"name": "now", "arguments": sent}}
     said = {"role": "assistant", "reasoning": "Hm", "tool_calls": [call]}

@@ -1,5 +1,6 @@
 """Reads the fields that the protocols have in common."""
 
+import json
 from collections.abc import Iterable
 from typing import Annotated, Literal, TypeVar
 
@@ -119,5 +120,8 @@ def only_allowed(tools: Iterable[Tool], names: set[str]) -> tuple[Tool, ...]:
 
 def call_arguments(given: Raw) -> str:
     """An earlier call's arguments. Clients send a string of JSON, an object, or nothing."""
-    text = json_text(given)
-    return (decode(given, str) if text.startswith('"') else text).strip() or "{}"
+    value = decode(given, object)
+    if value is None or isinstance(value, str):
+        return (value or "").strip() or "{}"
+    # An object has lost the model's own spacing. Models write this one, so the cache still matches.
+    return json.dumps(value, ensure_ascii=False)

@@ -19,7 +19,9 @@ class RecentRequestList(QWidget):
         super().__init__()
         self._recent, self._theme = shell.services.server.recent, shell.theme
         self._records: tuple[RequestRecord, ...] = ()
-        self.table = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.table = QTreeWidget()
+        self.table.setRootIsDecorated(False)
+        self.table.setUniformRowHeights(True)
         self.table.setAccessibleName(self.tr("Recent requests"))
         titles = [self.tr("When"), self.tr("Route"), self.tr("Model or error")]
         self.table.setHeaderLabels([*titles, self.tr("In"), self.tr("Out"), self.tr("Took")])
