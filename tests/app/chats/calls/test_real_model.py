@@ -16,7 +16,7 @@ async def test_a_real_model_that_must_call_gets_results_and_reuses_its_cache(rea
         await services.tools.servers.put("clock", TIME)
         for source, question in (
             ("clock", "Get the current time in the timezone Europe/London."),
-            ("python", "Run this code: print(12 * 34)"),
+            ("python", 'Call python with {"code": "12 + 34"}'),
         ):
             sampling = Sampling(temperature=0, max_tokens=80)
             settings = ChatSettings(tools=(source,), require_call=True, sampling=sampling)
@@ -37,3 +37,4 @@ async def test_a_real_model_that_must_call_gets_results_and_reuses_its_cache(rea
             assert json.loads(call.arguments)
             assert call.result.splitlines()[0] in await chat.state.prompt(reply.id)
             assert reply.report.cached_tokens > reports[0].prompt_tokens
+        assert call.result == "46"
