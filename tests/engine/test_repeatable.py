@@ -36,16 +36,32 @@ async def test_a_request_repeats_on_an_idle_engine_at_q8_0(
     assert runs[0] == runs[1] == runs[2]
 
 
-@REPEATABLE
-def test_measured_time_does_not_choose_the_drafts(sampling, monkeypatch):
+def test_measured_time_does_not_choose_a_seeded_requests_drafts(monkeypatch):
     text = "".join(f"value_{number} = {number * 7919}\n" for number in range(8))
 
     def batch_sizes(cost):
         measured = DraftCosts(tuple(1 + cost * extra for extra in range(32)))
         monkeypatch.setattr(CostMeter, "costs", lambda _: measured)
         with Stepper(Script(reply=text)) as engine:
-            engine.run(asking(text, sampling))
+            engine.run(asking(text, Sampling(seed=7)))
         return [chunk.outputs for (chunk,) in engine.model.batches if chunk.outputs]
 
     assert batch_sizes(0.05) == batch_sizes(0.5)
     assert max(batch_sizes(0.5)) > 1
+
+
+def test_a_greedy_request_that_is_sent_again_keeps_its_drafts_though_costs_changed(monkeypatch):
+    text = "".join(f"value_{number} = {number * 7919}\n" for number in range(8))
+
+    def batch_sizes(cost, prompt):
+        measured = DraftCosts(tuple(1 + cost * extra for extra in range(32)))
+        monkeypatch.setattr(CostMeter, "costs", lambda _: measured)
+        engine.model.batches.clear()
+        engine.run(asking(prompt, Sampling(temperature=0)))
+        return [chunk.outputs for (chunk,) in engine.model.batches if chunk.outputs]
+
+    with Stepper(Script(reply=text)) as engine:
+        first = batch_sizes(0.05, text)
+        assert max(first) > 1
+        assert set(batch_sizes(2, f"Copy: {text}")) == {1}
+        assert batch_sizes(2, text) == first

@@ -1,6 +1,8 @@
 """What drafting should cost for a model in its place, worked out with no clock.
 
-A request that must repeat uses these costs as they are. For others, measurements replace them.
+A request with a seed uses these costs as they are. For others, measurements replace them. Since a
+seeded request cannot back off by the clock, the figures for the CPU err on the costly side. Those
+for a GPU are estimates that no measurement has checked.
 """
 
 import math

@@ -4,12 +4,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from inglenook_engine.batching.model import FollowedReply, Model, Predictor
 from inglenook_engine.batching.prompt_cache import PromptCache
 from inglenook_engine.batching.request_state import RequestState
 from inglenook_engine.batching.scheduler import ScheduledChunk
-from inglenook_engine.drafting.costs import CostMeter
+from inglenook_engine.drafting.costs import CostMeter, DraftCosts
 from inglenook_engine.drafting.drafter import Drafter
 from inglenook_engine.drafting.length import Pricing
 from inglenook_engine.drafting.neural import NeuralDrafter
@@ -21,6 +22,7 @@ _LEAST_GAIN = 1.04
 _SHORTEST_HORIZON = 12
 _WORTH = 0.7
 """The share of this step's expected speed-up that later steps are expected to keep."""
+_STEPS_REMEMBERED = 16_384
 
 
 @dataclass
@@ -37,6 +39,9 @@ class Speculator:
         self._model, self._cache = model, cache
         self._modelled = model.capabilities.draft_costs
         self._meter = CostMeter(self._modelled)
+        self._first_measured = lru_cache(_STEPS_REMEMBERED)(lambda *_: self._measured_costs())
+        """By a prompt's hash and a position in its reply, the costs when that was first written."""
+        self._prompt_hash = 0
         self._state: RequestState | None = None
         """The request that the drafters follow."""
         self._ngrams = NgramDrafter([])
@@ -50,9 +55,8 @@ class Speculator:
         self._follow(state)
         self._draft = None
         capabilities = self._model.capabilities
-        if not state.repeatable and self._meter.needs_plain_step:
+        if not (costs := self._costs(state)):
             return item
-        costs = self._modelled if state.repeatable else self._meter.costs()
         most = min(
             capabilities.max_outputs - 1,
             state.max_tokens - state.generated - 1,
@@ -92,7 +96,7 @@ class Speculator:
             keep = chunk.position if draft.snapshot else len(state.tokens) - 1
             model, sequence = self._model, slot.sequence
             restored = not draft.snapshot or model.restore(sequence, draft.snapshot, partial=True)
-            if restored and model.rewind(sequence, keep):
+            if restored and model.rewind(sequence, keep - chunk.lag):
                 del slot.tokens[keep:]
             else:
                 self._cache.repair(slot, keep)
@@ -100,6 +104,18 @@ class Speculator:
     def discard(self) -> None:
         """The batch was not decoded, so its draft shows nothing."""
         self._draft = None
+
+    def _costs(self, state: RequestState) -> DraftCosts | None:
+        """The costs to choose this step's draft by, or None if it is to have none."""
+        if state.request.sampling.seed is not None:
+            return self._modelled
+        if state.repeatable:
+            # A greedy request that is sent again gets the same drafts, and so the same rounding.
+            return self._first_measured(self._prompt_hash, state.generated)
+        return self._measured_costs()
+
+    def _measured_costs(self) -> DraftCosts | None:
+        return None if self._meter.needs_plain_step else self._meter.costs()
 
     def _follow(self, state: RequestState) -> None:
         """Start afresh for a new request, and for a model whose context was made again."""
@@ -112,6 +128,7 @@ class Speculator:
         reply = FollowedReply(state.tokens, prompt, state.slot.sequence, state.repeatable)
         if state is not self._state:
             self._state, self._ngrams, self._following = state, NgramDrafter(state.tokens), None
+            self._prompt_hash = hash(tuple(state.tokens[:prompt]))
         if (predictor, reply) != self._following:
             self._following = (predictor, reply)
             with self._optional():

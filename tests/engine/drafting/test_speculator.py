@@ -141,8 +141,14 @@ def test_a_long_prompt_is_caught_up_on_late_and_a_part_at_a_time(machine):
     assert ("read", "read") not in zip(long.log, long.log[1:], strict=False)
 
 
-@pytest.mark.parametrize("sampling", [{"seed": 3}, {"temperature": 0}], ids=["seed", "greedy"])
-def test_the_clock_does_not_choose_a_repeatable_requests_drafts(machine, sampling):
+def test_a_greedy_request_with_no_seed_backs_off_when_drafting_loses(machine):
+    assert machine(batches(1.0), lambda _: 0.85).write(1200, temperature=0) > 0.93
+
+
+@pytest.mark.parametrize("temperature", [0, 0.8])
+def test_the_clock_does_not_choose_a_seeded_requests_drafts(machine, temperature):
+    sampling = {"seed": 3, "temperature": temperature}
+
     def log(cost, **sampling):
         made = machine(batches(cost), lambda _: 0.8)
         made.write(300, **sampling)
