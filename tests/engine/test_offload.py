@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from inglenook_engine import Connector, LoadOptions, Request, Sampling, Turn, UnavailableError
+from inglenook_engine.batching.model import Chunk
 from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.devices import find_devices
 from inglenook_engine.llama.loader import LlamaLoader
@@ -59,6 +60,21 @@ async def test_experts_can_stay_on_the_cpu(on_device, tmp_path):
     text, split = await reply_with(path, replace(on_device, experts_on_cpu=True))
     assert text[:8] == (await reply_with(path, LoadOptions(devices=())))[0][:8]
     assert split.memory[split.devices[0].name] < whole.memory[whole.devices[0].name]
+
+
+def test_a_chunk_of_a_prompt_ends_only_when_its_rpc_server_has_computed_it(tmp_path):
+    """Otherwise a whole prompt would queue up on the server, and Stop would wait for all of it."""
+    tiny_model(path := tmp_path / "tiny.gguf", layers=8, width=256, inner=1024)
+    with rpc_server() as (address, process):
+        options = LoadOptions(context=1024, rpc_servers=(address,), devices=("RPC0",))
+        server = psutil.Process(process.pid)
+        with Stepper(LlamaLoader(path, options), threads=1) as engine:
+            began = server.cpu_times().user
+            engine.model.decode([Chunk(0, 0, [65] * 512, 0)])
+            returned = server.cpu_times().user
+            engine.model.save(0)  # This needs the chunk's results.
+            finished = server.cpu_times().user
+    assert returned - began > finished - returned
 
 
 async def test_a_server_that_does_not_answer_is_named(tmp_path):
