@@ -104,7 +104,10 @@ def test_a_failed_growth_keeps_the_old_context_with_its_chats(path, monkeypatch)
         engine.finish()
         info, text = engine.engine.info, engine.text(running)
         assert (info.allocated_context, info.context) == (256, 256)
-        assert info.notes == ("Memory ran out, so the context could not grow past 256 tokens.",)
+        assert info.notes == (
+            "Memory ran out, so the context could not grow past 256 tokens. "
+            "To try again, close other programs and load the model again.",
+        )
         assert "memory ran out" in engine.events[refused][-1].failure.message
         assert engine.events[running][-1].reason == "length"
         assert engine.events[running][0].prompt_tokens + len(text) == 256

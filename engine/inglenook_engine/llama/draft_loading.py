@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from inglenook_engine.weights.draft_plan import (
     Candidate,
     DraftPlan,
     drafts_as,
+    left_by_others,
     mtp_files,
     plans_for,
 )
@@ -31,6 +32,7 @@ _WINDOW, _WINDOW_ON_GPU = 256, 1024
 """How many of a chat's latest tokens a predictor reads when it starts."""
 _BATCH = 128
 _TOKENS_COMPARED = 2000
+_NO_ROOM = "there is too little spare memory"
 
 
 class DraftLoader:
@@ -46,7 +48,8 @@ class DraftLoader:
     ) -> None:
         """With `small_models` of None there is no predictor, not even MTP layers."""
         self._header, self._options = header, options
-        self._cpu = next(iter(pointers))
+        self._devices = list(pointers)
+        self._others: Mapping[str, int] = {}
         self._pointers = {device.name: pointer for device, pointer in pointers.items()}
         self._notes: list[str] = []
         self._candidates: list[Candidate] = []
@@ -64,12 +67,20 @@ class DraftLoader:
         """Plan the first candidate that fits in what `main` leaves spare."""
         self.plan = None
         while candidate := self._next_candidate():
-            plans = plans_for(candidate, self._header, self._options, main, self._cpu)
+            plans = self._plans(candidate, main)
             self.plan = next((p for p in plans if may_change_model or not p.rollback), None)
             if self.plan:
                 break
-            self.give_up("there is too little spare memory")
+            self.give_up(_NO_ROOM)
         return self.plan
+
+    def reserve(self, others: Mapping[str, int], main: Plan) -> None:
+        """Count what other models hold, and free the predictor if it does not fit beside them."""
+        self._others = others
+        if now := self.plan:
+            fitting = self._plans(now.candidate, main)
+            if not any(plan.memory.keys() == now.memory.keys() for plan in fitting):
+                self.give_up(f"{_NO_ROOM} beside the other loaded models")
 
     def give_up(self, cause: str) -> None:
         """Free the present candidate, and tell the user why."""
@@ -111,6 +122,10 @@ class DraftLoader:
     def close(self) -> None:
         self.predictor, self._measured = None, 0
         self._open.close()
+
+    def _plans(self, candidate: Candidate, main: Plan) -> Iterator[DraftPlan]:
+        main, cpu = left_by_others(main, self._devices, self._others)
+        return plans_for(candidate, self._header, self._options, main, cpu)
 
     def _note(self, name: str, cause: str) -> None:
         log.info("drafter given up", drafter=name, cause=cause)

@@ -46,6 +46,7 @@ class Growth:
 
     def reserve(self, others: Mapping[str, int]) -> None:
         """Plan around what other models hold. That also allows another try after a failure."""
+        self._allocation.drafts.reserve(others, self._allocation.plan)
         if others != self._others and not self._allocation.options.context:
             self._others, self._failed = others, False
             self._measure()
@@ -125,7 +126,10 @@ class Growth:
                 "off the GPU. Replies are slower until the model is loaded again."
             )
         if self._failed:
-            yield f"Memory ran out, so the context could not grow past {now.context:,} tokens."
+            yield (
+                f"Memory ran out, so the context could not grow past {now.context:,} tokens. "
+                "To try again, close other programs and load the model again."
+            )
 
 
 def _save_state(context: Any) -> Any:

@@ -1,7 +1,7 @@
 """Which files can draft for a model, and where they fit in the memory that it leaves spare."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from inglenook_engine.options import Device, LoadOptions
 from inglenook_engine.weights.estimate import estimate
-from inglenook_engine.weights.fit import Plan, margin, shares_memory
+from inglenook_engine.weights.fit import Plan, beside, margin, shares_memory
 from inglenook_engine.weights.header import Header, parts_of
 
 Kind = Literal["own_mtp", "mtp_file", "assistant", "small_model"]
@@ -124,6 +124,16 @@ def plans_for(
             yield DraftPlan(candidate, gpu, memory, states)
         if _fits(memory, plan, cpu):
             yield DraftPlan(candidate, gpu, memory)
+
+
+def left_by_others(
+    plan: Plan, devices: Sequence[Device], others: Mapping[str, int]
+) -> tuple[Plan, Device]:
+    """The plan and the CPU, with only the room that our other models leave on `devices`."""
+    cpu, *gpus = beside(devices, others)
+    left = {gpu.name: gpu.free - margin(gpu) for gpu in gpus if gpu.name in others}
+    room = {name: min(size, left.get(name, size)) for name, size in plan.room.items()}
+    return replace(plan, room=room), cpu
 
 
 def _has_mtp(header: Header) -> bool:

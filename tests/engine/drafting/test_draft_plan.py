@@ -5,7 +5,13 @@ from msgspec.structs import replace
 
 from inglenook_engine.drafting.modelled_costs import modelled_costs
 from inglenook_engine.options import Device, LoadOptions
-from inglenook_engine.weights.draft_plan import Candidate, drafts_as, mtp_files, plans_for
+from inglenook_engine.weights.draft_plan import (
+    Candidate,
+    drafts_as,
+    left_by_others,
+    mtp_files,
+    plans_for,
+)
 from inglenook_engine.weights.fit import plan
 from inglenook_engine.weights.header import read_model
 from tests.support.tiny_drafters import with_mtp
@@ -105,3 +111,16 @@ def test_modelled_batches_cost_more_on_few_cores_and_for_a_mixture_of_experts(he
     assert 1 < of_four(dense, on_gpu) < of_four(dense, [CPU], cores=2)
     assert of_four(dense, [CPU]) < of_four(dense, [CPU], cores=2)
     assert of_four(sparse, on_gpu) > 2 * of_four(dense, on_gpu)
+
+
+def test_a_gpu_that_reports_our_other_models_as_free_has_no_room_for_a_drafter(header, tmp_path):
+    large, small = header(**LARGE), header(width=256)
+    devices = [CPU, gpu_with(23 * GIB)]
+    main = plan(large, OPTIONS, devices)
+
+    def fits(held):
+        left = left_by_others(main, devices, {"GPU0": held})
+        return any(plans_for(Candidate(tmp_path, small, "small_model"), large, OPTIONS, *left))
+
+    assert fits(GIB)
+    assert not fits(23 * GIB - main.memory["GPU0"])

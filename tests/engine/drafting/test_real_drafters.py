@@ -1,9 +1,10 @@
 """No drafter changes an answer at F32. These run llama.cpp on tiny random-weight files."""
 
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 
 import llama_cpp
+import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from inglenook_engine.llama import model as llama_model
 from inglenook_engine.llama import predictors
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.protocol import Cancel
+from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.weights import draft_plan
 from tests.support.rpc_server import rpc_server
 from tests.support.stepping import Stepper
@@ -80,7 +82,12 @@ def run(engine, request):
 
 
 def undrafted(loader, request):
-    with Stepper(replace(loader, draft_models=None), threads=1, speculate=False) as engine:
+    return _undrafted(replace(loader, draft_models=None), replace(request, id=""))
+
+
+@cache
+def _undrafted(loader, request):
+    with Stepper(loader, threads=1, speculate=False) as engine:
         text, logprobs = run(engine, request)
     assert len(logprobs) == request.sampling.max_tokens
     return text, pytest.approx(logprobs, abs=1e-3)
@@ -104,7 +111,8 @@ def test_a_request_that_is_sent_again_is_batched_the_same(loader, monkeypatch):
         decode, batches = engine.model.decode, []
         monkeypatch.setattr(engine.model, "decode", lambda c: batches.extend(c) or decode(c))
         runs = []
-        for request in (asking(STORY * 3), asking("Other"), asking(STORY * 3)):
+        again = asking(STORY * 3, tokens=40)
+        for request in (again, asking("Other", tokens=12), again):
             run(engine, request)
             runs.append([chunk.tokens for chunk in batches if chunk.outputs])
             batches.clear()
@@ -158,16 +166,21 @@ def test_drafting_goes_on_after_the_context_grows(loader, verified):
             assert answer(engine, ticket) == undrafted(loader, request)
 
 
-@pytest.mark.parametrize("setup", ["small llama", "own MTP", "MTP file", "assistant"])
-async def test_a_drafter_runs_beside_its_model_on_an_rpc_device(setup, tmp_path):
-    model, *small = SETUPS[setup](tmp_path)
-    request, infos, replies = asking(STORY), [], []
+@pytest.fixture(scope="module")
+def address():
     with rpc_server() as (address, _):
-        options = replace(EXACT, cache_type="f16", rpc_servers=(address,), devices=("RPC0",))
-        for draft_models in (None, small):
-            async with Connector.for_file(model, options, draft_models=draft_models) as connector:
-                replies.append((await (await connector.submit(request)).result()).text)
-                infos.append(await connector.describe())
+        yield address
+
+
+@pytest.mark.parametrize("setup", ["small llama", "own MTP", "MTP file", "assistant"])
+async def test_a_drafter_runs_beside_its_model_on_an_rpc_device(setup, tmp_path, address):
+    model, *small = SETUPS[setup](tmp_path)
+    request, infos, replies = asking(STORY, tokens=24), [], []
+    options = replace(EXACT, cache_type="f16", rpc_servers=(address,), devices=("RPC0",))
+    for draft_models in (None, small):
+        async with Connector.for_file(model, options, draft_models=draft_models) as connector:
+            replies.append((await (await connector.submit(request)).result()).text)
+            infos.append(await connector.describe())
     assert replies[0] == replies[1]
     assert (bool(infos[1].drafter), infos[1].drafter_notes) == (True, ())
     assert infos[1].memory["RPC0"] > infos[0].memory["RPC0"]
@@ -202,7 +215,7 @@ def test_a_small_model_predicts_as_it_would_with_no_guesses_behind_it(architectu
 def test_mtp_layers_get_the_hidden_state_that_chose_the_last_token(beside, tmp_path):
     with Stepper(loader_for(with_mtp(tmp_path, beside, echo=True)), threads=1) as engine:
         model, tokens = engine.model, list(b"The keeper")
-        sampler = model._samplers.make(asking(""), Sampling(temperature=0), _Prompt)
+        sampler = model._samplers.make(asking(""), Sampling(temperature=0), Prompt("", []))
         model.predictor.begin(FollowedReply(tokens, len(tokens), 1, False))
         chunks = [Chunk(0, 0, list(b"Another chat"), 0), Chunk(1, 0, tokens.copy(), 1)]
         for _ in range(8):
@@ -213,10 +226,6 @@ def test_mtp_layers_get_the_hidden_state_that_chose_the_last_token(beside, tmp_p
             chunks = [Chunk(1, len(tokens) - 1, tokens[-1:], 1)]
         sampler.close()
     assert len(set(tokens[-8:])) > 3
-
-
-class _Prompt:
-    tokens = ()
 
 
 def test_a_chat_that_shares_a_just_rewound_recurrent_state_gets_the_rewound_one(tmp_path):
@@ -231,7 +240,7 @@ def test_a_chat_that_shares_a_just_rewound_recurrent_state_gets_the_rewound_one(
         request = asking("")
         logprobs = []
         for sequence in range(3):
-            sampler = model.sampler(request, Sampling(temperature=0), _Prompt)
+            sampler = model.sampler(request, Sampling(temperature=0), Prompt("", []))
             model.decode([Chunk(sequence, 5, list(b"a"), 1)])
             logprobs.append(sampler.logprob(sampler.sample(0), 0).logprob)
             sampler.close()
@@ -277,3 +286,13 @@ def test_a_drafter_that_fails_in_a_reply_is_dropped_and_the_reply_goes_on(tmp_pa
     assert info.drafter_notes == ("Not guessing ahead with small: its results are not numbers.",)
     assert info.predicted_bytes < with_drafter.predicted_bytes
     assert info.measured_bytes < with_drafter.measured_bytes
+
+
+def test_a_drafter_gives_way_to_our_other_models(tmp_path):
+    with Stepper(loader_for(*with_small_model(tmp_path, "llama")), threads=1) as engine:
+        engine.engine.reserve({"CPU": 1000})
+        assert engine.engine.info.drafter == "small"
+        engine.engine.reserve({"CPU": psutil.virtual_memory().total})
+        assert not engine.engine.info.drafter
+        assert "other loaded models" in engine.engine.info.drafter_notes[0]
+        assert engine.run(asking(STORY, tokens=5))[0]
