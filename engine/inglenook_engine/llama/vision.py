@@ -214,7 +214,9 @@ class LlamaVision:
         if _is_text(chunk):
             count = ctypes.c_size_t()
             tokens: Any = mtmd.mtmd_input_chunk_get_tokens_text(chunk, ctypes.pointer(count))
-            return list(tokens[: count.value])
+            if min(markers := list(tokens[: count.value]), default=0) < 0:
+                raise RequestError(f"{self._path} needs tokens that this model lacks. Use its own.")
+            return markers
         tile = Tile(
             mtmd.mtmd_input_chunk_get_n_tokens(chunk),
             mtmd.mtmd_input_chunk_get_n_pos(chunk),
