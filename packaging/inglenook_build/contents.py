@@ -102,8 +102,8 @@ def engine_libraries(names: Iterable[str]) -> list[str]:
     for name in sorted(names, key=len):
         if re.search(r"\.(so[.\d]*|dylib|dll)$", name):
             copies.setdefault(name.partition(".")[0], []).append(name)
-    # Python opens libllama by its bare name. Libraries find each other by their major version.
+    # Python opens these two by their bare names. Libraries find each other by their major version.
     return sorted(
-        found[0] if stem == "libllama" or len(found) == 1 else found[1]
+        found[0] if stem in ("libllama", "libmtmd") or len(found) == 1 else found[1]
         for stem, found in copies.items()
     )

@@ -19,7 +19,18 @@ LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
 # These libraries' wheels carry no licence text, so notices.txt supplies it.
 IN_NOTICES = {"pyside6-essentials", "shiboken6"}
 # The licences that notices.txt names.
-STANDARD = ("LGPL-3.0", "GPL-3.0", "Apache-2.0", "MIT", "OFL-1.1", "ICU", "FTL", "IJG", "Libpng")
+STANDARD = (
+    "LGPL-3.0",
+    "GPL-3.0",
+    "Apache-2.0",
+    "MIT",
+    "OFL-1.1",
+    "ICU",
+    "FTL",
+    "IJG",
+    "Libpng",
+    "BSD-2-Clause",
+)
 
 
 def text(binaries: Iterable[str]) -> str:

@@ -22,6 +22,8 @@ UNUSED_QT = re.compile(
     r"|plugins/wayland-shell-integration/lib(?!xdg-shell)"
     r")"
 )
+SECOND_COPY = re.compile(r"(.*/)?libllama\.so\.\d+$")
+"""libmtmd asks for this name, and is given libllama.so, which Python has opened by then."""
 QT_LIBRARY = re.compile(r"PySide6/(Qt/lib/lib[^/]+|Qt6\w+\.dll)$")
 # Graphics drivers and the desktop load into our process, and need the system's own libstdc++,
 # Vulkan loader, zlib and so on. So we bring only what a desktop may lack or name differently.
@@ -56,7 +58,7 @@ def is_from_a_wheel(source: str) -> bool:
 
 def is_unwanted(entry: Entry) -> bool:
     if is_from_a_wheel(entry[1]):
-        return bool(UNUSED_QT.match(place(entry)))
+        return bool(UNUSED_QT.match(place(entry)) or SECOND_COPY.match(place(entry)))
     if sys.platform == "linux":
         return not OURS_TO_BRING.match(place(entry))
     return place(entry).lower() in {"vulkan-1.dll", "nvcuda.dll"}

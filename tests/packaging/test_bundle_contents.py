@@ -26,6 +26,7 @@ def from_wheel(name):
             "libllama.dylib libllama.1.dylib libggml.dylib libggml.1.0.0.dylib libggml.1.dylib",
             "libggml.1.dylib libllama.dylib",
         ),
+        ("libmtmd.so libmtmd.so.1 libmtmd.so.1.0.0", "libmtmd.so"),
         ("llama.dll llama.lib ggml.dll ggml.lib", "ggml.dll llama.dll"),
     ],
 )
