@@ -11,8 +11,10 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from inglenook_engine import weights
+from inglenook_engine.weights.convert import projector_of
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SEEING = "HuggingFaceTB/SmolVLM-256M-Instruct"
 # Found now, before any test moves the home folder.
 CACHE = user_cache_path("inglenook-tests", appauthor=False)
 
@@ -33,8 +35,11 @@ def pull(repository, quantisation, out):
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, ThreadPoolExecutor(1) as thread:
         spec = specs.parse(f"{repository}:{quantisation}")
         job = Pull(spec, Path(scratch), Path(scratch), DownloadProgress())
-        pulling = job.run((), lambda *_: None)
-        thread.submit(asyncio.run, pulling).result().replace(out)
+        pulling = job.run(("mmproj",), lambda *_: None)
+        model = thread.submit(asyncio.run, pulling).result()
+        if projector_of(model).exists():
+            projector_of(model).replace(projector_of(out))
+        model.replace(out)
 
 
 def cached_model(repository, quantisation):
@@ -45,7 +50,7 @@ def cached_model(repository, quantisation):
     with FileLock(CACHE / f"{name}.lock"):
         if not path.exists():
             pull(repository, quantisation, path)
-            for stale in set(CACHE.glob(f"*/{name}")) - {path}:
+            for stale in set(CACHE.glob(f"*/*{name}")) - {path, projector_of(path)}:
                 stale.unlink()
     return path
 
@@ -63,3 +68,10 @@ def real_model_f32():
 @pytest.fixture(scope="session")
 def real_embedder():
     return cached_model("sentence-transformers/all-MiniLM-L6-v2", "F32")
+
+
+@pytest.fixture(scope="session")
+def real_seeing_model():
+    """The model's file, and its projector's."""
+    model = cached_model(SEEING, "Q8_0")
+    return model, projector_of(model)

@@ -60,12 +60,17 @@ def load(
         if not llama_cpp.llama_get_memory(context) or llama_cpp.llama_model_has_encoder(weights):
             raise ModelFileError(f"{path} is not a model that can chat. Choose another.")
         vocabulary = LlamaVocabulary(apart.result() if apart else weights)
-        survey = partial(find_devices, options.rpc_servers)
-        growth = Growth(allocation, survey, devices, notes, ran_out=used is not first)
-        template = options.chat_template or header.chat_template
         if vision := LlamaVision(allocation, projector) if projector else None:
             owned.callback(vision.close)
+        survey = partial(_survey, options, vision)
+        growth = Growth(allocation, survey, devices, notes, ran_out=used is not first)
+        template = options.chat_template or header.chat_template
         return LlamaModel(allocation, growth, vocabulary, template, vision, owned)
+
+
+def _survey(options: LoadOptions, vision: LlamaVision | None) -> list[Device]:
+    devices = list(find_devices(options.rpc_servers))
+    return vision.as_if_unloaded(devices) if vision else devices
 
 
 def _place(

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import llama_cpp
 import numpy as np
 from llama_cpp import mtmd_cpp as mtmd
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from inglenook_engine.cores import usable_cores
@@ -21,6 +22,7 @@ from inglenook_engine.images.vision import Layout
 from inglenook_engine.llama import runtime
 from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.log import log
+from inglenook_engine.options import Device
 from inglenook_engine.requests import Image
 from inglenook_engine.weights.projector import Projector
 
@@ -95,6 +97,16 @@ class LlamaVision:
                     f"{self._path} cannot be loaded: {runtime.first_error(lines)}. "
                     "Download the model's projector again."
                 )
+
+    def as_if_unloaded(self, devices: Iterable[Device]) -> list[Device]:
+        """The devices, with the memory that it has taken counted as free. Plans include it."""
+        cpu, *gpus = devices
+        home = self._allocation.plan.projector_on if self._on_gpu else cpu.name
+        taken = self._projector.memory if self.loaded else 0
+        return [
+            replace(each, free=min(each.total, each.free + taken)) if each.name == home else each
+            for each in (cpu, *gpus)
+        ]
 
     @contextmanager
     def unloaded(self) -> Iterator[None]:

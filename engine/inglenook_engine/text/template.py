@@ -77,8 +77,15 @@ class ChatTemplate:
     def _adopt(self, source: str) -> None:
         self.source = source
         self._template = SandboxedTemplate(source)
-        if "Sample" not in self._run(_SAMPLE):
-            raise TemplateError("it leaves the message out")
+        self._takes_parts = False
+        """Whether a message's content must be a list of parts, as some models that see expect."""
+        if "Sample" not in (self._sample({}) or ""):
+            self._takes_parts = True
+            # A template that expects text would print the list, brackets and all.
+            if "Sample" not in (text := self._sample({}) or "") or "'type'" in text:
+                self._takes_parts = False
+                self._run(_SAMPLE)  # If it fails, its own error says the most.
+                raise TemplateError("it leaves the message out")
         # Templates print the time, so hold it still while their prompts are compared.
         now = time.localtime()
         clock = {"strftime_now": lambda pattern: time.strftime(pattern[:100], now)}
@@ -108,6 +115,8 @@ class ChatTemplate:
     ) -> str:
         messages = [_message(turn) for turn in turns]
         prepare_for_template(messages, arguments_as_text)
+        for message in messages if self._takes_parts else ():
+            message["content"] = [{"type": "text", "text": message["content"]}]
         variables = {
             "messages": messages,
             "add_generation_prompt": reply_next,

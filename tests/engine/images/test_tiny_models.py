@@ -173,7 +173,10 @@ def test_text_that_spells_a_marker_stays_text(loader):
 
 
 def test_replies_side_by_side_are_those_made_alone(loader):
-    requests = [greedy(Turn("user", "Go on."), tokens=40), *map(greedy, map(showing, (FIRST, SECOND)))]
+    requests = [
+        greedy(Turn("user", "Go on."), tokens=40),
+        *map(greedy, map(showing, (FIRST, SECOND))),
+    ]
     with stepper(loader) as engine:
         alone = engine.run(requests[0])[0]
     with stepper(loader) as engine:
@@ -184,7 +187,9 @@ def test_replies_side_by_side_are_those_made_alone(loader):
 
 
 @pytest.mark.parametrize("architecture", ["qwen3vl", "qwen35"])
-def test_a_request_that_stopped_inside_an_image_spoils_no_other(architecture, tmp_path, monkeypatch):
+def test_a_request_that_stopped_inside_an_image_spoils_no_other(
+    architecture, tmp_path, monkeypatch
+):
     monkeypatch.setattr(StepTimer, "chunk_size", lambda *_, **__: 64)
     loader = loader_for(*tiny_seeing_model(tmp_path, architecture))
     with stepper(loader) as engine:
@@ -222,7 +227,9 @@ def test_drafts_change_no_answer_after_an_image(drafter, tmp_path, monkeypatch):
         settle(speculator, item, accepted)
 
     monkeypatch.setattr(Speculator, "settle", counting)
-    model, *small = [with_mtp(tmp_path)] if drafter == "MTP" else with_small_model(tmp_path, "qwen35")
+    model, *small = (
+        [with_mtp(tmp_path)] if drafter == "MTP" else with_small_model(tmp_path, "qwen35")
+    )
     loader = loader_for(model, tiny_projector(tmp_path / "mmproj.gguf", "qwen3vl_merger"), *small)
     request = greedy(showing(FIRST, "What?"), tokens=60, repeat_penalty=1.1)
     with stepper(loader) as engine:
