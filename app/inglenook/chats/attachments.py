@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from inglenook.chats.state import ChatState
 from inglenook.chats.store import documents
-from inglenook.chats.store.archive import documents_of
+from inglenook.chats.store.archive import documents_of, images_of
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.extraction import extract, shown_name
-from inglenook.documents.records import Attachment, Document, LeftOut, Skipped
+from inglenook.documents.records import Attachment, Document, LeftOut, PastedImage, Skipped
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
 
@@ -37,11 +37,11 @@ class ChatFiles:
         self._texts: dict[str, str] = {}
         self._read_from: dict[Path, str] = {}
         """For each path, the id of the document that was last read from it."""
-        self._waiting: list[Path] = []
+        self._waiting: list[Path | PastedImage] = []
         self._task: asyncio.Task[None] | None = None
 
-    def attach(self, paths: Sequence[Path]) -> None:
-        """Begin to read files or folders. Each joins the draft as soon as it is read."""
+    def attach(self, paths: Sequence[Path | PastedImage]) -> None:
+        """Begin to read files, folders or images. Each joins the draft as soon as it is read."""
         self._waiting += paths
         if self._waiting and not self._task and not self._state.deleted:
             self.skipped.set(())
@@ -78,11 +78,13 @@ class ChatFiles:
             (chat, "document", file.document),
             lambda db: documents.save(db, chat, {file.document: document.text}),
         )
+        for image in document.images:
+            self._workspace.images.keep(chat, image)
 
     def detach(self, names: Collection[str]) -> None:
         """Take files off the draft. Their text goes too, unless a message has it."""
         attached = self._state.chat.value.attached
-        if gone := {file.document for file in attached if file.name in names}:
+        if gone := [file for file in attached if file.name in names]:
             self._state.change(attached=tuple(file for file in attached if file.name not in names))
             self._workspace.start(self._state.id, self._drop(gone))
 
@@ -117,9 +119,13 @@ class ChatFiles:
             raise InglenookError("A file’s text is no longer in this chat. Attach the file again.")
         return {each: self._texts[each] for each in ids}
 
-    async def load(self, files: Sequence[Attachment]) -> list[Document]:
-        texts = await self.texts(file.document for file in files)
-        return [Document(file, texts[file.document]) for file in files]
+    async def load(self, files: Sequence[Attachment], images: bool = False) -> list[Document]:
+        """With `images`, the documents are whole, and so can be added to a draft."""
+        texts, loaded = await self.texts(file.document for file in files), []
+        for file in files:
+            data = [await self._workspace.images.whole(i.id) for i in file.images if images]
+            loaded.append(Document(file, texts[file.document], images=tuple(data)))
+        return loaded
 
     async def index(self, files: Sequence[Attachment]) -> None:
         """Index files for passage search. A file that is detached meanwhile is taken out again."""
@@ -135,10 +141,13 @@ class ChatFiles:
         self._texts.clear()
         self.unticked.clear()
 
-    async def _drop(self, ids: set[str]) -> None:
+    async def _drop(self, files: list[Attachment]) -> None:
         chat = self._state
         messages = await chat.messages()
-        for each in ids - documents_of(chat.chat.value, messages):
+        kept = images_of(chat.chat.value, messages)
+        for image in {image.id for file in files for image in file.images} - kept.keys():
+            self._workspace.images.drop(chat.id, image)
+        for each in {file.document for file in files} - documents_of(chat.chat.value, messages):
             self._texts.pop(each, None)
             drop = partial(documents.drop, chat=chat.id, document=each)
             self._workspace.put((chat.id, "document", each), drop)

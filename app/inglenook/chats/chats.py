@@ -16,7 +16,13 @@ from inglenook.chats.disk_sync import follow_disk
 from inglenook.chats.kept import KeptValues
 from inglenook.chats.records import Chat, ChatSettings, Message, with_calls_ended
 from inglenook.chats.store import chat_rows, hidden, imports, message_rows, prompts
-from inglenook.chats.store.archive import Archive, documents_of, read_archive, save_archive
+from inglenook.chats.store.archive import (
+    Archive,
+    documents_of,
+    images_of,
+    read_archive,
+    save_archive,
+)
 from inglenook.chats.store.database import HistoryError, history_path
 from inglenook.chats.store.search import ChatHits, SearchScope, search_chats
 from inglenook.chats.store.store import UNSCRUBBED, Store
@@ -59,6 +65,7 @@ class Chats:
         """The ids of those among them in which a tool call waits for the user."""
         self.problem = self._store.problem
         """The error that keeps changes from being saved. They stay in memory, and are retried."""
+        self.images = self._workspace.images
         self.kept = KeptValues(self._store)
 
     async def open(self) -> None:
@@ -157,7 +164,8 @@ class Chats:
             # With the disk full, exporting to another one is the way to rescue the text.
             record, messages = conversation.chat.value, await conversation.state.messages()
             texts = await conversation.files.texts(documents_of(record, messages))
-            return Archive(record, messages, [], texts)
+            images = [await self.images.whole(each) for each in images_of(record, messages)]
+            return Archive(record, messages, [], texts, images)
         if archive := await self._store.read(lambda db: read_archive(db, chat)):
             return archive
         raise _gone()

@@ -22,6 +22,7 @@ from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_ste
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
 from inglenook.chats.writer import ReplyWriter
+from inglenook.documents.records import Attachment
 from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Priority, check_message_size
@@ -65,9 +66,9 @@ class Conversation:
     def model(self) -> str | None:
         return self.state.model
 
-    def check_sendable(self, text: str) -> None:
-        """Raise the error that `send` would raise, if any."""
-        _check_text(text)
+    def check_sendable(self, text: str, shared: Sequence[Attachment] = ()) -> None:
+        """Raise the error that `send` would raise, if any, once the `shared` files are added."""
+        _check_text(text, (*self.chat.value.attached, *shared))
         if self.state.deleted:
             raise InglenookError("This chat was deleted. Start a new one.")
         if self.activity.value:
@@ -88,7 +89,7 @@ class Conversation:
             message,
             self._new_reply(message.id, read_all),
             attached=(),
-            title=chat.title or titles.first_words(message.text),
+            title=chat.title or titles.first_words(message.text.strip() or chat.attached[0].name),
             draft="" if chat.draft.strip() == message.text.strip() else chat.draft,
         )
 
@@ -125,7 +126,7 @@ class Conversation:
     async def edit(self, message: str, text: str) -> None:
         """Put new text on a branch beside a message. An edited user message gets a new reply."""
         old = await self.state.find(message)
-        _check_text(text)
+        _check_text(text, old.attachments)
         self._stop_reply()
         self.keep_edit(message, None)
         new = _new_message(
@@ -193,8 +194,13 @@ class Conversation:
             self._workspace.search,
             explain=partial(explain, models, model),
             runner=CallRunner(
-                self._workspace.tools, self._workspace.search, self.waiting_call.ask, self._save
+                self._workspace.tools,
+                self._workspace.search,
+                self.waiting_call.ask,
+                self._save,
+                keep_image=partial(self._workspace.images.keep, self.id),
             ),
+            sight=partial(self._workspace.images.sight, model),
             gather=True,
         )
         state, reply = self.state, messages[-1].id
@@ -232,10 +238,11 @@ async def send_to_all(conversations: Iterable[Conversation], text: str) -> None:
     distinct = list(dict.fromkeys(conversations))
     for conversation in distinct:
         await conversation.state.loaded()
-    files = [f for each in distinct for f in await each.files.load(each.chat.value.attached)]
+    drafts = distinct if distinct[1:] else []
+    files = [f for c in drafts for f in await c.files.load(c.chat.value.attached, images=True)]
     read_all = any(conversation.read_all.value for conversation in distinct)
     for conversation in distinct:
-        conversation.check_sendable(text)
+        conversation.check_sendable(text, [document.attachment for document in files])
     for conversation in distinct:
         for document in files:
             conversation.files.add(document)
@@ -262,9 +269,10 @@ def _copy_progress(state: ChatState, reply: Message) -> None:
     )
 
 
-def _check_text(text: str) -> None:
+def _check_text(text: str, files: Sequence[Attachment]) -> None:
+    """An image may be sent without a word."""
     check_message_size(text)
-    if not text.strip():
+    if not (text.strip() or any(file.is_image for file in files)):
         raise InglenookError("The message is empty. Type something first.")
 
 

@@ -16,7 +16,7 @@ from inglenook.documents.records import Attachment
 from inglenook.documents.search import embedder_in
 from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.options import DEFAULT_CONTEXT
+from inglenook_engine.options import DEFAULT_CONTEXT, ModelInfo
 from inglenook_engine.requests import Priority
 
 
@@ -37,12 +37,12 @@ class NextPrompt:
         await self._state.loaded()
         if connector := models.ready(name):
             with suppress(InglenookError):
-                context = ContextSizes.of(await connector.describe())
-                return await self._usage(context, connector.count_tokens, exact=True)
+                info = await connector.describe()
+                return await self._usage(ContextSizes.of(info), connector.count_tokens, info)
         context = ContextSizes(DEFAULT_CONTEXT, DEFAULT_CONTEXT, DEFAULT_CONTEXT)
         if model := models.library.named(name):
             context = ContextSizes.of(await models.expected.of(model, survey=False))
-        return await self._usage(context, estimate_tokens, exact=False)
+        return await self._usage(context, estimate_tokens, None)
 
     def read_ahead(self) -> None:
         """Have the model, if it is loaded, read the branch and the draft while it is idle."""
@@ -73,7 +73,9 @@ class NextPrompt:
         chat = self._state.chat.value
         return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings
 
-    async def _build(self, context: ContextSizes, count: CountTokens) -> BuiltPrompt:
+    async def _build(
+        self, context: ContextSizes, count: CountTokens, loaded: ModelInfo | None
+    ) -> BuiltPrompt:
         chat, branch = self._state.chat.value, list(self._state.tree.branch)
         if chat.draft or chat.attached:
             draft = Message(
@@ -88,13 +90,16 @@ class NextPrompt:
         names = chat.settings.tools
         offer = with_file_tools(self._workspace.tools.known(names), names, branch)
         tools = tuple(tool.for_model for tool in offer.tools)
+        sight = self._workspace.images.sight(self._state.model, loaded)
         source = PromptSource(
-            branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND, tools
+            branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND, tools, sight
         )
         return await build(source, context, count)
 
-    async def _usage(self, context: ContextSizes, count: CountTokens, exact: bool) -> Usage:
-        built = await self._build(context, count)
+    async def _usage(
+        self, context: ContextSizes, count: CountTokens, loaded: ModelInfo | None
+    ) -> Usage:
+        built, exact = await self._build(context, count, loaded), loaded is not None
         selection, tokens, too_long = built.selection, built.selection.tokens, len(built.too_long)
         if too_long:  # Which passages will be sent is not known yet, so allow the usual amount.
             budget = prompt_budget(selection.request, context.most)
@@ -106,8 +111,8 @@ class NextPrompt:
         with suppress(InglenookError):
             await self._state.loaded()
             if connector := self._workspace.models.ready(self._state.model or ""):
-                context = ContextSizes.of(await connector.describe())
-                built = await self._build(context, connector.count_tokens)
+                context = ContextSizes.of(info := await connector.describe())
+                built = await self._build(context, connector.count_tokens, info)
                 wanted = built.too_long, embedder_in(self._workspace.models.library)
                 if wanted != self._indexed:
                     self._indexed = wanted

@@ -1,13 +1,14 @@
 """Chats and messages, as plain records."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from inglenook.chats.calls.step import CallStep
 from inglenook.clean_text import json_text
 from inglenook.documents.records import Attachment, Coverage
+from inglenook.images.records import ImageInfo
 from inglenook_engine.requests import Effort, Sampling
 
 MessageState = Literal["complete", "writing", "stopped", "length", "failed", "interrupted"]
@@ -65,6 +66,14 @@ class ChatSummary(Struct, frozen=True):
     named: bool
 
 
+class SentImage(Struct, frozen=True, array_like=True):
+    """An image in a prompt, and the size that it was scaled to."""
+
+    id: str
+    width: Annotated[int, Meta(ge=1, lt=2**16)]
+    height: Annotated[int, Meta(ge=1, lt=2**16)]
+
+
 class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a reply was written. Its exact prompt is stored apart."""
 
@@ -91,6 +100,9 @@ class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether the last request allowed no call, because the model kept repeating one."""
     out_of_rounds: bool = False
     """Whether the reply ended at the limit on rounds of calls."""
+    images_sent: tuple[SentImage, ...] = ()
+    images_unseen: int = 0
+    """How many images of the messages sent were left out, because the model cannot see."""
 
 
 class Problem(Struct, frozen=True):
@@ -163,6 +175,12 @@ class Message(Struct, frozen=True, kw_only=True):
     @property
     def calls(self) -> list[CallStep]:
         return [step for step in self.steps if isinstance(step, CallStep)]
+
+    @property
+    def images(self) -> list[ImageInfo]:
+        """The images of its files, and then those of its tools' results."""
+        attached = [image for file in self.attachments for image in file.images]
+        return attached + [image for call in self.calls for image in call.images]
 
     @property
     def is_plain(self) -> bool:

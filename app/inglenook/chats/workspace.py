@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+from inglenook.chats.images import ChatImages
 from inglenook.chats.listing import ChatListing
 from inglenook.chats.store import documents
 from inglenook.chats.store.store import Store, Write
@@ -33,6 +34,7 @@ class Workspace:
         self.models = models
         self.search = search
         self.tools = tools
+        self.images = ChatImages(self)
         self.listing = ChatListing()
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
         self.asking: Watched[frozenset[str]] = Watched(frozenset())
@@ -54,6 +56,7 @@ class Workspace:
         """Leave no trace on the disk of what was deleted."""
         await self.store.save()
         await self.store.erase_discarded()
+        self.images.scaled.clear()
         await self.sweep_index()
         await self.store.scrub()
 

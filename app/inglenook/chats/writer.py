@@ -19,6 +19,7 @@ from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.files import FileReader
 from inglenook.chats.prompt.history_cut import prompt_budget
+from inglenook.chats.prompt.images import Sight
 from inglenook.chats.records import (
     Activity,
     MessageState,
@@ -77,6 +78,7 @@ class ReplyWriter:
         *,
         explain: Callable[[Exception, bool], Problem] = lambda error, _: Problem(str(error)),
         runner: CallRunner | None = None,
+        sight: Callable[[ModelInfo], Sight] = lambda _: Sight(),
         gather: bool = False,
     ) -> None:
         """`explain` is given the error that ends the reply, and whether the model had loaded."""
@@ -89,6 +91,7 @@ class ReplyWriter:
         """What made the reply fail, if it did."""
         self._source, self._use_model, self._search = source, use_model, search
         self._explain, self._runner, self._gather = explain, runner, gather
+        self._sight = sight
         self._offer = Offer()
         self._report = self.message.value.report or ReplyReport()
         self._steps = ReplySteps(self.message.value.steps, self._report.thinking_seconds)
@@ -158,7 +161,7 @@ class ReplyWriter:
         reader = FileReader(connector, self._search, self._show)
         while True:
             branch = [*self._source.branch[:-1], self.message.value]
-            source = replace(self._source, branch=branch, tools=tools)
+            source = replace(self._source, branch=branch, tools=tools, sight=self._sight(info))
             built = await build(source, ContextSizes.of(info), connector.count_tokens, reader)
             fits = built.selection.tokens <= prompt_budget(built.selection.request, info.context)
             if fits or (shorter := list(map(halved, self._steps.calls))) == self._steps.calls:
@@ -183,6 +186,8 @@ class ReplyWriter:
             completion_tokens=earlier.completion_tokens,
             coverage=built.coverage,
             tools=tuple(tool.name for tool in self._offer.tools),
+            images_sent=built.selection.images,
+            images_unseen=built.selection.images_unseen,
             tool_problems=self._offer.problems,
             made_to_answer=built.selection.request.tool_choice == "none",
         )

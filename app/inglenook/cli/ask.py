@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from contextlib import AsyncExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +25,7 @@ from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.models.drafters import DRAFTER_CRASHED, draft_models_for
 from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
-from inglenook.models.library import STARTER, Library
+from inglenook.models.library import STARTER, Library, LibraryModel
 from inglenook.models.loaded import LoadedModel, LoadedModels
 from inglenook.models.notes import NoteTeller
 from inglenook.settings import SettingsFile
@@ -64,7 +65,7 @@ _PHASES = {
     "files",
     multiple=True,
     type=click.Path(path_type=Path, readable=False),
-    help="A document or a folder to ask about. It may be repeated.",
+    help="A document, an image or a folder to ask about. It may be repeated.",
 )
 @click.option("--read-all", is_flag=True, help="Go through every part of files that do not fit.")
 @click.option(
@@ -129,6 +130,8 @@ def ask(
         click.echo(nl=not reply.text.endswith("\n"))
         if reply.report.coverage:
             echo(attached.account(reply.report.coverage), err=True)
+    if unseen := reply.report.images_unseen:
+        click.echo(f"Images that the model could not see: {unseen:,}.", err=True)
     if reply.report.out_of_rounds:
         click.echo(f"The reply was ended after {MOST_ROUNDS} rounds of tool calls.", err=True)
     elif reply.state == "length" and reply.report.completion_tokens != max_tokens:
@@ -188,8 +191,9 @@ async def _ask(
         # A script relies on the tools that it names, so it gets no answer that was made without.
         if problems := (await tools.offer(chat_settings.tools)).problems:
             raise InglenookError(" ".join(problems))
-        if attachments := await files.extract(status):
+        if files.given:
             await library.scan()
+        attachments = await files.extract(status, _cannot_see(model, library))
         stop_showing = connector.status.model.listen(
             lambda state: status.update(f"Loading {state.progress:.0%}")
         )
@@ -224,8 +228,16 @@ async def _ask(
             ),
         ]
         source = PromptSource(branch, chat_settings, files.load)
-        runner = CallRunner(tools, search, TerminalApproval(yes, status))
-        writer = ReplyWriter(source, lambda _: nullcontext(connector), search, runner=runner)
+        runner = CallRunner(
+            tools, search, TerminalApproval(yes, status), keep_image=files.keep_image
+        )
+        writer = ReplyWriter(
+            source,
+            lambda _: nullcontext(connector),
+            search,
+            runner=runner,
+            sight=partial(files.sight, model.vision),
+        )
         writer.activity.listen(
             lambda activity: status.update(_doing(activity or Activity("writing")))
         )
@@ -234,6 +246,18 @@ async def _ask(
     if writer.error:
         raise writer.error
     return writer
+
+
+def _cannot_see(model: LibraryModel, library: Library) -> str:
+    if model.sees_images:
+        return ""
+    if other := library.seeing_model(instead_of=model):
+        remedy = f"Add --model {other.name}, which can."
+    elif model.usually_sees and model.repo:
+        remedy = f"Run `inglenook models pull {model.repo} --vision`."
+    else:
+        remedy = "Pull a model that can."
+    return f"{model.name} cannot see images. {remedy}"
 
 
 async def _print_as_written(writer: ReplyWriter, status: Status) -> None:

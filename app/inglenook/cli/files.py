@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rich.status import Status
 
+from inglenook.chats.prompt.images import Sight
 from inglenook.documents import prompt_text
 from inglenook.documents.extraction import extract
 from inglenook.documents.records import (
@@ -17,26 +18,45 @@ from inglenook.documents.records import (
     list_left_out,
 )
 from inglenook.documents.search import EMBEDDER
+from inglenook.images.records import ImageData
+from inglenook.images.scaling import ScaledImages
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.options import ModelInfo
+from inglenook_engine.weights.projector import Projector
 
 MOST_NAMED = 20
 
 
 class AskedFiles:
     def __init__(self, paths: Sequence[Path], read_all: bool) -> None:
-        self.read_all = read_all
+        self.read_all, self.given = read_all, bool(paths)
         self._paths = paths
         self._documents: dict[str, Document] = {}
         self._skipped: list[Skipped] = []
         self._left_out: list[LeftOut] = []
+        self._images: dict[str, bytes] = {}
+        self._scaled = ScaledImages(self._read_image)
 
-    async def extract(self, status: Status) -> tuple[Attachment, ...]:
-        """Read the files, and print why any were skipped. Raises if all of them were."""
+    async def extract(self, status: Status, cannot_see: str) -> tuple[Attachment, ...]:
+        """Read the files, and print why any were skipped. Raises if all of them were.
+
+        `cannot_see` is empty if the model sees images. Otherwise it says so, with the remedy.
+        """
 
         def take(item: Document | Skipped) -> None:
             if isinstance(item, Skipped):
                 self._skipped.append(item)
+            elif cannot_see and not item.text:
+                name, what = (
+                    item.attachment.name,
+                    "scanned" if item.attachment.pages else "an image",
+                )
+                self._skipped.append(Skipped(name, f"{name} is {what}, and {cannot_see}"))
             elif item.attachment.document not in self._documents:
+                for image in item.images:
+                    self.keep_image(image)
+                if item.attachment.is_image and item.attachment.unread:
+                    status.console.print(f"Only the first frame of {item.attachment.name} is sent.")
                 others = (document.attachment for document in self._documents.values())
                 self._documents[item.attachment.document] = item.named_apart(others)
 
@@ -63,6 +83,15 @@ class AskedFiles:
     async def load(self, files: Sequence[Attachment]) -> list[Document]:
         return [self._documents[file.document] for file in files]
 
+    def keep_image(self, image: ImageData) -> None:
+        self._images[image.id] = image.content
+
+    def sight(self, projector: Projector | None, info: ModelInfo) -> Sight:
+        return Sight(info.sees_images, projector, self._scaled.load)
+
+    async def _read_image(self, image: str) -> bytes:
+        return self._images[image]
+
     def account(self, coverage: Coverage) -> str:
         """How much of the files the model read, and how to have it read more."""
         advice = ""
@@ -74,8 +103,10 @@ class AskedFiles:
 
     def as_json(self, coverage: Coverage | None, called: list[SourcePassage]) -> dict[str, object]:
         """`called` are the passages that tool calls quoted."""
+        skipped = [{"file": each.name, "reason": each.message} for each in self._skipped]
+        skipped += ({"file": e.name, "reason": f"Left out: {e.reason}."} for e in self._left_out)
         if coverage is None:
-            return {"sources": []}
+            return {"sources": [], "skipped": skipped} if skipped else {"sources": []}
         sources = [
             {
                 "file": source.name,
@@ -86,8 +117,6 @@ class AskedFiles:
             for source in dict.fromkeys((*coverage.sources, *called))
         ]
         shares = {s.file.name: round(s.fraction, 6) for s in coverage.shares}
-        skipped = [{"file": each.name, "reason": each.message} for each in self._skipped]
-        skipped += ({"file": e.name, "reason": f"Left out: {e.reason}."} for e in self._left_out)
         unread = {s.file.name: dict(s.file.unread) for s in coverage.shares if s.file.unread}
         return {
             "sources": sources,

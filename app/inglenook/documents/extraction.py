@@ -1,33 +1,35 @@
-"""Extracts the text of files and folders in a helper process, skipping unreadable files."""
+"""Reads files, folders and pasted images in a helper process, skipping unreadable files."""
 
 import asyncio
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from inglenook.documents.records import Document, LeftOut, Skipped
+from inglenook.documents.records import Document, LeftOut, LeftOutReason, PastedImage, Skipped
+from inglenook.images.signatures import SUFFIXES
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 
 MOST_FILES = 500
 """The most files that one attached folder may hold."""
 
-NamedPath = tuple[Path, str]
-"""A file's path, and the name that the user sees for it."""
+NamedFile = tuple[Path | bytes, str]
+"""A file's path or a pasted image's content, and the name that the user sees for it."""
+_Entry = tuple[Path, LeftOutReason | None]
 
 
 async def extract(
-    paths: Sequence[Path],
+    paths: Sequence[Path | PastedImage],
     take: Callable[[Document | Skipped], object],
     on_progress: Callable[[str, float], object] = lambda name, share: None,
     on_left_out: Callable[[list[LeftOut]], object] = lambda entries: None,
 ) -> None:
     """`on_progress` gets the file being read and the share that is done. Cancel it as a task."""
-    waiting = deque[NamedPath]()
+    waiting = deque[NamedFile]()
     for path in paths:
         left_out: list[LeftOut] = []
         try:
@@ -56,33 +58,43 @@ async def extract(
                 receive(Skipped(name, f"{name} may be damaged. {crash} Save or download it again."))
 
 
-def shown_name(path: Path) -> str:
+def shown_name(path: Path | PastedImage) -> str:
+    if isinstance(path, PastedImage):
+        return path.name
     return _printable(Path(os.path.abspath(path)).name or str(path))  # noqa: PTH100 (no disk)
 
 
-def _read(files: list[NamedPath], write: Callable[[Document | Skipped | float], object]) -> None:
+def _read(files: list[NamedFile], write: Callable[[Document | Skipped | float], object]) -> None:
     from inglenook.documents import formats
 
     for path, name in files:
         try:
-            write(replace(formats.read_file(path, name, write), path=path.resolve()))
+            if isinstance(path, bytes):
+                from inglenook.documents.image_files import read_image
+
+                write(read_image(path, name))
+            else:
+                write(replace(formats.read_file(path, name, write), path=path.resolve()))
         except InglenookError as error:
             write(Skipped(name, str(error)))
         except Exception:  # A parser may raise anything at a file that breaks its format.
             write(Skipped(name, str(formats.damaged(name))))
 
 
-def _files_at(path: Path, left_out: list[LeftOut]) -> list[NamedPath]:
+def _files_at(path: Path | PastedImage, left_out: list[LeftOut]) -> list[NamedFile]:
     from inglenook.documents.folders import walk
     from inglenook.documents.formats import ATTACHMENT_LIMIT, check_size
 
-    name, files, total = shown_name(path), list[NamedPath](), 0
+    if isinstance(path, PastedImage):
+        check_size(len(content := path.read()), f"{path.name} is")
+        return [(content, path.name)]
+    name, files, total = shown_name(path), list[NamedFile](), 0
     try:
         if not path.is_dir():
             if path.exists() and not path.is_file():  # Only this process can see its own pipes.
                 raise InglenookError(f"{name} is not an ordinary file. Save its text to one first.")
             return [(path, name)]
-        for inner, reason in walk(path):
+        for inner, reason in _without_stray_images(walk(path)):
             file, shown = path / inner, _printable(f"{name}/{inner.as_posix()}")
             if reason:
                 left_out.append(LeftOut(shown + "/" * file.is_dir(), reason))
@@ -101,6 +113,18 @@ def _files_at(path: Path, left_out: list[LeftOut]) -> list[NamedPath]:
     if not files:
         raise InglenookError(f"The folder {name} has no files to read. Choose another.")
     return files
+
+
+def _without_stray_images(entries: Iterable[_Entry]) -> Iterator[_Entry]:
+    """Images among other files are mostly icons. Only a folder of images alone sends them."""
+    images, others = list[Path](), False
+    for path, reason in entries:
+        if not reason and path.suffix.lower() in SUFFIXES:
+            images.append(path)
+        else:
+            others = others or not reason
+            yield path, reason
+    yield from ((path, "an image" if others else None) for path in images)
 
 
 def _printable(name: str) -> str:

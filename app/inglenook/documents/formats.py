@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from inglenook.decoding import decode, without_colour
 from inglenook.documents.records import PAGE_BREAK, Attachment, Document, UnreadKind, document_id
 from inglenook.documents.web import web_text
 from inglenook.documents.word.package import WordFile
+from inglenook.images import signatures
+from inglenook.images.records import ImageData, ImageInfo
 from inglenook_engine.errors import InglenookError
 
 ATTACHMENT_LIMIT = 200_000_000
@@ -26,11 +28,15 @@ def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> 
     try:
         check_size(path.stat().st_size, f"{name} is")
         with path.open("rb") as file:
-            start = file.read(8)
+            start = file.read(signatures.START_BYTES)
         suffix = path.suffix.lower()
+        if signatures.format_of(start):
+            from inglenook.documents.image_files import read_image
+
+            return read_image(path.read_bytes(), name, on_progress)
         if start.startswith(b"%PDF-") or (start and suffix == ".pdf"):
             return _pdf(path, name, on_progress)
-        if start == _OLD_OFFICE:
+        if start.startswith(_OLD_OFFICE):
             raise InglenookError(
                 f"{name} is encrypted, or in an old Office format. "
                 "Save it as DOCX or PDF, without a password."
@@ -39,6 +45,8 @@ def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> 
             raise InglenookError(f"{name} is RTF, which cannot be read. Save it as DOCX or PDF.")
         if start.startswith(b"PK\3\4") or (start and suffix == ".docx"):
             return _word(path, name, on_progress)
+        if start and suffix in signatures.SUFFIXES:
+            raise damaged(name)
         text, encoding = decode(without_colour(path.read_bytes()), name)
     except OSError as error:
         raise InglenookError(f"{name} cannot be read: {error.strerror}. Check the file.") from None
@@ -74,9 +82,11 @@ def _pdf(path: Path, name: str, on_progress: Callable[[float], object]) -> Docum
     import pypdfium2
     from pypdfium2 import raw
 
+    from inglenook.documents.image_files import MOST_SCANNED_PAGES, render_page, scanned_document
     from inglenook.documents.pdf_page import PageReader
 
     pages, scanned, size, unread = [], 0, 0, Counter[UnreadKind]()
+    images: list[tuple[ImageInfo, ImageData]] = []
     try:
         with path.open("rb") as file, closing(pypdfium2.PdfDocument(file)) as pdf:
             if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
@@ -90,7 +100,8 @@ def _pdf(path: Path, name: str, on_progress: Callable[[float], object]) -> Docum
                 with closing(pdf[number]) as page:
                     reader = PageReader(page, unread)
                     pages.append(_clean(reader.text()))
-                    scanned += reader.count_unread()
+                    if reader.count_unread() and (scanned := scanned + 1) <= MOST_SCANNED_PAGES:
+                        images.append(render_page(page, number + 1))
                 size += len(pages[-1])
                 check_size(size, f"{name} unpacks to text that is")
                 on_progress(len(pages) / len(pdf))
@@ -99,9 +110,10 @@ def _pdf(path: Path, name: str, on_progress: Callable[[float], object]) -> Docum
             raise InglenookError(f"{name} is encrypted. Save a copy without a password.") from None
         raise damaged(name) from None
     if not any(pages):
-        cause = "is scanned: its pages are pictures" if scanned else "has no text in it"
-        raise InglenookError(f"{name} {cause}. Run text recognition (OCR) on it first.")
-    return _document(PAGE_BREAK.join(pages), name, unread, pages=len(pages), scanned_pages=scanned)
+        if not scanned:
+            raise InglenookError(f"{name} has no text in it. Choose another file.")
+        return scanned_document(name, len(pages), scanned, images)
+    return _document(PAGE_BREAK.join(pages), name, unread, len(pages), scanned, images)
 
 
 def _word(path: Path, name: str, on_progress: Callable[[float], object]) -> Document:
@@ -129,13 +141,15 @@ def _document(
     unread: Mapping[UnreadKind, int] | None,
     pages: int = 0,
     scanned_pages: int = 0,
+    images: Sequence[tuple[ImageInfo, ImageData]] = (),
     lines: bool = False,
     encoding: str = "",
 ) -> Document:
     counts = Counter(unread)
     counts["characters"] += text.count("\N{REPLACEMENT CHARACTER}")
+    infos = tuple(info for info, _ in images)
     attachment = Attachment(
-        document=document_id(text),
+        document=document_id(text, infos),
         name=name,
         characters=len(text),
         tokens=len(text.encode()) // 4 + 1,
@@ -144,5 +158,6 @@ def _document(
         lines=lines,
         encoding=encoding,
         unread=tuple((+counts).items()),
+        images=infos,
     )
-    return Document(attachment, text)
+    return Document(attachment, text, images=tuple(data for _, data in images))

@@ -84,6 +84,8 @@ def with_notes(question: str, documents: Sequence[Document], notes: Notes) -> Qu
 def summary(coverage: Coverage) -> str:
     """Describe for the user how the files were read, and what may have been missed."""
     sentences = [_way(coverage) + ".", coverage.warning]
+    if seen := sum(share.pages_seen for share in coverage.shares):
+        sentences.append(f"Scanned pages read as images: {seen:,}.")
     if scanned := _scanned(coverage):
         sentences.append(f"Scanned pages that could not be read: {scanned:,}.")
     files = [share.file for share in coverage.shares]
@@ -98,12 +100,16 @@ def summary(coverage: Coverage) -> str:
 
 def account(coverage: Coverage) -> str:
     """One line that also names the sources, for a terminal or an export."""
-    return f"{summary(coverage)} Sources: {'; '.join(map(place, coverage.sources))}."
+    sources = "; ".join(map(place, coverage.sources))
+    return f"{summary(coverage)} Sources: {sources}." if sources else summary(coverage)
 
 
 def _way(coverage: Coverage) -> str:
     shares = coverage.shares
     if coverage.way == "whole":
+        if _scanned(coverage) and not any(share.characters for share in shares):
+            seen = any(share.pages_seen for share in shares)
+            return "Read only some pages" if seen else "Read no page"
         if _scanned(coverage) or any(share.file.unread for share in shares):
             return "Read the text of " + ("the file" if len(shares) == 1 else _files(len(shares)))
         return "Read the whole file" if len(shares) == 1 else f"Read all {_files(len(shares))}"
@@ -116,7 +122,7 @@ def _way(coverage: Coverage) -> str:
         "meaning": "found by keywords and meaning",
         "opening": "from the start, as no keyword matched",
     }
-    small = sum(not share.of_passages for share in shares)
+    small = sum(share.characters > 0 and not share.of_passages for share in shares)
     also = f"{_files(small)} whole, and " if small else ""
     return f"Read {also}{sent} of {total:,} passages, {how[coverage.way]}"
 
@@ -126,7 +132,7 @@ def _files(count: int) -> str:
 
 
 def _scanned(coverage: Coverage) -> int:
-    return sum(share.file.scanned_pages for share in coverage.shares)
+    return sum(share.pages_unseen for share in coverage.shares)
 
 
 def _quoting(question: str, sources: list[SourcePassage], texts: dict[str, str]) -> str:

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
+
+from inglenook.images.records import ImageData, ImageInfo
 
 PAGE_BREAK = "\f"
 """Separates the pages of a document's text, and occurs nowhere else in it."""
@@ -17,11 +19,19 @@ Way = Literal["whole", "keywords", "meaning", "opening", "parts"]
 since none was found; part by part."""
 
 UnreadKind = Literal[
-    "pictures", "charts", "drawings", "embedded content", "characters", "pages in an unknown font"
+    "pictures",
+    "charts",
+    "drawings",
+    "embedded content",
+    "characters",
+    "pages in an unknown font",
+    "frames",
 ]
 """The parts of a file that cannot be turned into text. These names are stored, and shown."""
 
-LeftOutReason = Literal["may be a secret", "ignored by Git", "hidden", "generated", "a link"]
+LeftOutReason = Literal[
+    "may be a secret", "ignored by Git", "hidden", "generated", "a link", "an image"
+]
 """From the one that matters most to the user."""
 
 _Count = Annotated[int, Meta(ge=0, lt=2**40)]
@@ -39,13 +49,27 @@ class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An estimate, since each model counts differently."""
     pages: _Count = 0
     scanned_pages: _Count = 0
-    """Pages that hold only pictures, and so cannot be read."""
+    """Pages that hold only pictures. Only a model that sees can read them, from `images`."""
     lines: bool = False
     """Whether the text keeps the file's own line breaks, so that line numbers can be cited."""
     encoding: str = ""
     """The encoding that the file was read in, if that had to be guessed."""
     unread: tuple[tuple[UnreadKind, _Count], ...] = ()
     """How many parts of each kind could not be read, besides scanned pages."""
+    images: tuple[ImageInfo, ...] = ()
+    """The image that the file is, or its scanned pages."""
+
+    @property
+    def is_image(self) -> bool:
+        return bool(self.images) and not self.pages
+
+
+class PastedImage(Struct, frozen=True):
+    """An image that has no file."""
+
+    name: str
+    read: Callable[[], bytes]
+    """Gives its content in any readable format. It may be slow, and is called on a thread."""
 
 
 class Document(Struct, frozen=True):
@@ -53,6 +77,8 @@ class Document(Struct, frozen=True):
     text: str
     path: Path | None = None
     """The file that the text was just extracted from. This is never stored."""
+    images: tuple[ImageData, ...] = ()
+    """The content of the attachment's images, while the document is on its way to a chat."""
 
     def named_apart(self, others: Iterable[Attachment]) -> "Document":
         """Return a copy with a numbered name if one of `others` has the same name."""
@@ -101,12 +127,19 @@ class Share(Struct, frozen=True, omit_defaults=True):
     passages: _Count = 0
     of_passages: _Count = 0
     """This and `passages` are both zero for a file that was read from end to end."""
+    pages_seen: _Count = 0
+    """How many scanned pages the model was shown."""
+
+    @property
+    def pages_unseen(self) -> int:
+        return self.file.scanned_pages - self.pages_seen
 
     @property
     def fraction(self) -> float:
-        """The share that was read. A scanned page counts as an unread page of average length."""
-        legible = 1 - self.file.scanned_pages / max(self.file.pages, 1)
-        return legible * self.characters / max(self.file.characters, 1)
+        """The share that was read. A scanned page counts as a page of average length."""
+        pages = max(self.file.pages, 1)
+        legible = 1 - self.file.scanned_pages / pages
+        return legible * self.characters / max(self.file.characters, 1) + self.pages_seen / pages
 
 
 class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -138,5 +171,6 @@ def list_left_out(entries: Iterable[LeftOut], most: int) -> str:
     return f"{named} and {len(ordered) - most:,} more" if ordered[most:] else named
 
 
-def document_id(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+def document_id(text: str, images: Iterable[ImageInfo] = ()) -> str:
+    content = text + "".join(image.id for image in images)
+    return hashlib.sha256(content.encode()).hexdigest()[:32]

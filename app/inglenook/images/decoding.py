@@ -21,8 +21,9 @@ from PIL import (
     WebPImagePlugin,
 )
 
+from inglenook.images.records import ImageData, ImageInfo, image_id
 from inglenook.images.signatures import format_of
-from inglenook.images.sizes import Largest, Size, for_storing
+from inglenook.images.sizes import Largest, Size, for_storing, for_thumbnail
 from inglenook_engine.errors import InglenookError
 
 MOST_PIXELS = 200_000_000
@@ -60,6 +61,15 @@ class Decoded(NamedTuple):
     height: int
     frames: int = 1
     """How many pages, or frames of an animation, the original has."""
+    was_clean: bool = False
+    """Whether the original is a PNG or JPEG file that had nothing to remove or turn."""
+
+    def for_chat(self, page: int = 0) -> tuple[ImageInfo, ImageData]:
+        name = image_id(self.content)
+        thumbnail = scaled(self.content, for_thumbnail(self.width, self.height), photo=True)
+        return ImageInfo(name, self.width, self.height, page), ImageData(
+            name, self.content, thumbnail
+        )
 
 
 def decode(content: bytes, name: str, largest: Largest = for_storing, frame: int = 0) -> Decoded:
@@ -77,7 +87,9 @@ def decode(content: bytes, name: str, largest: Largest = for_storing, frame: int
             _check_size(file, name)
             image = _cleaned(file, largest)
             photo = kind == "JPEG" or (kind == "WebP" and b"VP8L" not in content[:4096])
-            return Decoded(encode(image, photo), *image.size, frames)
+            bare = all(str(key).startswith("jfif") for key in file.info) and file.mode == "RGB"
+            clean = bare and kind in ("PNG", "JPEG") and image.size == file.size
+            return Decoded(encode(image, photo), *image.size, frames, clean)
     except InglenookError:
         raise
     except (Image.DecompressionBombError, MemoryError):
@@ -92,6 +104,12 @@ def scaled(content: bytes, size: Size, photo: bool = False) -> bytes:
         file.draft(None, (size[0] * 2, size[1] * 2))
         image = file.convert("RGB").resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
         return encode(image, photo or file.format == "JPEG")
+
+
+def pixels(content: bytes) -> tuple[bytes, Size]:
+    """The RGBX pixels and the size of an image that `decode` wrote."""
+    with _READERS[format_of(content)](io.BytesIO(content)) as file:
+        return file.convert("RGB").tobytes("raw", "RGBX"), file.size
 
 
 def encode(image: Image.Image, photo: bool) -> bytes:

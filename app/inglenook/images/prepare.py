@@ -3,9 +3,11 @@
 import asyncio
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from inglenook.images.recent import RecentImages
+from inglenook.images.records import ImageData, ImageInfo
 from inglenook.images.sizes import Largest, for_remote_model
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
@@ -37,6 +39,23 @@ class ImagePreparer:
             for key in new:
                 self._recent.put(key, ready[key])
         return [ready[key] for key in keys]
+
+
+async def decode_for_chat(images: Sequence[NamedImage]) -> list[tuple[ImageInfo, ImageData]]:
+    """Those of the images that can be read, ready to store."""
+    done: list[tuple[ImageInfo, ImageData]] = []
+    if images:
+        with suppress(CrashError):
+            await run_in_helper("Its decoder", partial(_decode_readable, images), done.append)
+    return done
+
+
+def _decode_readable(images: Sequence[NamedImage], write: Callable[[object], object]) -> None:
+    from inglenook.images.decoding import decode
+
+    for content, name in images:
+        with suppress(InglenookError):
+            write(decode(content, name).for_chat())
 
 
 async def _decode_in_helper(images: list[NamedImage], largest: Largest) -> list[bytes]:

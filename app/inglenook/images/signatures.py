@@ -29,3 +29,8 @@ def format_of(start: bytes) -> str | None:
 def media_type(content: bytes) -> str:
     """For an image that `decode` wrote."""
     return "image/png" if format_of(content) == "PNG" else "image/jpeg"
+
+
+def suffix(content: bytes) -> str:
+    """For an image that `decode` wrote."""
+    return ".png" if format_of(content) == "PNG" else ".jpg"

@@ -24,6 +24,11 @@ def for_thumbnail(width: int, height: int) -> Size:
     return _within(width, height, 160_000, 640)
 
 
+def usual_tokens(width: int, height: int) -> int:
+    """A rough cost, for when the model's projector is not known."""
+    return min(width * height // 750 + 1, 1600)
+
+
 def _within(width: int, height: int, pixels: int, side: int) -> Size:
     scale = min(1, math.sqrt(pixels / (width * height)), side / max(width, height))
     return max(1, int(width * scale)), max(1, int(height * scale))

@@ -144,6 +144,12 @@ class Library:
     def named(self, name: str) -> LibraryModel | None:
         return next((m for m in self.models.value if m.name.casefold() == name.casefold()), None)
 
+    def seeing_model(self, instead_of: LibraryModel | None) -> LibraryModel | None:
+        """The model that sees images and is nearest in size to the given one."""
+        size = max(instead_of.size, 1) if instead_of else _TOY
+        seeing = (m for m in self.models.value if m.sees_images and m != instead_of)
+        return min(seeing, key=lambda m: max(m.size / size, size / max(m.size, 1)), default=None)
+
     def header(self, model: LibraryModel) -> Header:
         """Return the model's header from memory, so this is safe to call on the event loop."""
         reading = self._headers.readings.get(model.path)

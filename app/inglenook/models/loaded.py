@@ -147,6 +147,10 @@ class LoadedModels:
             return entry.connector
         return self.remote.ready(name)
 
+    def is_outdated(self, model: LibraryModel) -> bool:
+        """Whether the model is loaded in a way that its next request will not keep."""
+        return model.name in self._entries and not self._current(model)
+
     def connectors(self) -> dict[str, Connector]:
         return {name: entry.connector for name, entry in self._entries.items()}
 

@@ -12,6 +12,8 @@ from inglenook.chats.store.prompts import StoredPrompt
 
 FORMAT = "inglenook.chat"
 VERSION = 2
+MOST_IMAGE_BYTES = 50_000_000
+"""More images than this go in a folder beside the file, since an import parses a chat whole."""
 
 
 class ExportedMessage(Message, frozen=True, kw_only=True):
@@ -47,9 +49,18 @@ class Export(Struct, frozen=True):
     prompts: list[StoredPrompt]
     documents: dict[str, str] = {}
     """The text of each attachment, by its id."""
+    images: dict[str, bytes] = {}
+    """The content of each image, by its id."""
+
+
+def holds_images(archive: Archive) -> bool:
+    return sum(len(image.content) for image in archive.images) <= MOST_IMAGE_BYTES
 
 
 def as_json(archive: Archive) -> str:
     messages = [ExportedMessage.of(message) for message in archive.messages]
-    export = Export(FORMAT, VERSION, archive.chat, messages, archive.prompts, archive.documents)
+    images = {image.id: image.content for image in archive.images} if holds_images(archive) else {}
+    export = Export(
+        FORMAT, VERSION, archive.chat, messages, archive.prompts, archive.documents, images
+    )
     return msgspec.json.format(msgspec.json.encode(export)).decode() + "\n"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from inglenook.chats.markdown import is_safe_link, parser
 from inglenook.chats.store.archive import Archive
 from inglenook.transfer import outline
+from inglenook.transfer.image_folder import image_path
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -23,6 +24,8 @@ def as_markdown(archive: Archive) -> str:
 
 
 def _part(part: outline.OutlineItem) -> str:
+    if part.image:
+        return f"![{_plain(part.text)}]({image_path(part.image)})"
     match part.kind:
         case "heading":
             return f"## {_plain(part.text)}"

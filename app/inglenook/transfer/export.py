@@ -8,9 +8,11 @@ from typing import Literal
 
 from inglenook.atomic_write import write_atomically
 from inglenook.chats.store.archive import Archive
+from inglenook.transfer import outline
 from inglenook.transfer.as_html import as_html
-from inglenook.transfer.as_json import as_json
+from inglenook.transfer.as_json import as_json, holds_images
 from inglenook.transfer.as_markdown import as_markdown
+from inglenook.transfer.image_folder import image_path
 from inglenook_engine.errors import InglenookError
 
 TextFormat = Literal["json", "md", "html"]
@@ -27,7 +29,22 @@ def render(archive: Archive, kind: TextFormat) -> str:
 
 
 def write(archive: Archive, kind: TextFormat, path: Path) -> None:
+    _write_images(archive, kind, path.parent)
     write_bytes(path, render(archive, kind).encode())
+
+
+def _write_images(archive: Archive, kind: TextFormat, folder: Path) -> None:
+    """Write the images that an export in `folder` names without holding them."""
+    images = archive.images if kind == "json" and not holds_images(archive) else []
+    if kind == "md" and archive.images:
+        images = [part.image for part in outline.parts(archive) if part.image]
+    for image in images:
+        path = folder / image_path(image)
+        try:
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise _unwritable(path, error) from None
+        write_bytes(path, image.content)
 
 
 def file_stem(title: str) -> str:
@@ -56,6 +73,7 @@ class ExportFolder:
 
     def add(self, archive: Archive) -> Path:
         content = render(archive, self._kind).encode()
+        _write_images(archive, self._kind, self._path)
         stem = file_stem(archive.chat.title)
         while True:
             # Compare names without case, since the folder may be copied to a disk that ignores it.

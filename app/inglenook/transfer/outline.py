@@ -1,6 +1,6 @@
 """The content of the Markdown and HTML exports, before either markup is applied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -13,6 +13,7 @@ from inglenook.chats.store.archive import Archive
 from inglenook.chats.tree import Tree
 from inglenook.documents.passages import place
 from inglenook.documents.prompt_text import account
+from inglenook.images.records import ImageData, ImageInfo
 
 _STEP_HEADINGS = {ReasoningStep: "Reasoning", TextStep: "Answer"}
 _ENDINGS = {
@@ -25,9 +26,11 @@ _ENDINGS = {
 
 
 class OutlineItem(Struct, frozen=True):
-    kind: Literal["heading", "subheading", "typed", "written", "note"]
+    kind: Literal["heading", "subheading", "typed", "written", "note", "image"]
     """`typed` is the user's own text, and `written` is a model's Markdown."""
     text: str
+    image: ImageData | None = None
+    """For the kind `image`, whose text is its name."""
 
 
 def title(archive: Archive) -> str:
@@ -35,24 +38,34 @@ def title(archive: Archive) -> str:
 
 
 def parts(archive: Archive) -> Iterator[OutlineItem]:
+    stored = {image.id: image for image in archive.images}
+
+    def shown(name: str, images: Iterable[ImageInfo]) -> list[OutlineItem]:
+        return [OutlineItem("image", name, stored[each.id]) for each in images if each.id in stored]
+
     if system_prompt := archive.chat.settings.system_prompt:
         yield OutlineItem("heading", "System prompt")
         yield OutlineItem("typed", system_prompt)
     for message in Tree(archive.messages, archive.chat.leaf).branch:
+        files = (file for file in message.attachments if file.is_image)
+        images = [item for file in files for item in shown(file.name, file.images)]
         if message.role == "user":
             yield OutlineItem("heading", "You")
             if names := ", ".join(file.name for file in message.attachments):
                 yield OutlineItem("note", f"Attached: {names}")
+            yield from images
             yield OutlineItem("typed", message.text)
             continue
         yield OutlineItem("heading", message.model or "Assistant")
         for step in message.steps:
             if isinstance(step, CallStep):
                 yield from _call(step)
+                yield from shown(step.name, step.images)
                 continue
             if len(message.steps) > 1 or isinstance(step, ReasoningStep):
                 yield OutlineItem("subheading", _STEP_HEADINGS[type(step)])
             yield OutlineItem("written", step.text)
+        yield from images
         if message.text and message.report and message.report.coverage:
             yield OutlineItem("note", account(message.report.coverage))
         if message.state in _ENDINGS:

@@ -83,7 +83,7 @@ def test_a_log_loses_its_colour_codes(tmp_path):
 
 
 async def test_each_bad_file_is_named_with_its_cause_and_the_others_go_on(tmp_path):
-    pdf(tmp_path / "scan.pdf", [None, None])
+    pdf(tmp_path / "blank.pdf", ["", ""])
     pdf(tmp_path / "locked.pdf", LEASE, locked=True)
     (tmp_path / "cut.pdf").write_bytes(pdf(tmp_path / "good.pdf", LEASE).read_bytes()[:300])
     (tmp_path / "locked.docx").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
@@ -96,12 +96,12 @@ async def test_each_bad_file_is_named_with_its_cause_and_the_others_go_on(tmp_pa
         archive.writestr("word/document.xml", "<a/>")
         archive.filelist[0].file_size = 200_000_001
     causes = {
-        "scan.pdf": "is scanned",
+        "blank.pdf": "has no text",
         "locked.pdf": "is encrypted",
         "cut.pdf": "is damaged",
         "locked.docx": "is encrypted",
         "cut.docx": "is damaged",
-        "photo.txt": "is binary",
+        "photo.txt": "is damaged",
         "empty.txt": "has no text",
         "huge.txt": "is larger than the limit of 200 MB",
         "inflating.docx": "unpacks to text that is larger than the limit of 200 MB",

@@ -12,6 +12,8 @@ from inglenook.chats.records import Message
 from inglenook.documents.records import Attachment
 from inglenook.documents.search import PassageSearch
 from inglenook.faults import report_fault
+from inglenook.images.prepare import decode_for_chat
+from inglenook.images.records import ImageData
 from inglenook.tools.records import FILES, Offer, OfferedTool
 from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.errors import InglenookError
@@ -23,6 +25,8 @@ Approve = Callable[[CallStep], Awaitable[Decision]]
 Save = Callable[[], Awaitable[bool]]
 """Stores the reply as it stands, and returns whether that worked."""
 
+MOST_IMAGES = 8
+"""How many of one result's images are kept."""
 _NOT_SAVED = "The call was not run, because the chat could not be saved first."
 
 
@@ -46,8 +50,15 @@ def remote_host(toolbox: Toolbox, source: str) -> str:
 
 class CallRunner:
     def __init__(
-        self, toolbox: Toolbox, search: PassageSearch, approve: Approve, save: Save | None = None
+        self,
+        toolbox: Toolbox,
+        search: PassageSearch,
+        approve: Approve,
+        save: Save | None = None,
+        *,
+        keep_image: Callable[[ImageData], object],
     ) -> None:
+        self._keep_image = keep_image
         self._toolbox, self._search, self._approve, self._save = toolbox, search, approve, save
         self._offered: dict[str, OfferedTool] = {}
 
@@ -95,12 +106,18 @@ class CallRunner:
         if tool.source == FILES:
             return await self._quote_files(call, room)
         result = await self._toolbox.call(tool, call.arguments, room)
+        images = await decode_for_chat(
+            [(i.content, call.name) for i in result.images[:MOST_IMAGES]]
+        )
+        for _, data in images:
+            self._keep_image(data)
         return replace(
             call,
             state="failed" if result.is_error else "done",
             result=well_formed(result.text),
             cut=result.cut,
-            images_left_out=len(result.images),
+            images=tuple(info for info, _ in images),
+            images_left_out=len(result.images) - len(images),
         )
 
     async def _quote_files(self, call: CallStep, room: int) -> CallStep:
@@ -113,4 +130,6 @@ class CallRunner:
 
 
 def _files(branch: Sequence[Message]) -> list[Attachment]:
-    return list({f.document: f for message in branch for f in message.attachments}.values())
+    return list(
+        {f.document: f for message in branch for f in message.attachments if f.characters}.values()
+    )

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.documents.records import SourcePassage
+from inglenook.images.records import ImageInfo
 
 Decision = Literal["once", "always", "deny"]
 CallState = Literal[
@@ -59,7 +60,9 @@ class CallStep(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="call"
     result: str = ""
     cut: int = 0
     """How many characters of the result were left out."""
+    images: tuple[ImageInfo, ...] = ()
     images_left_out: int = 0
+    """How many more images the result had, which could not be read or were past the limit."""
     sources: tuple[SourcePassage, ...] = ()
     """The passages of attached files that the result quotes."""
 

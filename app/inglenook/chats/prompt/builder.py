@@ -9,6 +9,7 @@ from inglenook.chats.calls.limits import is_repeating
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.files import FileReader, FilesInPrompt, LoadDocuments
 from inglenook.chats.prompt.history_cut import CountTokens, Selection
+from inglenook.chats.prompt.images import Sight
 from inglenook.chats.records import ChatSettings, Message
 from inglenook.documents import prompt_text
 from inglenook.documents.records import Attachment, Coverage
@@ -24,6 +25,7 @@ class PromptSource(Struct, frozen=True):
     chat: str | None = None
     priority: Priority = Priority.NORMAL
     tools: tuple[Tool, ...] = ()
+    sight: Sight = Sight()
 
 
 class BuiltPrompt(Struct, frozen=True):
@@ -57,13 +59,13 @@ async def build(
         priority=source.priority,
         chat=source.chat,
     )
-    files = FilesInPrompt(source.branch, base, context, count, source.load_documents)
+    files = FilesInPrompt(source.branch, base, context, count, source.load_documents, source.sight)
     placed = await files.place_whole()
     if placed.too_long and reader:
         selection, coverage = await files.place_excerpts(placed, reader)
-        return BuiltPrompt(selection, placed.too_long, coverage)
+        return BuiltPrompt(selection, placed.too_long, files.images.covered(coverage))
     whole = prompt_text.covered_whole(placed.whole) if placed.whole else None
-    return BuiltPrompt(placed.selection, placed.too_long, whole)
+    return BuiltPrompt(placed.selection, placed.too_long, files.images.covered(whole))
 
 
 def _tool_choice(source: PromptSource) -> Literal["auto", "none", "required"]:

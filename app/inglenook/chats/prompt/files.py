@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, Selection, prompt_budget, select
+from inglenook.chats.prompt.images import ImagesInPrompt, Sight
 from inglenook.chats.records import Activity, Message, plain_steps
 from inglenook.documents import prompt_text
 from inglenook.documents.part_reader import Notes, PartReader
@@ -54,6 +55,7 @@ class FilesInPrompt:
         context: ContextSizes,
         count: CountTokens,
         load: LoadDocuments,
+        sight: Sight,
     ) -> None:
         self._branch, self._base, self._context = list(branch), base, context.most
         self._count, self._load = count, load
@@ -66,10 +68,17 @@ class FilesInPrompt:
         """A text that is attached more than once is listed only under its first message."""
         seen: set[str] = set()
         for message in branch:
-            if new := [file for file in message.attachments if file.document not in seen]:
+            if new := [
+                file
+                for file in message.attachments
+                if file.characters and file.document not in seen
+            ]:
                 self._by_message[message.id] = new
                 seen.update(file.document for file in new)
         self._files = [file for files in self._by_message.values() for file in files]
+        # Scanned pages leave some of the files' room for their labels, and more for any text.
+        room = self._files_budget * (2 if self._files else 3) // 4
+        self.images = ImagesInPrompt(branch, sight, room)
 
     async def place_whole(self) -> Placement:
         """Include every file whole if all fit.
@@ -181,7 +190,7 @@ class FilesInPrompt:
         return tokens <= min(room * _MOST_OVERESTIMATE, MESSAGE_LIMIT // 5)
 
     async def _select(self, branch: list[Message]) -> Selection:
-        return await select(branch, self._base, self._context, self._count)
+        return await select(branch, self._base, self._context, self._count, self.images)
 
     async def _tokens(self, text: str) -> int:
         return await self._count(Request(messages=(Turn("user", text),)))

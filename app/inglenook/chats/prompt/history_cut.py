@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inglenook.chats.prompt.turns import sent_calls, turns_of
-from inglenook.chats.records import Message
+from inglenook.chats.prompt.images import ImagesInPrompt, Sight
+from inglenook.chats.prompt.turns import sent_calls
+from inglenook.chats.records import Message, SentImage
 from inglenook_engine.requests import Request, Turn
 
 CountTokens = Callable[[Request], Awaitable[int]]
@@ -25,6 +26,8 @@ class Selection(Struct, frozen=True):
     left_out: int
     first_sent: str | None
     """If messages were left out: the id of the first message after the cut."""
+    images: tuple[SentImage, ...] = ()
+    images_unseen: int = 0
 
 
 async def estimate_tokens(request: Request) -> int:
@@ -47,7 +50,11 @@ def prompt_budget(request: Request, context: int) -> int:
 
 
 async def select(
-    branch: Sequence[Message], base: Request, context: int, count: CountTokens
+    branch: Sequence[Message],
+    base: Request,
+    context: int,
+    count: CountTokens,
+    images: ImagesInPrompt | None = None,
 ) -> Selection:
     """Append the branch to `base`: all of it if it fits, or else the pinned and newest messages.
 
@@ -55,22 +62,30 @@ async def select(
     rest still fits, and a new cut frees half of the room. The last exchange is always sent, even
     if it is too long.
     """
-    exchanges = _exchanges(branch)
+    exchanges, shown = _exchanges(branch), images or ImagesInPrompt(branch, Sight(), 0)
     budget = prompt_budget(base, context)
 
     async def cut_at(start: int) -> Selection:
-        pinned = [each for each in exchanges[:start] if any(message.pinned for message in each)]
+        pinned = [
+            each
+            for each in exchanges[:start]
+            if any(m.pinned or m.id in shown.pinned for m in each)
+        ]
         sent = [message for each in pinned + exchanges[start:] for message in each]
-        request = replace(base, messages=(*base.messages, *turns_of(sent)))
+        made = await shown.turns(sent)
+        request = replace(base, messages=(*base.messages, *made.turns))
         left_out = sum(map(len, exchanges)) - len(sent)
         first = exchanges[start][0].id if left_out else None
         if sent:
-            return Selection(request, await count(request), len(sent), left_out, first)
+            tokens = await count(request) + made.uncounted
+            return Selection(request, tokens, len(sent), left_out, first, made.sent, made.unseen)
         # Tools take room even in an empty chat, and templates need a message to show them.
         empty = replace(base, messages=(*base.messages, Turn("user", "")))
         return Selection(request, await count(empty) if base.tools else 0, 0, left_out, first)
 
-    low = max(_last_cut(branch, exchanges, context), _oldest_worth_counting(exchanges, context))
+    low = max(
+        _last_cut(branch, exchanges, context), _oldest_worth_counting(exchanges, context, shown)
+    )
     high = len(exchanges) - 1
     best = await cut_at(low)
     if best.tokens <= budget or low >= high:
@@ -94,7 +109,12 @@ def _exchanges(branch: Sequence[Message]) -> list[list[Message]]:
     """Group each user message with its reply, since many templates refuse one without the other."""
     exchanges: list[list[Message]] = []
     for message in branch:
-        if message.text or sent_calls(message) or (message.reasoning and message is branch[-1]):
+        if (
+            message.text
+            or message.images
+            or sent_calls(message)
+            or (message.reasoning and message is branch[-1])
+        ):
             if message.role == "user" or not exchanges:
                 exchanges.append([])
             exchanges[-1].append(message)
@@ -112,10 +132,14 @@ def _last_cut(branch: Sequence[Message], exchanges: list[list[Message]], context
     return next((at for at, each in enumerate(exchanges) if each[0].id == report.first_sent), 0)
 
 
-def _oldest_worth_counting(exchanges: list[list[Message]], context: int) -> int:
-    characters = 0
+def _oldest_worth_counting(
+    exchanges: list[list[Message]], context: int, images: ImagesInPrompt
+) -> int:
+    characters = image_tokens = 0
     for at in reversed(range(len(exchanges))):
         characters += sum(len(_content(message)) for message in exchanges[at])
-        if characters > context * MOST_CHARACTERS_PER_TOKEN:
+        image_tokens += sum(map(images.tokens, exchanges[at]))
+        # An image's estimate is within a factor of two, and counting it means scaling it first.
+        if characters > context * MOST_CHARACTERS_PER_TOKEN or image_tokens > 2 * context:
             return at
     return 0

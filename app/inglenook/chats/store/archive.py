@@ -7,8 +7,9 @@ from sqlite3 import Connection
 from msgspec import Struct
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import chat_rows, documents, message_rows, prompts
+from inglenook.chats.store import chat_rows, documents, images, message_rows, prompts
 from inglenook.chats.store.prompts import StoredPrompt
+from inglenook.images.records import ImageData, ImageInfo
 
 
 class Archive(Struct, frozen=True):
@@ -18,11 +19,19 @@ class Archive(Struct, frozen=True):
     prompts: list[StoredPrompt]
     documents: dict[str, str] = {}
     """The text of each attachment, by its id."""
+    images: list[ImageData] = []
 
 
 def documents_of(chat: Chat, messages: Iterable[Message]) -> set[str]:
     files = chain(chat.attached, *(message.attachments for message in messages))
     return {file.document for file in files}
+
+
+def images_of(chat: Chat, messages: Iterable[Message]) -> dict[str, ImageInfo]:
+    """By id, the images of the draft, of the messages' files and of their tools' results."""
+    found = [image for file in chat.attached for image in file.images]
+    found += (image for message in messages for image in message.images)
+    return {image.id: image for image in found}
 
 
 def read_archive(db: Connection, chat: str) -> Archive | None:
@@ -32,6 +41,7 @@ def read_archive(db: Connection, chat: str) -> Archive | None:
             message_rows.read_messages(db, chat),
             prompts.read_all(db, chat),
             documents.read_all(db, chat),
+            images.read_all(db, chat),
         )
     return None
 
@@ -42,3 +52,5 @@ def save_archive(db: Connection, archive: Archive) -> None:
     message_rows.save_messages(db, archive.chat.id, archive.messages)
     prompts.add(db, archive.chat.id, archive.prompts)
     documents.save(db, archive.chat.id, archive.documents)
+    images.save(db, archive.chat.id, archive.images)
+    images.share(db, archive.chat.id, images_of(archive.chat, archive.messages))

@@ -1,6 +1,7 @@
 """Merging imported chats into the history, with a record from which an import can be undone."""
 
 import hashlib
+import re
 import time
 from sqlite3 import Connection
 from typing import Literal
@@ -10,14 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import chat_rows, documents, hidden, message_rows, prompts
-from inglenook.chats.store.archive import Archive
+from inglenook.chats.store import chat_rows, documents, hidden, images, message_rows, prompts
+from inglenook.chats.store.archive import Archive, images_of
 from inglenook.chats.store.chat_rows import CHAT_KEY
 from inglenook.chats.tree import Tree
 from inglenook.clean_text import json_text
 
 Merged = Literal["imported", "updated", "already"]
 Undone = Literal["removed", "reverted", "kept"]
+_IMAGE_PLACEHOLDER = re.compile(r"^\[Image not imported(?:: .*)?\]$\n*", re.MULTILINE)
 
 
 class Import(Struct, frozen=True):
@@ -83,10 +85,11 @@ def finish(db: Connection, import_: int, archive: Archive, change: Merge) -> Mer
     """Store the rest of a merge whose chat and added messages are in place."""
     chat = change.after.id
     documents.save(db, chat, archive.documents)
+    images.save(db, chat, archive.images)
     if not change.before:
         prompts.add(db, chat, archive.prompts)
-    elif archive.documents:
-        documents.drop_unused(db, chat)
+    elif archive.documents or archive.images:
+        _drop_unused(db, change.after)
     _save_choices(db, chat, change.switched)
     for reply, prompt in change.prompts:
         prompts.save(db, chat, reply, prompt, None)
@@ -172,8 +175,13 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
         if getattr(now, name) == getattr(change.after, name)
     }
     chat_rows.save_chat(db, replace(now, leaf=tree.leaf, **unchanged))
-    documents.drop_unused(db, chat)
+    _drop_unused(db, now)
     return "reverted"
+
+
+def _drop_unused(db: Connection, chat: Chat) -> None:
+    documents.drop_unused(db, chat.id)
+    images.keep_only(db, chat.id, images_of(chat, message_rows.read_messages(db, chat.id)))
 
 
 def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str, str]:
@@ -194,10 +202,17 @@ def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str
                 # In LM Studio's files, later messages follow whichever version of a reply is
                 # showing, so a message whose parent changed is still the same message.
                 moved = parent == each.parent and parent in stored and fork not in stored
-                if not (old.text.startswith(each.text) and (old.parent == parent or moved)):
+                if not (_same_start(old.text, each.text) and (old.parent == parent or moved)):
                     name = fork
             names[each.id] = name
     return names
+
+
+def _same_start(stored: str, imported: str) -> bool:
+    """One import may have brought an image where another, without its file, left a placeholder."""
+    return stored.startswith(imported) or _IMAGE_PLACEHOLDER.sub("", stored).strip().startswith(
+        _IMAGE_PLACEHOLDER.sub("", imported).strip()
+    )
 
 
 def _rests_on(change: _Change, message: Message) -> bool:

@@ -94,5 +94,17 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE chats ADD COLUMN hidden TEXT",
         "CREATE INDEX chats_hidden ON chats (hidden) WHERE hidden NOT NULL",
         "ALTER TABLE chats ADD COLUMN edits TEXT NOT NULL DEFAULT '{}'",
+        # The thumbnail comes first, so that reading it does not page through the content.
+        "CREATE TABLE images (id TEXT PRIMARY KEY, thumbnail BLOB NOT NULL, content BLOB NOT NULL)",
+        """CREATE TABLE chat_images (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            image TEXT NOT NULL,
+            PRIMARY KEY (chat, image)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX chat_images_by_image ON chat_images (image)",
+        """CREATE TRIGGER image_released AFTER DELETE ON chat_images BEGIN
+            DELETE FROM images WHERE id = old.image
+                AND NOT EXISTS (SELECT 1 FROM chat_images WHERE image = old.image);
+        END""",
     ),
 )

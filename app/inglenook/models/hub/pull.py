@@ -117,7 +117,7 @@ class Pull:
         return replace(offer, companions=sound)
 
     async def _only_projector(self, server: Hub, offer: Offer, model: Header) -> Offer:
-        offer = await self._with_companions(server, offer, ("mmproj",), model)
+        offer = await self._with_companions(server, offer, ["mmproj"], model)
         if not (file := offer.companions.get("mmproj")):
             raise InglenookError(
                 self._progress.note or f"{self._spec.repo} has no projector. Choose another model."

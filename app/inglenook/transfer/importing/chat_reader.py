@@ -19,6 +19,8 @@ from inglenook.transfer.importing.formats import (
     open_webui,
     own,
 )
+from inglenook.transfer.importing.image_files import ImageFiles
+from inglenook.transfer.importing.images import ReadImageFile, with_own_images
 from inglenook.transfer.importing.json_stream import JsonValues
 from inglenook.transfer.importing.records import (
     IMPORT_LIMIT,
@@ -60,6 +62,7 @@ def read_chats(
 
         for path, entries in zip(paths, listed, strict=True):
             files = [each for each in entries if isinstance(each, ImportFile)]
+            images = ImageFiles(path, zips)
             if lost := [each for each in entries if isinstance(each, Skip)]:
                 faults += (Skip(one_line(each.name), each.reason) for each in lost)
                 barren.pop(path, None)
@@ -74,7 +77,7 @@ def read_chats(
                         faults.append(Skip(_name(group), chat))
                     else:
                         found = True
-                        yield _read(*chat, group)
+                        yield _read(*chat, group, images.read)
                 done += _size(group)
     if found:
         yield from faults
@@ -114,7 +117,7 @@ def holds_chats(path: Path) -> bool:
 def _is_chat(value: Fields, file: ImportFile) -> bool:
     if not (format_ := _format(value)):
         return bool(_in_lines(value)) or claude.is_manifest(value)
-    chat = _read(format_, value, [file])
+    chat = _read(format_, value, [file], None)
     return isinstance(chat, Archive) or chat.reason != NO_MESSAGES
 
 
@@ -210,13 +213,18 @@ def _in_lines(line: Fields) -> ModuleType | None:
     return next((each for each in IN_LINES if each.is_heading(line) or each.is_message(line)), None)
 
 
-def _read(format_: ModuleType, fields: Fields, group: list[ImportFile]) -> Archive | Skip:
+def _read(
+    format_: ModuleType, fields: Fields, group: list[ImportFile], read_image: ReadImageFile | None
+) -> Archive | Skip:
+    """Without `read_image`, no image is decoded."""
     title = fields.text("chat", "title")
     try:
         chat: ForeignChat | Archive = format_.read(fields)
         if isinstance(chat, ForeignChat):
             title = chat.title
-            chat = to_archive(format_.NAME, chat)
+            chat = to_archive(format_.NAME, chat, read_image)
+        elif read_image:
+            chat = with_own_images(chat, read_image)
         if any(len(message.text.encode()) > MESSAGE_LIMIT for message in chat.messages):
             raise UnreadableError("it has a message larger than the limit of 4 MB")
     except UnreadableError as error:

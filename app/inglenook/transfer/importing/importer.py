@@ -23,6 +23,8 @@ LONG_CHAT = 2 * BATCH
 """A chat of more characters is stored over several transactions, hidden until the last."""
 MESSAGE_COST = 300
 """The fixed cost of storing a message, counted as this many characters."""
+IMAGE_BYTES_EACH = 50
+"""This many bytes of an image take as long to store as one character, which is indexed."""
 UNDO_SECONDS = 0.03
 REPORT_SECONDS = 0.2
 
@@ -64,7 +66,7 @@ class ChatImporter:
                     self._store_long(chat, paths)
                     continue
                 batch.append(chat)
-                size += cost
+                size += cost + sum(len(image.content) for image in chat.images) // IMAGE_BYTES_EACH
                 if size >= BATCH:
                     self._store(batch, paths)
                     batch, size = [], 0

@@ -25,6 +25,8 @@ class Node(Struct, frozen=True, kw_only=True):
     reasoning: str = ""
     steps: tuple[Step, ...] = ()
     """If the node has tool calls: all that it holds, in order. Otherwise empty."""
+    images: tuple[str, ...] = ()
+    """Where the export has each image that a placeholder marks. See `image_sources`."""
     answers: str | None = None
     """If the node is a tool's result: the id of its call, or "" for the nearest with no result."""
     created: float | None = None

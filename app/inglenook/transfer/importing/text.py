@@ -32,6 +32,10 @@ def placeholders_in(text: str) -> list[str]:
     return _PLACEHOLDER.findall(text) if " not imported" in text else []
 
 
+def has_image_placeholder(text: str) -> bool:
+    return "[Image not imported" in text
+
+
 def count_placeholders(text: str) -> int:
     return len(placeholders_in(text))
 

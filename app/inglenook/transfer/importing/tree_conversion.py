@@ -14,6 +14,7 @@ from inglenook.chats.titles import first_words
 from inglenook.chats.tree import Tree
 from inglenook.clean_text import one_line
 from inglenook.transfer.importing import calls
+from inglenook.transfer.importing.images import ReadImageFile, with_foreign_images
 from inglenook.transfer.importing.records import (
     CHAT_LIMIT,
     HIDDEN,
@@ -34,7 +35,7 @@ _ROLES = {
 }
 
 
-def to_archive(app: str, thread: ForeignChat) -> Archive:
+def to_archive(app: str, thread: ForeignChat, read_image: ReadImageFile | None = None) -> Archive:
     nodes: dict[str, Node] = {}
     for node in map(_with_our_role, thread.nodes):
         # A repeated id is an update of that entry, so it keeps its original parent.
@@ -74,7 +75,9 @@ def to_archive(app: str, thread: ForeignChat) -> Archive:
         settings=ChatSettings(system_prompt=storable(_system_prompt(thread, nodes, parents))),
         leaf=tree.leaf,
     )
-    return Archive(chat, list(tree.messages.values()), [])
+    archive = Archive(chat, list(tree.messages.values()), [])
+    images = {_message_id(node.id): node.images for node in shown if node.images}
+    return with_foreign_images(archive, images, read_image) if images and read_image else archive
 
 
 def parents_first(links: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -203,6 +206,7 @@ def _joined(steps: list[Node]) -> Node:
         steps[-1],
         steps=calls.if_any_calls(parts),
         parent=steps[0].parent,
+        images=tuple(source for step in steps for source in step.images),
         text=paragraphs(step.text for step in steps),
         reasoning=paragraphs(step.reasoning for step in steps),
         created=steps[0].created or steps[-1].created,

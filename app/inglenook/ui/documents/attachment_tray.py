@@ -1,4 +1,4 @@
-"""The draft's attachments in the message box: their chips, progress and errors."""
+"""The draft's attachments in the message box: their chips, thumbnails, progress and errors."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -21,12 +21,15 @@ from inglenook.chats.attachments import Extracting
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, Usage
 from inglenook.documents.passages import whole
-from inglenook.documents.records import Attachment, LeftOut, Skipped, list_left_out
+from inglenook.documents.records import Attachment, LeftOut, PastedImage, Skipped, list_left_out
 from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, ChipFlow, RemovableChip
 from inglenook.ui.documents.embedder_offer import EmbedderOffer
 from inglenook.ui.documents.folder_popup import FolderPopup
 from inglenook.ui.documents.passage_popup import PassagePopup
+from inglenook.ui.images.display import ImageDisplay
+from inglenook.ui.images.sight_notice import SightNotice
+from inglenook.ui.images.thumbnails import ThumbnailFlow, images_in
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
 from inglenook.ui.widgets.line_prompt import show_on_screen
 from inglenook.ui.window.actions import Command, pop_up
@@ -34,6 +37,7 @@ from inglenook.ui.window.shell import Shell
 
 MOST_REFUSALS = 3
 NARROW = 420
+THUMBNAIL_HEIGHT = 64
 
 
 class AttachmentTray(QWidget):
@@ -49,6 +53,10 @@ class AttachmentTray(QWidget):
         self.button = IconButton(shell.theme, "paperclip", Command.ATTACH.tip)
         """The attach button. It is not in this widget's layout: `MessageBox` places it."""
         self._chips = ChipFlow()
+        self._display = ImageDisplay(shell)
+        self._images: list[Attachment] = []
+        self._thumbnails = ThumbnailFlow(shell.theme, removable=True)
+        self.sight = SightNotice(shell)
         self._name, self._bar = ElidedLabel("", "small"), ThinProgress()
         self._bar.setFixedWidth(88)
         cancel = IconButton(shell.theme, "x", self.tr("Stop reading the files"))
@@ -65,7 +73,9 @@ class AttachmentTray(QWidget):
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 0, 0, 4)
         self._column.setSpacing(4)
+        self._column.addWidget(self._thumbnails)
         self._column.addWidget(self._chips)
+        self._column.addWidget(self.sight)
         self._column.addWidget(self._left_out)
         self._reading = self._row(self._name, self._bar, cancel, None)
         self._refused = self._row(self._refusals, dismiss)
@@ -73,6 +83,8 @@ class AttachmentTray(QWidget):
         self._choice = self._row(self._read_all, self._offer, None)
         self._offer.follow_library()
         self.button.clicked.connect(self._offer_choice)
+        self._thumbnails.removed.connect(self._remove_image)
+        self.sight.changed.connect(self._show_sight)
         cancel.clicked.connect(self._cancel)
         dismiss.clicked.connect(self._dismiss)
         self._read_all.toggled.connect(self._choose_way)
@@ -85,6 +97,7 @@ class AttachmentTray(QWidget):
         watching.callback(files.extracting.listen(self._show_extracting))
         watching.callback(files.skipped.listen(self._show_skipped))
         watching.callback(files.left_out.listen(self._show_left_out))
+        self.sight.watch(conversation, watching)
         self._show_left_out(files.left_out.value)
         self._show_files(conversation.chat.value.attached)
         self._show_way(conversation.read_all.value)
@@ -92,7 +105,7 @@ class AttachmentTray(QWidget):
         self._show_skipped(files.skipped.value)
         self._show_choice(False)
 
-    def attach(self, paths: Sequence[Path]) -> None:
+    def attach(self, paths: Sequence[Path | PastedImage]) -> None:
         self._conversation.files.attach(paths)
 
     def choose(self, folder: bool = False) -> None:
@@ -135,8 +148,21 @@ class AttachmentTray(QWidget):
 
     def _show_files(self, files: tuple[Attachment, ...]) -> None:
         self._files = files
-        self._chips.show_chips([partial(self._chip, *group) for group in wording.grouped(files)])
-        self._show_part(self._chips, bool(files))
+        self._images = [file for file in files if file.is_image]
+        images = [each for file in self._images for each in images_in(file)]
+        self._thumbnails.show_images(self._display, images, THUMBNAIL_HEIGHT)
+        self._show_part(self._thumbnails, bool(images))
+        groups = wording.grouped([file for file in files if not file.is_image])
+        self._chips.show_chips([partial(self._chip, *group) for group in groups])
+        self._show_part(self._chips, bool(groups))
+
+    def _show_sight(self, shown: bool) -> None:
+        self._show_part(self.sight, shown)
+
+    def _remove_image(self, index: int) -> None:
+        if self._thumbnails.isAncestorOf(self.window().focusWidget()):
+            self.button.setFocus()
+        self._conversation.files.remove(self._images[index].name)
 
     def _chip(self, name: str, files: list[Attachment]) -> Chip:
         chip = RemovableChip(name, f" · {wording.size(files)}", self._shell.theme)
@@ -185,7 +211,7 @@ class AttachmentTray(QWidget):
             self.button.setFocus()
         part.setVisible(shown)
         parts = self._chips, self._left_out, self._reading, self._refused, self._choice
-        self.setHidden(all(each.isHidden() for each in parts))
+        self.setHidden(all(each.isHidden() for each in (*parts, self._thumbnails, self.sight)))
 
     def _offer_choice(self) -> None:
         menu = QMenu(self)
@@ -204,10 +230,13 @@ class AttachmentTray(QWidget):
     async def _show_contents(self, name: str, corner: QPoint) -> None:
         """Open a file's text, or a folder's list of files, above `corner`."""
         files = self._conversation.files
-        documents = await files.load(dict(wording.grouped(self._files)).get(name, []))
+        documents = await files.load(dict(wording.grouped(self._files)).get(name, []), images=True)
         if not documents or not isValid(self):
             return
         first = documents[0]
+        if first.attachment.name == name and not first.text:
+            self._display.open(images_in(first.attachment), 0, self)
+            return
         popup = (
             PassagePopup(whole(first), first.text, self.window(), wording.doubts(first.attachment))
             if first.attachment.name == name

@@ -33,7 +33,7 @@ class FileCoverage(QWidget):
         column.setSpacing(8)
         column.addWidget(Label(self.tr("Files"), "heading"))
         column.addWidget(Label(summary(coverage), "small", wrap=True))
-        shares = sorted(coverage.shares, key=lambda share: not share.characters)
+        shares = sorted(coverage.shares, key=lambda share: not share.fraction)
         for share in shares[:MOST_FILES]:
             name, row = ElidedLabel(share.file.name, "dim"), QHBoxLayout()
             set_tooltip(name, share.file.name)
@@ -41,7 +41,7 @@ class FileCoverage(QWidget):
             row.addWidget(Label(wording.share(share)))
             column.addLayout(row)
         if rest := shares[MOST_FILES:]:
-            read = sum(bool(share.characters) for share in rest)
+            read = sum(bool(share.fraction) for share in rest)
             rest_summary = self.tr("{:,} more files, of which {:,} were read.").format(
                 len(rest), read
             )

@@ -11,7 +11,11 @@ from inglenook.chats.calls import wording
 from inglenook.chats.calls.step import CallStep
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Message, ReasoningStep, ReplyReport
+from inglenook.images.records import ImageInfo
 from inglenook.ui.documents.file_coverage import FileCoverage, quotations
+from inglenook.ui.images.display import ImageDisplay
+from inglenook.ui.images.thumbnails import ThumbnailFlow
+from inglenook.ui.images.viewer import NamedImage
 from inglenook.ui.panels.chat_settings import sampling_rows
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.widgets.columns import ScrollingColumn
@@ -119,6 +123,7 @@ class PromptInspector(Panel):
             self.facts.addRow(Label(name, "dim"), value)
         self.facts.addRow(Label(self._other_sampling(reply.report), "small", wrap=True))
         self._show_tools(reply, reply.report)
+        self._show_images(reply.report)
         if coverage := reply.report.coverage:
             self.facts.addRow(FileCoverage(self._shell, self._conversation, reply.id, coverage))
 
@@ -136,6 +141,22 @@ class PromptInspector(Panel):
             self.facts.addRow(Label(self.tr("Tools"), "heading"))
             self.facts.addRow(label := Label("\n".join(lines), "small", wrap=True))
             label.setMinimumWidth(1)
+
+    def _show_images(self, report: ReplyReport) -> None:
+        if report.images_sent or report.images_unseen:
+            self.facts.addRow(Label(self.tr("Images"), "heading"))
+        if report.images_unseen:
+            words = self.tr("Left out, since the model cannot see: {:,}.")
+            self.facts.addRow(Label(words.format(report.images_unseen), "small", wrap=True))
+        if report.images_sent:
+            images = [
+                NamedImage(self.tr("Image {}").format(n), ImageInfo(i.id, i.width, i.height), True)
+                for n, i in enumerate(report.images_sent, 1)
+            ]
+            self.facts.addRow(flow := ThumbnailFlow(self._shell.theme))
+            flow.show_images(ImageDisplay(self._shell), images, 72)
+            words = self.tr("In the prompt’s order. Each opens at the size that was sent.")
+            self.facts.addRow(Label(words, "small", wrap=True))
 
     def _facts(self, report: ReplyReport) -> Iterator[tuple[str, str]]:
         tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out

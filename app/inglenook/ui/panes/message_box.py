@@ -1,13 +1,17 @@
 """The message box: the text, the context meter, and Send, which becomes Stop."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFontInfo, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Usage
+from inglenook.documents.records import PastedImage
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.controls import Button, Label, ThinProgress, set_kind, set_tooltip
 from inglenook.ui.widgets.editor import Editor, files_in
+from inglenook.ui.widgets.pasted_images import holds_image, image_reader
 
 WIDEST_EMS = 48
 ROOMY = 480
@@ -30,7 +34,7 @@ class MessageBox(QFrame):
         super().__init__()
         self.setObjectName("messageBox")
         self._theme = theme
-        self._replying = False
+        self._replying = self._has_image = False
         self.editor = Editor()
         self.editor.setPlaceholderText(self.tr("Message"))
         self.editor.setAccessibleName(self.tr("Message"))
@@ -54,6 +58,7 @@ class MessageBox(QFrame):
         self.editor.submitted.connect(self.send_requested)
         self.editor.textChanged.connect(self._edited)
         self.editor.files_pasted.connect(self.files_given)
+        self.editor.image_pasted.connect(self._give_image)
         self.button.clicked.connect(self._press)
         theme.changed.connect(self._fit_text_size)
         self._fit_text_size()
@@ -76,6 +81,11 @@ class MessageBox(QFrame):
         self._replying = replying
         self.button.setText(self.tr("Stop") if replying else self.tr("Send"))
         set_tooltip(self.button, self.tr("Stop the reply (Esc)") if replying else "")
+        self._enable()
+
+    def show_has_image(self, has_image: bool) -> None:
+        """A draft with an image can be sent without any text."""
+        self._has_image = has_image
         self._enable()
 
     def show_split(self, split: bool) -> None:
@@ -113,7 +123,7 @@ class MessageBox(QFrame):
         return False
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if files_in(event.mimeData()):
+        if files_in(event.mimeData()) or holds_image(event.mimeData()):
             set_kind(self, "chosen")
             event.setDropAction(Qt.DropAction.CopyAction)
             event.accept()
@@ -126,7 +136,10 @@ class MessageBox(QFrame):
         event.accept()
         self.editor.setFocus()
         self._draw_ring()
-        self.files_given.emit(files_in(event.mimeData()))
+        if files := files_in(event.mimeData()):
+            self.files_given.emit(files)
+        else:
+            self._give_image(image_reader(event.mimeData()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.editor.setFocus()
@@ -167,12 +180,15 @@ class MessageBox(QFrame):
         self.meter.setVisible(roomy and bool(self.count.text()))
         self.fitted.emit(roomy)
 
+    def _give_image(self, read: Callable[[], bytes]) -> None:
+        self.files_given.emit([PastedImage(self.tr("Pasted image"), read)])
+
     def _edited(self) -> None:
         self.problem.hide()
         self._enable()
 
     def _enable(self) -> None:
-        usable = self._replying or not self.editor.document().isEmpty()
+        usable = self._replying or self._has_image or not self.editor.document().isEmpty()
         if self.button.hasFocus() and not usable:
             self.editor.setFocus()
         self.button.setEnabled(usable)

@@ -16,6 +16,7 @@ from inglenook.settings import Settings
 from inglenook.ui.calls.tools_button import ToolsButton
 from inglenook.ui.documents.attachment_tray import AttachmentTray
 from inglenook.ui.documents.passage_popup import show_source
+from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.panes.destinations import destinations, tools_warning, warning
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
@@ -51,6 +52,7 @@ class Pane(QWidget):
         self._opening = shell.latest_task(self)
         self.header = PaneHeader(shell)
         self.transcript = Transcript(shell.theme)
+        self.transcript.images = ImageDisplay(shell)
         self.welcome = WelcomeView(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
         self.box = MessageBox(shell.theme)
@@ -75,6 +77,7 @@ class Pane(QWidget):
         self.box.send_requested.connect(self._send)
         self.box.stop_requested.connect(self.stop)
         self.box.files_given.connect(self.tray.attach)
+        self.tray.sight.chosen.connect(self.choose_model)
         self.tray.attached.connect(self._preparer.typed)
         self.transcript.opened.connect(self._show_source)
         self._preparer.counted.connect(self.box.show_usage)
@@ -200,6 +203,9 @@ class Pane(QWidget):
 
     def _show_chat(self, _: object) -> None:
         self._show_title()
+        self.box.show_has_image(
+            any(file.is_image for file in self.conversation.chat.value.attached)
+        )
         self.tools.show_chat(self.conversation)
         self.header.picker.show_model(self.conversation.model)
         self.transcript.kept_edits = self.conversation.chat.value.edits
@@ -256,11 +262,12 @@ class Pane(QWidget):
 
     def _send(self) -> None:
         text, conversations = self.box.editor.text(), self._recipients() or [self.conversation]
-        if not text.strip():
+        files = [file for each in conversations for file in each.chat.value.attached]
+        if not (text.strip() or any(file.is_image for file in files)):
             return
         try:
             for conversation in conversations:
-                conversation.check_sendable(text)
+                conversation.check_sendable(text, files)
             if self.welcome.first_run:
                 raise InglenookError(self.tr("There is no model yet. Get one, then send this."))
         except InglenookError as error:

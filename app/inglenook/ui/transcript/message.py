@@ -18,6 +18,7 @@ from inglenook.chats.calls.step import CallStep
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.calls.step_view import CallView
+from inglenook.ui.images.message_parts import AttachedImages, ReplyImages
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.find import StepMatch
 from inglenook.ui.transcript.footer import MessageFooter
@@ -29,6 +30,7 @@ from inglenook.ui.transcript.notices import (
     LeftOutNotice,
     MissingToolsNotice,
     ProgressNotice,
+    UnseenImagesNotice,
 )
 from inglenook.ui.transcript.parts import MessageDisplay, MessagePart, OptionalPart
 from inglenook.ui.transcript.sources import AttachedFiles, SourceList
@@ -43,8 +45,15 @@ STEP_VIEWS: dict[type[Step], type[StepView]] = {
     ReasoningStep: ReasoningView,
     CallStep: CallView,
 }
-ABOVE_STEPS: tuple[type[OptionalPart], ...] = (LeftOutNotice, AttachedFiles, MissingToolsNotice)
+ABOVE_STEPS: tuple[type[OptionalPart], ...] = (
+    LeftOutNotice,
+    AttachedFiles,
+    AttachedImages,
+    MissingToolsNotice,
+    UnseenImagesNotice,
+)
 BELOW_STEPS: tuple[type[OptionalPart], ...] = (
+    ReplyImages,
     FailureNotice,
     ProgressNotice,
     CutShortNotice,

@@ -153,6 +153,37 @@ class FailureNotice(OptionalPart):
         self.chosen.emit(self._remedy)
 
 
+class UnseenImagesNotice(OptionalPart):
+    """Says that the model answered without the chat's images, and offers another."""
+
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        return bool(display.message.report and display.message.report.images_unseen)
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(theme, parent)
+        self._label = Label("", "", self, wrap=True)
+        self._label.setObjectName("missingTools")
+        self._label.setMinimumWidth(1)
+        self._button = Button(self.tr("Retry with another model"), "link", self)
+        self._button.setObjectName("smallLink")
+        self._button.clicked.connect(self._request_retry)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._label, 1)
+        row.addWidget(self._button, 0, Qt.AlignmentFlag.AlignTop)
+
+    def show_message(self, display: MessageDisplay) -> None:
+        count = display.message.report.images_unseen if display.message.report else 0
+        several = self.tr("This model cannot see, so it was not shown the {:,} images.")
+        one = self.tr("This model cannot see, so it was not shown the image.")
+        self._label.setText(one if count == 1 else several.format(count))
+        self._button.setEnabled(not display.busy)
+
+    def _request_retry(self) -> None:
+        self.chosen.emit("retry_with")
+
+
 class MissingToolsNotice(OptionalPart):
     """Says which tools are on but could not be offered to the model, and why."""
 

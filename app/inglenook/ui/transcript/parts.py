@@ -1,6 +1,6 @@
 """The base classes of the widgets that a `MessageView` stacks from top to bottom."""
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 from PySide6.QtCore import QPoint, Signal
@@ -8,6 +8,9 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from inglenook.chats.records import Activity, Message, ReasoningStep, SiblingPosition, TextStep
 from inglenook.ui.style.theme import Theme
+
+if TYPE_CHECKING:
+    from inglenook.ui.images.display import ImageDisplay
 
 
 class MessageDisplay(Struct, frozen=True):
@@ -20,6 +23,7 @@ class MessageDisplay(Struct, frozen=True):
     busy: bool
     left_out: int
     """On the first message that was sent to the model, how many earlier ones were not. Else 0."""
+    images: "ImageDisplay | None" = None
 
     @property
     def streaming(self) -> bool:

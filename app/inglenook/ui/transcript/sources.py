@@ -44,13 +44,13 @@ class AttachedFiles(_SourceChips):
 
     @staticmethod
     def is_needed(display: MessageDisplay) -> bool:
-        return bool(display.message.attachments)
+        return any(file.characters for file in display.message.attachments)
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent, right=True)
 
     def show_message(self, display: MessageDisplay) -> None:
-        files = display.message.attachments
+        files = [file for file in display.message.attachments if file.characters]
         if files != self._shown:
             self._shown = files
             self._chips.show_chips([partial(self._for_file, file) for file in files], most=3)

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from inglenook.chats.records import Activity, Message, SiblingPosition
 from inglenook.ui.calls.approval_card import ApprovalCard
+from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.find import StepMatch, TextFinder, best_match
 from inglenook.ui.transcript.message import MessageView
@@ -77,6 +78,8 @@ class Transcript(VirtualMessageList):
         super().__init__(theme, parent)
         self.kept_edits: Mapping[str, str] = {}
         """By message id, the text of editors that are to be open when their messages show."""
+        self.images: ImageDisplay | None = None
+        """What reads the messages' images. Without it, none is shown."""
         self._messages: list[Message] = []
         self._place_of: Callable[[str], SiblingPosition] = _no_siblings
         self._activity: Activity | None = None
@@ -214,6 +217,7 @@ class Transcript(VirtualMessageList):
             index == len(self._messages) - 1,
             self._busy,
             self._left_out[1] if message.id == self._left_out[0] else 0,
+            self.images,
         )
 
     def _build(self, index: int) -> MessageView:

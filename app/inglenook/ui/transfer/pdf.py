@@ -11,6 +11,7 @@ from PySide6.QtCore import QBuffer, QIODevice, QLocale, QMarginsF, QRectF, Qt
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QFont,
+    QImage,
     QPageLayout,
     QPageSize,
     QPainter,
@@ -24,6 +25,7 @@ from inglenook.chats.markdown.blocks import rows_of
 from inglenook.chats.markdown.rows import Row, Span
 from inglenook.chats.markdown.typed import typed_rows
 from inglenook.chats.store.archive import Archive
+from inglenook.images.records import ImageData
 from inglenook.transfer import outline
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.decorations import box_of, paint_decorations, visible_rows
@@ -80,7 +82,9 @@ def print_chat(archive: Archive, theme: Theme) -> bytes:
         pages = Pages(paper, painter, formats)
         pages.add([Row("heading", (Span(outline.title(archive)),), level=1)])
         for part in outline.parts(archive):
-            if part.kind == "written":
+            if part.image:
+                pages.add_image(part.image)
+            elif part.kind == "written":
                 pages.add(rows_of(part.text))
             elif part.kind == "typed":
                 pages.add(typed_rows(part.text), shaded=True)
@@ -135,6 +139,19 @@ class Pages:
         if pending:
             self._print(document, writer, pending, inset)
         self._y += 0.3 * self._formats.em
+
+    def add_image(self, stored: ImageData) -> None:
+        from inglenook.images.decoding import pixels
+
+        raw, (width, height) = pixels(stored.content)
+        image = QImage(raw, width, height, QImage.Format.Format_RGBX8888)
+        scale = min(1, self._paper.width() / width, self._paper.height() / 2 / height)
+        if scale < 0.5:  # Twice the page's resolution is sharp in print.
+            smooth = Qt.TransformationMode.SmoothTransformation
+            image = image.scaledToHeight(max(1, round(height * scale * 2)), smooth)
+        self.leave_gap(0, height * scale)
+        self._painter.drawImage(QRectF(0, self._y, width * scale, height * scale), image)
+        self._y += height * scale + self._formats.em
 
     def _strips(
         self, document: QTextDocument, writer: DocumentWriter, width: int, padding: float

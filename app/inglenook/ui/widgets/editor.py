@@ -17,6 +17,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QFrame, QTextEdit, QWidget
 
+from inglenook.ui.widgets.pasted_images import holds_image, image_reader
+
 MOST_LINES = 10
 MOST_CHARACTERS = 30_000
 LONGEST_PARAGRAPH = 10_000
@@ -35,6 +37,8 @@ def files_in(data: QMimeData) -> list[Path]:
 class Editor(QTextEdit):
     submitted = Signal()
     files_pasted = Signal(list)
+    image_pasted = Signal(object)
+    """Emitted with a function that gives the image's bytes. See `image_reader`."""
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
@@ -81,13 +85,15 @@ class Editor(QTextEdit):
         super().inputMethodEvent(event)
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:
-        """Refuse dropped files, so that the window receives them and attaches or imports them."""
+        """Refuse dropped files and images, so that the window attaches or imports them."""
         pasted = source is QGuiApplication.clipboard().mimeData()
-        return pasted if files_in(source) else source.hasText()
+        return pasted if files_in(source) or holds_image(source) else source.hasText()
 
     def insertFromMimeData(self, source: QMimeData) -> None:
         if files := files_in(source):
             self.files_pasted.emit(files)
+        elif holds_image(source):
+            self.image_pasted.emit(image_reader(source))
         else:
             self.insert_text(source.text())
 

@@ -43,12 +43,12 @@ async def test_pasted_files_are_attached_or_refused_by_name_and_can_be_removed(l
     odd.write_text("<img src=x><b>Bold</b>")
     async with launch() as user:
         copied = QMimeData()
-        copied.setUrls([QUrl.fromLocalFile(p) for p in (pdf(tmp_path / "scan.pdf", [None]), odd)])
+        copied.setUrls([QUrl.fromLocalFile(p) for p in (pdf(tmp_path / "blank.pdf", [""]), odd)])
         QApplication.clipboard().setMimeData(copied)
         user.press("Ctrl+V")
         await user.chat.files.finished()
         QApplication.clipboard().clear()
-        await sees(user, "scan.pdf is scanned")
+        await sees(user, "blank.pdf has no text")
         assert "R&&D notes.txt · ~6 tokens" in user.pane.tray.findChild(Chip).text()
         assert user.pane.box.editor.text() == ""
         user.click("Remove R&D notes.txt")

@@ -5,6 +5,7 @@ import re
 
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import image_sources
 from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, paragraphs, placeholder, unknown
 
@@ -91,6 +92,7 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
         role=role,
         text=text,
         reasoning=reasoning,
+        images=image_sources(text, content.get("parts")),
         created=message.time("create_time"),
         model=message.text("metadata", "model_slug"),
         step=role == "assistant" and message.get("end_turn") is not True,

@@ -3,6 +3,7 @@
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import image_sources
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import attachment, edit, paragraphs, placeholder, unknown
 
@@ -39,6 +40,7 @@ def read(chat: Fields) -> ForeignChat:
                 text=paragraphs([*_files(message), text or _plain(message)]),
                 reasoning=paragraphs(block.text("thinking") for block in blocks),
                 steps=_steps(message),
+                images=image_sources(text, message.get("content")),
                 created=message.time("created_at"),
             )
         )

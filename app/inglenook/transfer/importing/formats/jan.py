@@ -3,6 +3,7 @@
 from inglenook.chats.records import MessageState, ReasoningStep, Step, TextStep, plain_steps
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import image_sources
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import paragraphs, part_text, placeholder, without_thoughts
 
@@ -53,6 +54,7 @@ def read(chat: Fields) -> ForeignChat:
                 role=role,
                 text=text,
                 reasoning=reasoning,
+                images=image_sources(text, message.get("content")),
                 steps=_steps(message, text, reasoning),
                 answers=message.id("tool_call_id") if role == "tool" else None,
                 created=message.time("created_at") or message.time("created"),

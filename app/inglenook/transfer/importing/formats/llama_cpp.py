@@ -3,6 +3,7 @@
 from inglenook.chats.records import plain_steps
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import image_sources
 from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
 from inglenook.transfer.importing.text import (
     attachment,
@@ -64,6 +65,7 @@ def read(chat: Fields) -> ForeignChat:
                 steps=calls.if_any_calls([*plain_steps(text, reasoning), *made]),
                 answers=message.id("toolCallId") if role == "tool" else None,
                 reasoning=reasoning,
+                images=image_sources(text, message.get("extra"), message.get("content")),
                 created=message.time("timestamp"),
                 model=message.text("model"),
                 step=role == "assistant" and (kind == "think" or bool(message.get("toolCalls"))),

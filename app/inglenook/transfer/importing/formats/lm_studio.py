@@ -5,6 +5,7 @@ import re
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import image_sources
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import paragraphs, placeholder, unknown, without_thoughts
 
@@ -80,6 +81,7 @@ def _node(name: str, parent: str | None, version: Fields) -> Node:
         role=role,
         text=text,
         reasoning=reasoning,
+        images=image_sources(text, [s.get("content") for s in (version, *version.parts("steps"))]),
         steps=_steps(version),
         model=version.text("senderInfo", "senderName"),
     )

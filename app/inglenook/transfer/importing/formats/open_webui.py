@@ -6,6 +6,7 @@ import re
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import image_sources
 from inglenook.transfer.importing.records import ForeignChat, Node
 from inglenook.transfer.importing.text import (
     content_of,
@@ -79,7 +80,8 @@ def _node(name: str, parent: str | None, message: Fields) -> Node:
         id=name,
         parent=parent,
         role=role,
-        text=paragraphs([*files, text]),
+        text=(whole := paragraphs([*files, text])),
+        images=image_sources(whole, *map(message.get, ("files", "content", "output"))),
         reasoning=reasoning,
         steps=_steps(message, text, files) if role == "assistant" else (),
         created=message.time("timestamp"),

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from inglenook.chats.records import with_calls_ended
 from inglenook.chats.store.archive import Archive, documents_of
 from inglenook.documents.records import document_id
+from inglenook.images.records import ImageData
 from inglenook.tools.records import BUILT_IN
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
@@ -62,6 +63,10 @@ def read(fields: Fields) -> Archive:
         leaf=chat.leaf if chat.leaf in messages else next(reversed(parents), None),
     )
     texts = {name: export.documents.get(name, "") for name in sorted(documents_of(chat, mended))}
-    if not all(text.strip() and document_id(text) == name for name, text in texts.items()):
-        raise UnreadableError("it is damaged: the text of an attachment is missing or changed")
-    return Archive(chat, mended, export.prompts, texts)
+    for file in (*chat.attached, *(file for message in mended for file in message.attachments)):
+        text = texts[file.document]
+        if not (text.strip() or file.images) or document_id(text, file.images) != file.document:
+            raise UnreadableError("it is damaged: the text of an attachment is missing or changed")
+    # `with_own_images` checks these, and makes their thumbnails.
+    images = [ImageData(name, content, b"") for name, content in export.images.items()]
+    return Archive(chat, mended, export.prompts, texts, images)

@@ -1,0 +1,1 @@
+"""Images in the window: pasting them, their thumbnails, and the viewer."""
