@@ -11,7 +11,7 @@ from inglenook.ui.panels.json_answer import JsonAnswerSetting
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.panels.remote_context import RemoteContextSetting
 from inglenook.ui.widgets.columns import ScrollingColumn
-from inglenook.ui.widgets.controls import IconButton
+from inglenook.ui.widgets.controls import IconButton, Label
 from inglenook.ui.widgets.forms import DropDown, Form, FormRow, value_at
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.shell import Shell, follow
@@ -76,8 +76,9 @@ class ChatSettingsPanel(Panel):
         self.remote_context = RemoteContextSetting(shell, conversation, control_width=8)
         body = ScrollingColumn(side=16, top=0)
         body.column.addWidget(self.context)
-        body.column.addLayout(top)
         body.column.addWidget(self.remote_context)
+        body.column.addWidget(Label(self.tr("Preset"), "heading"))
+        body.column.addLayout(top)
         body.column.addWidget(self.form)
         body.column.addWidget(JsonAnswerSetting(shell, conversation, body.verticalScrollBar()))
         body.column.addStretch()
