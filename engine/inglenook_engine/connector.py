@@ -23,6 +23,7 @@ from inglenook_engine.protocol import (
     Embed,
     Exited,
     Forget,
+    Growing,
     LoadProgress,
     ModelLoaded,
     Report,
@@ -233,13 +234,17 @@ class Connector:
                 self._deliver(worker, ticket, event)
             case CallResult(ticket, value, failure):
                 worker.resolve_call(ticket, value, failure)
-            case Cancel(ticket) if not worker.info:
-                # The worker reads no commands while it loads, so the request is ended here.
+            case Cancel(ticket) if not worker.reads_commands:
                 self._deliver(worker, ticket, Finished("cancelled"))
                 self._stop_if_unwanted(worker)
+            case Growing():
+                worker.reads_commands = False
+                for ticket in [t for t, each in worker.generations.items() if each._cancelled]:
+                    self._deliver(worker, ticket, Finished("cancelled"))
             case LoadProgress(fraction) if not worker.stopping:
                 self.status.model.set(ModelState("loading", fraction))
             case ModelLoaded(info) if not worker.stopping:
+                worker.reads_commands = True
                 worker.loaded(info)
                 self.status.model.set(ModelState("ready", 1.0, info))
             case Exited(failure):

@@ -35,8 +35,11 @@ class Engine:
         model: Model,
         disk_cache: DiskCache | None = None,
         wake: Callable[[], object] | None = None,
+        on_growth: Callable[[], object] = lambda: None,
     ) -> None:
-        """`wake` is called when a tile has been encoded. Without it, a step waits for the tile."""
+        """`wake` is called when a tile has been encoded. Without it, a step waits for the tile.
+        `on_growth` is called before the context is replaced.
+        """
         self._renderer = PromptRenderer(model.vocabulary, model.template, model.vision)
         self._encoder = TileEncoder(model.vision, wake)
         self._held: dict[int, tuple[Submit, Executor, Future[None]]] = {}
@@ -46,7 +49,7 @@ class Engine:
         self._model = model
         self._cache = PromptCache(model, disk_cache)
         self._scheduler = Scheduler(self._cache, model.capabilities, model.info.allocated_context)
-        self._grower = ContextGrower(model, self._scheduler, self._cache)
+        self._grower = ContextGrower(model, self._scheduler, self._cache, on_growth)
         self._threads = ThreadTuner()
         self._speculator = Speculator(model, self._cache)
         self._requests: dict[int, RequestState] = {}

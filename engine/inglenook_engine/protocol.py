@@ -69,6 +69,10 @@ class LoadProgress(Struct, frozen=True):
     fraction: float
 
 
+class Growing(Struct, frozen=True):
+    """The context is being replaced, which takes long if layers move. ModelLoaded ends it."""
+
+
 class ModelLoaded(Struct, frozen=True):
     """Sent after the load, and again whenever `info` changes, as it does with a growth."""
 
@@ -94,7 +98,7 @@ class Exited(Struct, frozen=True):
     failure: Failure | None = None
 
 
-Report = LoadProgress | ModelLoaded | RequestEvent | CallResult | Exited
+Report = LoadProgress | Growing | ModelLoaded | RequestEvent | CallResult | Exited
 Post = Callable[[Sequence[Report]], None]
 
 

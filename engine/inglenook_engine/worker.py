@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ from inglenook_engine.protocol import (
     Embed,
     Exited,
     Forget,
+    Growing,
     LoadProgress,
     ModelLoaded,
     Post,
@@ -99,7 +101,8 @@ class Worker:
         return not self._stopping
 
     def _serve(self, model: Model) -> None:
-        engine = self._engine = Engine(model, self._disk_cache, self._wake)
+        on_growth = partial(self._post, [Growing()])
+        engine = self._engine = Engine(model, self._disk_cache, self._wake, on_growth)
         healthy, file = False, FileWatch(Path(model.info.path))
         try:
             self._report(engine)

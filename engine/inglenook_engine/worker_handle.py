@@ -21,6 +21,8 @@ class WorkerHandle:
         self.mailbox = Mailbox[Report | Cancel](functools.partial(receive, self), self._may_wait)
         self.info: ModelInfo | None = None
         self.stopping = False
+        self.reads_commands = False
+        """False while it loads the model or replaces its context."""
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self.generations: dict[int, Generation] = {}
         self.read_aheads: dict[int, str | None] = {}
@@ -48,7 +50,7 @@ class WorkerHandle:
     def withdraw(self, ticket: int) -> None:
         """Cancel a request, from any thread."""
         self.transport.send(Cancel(ticket))
-        if not self.info:
+        if not self.reads_commands:
             self.mailbox.post([Cancel(ticket)])
 
     def resolve_call(self, ticket: int, value: object, failure: Failure | None) -> None:

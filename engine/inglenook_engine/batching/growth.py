@@ -1,6 +1,6 @@
 """Decides, between steps, when the KV cache must grow. The model decides how."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from inglenook_engine.batching.model import Model
 from inglenook_engine.batching.prompt_cache import PromptCache
@@ -17,8 +17,15 @@ def read_ahead_limit(info: ModelInfo) -> int:
 
 
 class ContextGrower:
-    def __init__(self, model: Model, scheduler: Scheduler, cache: PromptCache) -> None:
+    def __init__(
+        self,
+        model: Model,
+        scheduler: Scheduler,
+        cache: PromptCache,
+        on_growth: Callable[[], object],
+    ) -> None:
         self._model, self._scheduler, self._cache = model, scheduler, cache
+        self._on_growth = on_growth
 
     @property
     def _cells(self) -> int:
@@ -54,6 +61,7 @@ class ContextGrower:
 
     def _grow(self, cells: int, may_move: bool) -> None:
         model, before = self._model, self._model.info
+        self._on_growth()
         if not model.grow(cells, may_move):
             self._cache.start_over()
         if model.info.allocated_context > before.context_at_full_speed:

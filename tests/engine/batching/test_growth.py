@@ -1,5 +1,7 @@
 """When the engine asks for a larger context, and how many checkpoints it keeps."""
 
+import threading
+
 import pytest
 
 from inglenook_engine import Sampling
@@ -7,6 +9,7 @@ from inglenook_engine.batching import prompt_cache
 from inglenook_engine.batching.model import Capabilities
 from tests.support.scripted import Script, ScriptedModel, asking
 from tests.support.stepping import Stepper
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -79,3 +82,24 @@ def test_checkpoints_are_thinned_and_keep_to_a_memory_limit(monkeypatch):
             cache.checkpoint(other, lasting=True)
         assert [point.at for point in slot.checkpoints] == [2000]
         assert [point.at for point in other.checkpoints] == [200, 300]
+
+
+@pytest.mark.parametrize("heard", [True, False], ids=["during", "as it begins"])
+async def test_stop_does_not_wait_for_a_growth(monkeypatch, heard):
+    began, may_end, grow = threading.Event(), threading.Event(), ScriptedModel.grow
+
+    def slow_growth(*arguments):
+        began.set()
+        may_end.wait(10)
+        return grow(*arguments)
+
+    monkeypatch.setattr(ScriptedModel, "grow", slow_growth)
+    async with Script(first_context=1000, context=100_000).connector() as connector:
+        generation = await connector.submit(asking("a" * 3000))
+        assert began.wait(10)  # This blocks the loop, so the connector does not yet know of it.
+        if heard:
+            await until(lambda: not connector._current_worker().reads_commands)
+        generation.cancel()
+        assert (await generation.result(timeout=5)).finish_reason == "cancelled"
+        may_end.set()
+        assert (await (await connector.submit(asking("say:sound"))).result()).text == "sound"
