@@ -94,7 +94,28 @@ class NoCalls:
         pass
 
 
-Grammar = JsonGrammar | CallGrammar | NoCalls
+class NoCallFirst:
+    """Where ordinary tokens spell the calls' marker, keeps a reply from starting with it.
+
+    A model that has just made calls would otherwise write another, which would show as text.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, marker: str, spared: str) -> None:
+        """A start of `spared`, which opens the model's reasoning, stays allowed."""
+        self._vocabulary = vocabulary
+        starts = (marker[:length] for length in range(1, len(marker) + 1))
+        texts = (gap + s for s in starts if not spared.startswith(s) for gap in ("", " "))
+        self._tokens = [each[0] for each in map(vocabulary.tokenize, texts) if len(each) == 1]
+
+    def mask(self, logits: "NDArray[np.float32]") -> None:
+        logits[self._tokens] = float("-inf")
+
+    def accept(self, token: int) -> None:
+        if self._tokens and self._vocabulary.piece(token).strip():
+            self._tokens = []
+
+
+Grammar = JsonGrammar | CallGrammar | NoCalls | NoCallFirst
 
 
 def call_grammar(
@@ -109,7 +130,11 @@ def call_grammar(
     if not callable_tools(request):
         if request.json_schema is not None:
             return JsonGrammar(tokenizer, vocabulary, template, request, prompt)
-        return NoCalls(vocabulary.special[triggers(prompt.call_format)[0]])
+        if (marker := triggers(prompt.call_format)[0]) in vocabulary.special:
+            return NoCalls(vocabulary.special[marker])
+        opens = prompt.style.opens
+        spelled = prompt.style.closes in (template or "") and opens not in vocabulary.special
+        return NoCallFirst(vocabulary, marker, opens if spelled else "")
     if request.json_schema is not None:
         check_schema(request.json_schema)
     matcher = make_matcher(tokenizer, _grammar(vocabulary, request, prompt))

@@ -124,9 +124,11 @@ class PromptRenderer:
         return before_prefix + prefix + before_suffix + suffix + before_middle
 
     def _offered(self, request: Request) -> list[Tool]:
-        """Tools that may not be called stay in a cached prompt, if one token can forbid calls."""
+        """Tools that may not be called stay in a cached prompt, if calls can be forbidden."""
         first, *_ = markers = triggers(self._call_format)
-        can_forbid = first in self._vocabulary.special and "" not in markers
+        # After earlier calls, leaving the tools out would not keep the model from copying those.
+        has_called = any(turn.calls for turn in request.messages)
+        can_forbid = (first in self._vocabulary.special or has_called) and "" not in markers
         if request.tool_choice == "none" and not can_forbid:
             return []
         return [shielded_tool(tool, self._tokenizer.shield) for tool in request.tools]

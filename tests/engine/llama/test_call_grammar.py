@@ -133,6 +133,23 @@ def test_with_the_choice_of_none_a_call_cannot_open():
 
 
 @pytest.mark.parametrize(
+    ("template", "written", "allowed"),
+    [("", b"", False), ("", b"\n", False), ("", b"1 ", True), ("</think>", b"", True)],
+)
+def test_with_the_choice_of_none_a_spelled_marker_cannot_start_the_reply(
+    template, written, allowed
+):
+    vocabulary, tokenizer = tokens_for("qwen-json", False)
+    prompt = Prompt("", [], "start", THINK, call_format=BY_NAME["qwen-json"])
+    request = Request(tools=TOOLS, tool_choice="none")
+    grammar = call_grammar(tokenizer, vocabulary, template, request, prompt)
+    for token in written:
+        grammar.accept(token)
+    grammar.mask(logits := np.zeros(vocabulary.size, np.float32))
+    assert list(np.flatnonzero(logits)) == ([] if allowed else [ord("<")])
+
+
+@pytest.mark.parametrize(
     "schema",
     [
         {"type": "string", "pattern": "^(?!root)"},

@@ -209,6 +209,7 @@ async def test_a_model_that_repeats_a_call_is_made_to_answer(chats, script):
     reply = await ask(chat_with(chats, "python"), "Go")
     assert [request.tool_choice for request in script.requests] == ["auto", "auto", "auto", "none"]
     assert (reply.text, reply.report.made_to_answer) == ("Two.", True)
+    assert reply.report.cached_tokens > 0.8 * reply.report.prompt_tokens
 
 
 async def test_only_the_first_request_is_made_to_call(chats, script):
