@@ -125,7 +125,8 @@ class Engine:
 
     def forget(self, chat: str) -> None:
         held = (submit for submit, _, _ in self._held.values())
-        for each in [*self._requests.values(), *held]:
+        requests: list[RequestState | Submit] = [*self._requests.values(), *held]
+        for each in requests:
             if each.request.chat == chat:
                 self.cancel(each.ticket)
         self._encoder.forget()
@@ -160,12 +161,16 @@ class Engine:
 
     def _fetch_tiles(self) -> bool:
         """Hand out the tiles that are ready. Return whether another is being encoded."""
+        wanted = [(state, span) for state in self._scheduler.prefilling() if (span := state.span)]
+        # A tile can take a minute, so one that has begun is finished while any request wants it.
+        wanted.sort(key=lambda each: not self._encoder.is_encoding(each[1]))
+        if not (wanted and self._encoder.is_encoding(wanted[0][1])):
+            self._encoder.stop()
         waiting = False
-        for state in self._scheduler.prefilling():
-            if span := state.span:
-                with self._isolated(state):
-                    state.tile = self._encoder.kept(span) if waiting else self._encoder.tile(span)
-                    waiting |= state.tile is None
+        for state, span in wanted:
+            with self._isolated(state):
+                state.tile = self._encoder.kept(span) if waiting else self._encoder.tile(span)
+                waiting |= state.tile is None
         return waiting
 
     def _run(self, batch: list[ScheduledChunk]) -> None:
@@ -280,8 +285,8 @@ class Engine:
             self._end(state, Failed(Failure.of(error)))
 
     def _end(self, state: RequestState, final: Final | None) -> None:
-        if span := state.span:
-            self._encoder.stop(span, _READ_AHEAD_GRACE if state.prefill_only else 0)
+        if (span := state.span) and self._encoder.is_encoding(span):
+            self._encoder.stop(_READ_AHEAD_GRACE if state.prefill_only else 0)
         state.close()
         del self._requests[state.ticket]
         self._scheduler.remove(state)

@@ -45,20 +45,24 @@ class TileEncoder:
         self._encoding: _Encoding | None = None
         self._tiles = OrderedDict[bytes, EncodedTile]()
 
+    def is_encoding(self, span: Span) -> bool:
+        return self._encoding is not None and self._encoding.span.key == span.key
+
     def kept(self, span: Span) -> EncodedTile | None:
         if tile := self._tiles.get(span.key):
             self._tiles.move_to_end(span.key)
         return tile
 
     def tile(self, span: Span) -> EncodedTile | None:
-        """The tile if it is ready. Otherwise see that it is encoded next, in place of any other."""
+        """The tile if it is ready. Otherwise start to encode it, unless another is under way."""
         assert self._vision
         if (ended := self._collect()) and ended.error and ended.span.key == span.key:
             raise ended.error
         if tile := self.kept(span):
             return tile
         if self._encoding:
-            self._encoding.stop_at = math.inf if self._encoding.span.key == span.key else 0
+            if self.is_encoding(span):
+                self._encoding.stop_at = math.inf
             return None
         self._encoding = _Encoding(self._vision, span, self._wake)
         self._encoding.start()
@@ -67,9 +71,9 @@ class TileEncoder:
         self._encoding.join()
         return self.tile(span)
 
-    def stop(self, span: Span, after_seconds: float) -> None:
-        """Abandon the tile if it is being encoded, unless `tile` asks for it again in time."""
-        if self._encoding and self._encoding.span.key == span.key:
+    def stop(self, after_seconds: float = 0) -> None:
+        """Abandon the tile that is being encoded, unless `tile` asks for it again in time."""
+        if self._encoding:
             self._encoding.stop_at = time.monotonic() + after_seconds
 
     def forget(self) -> None:

@@ -163,8 +163,8 @@ class LlamaVision:
         parameters.use_gpu, parameters.device = bool(gpu), ctypes.c_void_p(gpu)
         parameters.n_threads, parameters.print_timings = self.threads, False
         parameters.image_max_tokens = self._projector.token_limit or -1
-        # mtmd refuses a most that is below its least, which is 70 for Gemma.
-        if (self._projector.token_limit or 70) < 70 and not self._projector.tile_side:
+        # mtmd refuses a most that is below its least, which is up to 256.
+        if 0 < parameters.image_max_tokens < 256 and not self._projector.tile_side:
             parameters.image_min_tokens = 1
         parameters.cb_eval = self._callback
         weights = self._allocation.weights
@@ -207,7 +207,7 @@ class LlamaVision:
         """
         self.load()
         data = ctypes.cast(ctypes.c_char_p(pixels), ctypes.POINTER(ctypes.c_uint8))
-        bitmap: Any = mtmd.mtmd_bitmap_init(width, height, data)  # type: ignore[arg-type]
+        bitmap: Any = mtmd.mtmd_bitmap_init(width, height, data)
         chunks: Any = mtmd.mtmd_input_chunks_init()
         owned.callback(mtmd.mtmd_input_chunks_free, chunks)
         parts: Any = ctypes.pointer(ctypes.pointer(mtmd.mtmd_input_part(bitmap=bitmap)))
@@ -254,7 +254,7 @@ class LlamaVision:
             return np.arange(position, position + cells, dtype=np.int32).repeat(4).reshape(-1, 4)
         places = (mtmd.mtmd_decoder_pos * cells)()
         image: Any = mtmd.mtmd_input_chunk_get_tokens_image(chunk)
-        mtmd.mtmd_helper_image_get_decoder_pos(image, position, places)  # type: ignore[arg-type]
+        mtmd.mtmd_helper_image_get_decoder_pos(image, position, places)
         return np.array([(at.t, at.y, at.x, at.z) for at in places], np.int32)
 
 

@@ -89,7 +89,9 @@ class Projector(Struct, frozen=True, kw_only=True):
         whole = kind in ("gemma4uv", "sensenova_u1") or (
             kind == "gemma4v" and stated not in _CAUSAL_GEMMA_WIDTHS
         )
-        limit = min(image_tokens or _MOST_TOKENS, WHOLE_IMAGE_TOKENS if whole else 2**31)
+        # A count of tiles is partly a guess, and a limit made from it could raise llama.cpp's own.
+        limit = image_tokens or (most if tile else _MOST_TOKENS)
+        limit = min(limit, WHOLE_IMAGE_TOKENS) if whole else limit
         patches = ((tile // side) ** 2 or min(most, limit)) * merge**2
         deepstack = header.get("vision.is_deepstack_layers")
         return cls(

@@ -46,6 +46,28 @@ async def test_stop_and_other_replies_do_not_wait_for_a_tile(script):
         await until(lambda: vision.abandoned)
 
 
+async def test_a_tile_that_has_begun_is_not_abandoned_for_another_requests(script):
+    script.encode_seconds = 1000
+    async with script.connector() as connector:
+        vision, long = script.model.vision, await connector.submit(showing(text="Why? " * 20))
+        await until(lambda: vision.begun)
+        short = await connector.submit(showing(PICTURES[1]))
+        await (await connector.submit(asking("Hi"))).result()
+        script.encode_seconds = 0
+        await long.result()
+        await short.result()
+    assert (vision.encoded, vision.abandoned) == (2, 0)
+
+
+async def test_reading_an_image_ahead_gives_way_to_another_chat(script):
+    script.encode_seconds = 1000
+    async with script.connector() as connector:
+        await connector.read_ahead(showing(chat="a"))
+        await until(lambda: script.model.vision.begun)
+        await connector.submit(asking("forever", chat="b"))
+        await until(lambda: script.model.vision.abandoned)
+
+
 async def test_the_worker_sleeps_while_a_tile_is_encoded(script, monkeypatch):
     steps = []
     monkeypatch.setattr(StepTimer, "chunk_size", lambda *_, **__: steps.append(1) or 512)
