@@ -27,6 +27,7 @@ from inglenook_engine.drafting.speculator import Speculator
 from inglenook_engine.images.spans import Span, Tile
 from inglenook_engine.llama import model as llama_model
 from inglenook_engine.llama import runtime, thread_pool
+from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.llama.vision import LlamaVision
 from inglenook_engine.weights import fit, reach
@@ -306,3 +307,11 @@ def test_a_projector_that_does_not_work_fails_only_requests_with_images(lacking,
     (failed,) = engine.events[ticket]
     assert isinstance(failed, Failed)
     assert f"{projector} {cause}" in failed.failure.message
+
+
+def test_a_projector_that_the_gpu_refuses_runs_on_the_cpu(tmp_path, monkeypatch):
+    loader, really_open = loader_for(*tiny_seeing_model(tmp_path)), LlamaVision._open
+    monkeypatch.setattr(Allocation, "projector_gpu", lambda _: 1)
+    monkeypatch.setattr(LlamaVision, "_open", lambda me, gpu: None if gpu else really_open(me, gpu))
+    with stepper(loader) as engine:
+        assert engine.run(greedy(showing(FIRST)))[0] == upstream(loader, showing(FIRST))[0]
