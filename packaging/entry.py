@@ -17,7 +17,7 @@ def restore_environment() -> None:
     for name in [name for name in os.environ if name.startswith("_PYI_")]:
         del os.environ[name]
     # llama_cpp obeys the first, and on Windows fails to import if one of the others is stale.
-    for name in ("LLAMA_CPP_LIB_PATH", "CUDA_PATH", "HIP_PATH"):
+    for name in ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB", "CUDA_PATH", "HIP_PATH"):
         os.environ.pop(name, None)
 
 
