@@ -16,7 +16,7 @@ def restore_environment() -> None:
     # Without PyInstaller's marks, the helper process sets its own library path.
     for name in [name for name in os.environ if name.startswith("_PYI_")]:
         del os.environ[name]
-    # llama_cpp obeys the first, and on Windows fails to import if one of the others is stale.
+    # llama_cpp obeys the first two, and on Windows fails to import if one of the others is stale.
     for name in ("LLAMA_CPP_LIB_PATH", "MTMD_CPP_LIB", "CUDA_PATH", "HIP_PATH"):
         os.environ.pop(name, None)
 
