@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from inglenook.chats.calls.step import CallStep
 from inglenook.cli import ask as command
 from inglenook.cli.approval import TerminalApproval
+from inglenook.cli.main import inglenook
 from inglenook.cli.terminal import plain_console
 from inglenook.folders import Folders
 from tests.support.mcp_servers import STANDIN
@@ -24,7 +25,7 @@ def ask(machine, monkeypatch):
     (data / "settings.json").write_text('{"default_tools": ["python"]}')
     server = {"command": STANDIN.command, "args": STANDIN.args}
     (data / "tools.json").write_text(json.dumps({"mcpServers": {"box": server}}))
-    return lambda *words: CliRunner().invoke(command.ask, ["--model", "first", *words])
+    return lambda *words: CliRunner().invoke(inglenook, ["ask", "--model", "first", *words])
 
 
 def test_the_windows_default_tools_do_not_reach_ask(ask, machine):
