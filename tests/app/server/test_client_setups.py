@@ -8,9 +8,13 @@ import tomllib
 import pytest
 import yaml
 
-from inglenook.server.client_setups import setup_lines
+from inglenook.server.client_setups import CLIENTS, Target
 
 ADDRESS, MODEL = "http://127.0.0.1:4653/v1", 'it\'s "my" $módel: 1'
+
+
+def setup_lines(client, address, model, has_key):
+    return CLIENTS[client](Target(address, model, has_key, 32768))
 
 
 @pytest.mark.parametrize("client", ["Python: openai", "Python: anthropic"])
@@ -25,7 +29,7 @@ def test_the_configuration_files_parse():
     codex = tomllib.loads(setup_lines("Codex", ADDRESS, MODEL, has_key=True))
     provider = codex["model_providers"][codex["model_provider"]]
     assert (codex["model"], provider["base_url"]) == (MODEL, ADDRESS)
-    assert provider["env_key"] == "INGLENOOK_API_KEY"
+    assert (provider["env_key"], codex["model_context_window"]) == ("INGLENOOK_API_KEY", 32768)
     assert "env_key" not in setup_lines("Codex", ADDRESS, MODEL, has_key=False)
     [entry] = yaml.safe_load(setup_lines("Continue", ADDRESS, MODEL, has_key=False))
     assert (entry["model"], entry["apiBase"]) == (MODEL, ADDRESS)

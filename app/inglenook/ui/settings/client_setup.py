@@ -1,10 +1,10 @@
 """The lines that point a client at the server, ready to copy."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
-from inglenook.server.client_setups import CLIENTS, setup_lines
+from inglenook.server.client_setups import CLIENTS, Target
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.widgets.forms import DropDown
 from inglenook.ui.window.shell import Shell, follow
@@ -33,6 +33,7 @@ class ClientSetup(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self._services = shell.services
+        self._sizing = shell.latest_task(self)
         self.client, self.model = DropDown(), DropDown()
         self.client.setAccessibleName(self.tr("Client to set up"))
         self.client.addItems([*CLIENTS])
@@ -59,6 +60,9 @@ class ClientSetup(QWidget):
         follow(self, self._services.library.models, self._list_models)
         follow(self, self._services.server.state, self._show)
 
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show()
+
     def _list_models(self, _: object) -> None:
         names = [model.name for model in self._services.library.models.value if model.can_chat]
         wanted = self.model.currentText() or self._services.settings.value.last_model
@@ -69,7 +73,18 @@ class ClientSetup(QWidget):
         self._show()
 
     def _show(self, _: object = None) -> None:
+        self._write(None)
+        if self.isVisible():  # Working out a context looks at the hardware, which is slow.
+            self._sizing.start(self._add_context())
+
+    async def _add_context(self) -> None:
+        for model in self._services.library.models.value:
+            if model.name == self.model.currentText():
+                self._write((await self._services.models.expected.of(model)).context)
+
+    def _write(self, context: int | None) -> None:
         state, model = self._services.server.state.value, self.model.currentText() or "MODEL"
-        lines = setup_lines(self.client.currentText(), state.address, model, state.has_key)
+        target = Target(state.address, model, state.has_key, context)
+        lines = CLIENTS[self.client.currentText()](target)
         self.lines.setText(lines)
         self._copy.copied = lines

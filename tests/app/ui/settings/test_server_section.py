@@ -27,6 +27,7 @@ async def test_the_address_and_the_set_up_lines_are_shown_and_copied(launch, qap
         section = user.window.findChild(ServerSection)
         user.click("Copy the address")
         assert qapp.clipboard().text() == state.value.address
+        await until(lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=" in section.setup.lines.text())
         await user.services.server.set_key("sesame")
         section.setup.client.setCurrentText("Continue")
         section.setup.model.setCurrentText("second")
