@@ -61,6 +61,14 @@ def test_it_serves_a_path_by_name_and_resumes_a_chat_after_sigterm(tmp_path, hom
     assert not [*home.rglob("*.db"), *home.rglob("*.sqlite*"), *home.rglob("settings.json")]
 
 
+def test_the_fallback_model_answers_to_any_name(tmp_path, home):
+    with serve("--fallback-model", tiny_model(tmp_path / "spare.gguf")) as (process, client):
+        reply = client.responses.create(model="gpt-5", input="Hi", max_output_tokens=2)
+        process.terminate()
+        process.wait()
+    assert (reply.model, reply.usage.output_tokens) == ("spare", 2)
+
+
 def test_a_model_that_is_not_there_is_one_line():
     done = subprocess.run([*COMMAND, "--model", "nothing"], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
