@@ -13,7 +13,7 @@ from inglenook.settings import SettingsFile
 from inglenook_engine.status import Watched
 
 _FALLBACK_REMEDY = (
-    " If your client fixes the name, choose a model for other names in Settings, "
+    " If your client fixes the name, choose a model for unknown names in Settings, "
     "or with --fallback-model."
 )
 
