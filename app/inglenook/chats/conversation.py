@@ -20,6 +20,7 @@ from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.prompt.history_cut import estimate_branch
 from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps, with_calls_ended
 from inglenook.chats.state import ChatState
+from inglenook.chats.summaries import Summaries
 from inglenook.chats.workspace import Workspace
 from inglenook.chats.writer import ReplyWriter
 from inglenook.documents.records import Attachment
@@ -47,7 +48,8 @@ class Conversation:
         self.state = ChatState(workspace, chat, messages, more)
         self.chat = self.state.chat
         self.files = ChatFiles(workspace, self.state)
-        self.next_prompt = NextPrompt(workspace, self.state, self.files)
+        self.summaries = Summaries(workspace, self.state)
+        self.next_prompt = NextPrompt(workspace, self.state, self.files, self.summaries)
         self.activity = Watched[Activity | None](None)
         """None unless a reply is being written."""
         self.read_all = Watched(False)
@@ -152,7 +154,9 @@ class Conversation:
         if (last := self.branch[-1]).role == "user":
             self._write(self._new_reply(last.id))
         else:
-            self._write(replace(last, state="writing", problem=None, model=self.model))
+            self._write(
+                replace(last, state="writing", problem=None, model=self.model, summary=None)
+            )
 
     async def finished(self) -> None:
         """Wait until no reply is being written."""
@@ -201,6 +205,7 @@ class Conversation:
                 keep_image=partial(self._workspace.images.keep, self.id),
             ),
             sight=partial(self._workspace.images.sight, model),
+            summaries=self.summaries,
             gather=True,
         )
         state, reply = self.state, messages[-1].id

@@ -5,11 +5,13 @@ from functools import partial
 
 from inglenook.chats.attachments import ChatFiles
 from inglenook.chats.calls.runner import with_file_tools
-from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
+from inglenook.chats.prompt.builder import PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, prompt_budget
+from inglenook.chats.prompt.passage_count import most_passages
 from inglenook.chats.records import Message, Usage, plain_steps
 from inglenook.chats.state import ChatState
+from inglenook.chats.summaries import Summaries
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.prompt_text import PASSAGE_TOKENS
 from inglenook.documents.records import Attachment
@@ -21,7 +23,10 @@ from inglenook_engine.requests import Priority
 
 
 class NextPrompt:
-    def __init__(self, workspace: Workspace, state: ChatState, files: ChatFiles) -> None:
+    def __init__(
+        self, workspace: Workspace, state: ChatState, files: ChatFiles, summaries: Summaries
+    ) -> None:
+        self._summaries = summaries
         self._workspace, self._state, self._files = workspace, state, files
         self._reading = LatestTask(partial(workspace.start, state.id))
         self._indexing = LatestTask(partial(workspace.start, state.id))
@@ -45,8 +50,13 @@ class NextPrompt:
         return await self._usage(context, estimate_tokens, None)
 
     def read_ahead(self) -> None:
-        """Have the model, if it is loaded, read the branch and the draft while it is idle."""
+        """Have the model, if it is loaded, read the branch and the draft while it is idle.
+
+        If the chat is about to outgrow the context, the model also prepares its summary.
+        """
         workspace = self._workspace
+        if not (workspace.settings.value.read_ahead and self._state.chat.value.settings.summarise):
+            self._summaries.cancel()
         if self._paused_at != self._inputs() and self._state.id not in workspace.writing.value:
             self._paused_at = None
             if workspace.settings.value.read_ahead:
@@ -57,6 +67,7 @@ class NextPrompt:
         self._paused_at = None
         self._reading.cancel()
         self._indexing.cancel()
+        self._summaries.cancel()
 
     def pause(self) -> None:
         """Stop reading ahead, and start no more until the user changes what would be sent."""
@@ -68,14 +79,14 @@ class NextPrompt:
     async def ended(self) -> None:
         await self._reading.ended()
         await self._indexing.ended()
+        await self._summaries.ended()
 
     def _inputs(self) -> object:
         chat = self._state.chat.value
-        return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings
+        edits = self._summaries.edits
+        return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings, edits
 
-    async def _build(
-        self, context: ContextSizes, count: CountTokens, loaded: ModelInfo | None
-    ) -> BuiltPrompt:
+    def _source(self, loaded: ModelInfo | None) -> PromptSource:
         chat, branch = self._state.chat.value, list(self._state.tree.branch)
         if chat.draft or chat.attached:
             draft = Message(
@@ -91,20 +102,24 @@ class NextPrompt:
         offer = with_file_tools(self._workspace.tools.known(names), names, branch)
         tools = tuple(tool.for_model for tool in offer.tools)
         sight = self._workspace.images.sight(self._state.model, loaded)
-        source = PromptSource(
+        return PromptSource(
             branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND, tools, sight
         )
-        return await build(source, context, count)
 
     async def _usage(
         self, context: ContextSizes, count: CountTokens, loaded: ModelInfo | None
     ) -> Usage:
-        built, exact = await self._build(context, count, loaded), loaded is not None
+        source, exact = self._source(loaded), loaded is not None
+        built = await build(source, context, count)
         selection, tokens, too_long = built.selection, built.selection.tokens, len(built.too_long)
         if too_long:  # Which passages will be sent is not known yet, so allow the usual amount.
             budget = prompt_budget(selection.request, context.most)
-            tokens = max(tokens, min(tokens + PASSAGE_TOKENS, budget))
-        return Usage(tokens, context.most, exact and not too_long, selection.left_out, too_long)
+            passages = most_passages(source.branch, context.reading_speed)
+            tokens = max(tokens, min(tokens + passages * PASSAGE_TOKENS, budget))
+        exact = exact and not too_long
+        return Usage(
+            tokens, context.most, exact, selection.left_out, too_long, selection.summarised
+        )
 
     async def _read_ahead(self) -> None:
         # Send would meet the same error, and reports it where the user is looking.
@@ -112,12 +127,16 @@ class NextPrompt:
             await self._state.loaded()
             if connector := self._workspace.models.ready(self._state.model or ""):
                 context = ContextSizes.of(info := await connector.describe())
-                built = await self._build(context, connector.count_tokens, info)
+                built = await build(source := self._source(info), context, connector.count_tokens)
                 wanted = built.too_long, embedder_in(self._workspace.models.library)
                 if wanted != self._indexed:
                     self._indexed = wanted
                     self._indexing.start(self._index(built.too_long))
-                if built.selection.sent and built.selection.tokens < context.most:
+                preparing = await self._summaries.prepare(source, built, context, connector)
+                # The coming summary will change the prompt, and needs the cache as it is now.
+                if preparing and built.selection.left_out:
+                    connector.stop_reading_ahead(self._state.id)
+                elif built.selection.sent and built.selection.tokens < context.most:
                     await connector.read_ahead(built.selection.request)
 
     async def _index(self, files: list[Attachment]) -> None:

@@ -26,6 +26,8 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The names of the built-in tools and the servers that are on."""
     require_call: bool = False
     """Whether each reply must begin by calling a tool, which helps a model that never does."""
+    summarise: bool = True
+    """Whether messages that no longer fit the context are summarised, or only left out."""
 
     def checked(self) -> Self:
         """These settings, fit to store. Raises if a sampling value is out of range."""
@@ -83,8 +85,11 @@ class ReplyReport(Struct, frozen=True, kw_only=True, omit_defaults=True):
     context: int = 0
     messages_sent: int = 0
     messages_left_out: int = 0
+    messages_summarised: int = 0
+    summary_problem: str = ""
+    """Why the messages that were left out were not summarised, if that was tried."""
     first_sent: str | None = None
-    """If old messages were left out of the prompt: the id of the first one after the cut."""
+    """If old messages were left out or summarised: the id of the first one after the cut."""
     sampling: Sampling = Sampling()
     thinking: bool = True
     first_token_seconds: float | None = None
@@ -144,6 +149,18 @@ def plain_steps(
     return tuple(step for step in steps if step.text)
 
 
+class Summary(Struct, frozen=True, omit_defaults=True):
+    """What a prompt holds in place of a branch's oldest messages."""
+
+    text: str
+    model: str = ""
+    edited: bool = False
+    cut_short: bool = False
+    """Whether it reached its limit on tokens."""
+    incomplete: bool = False
+    """Whether some message was too long for the model to read all of it."""
+
+
 class Message(Struct, frozen=True, kw_only=True):
     id: str
     parent: str | None
@@ -162,6 +179,8 @@ class Message(Struct, frozen=True, kw_only=True):
     attachments: tuple[Attachment, ...] = ()
     read_all: bool = False
     """Whether the reply takes notes on every part of long files, instead of searching them."""
+    summary: Summary | None = None
+    """Of this message and all that come before it."""
 
     @property
     def text(self) -> str:
@@ -207,6 +226,7 @@ class Activity(Struct, frozen=True):
         "queued",
         "searching",
         "parts",
+        "summarising",
         "reading",
         "thinking",
         "writing",
@@ -234,6 +254,8 @@ class Usage(Struct, frozen=True):
     messages_left_out: int = 0
     files_too_long: int = 0
     """How many files do not fit, and will be searched."""
+    messages_summarised: int = 0
+    """How many messages a summary stands for."""
 
 
 class SearchHit(Struct, frozen=True):

@@ -49,6 +49,7 @@ from inglenook_engine.options import ModelInfo
 from inglenook_engine.status import Watched
 
 if TYPE_CHECKING:
+    from inglenook.chats.summaries import Summaries
     from inglenook_engine.connector import Connector
     from inglenook_engine.generation import Generation
 
@@ -79,6 +80,7 @@ class ReplyWriter:
         explain: Callable[[Exception, bool], Problem] = lambda error, _: Problem(str(error)),
         runner: CallRunner | None = None,
         sight: Callable[[ModelInfo], Sight] = lambda _: Sight(),
+        summaries: "Summaries | None" = None,
         gather: bool = False,
     ) -> None:
         """`explain` is given the error that ends the reply, and whether the model had loaded."""
@@ -91,7 +93,7 @@ class ReplyWriter:
         """What made the reply fail, if it did."""
         self._source, self._use_model, self._search = source, use_model, search
         self._explain, self._runner, self._gather = explain, runner, gather
-        self._sight = sight
+        self._sight, self._summaries, self._summary_problem = sight, summaries, ""
         self._offer = Offer()
         self._report = self.message.value.report or ReplyReport()
         self._steps = ReplySteps(self.message.value.steps, self._report.thinking_seconds)
@@ -158,11 +160,17 @@ class ReplyWriter:
     async def _build(self, connector: "Connector", info: ModelInfo) -> BuiltPrompt:
         """Build the next request, cutting the newest results further if they leave no room."""
         tools = tuple(tool.for_model for tool in self._offer.tools)
-        reader = FileReader(connector, self._search, self._show)
+        reader, context = FileReader(connector, self._search, self._show), ContextSizes.of(info)
         while True:
             branch = [*self._source.branch[:-1], self.message.value]
             source = replace(self._source, branch=branch, tools=tools, sight=self._sight(info))
-            built = await build(source, ContextSizes.of(info), connector.count_tokens, reader)
+            built = None
+            if self._summaries:
+                source, built, self._summary_problem = await self._summaries.for_reply(
+                    source, context, connector, self._show
+                )
+            if not built or built.too_long:
+                built = await build(source, context, connector.count_tokens, reader)
             fits = built.selection.tokens <= prompt_budget(built.selection.request, info.context)
             if fits or (shorter := list(map(halved, self._steps.calls))) == self._steps.calls:
                 return built
@@ -180,6 +188,8 @@ class ReplyWriter:
             context=info.context,
             messages_sent=built.selection.sent,
             messages_left_out=built.selection.left_out,
+            messages_summarised=built.selection.summarised,
+            summary_problem=self._summary_problem if built.selection.left_out else "",
             first_sent=built.selection.first_sent,
             thinking=self._source.settings.thinking,
             thinking_seconds=earlier.thinking_seconds,

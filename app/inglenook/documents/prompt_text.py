@@ -10,12 +10,16 @@ from inglenook.documents.records import Coverage, Document, Share, SourcePassage
 from inglenook.documents.search import PassageSearch
 from inglenook_engine.errors import PromptTooLongError
 
-MOST_PASSAGES = 6
-PASSAGE_TOKENS = MOST_PASSAGES * PASSAGE // 4
-"""Roughly how many tokens the passages add to a prompt."""
+FEWEST_PASSAGES = 6
+"""This many are sent however slow the model is, even if old messages must make way."""
+MOST_PASSAGES = 50
+"""Passages that rank lower seldom hold the answer, and a remote model charges for each."""
+PASSAGE_TOKENS = PASSAGE // 4
+"""Roughly how many tokens a passage adds to a prompt."""
 
-Fits = Callable[[str], Awaitable[bool]]
-"""Whether a text leaves room for a reply, as the last message."""
+Fits = Callable[[str, bool], Awaitable[bool]]
+"""Whether a text leaves room for a reply, as the last message. The flag is True for a text with
+at most `FEWEST_PASSAGES`. Longer texts are tried only after one of those has been accepted."""
 
 
 class QuestionWithFiles(Struct, frozen=True):
@@ -41,19 +45,27 @@ async def with_passages(
     query: str,
     documents: Sequence[Document],
     search: PassageSearch,
+    most: int,
     fits: Fits,
     on_progress: Callable[[float], object],
 ) -> QuestionWithFiles:
-    """As many of the best passages for `query` as fit."""
-    found = await search.find(query, documents, MOST_PASSAGES, on_progress)
+    """As many of the best passages for `query` as fit, up to `most`."""
+    found = await search.find(query, documents, most, on_progress)
     texts = {document.attachment.document: document.text for document in documents}
-    sources = found.sources
-    while not await fits(text := _quoting(question, sources, texts)):
+    sources = found.sources[:FEWEST_PASSAGES]
+    while not await fits(text := _quoting(question, sources, texts), True):
         if not (sources := sources[:-1]):
             raise PromptTooLongError(
                 "The context has no room for even one passage of the files. "
                 "Raise it, or shorten the message."
             )
+    high = len(found.sources) if len(sources) == FEWEST_PASSAGES else 0
+    while len(sources) < high:
+        more = found.sources[: (len(sources) + high + 1) // 2]
+        if await fits(longer := _quoting(question, more, texts), False):
+            sources, text = more, longer
+        else:
+            high = len(more) - 1
     shares = []
     for file in (document.attachment for document in documents):
         own = [source.end - source.start for source in sources if source.document == file.document]

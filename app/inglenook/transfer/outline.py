@@ -46,7 +46,15 @@ def parts(archive: Archive) -> Iterator[OutlineItem]:
     if system_prompt := archive.chat.settings.system_prompt:
         yield OutlineItem("heading", "System prompt")
         yield OutlineItem("typed", system_prompt)
-    for message in Tree(archive.messages, archive.chat.leaf).branch:
+    branch = Tree(archive.messages, archive.chat.leaf).branch
+    report = next((message.report for message in reversed(branch) if message.report), None)
+    summary = None
+    for message in branch:
+        if summary and report and report.messages_summarised and message.id == report.first_sent:
+            yield OutlineItem("heading", "Summary")
+            yield OutlineItem("note", "The model is given this in place of earlier messages.")
+            yield OutlineItem("written", summary.text)
+        summary = message.summary or summary
         files = (file for file in message.attachments if file.is_image)
         images = [item for file in files for item in shown(file.name, file.images)]
         if message.role == "user":

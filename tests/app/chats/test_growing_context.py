@@ -40,7 +40,7 @@ async def test_when_a_growth_fails_the_chat_is_cut_and_still_answered(chats, scr
     chat = chats.new()
     await say(chat, "a" * 5000)
     report = await say(chat, "b" * 5000)
-    assert (report.context, report.messages_left_out) == (8192, 2)
+    assert (report.context, report.messages_summarised) == (8192, 2)
 
 
 @pytest.mark.parametrize(("gpu_layers", "way"), [(0, "keywords"), (5, "whole"), (9, "whole")])

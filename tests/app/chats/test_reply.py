@@ -196,7 +196,7 @@ async def test_a_crash_on_the_gpu_offers_the_cpu(machine, chats, script):
 
 async def test_a_long_chat_is_cut_rarely_and_the_report_says_where(chats, script):
     script.context = 1024
-    conversation = chats.new(settings=ChatSettings(system_prompt="Rules"))
+    conversation = chats.new(settings=ChatSettings(system_prompt="Rules", summarise=False))
     await say(conversation, "Remember me")
     await conversation.state.pin(conversation.branch[0].id, True)
     replies = [await say(conversation, f"question {number}") for number in range(40)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from inglenook.chats.calls.limits import is_repeating
 from inglenook.chats.prompt.context_sizes import ContextSizes
@@ -59,7 +60,10 @@ async def build(
         priority=source.priority,
         chat=source.chat,
     )
-    files = FilesInPrompt(source.branch, base, context, count, source.load_documents, source.sight)
+    branch = source.branch
+    if not settings.summarise:
+        branch = [replace(each, summary=None) if each.summary else each for each in branch]
+    files = FilesInPrompt(branch, base, context, count, source.load_documents, source.sight)
     placed = await files.place_whole()
     if placed.too_long and reader:
         selection, coverage = await files.place_excerpts(placed, reader)

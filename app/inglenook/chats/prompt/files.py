@@ -7,8 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.prompt.context_sizes import ContextSizes
-from inglenook.chats.prompt.history_cut import CountTokens, Selection, prompt_budget, select
+from inglenook.chats.prompt.history_cut import CountTokens, History, Selection, prompt_budget
 from inglenook.chats.prompt.images import ImagesInPrompt, Sight
+from inglenook.chats.prompt.passage_count import most_passages
 from inglenook.chats.records import Activity, Message, plain_steps
 from inglenook.documents import prompt_text
 from inglenook.documents.part_reader import Notes, PartReader
@@ -58,7 +59,7 @@ class FilesInPrompt:
         sight: Sight,
     ) -> None:
         self._branch, self._base, self._context = list(branch), base, context.most
-        self._count, self._load = count, load
+        self._count, self._load, self._speed = count, load, context.reading_speed
         self._budget = prompt_budget(base, context.most)
         asked = bool(branch) and branch[-1].read_all
         self._files_budget = prompt_budget(
@@ -117,8 +118,19 @@ class FilesInPrompt:
     async def _as_passages(
         self, placed: Placement, reader: FileReader
     ) -> prompt_text.QuestionWithFiles:
-        async def fits(text: str) -> bool:
-            return (await self._select(_with_question(placed.branch, text))).tokens <= self._budget
+        least = placed.selection
+
+        async def fits(text: str, needed: bool) -> bool:
+            """Old messages make way for the passages that are needed, and not for any more."""
+            nonlocal least
+            history = self._history(_with_question(placed.branch, text))
+            if needed:
+                least = await history.select()
+                return least.tokens <= self._budget
+            # A reply that is yet to call its tools keeps half of the free room for their results.
+            may_call = self._base.tools and not self._branch[-1].calls
+            limit = (least.tokens + self._budget) // 2 if may_call else self._budget
+            return (await history.cut_at(least.start, bool(least.summarised))).tokens <= limit
 
         *earlier, query = _questions(self._branch)
         if earlier and len(keywords(query)) < 2:  # "Why?" is searched with the question before it.
@@ -129,6 +141,7 @@ class FilesInPrompt:
             query,
             await self._load(placed.too_long),
             reader.search,
+            most_passages(self._branch, self._speed),
             fits,
             lambda share: reader.on_activity(Activity("searching", share)),
         )
@@ -190,7 +203,10 @@ class FilesInPrompt:
         return tokens <= min(room * _MOST_OVERESTIMATE, MESSAGE_LIMIT // 5)
 
     async def _select(self, branch: list[Message]) -> Selection:
-        return await select(branch, self._base, self._context, self._count, self.images)
+        return await self._history(branch).select()
+
+    def _history(self, branch: list[Message]) -> History:
+        return History(branch, self._base, self._context, self._count, self.images)
 
     async def _tokens(self, text: str) -> int:
         return await self._count(Request(messages=(Turn("user", text),)))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from inglenook.chats.prompt.images import ImagesInPrompt, Sight
 from inglenook.chats.prompt.turns import sent_calls
-from inglenook.chats.records import Message, SentImage
+from inglenook.chats.records import Message, SentImage, Summary, plain_steps
 from inglenook_engine.requests import Request, Turn
 
 CountTokens = Callable[[Request], Awaitable[int]]
@@ -15,6 +15,9 @@ CountTokens = Callable[[Request], Awaitable[int]]
 MOST_ROOM_FOR_A_REPLY = 2048
 MOST_CHARACTERS_PER_TOKEN = 32
 """No text averages more, so messages that overflow the context at this rate are not counted."""
+_SUMMARY = (
+    "[A summary of our earlier messages, which are no longer shown]\n{}\n[End of the summary]"
+)
 
 
 class Selection(Struct, frozen=True):
@@ -24,8 +27,12 @@ class Selection(Struct, frozen=True):
     tokens: int
     sent: int
     left_out: int
+    summarised: int
     first_sent: str | None
-    """If messages were left out: the id of the first message after the cut."""
+    """If messages were left out or summarised: the id of the first message after the cut."""
+    history: "History"
+    start: int
+    """The index, among the history's exchanges, of the first one after the cut."""
     images: tuple[SentImage, ...] = ()
     images_unseen: int = 0
 
@@ -41,7 +48,7 @@ async def estimate_tokens(request: Request) -> int:
 def estimate_branch(branch: Sequence[Message]) -> int:
     """The same for a whole branch with its files, before any is left out."""
     files = {file.document: file.tokens for message in branch for file in message.attachments}
-    return sum(_estimate_turn(_content(message)) for message in branch) + sum(files.values())
+    return sum(_estimate_turn(content_of(message)) for message in branch) + sum(files.values())
 
 
 def prompt_budget(request: Request, context: int) -> int:
@@ -49,56 +56,115 @@ def prompt_budget(request: Request, context: int) -> int:
     return context - min(context // 4, request.sampling.max_tokens or MOST_ROOM_FOR_A_REPLY)
 
 
-async def select(
-    branch: Sequence[Message],
-    base: Request,
-    context: int,
-    count: CountTokens,
-    images: ImagesInPrompt | None = None,
-) -> Selection:
-    """Append the branch to `base`: all of it if it fits, or else the pinned and newest messages.
+def user_message(text: str) -> Message:
+    """A message that is only ever part of a prompt."""
+    return Message(id="", parent=None, role="user", steps=plain_steps(text), created=0)
 
-    Moving the cut makes the model read the chat again. So the last reply's cut is kept while the
-    rest still fits, and a new cut frees half of the room. The last exchange is always sent, even
-    if it is too long.
+
+class History:
+    """A branch as a list of exchanges, which can be cut before any of them.
+
+    What is sent for the exchanges before a cut is the pinned ones, and then the newest summary.
+    Pinned files so stay at the prompt's start, and in the cache, when the summary changes.
     """
-    exchanges, shown = _exchanges(branch), images or ImagesInPrompt(branch, Sight(), 0)
-    budget = prompt_budget(base, context)
 
-    async def cut_at(start: int) -> Selection:
-        pinned = [
-            each
-            for each in exchanges[:start]
-            if any(m.pinned or m.id in shown.pinned for m in each)
-        ]
-        sent = [message for each in pinned + exchanges[start:] for message in each]
-        made = await shown.turns(sent)
-        request = replace(base, messages=(*base.messages, *made.turns))
-        left_out = sum(map(len, exchanges)) - len(sent)
-        first = exchanges[start][0].id if left_out else None
-        if sent:
-            tokens = await count(request) + made.uncounted
-            return Selection(request, tokens, len(sent), left_out, first, made.sent, made.unseen)
-        # Tools take room even in an empty chat, and templates need a message to show them.
-        empty = replace(base, messages=(*base.messages, Turn("user", "")))
-        return Selection(request, await count(empty) if base.tools else 0, 0, left_out, first)
+    def __init__(
+        self,
+        branch: Sequence[Message],
+        base: Request,
+        context: int,
+        count: CountTokens,
+        images: ImagesInPrompt | None = None,
+    ) -> None:
+        self.exchanges, self.context = _exchanges(branch), context
+        self.budget, self.last = prompt_budget(base, context), len(self.exchanges) - 1
+        self._branch, self._base, self._count = branch, base, count
+        self._images = images or ImagesInPrompt(branch, Sight(), 0)
 
-    low = max(
-        _last_cut(branch, exchanges, context), _oldest_worth_counting(exchanges, context, shown)
-    )
-    high = len(exchanges) - 1
-    best = await cut_at(low)
-    if best.tokens <= budget or low >= high:
+    async def select(self) -> Selection:
+        """Append the branch to `base`: all of it if it fits, or else what follows a cut.
+
+        Moving the cut makes the model read the chat again. So the last reply's cut is kept while
+        the rest still fits. A new cut is at a summary, or else frees half of the room. The last
+        exchange is always sent, even if it is too long.
+        """
+        low = max(
+            _last_cut(self._branch, self.exchanges, self.context),
+            _oldest_worth_counting(self.exchanges, self.context, self._images),
+        )
+        best = await self.cut_at(low)
+        if best.tokens > self.budget or best.left_out:
+            best = await self.summarised_after(low) or best
+        if best.tokens <= self.budget or self.last <= 0:
+            return best
+        least = await self.cut_at(self.last)
+        if not (summary := least.tokens <= self.budget):  # The summary gives way too.
+            least = await self.cut_at(self.last, summary)
+        return await self.cut_to((least.tokens + self.budget) // 2, low, summary)
+
+    async def cut_at(self, start: int, summary: bool = True) -> Selection:
+        return await self.with_messages(start, self.messages(start, self.last + 1), summary)
+
+    async def cut_to(self, tokens: int, low: int, summary: bool = True) -> Selection:
+        """The earliest cut after `low` that leaves at most `tokens`, or else the latest cut."""
+        best = await self.cut_at(high := self.last, summary)
+        while high - low > 1:
+            middle = (low + high) // 2
+            if (tried := await self.cut_at(middle, summary)).tokens <= tokens:
+                high, best = middle, tried
+            else:
+                low = middle
         return best
-    best = await cut_at(high)
-    target = (best.tokens + budget) // 2
-    while high - low > 1:
-        middle = (low + high) // 2
-        if (tried := await cut_at(middle)).tokens <= target:
-            high, best = middle, tried
-        else:
-            low = middle
-    return best
+
+    async def summarised_after(self, low: int, extra: int = 0) -> Selection | None:
+        """The earliest cut after `low` that is at a summary and leaves room for `extra` tokens."""
+        for start in filter(self.summary_at, range(low + 1, self.last + 1)):
+            if (tried := await self.cut_at(start)).tokens + extra <= self.budget:
+                return tried
+        return None
+
+    async def with_messages(
+        self, start: int, messages: list[Message], summary: bool = True
+    ) -> Selection:
+        """What stands for the exchanges before `start`, and then `messages`."""
+        covered = self.summary_before(start) if summary else 0
+        pinned, summarised, left_out = list[Message](), 0, 0
+        for at, each in enumerate(self.exchanges[:start]):
+            if any(message.pinned or message.id in self._images.pinned for message in each):
+                pinned += each
+            elif at < covered:
+                summarised += len(each)
+            else:
+                left_out += len(each)
+        used = self.summary_at(covered) if summarised else None
+        opening = [user_message(_SUMMARY.format(used.text))] if used else []
+        made = await self._images.turns([*pinned, *opening, *messages])
+        request = replace(self._base, messages=(*self._base.messages, *made.turns))
+        if sent := len(pinned) + len(messages):
+            tokens = await self._count(request) + made.uncounted
+        else:  # Tools take room even in an empty chat, and templates need a message to show them.
+            empty = replace(request, messages=(*request.messages, Turn("user", "")))
+            tokens = await self._count(empty) if request.tools else 0
+        first = self.exchanges[start][0].id if left_out or summarised else None
+        return Selection(
+            request, tokens, sent, left_out, summarised, first, self, start, made.sent, made.unseen
+        )
+
+    def messages(self, start: int, stop: int) -> list[Message]:
+        return [message for each in self.exchanges[start:stop] for message in each]
+
+    def summary_at(self, start: int) -> Summary | None:
+        """The summary of exactly the exchanges before `start`, if there is one."""
+        return self.exchanges[start - 1][-1].summary if start else None
+
+    def summary_before(self, start: int) -> int:
+        """How many of the exchanges before `start` the newest summary among them covers."""
+        return next(filter(self.summary_at, range(start, 0, -1)), 0)
+
+    def worth_counting_from(self, start: int) -> int:
+        """The end of the longest run of exchanges from `start` that could fit the context."""
+        later = self.exchanges[start:][::-1]
+        return self.last + 1 - _oldest_worth_counting(later, self.context, self._images)
 
 
 def _estimate_turn(text: str) -> int:
@@ -121,7 +187,7 @@ def _exchanges(branch: Sequence[Message]) -> list[list[Message]]:
     return exchanges
 
 
-def _content(message: Message) -> str:
+def content_of(message: Message) -> str:
     return message.text + "".join(call.arguments + call.result for call in message.calls)
 
 
@@ -137,7 +203,7 @@ def _oldest_worth_counting(
 ) -> int:
     characters = image_tokens = 0
     for at in reversed(range(len(exchanges))):
-        characters += sum(len(_content(message)) for message in exchanges[at])
+        characters += sum(len(content_of(message)) for message in exchanges[at])
         image_tokens += sum(map(images.tokens, exchanges[at]))
         # An image's estimate is within a factor of two, and counting it means scaling it first.
         if characters > context * MOST_CHARACTERS_PER_TOKEN or image_tokens > 2 * context:

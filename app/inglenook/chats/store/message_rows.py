@@ -15,6 +15,7 @@ from inglenook.chats.records import (
     Problem,
     ReplyReport,
     Step,
+    Summary,
     plain_steps,
     with_calls_ended,
 )
@@ -24,11 +25,12 @@ from inglenook.clean_text import json_text
 
 _MESSAGE = (
     "id, parent, role, created, state, pinned, chosen, model, report, problem, text, reasoning, "
-    "attachments, read_all, steps"
+    "attachments, read_all, steps, summary"
 )
 _STATES = get_args(MessageState)
 _read_report = JsonColumn[ReplyReport | None]("a reply’s figures", ReplyReport, None)
 _read_problem = JsonColumn[Problem | None]("a reply’s error", Problem, None)
+_read_summary = JsonColumn[Summary | None]("a summary", Summary, None)
 read_steps = JsonColumn[tuple[Step, ...]]("a reply’s steps", tuple[Step, ...], ())
 
 
@@ -68,11 +70,12 @@ def save_messages(
         [(key,)] = db.execute(
             f"""INSERT INTO messages (chat, writer, {_MESSAGE})
             VALUES ({CHAT_KEY}, :writer, :id, :parent, :role, :created, :state, :pinned, :chosen,
-                :model, :report, :problem, :text, :reasoning, :attachments, :read_all, :steps)
+                :model, :report, :problem, :text, :reasoning, :attachments, :read_all, :steps,
+                :summary)
             ON CONFLICT (chat, id) DO UPDATE SET writer = :writer, state = :state,
                 pinned = :pinned, chosen = :chosen, model = :model, report = :report,
                 problem = :problem, text = :text, reasoning = :reasoning, read_all = :read_all,
-                steps = :steps
+                steps = :steps, summary = :summary
             RETURNING key""",
             msgspec.structs.asdict(message)
             | {
@@ -83,6 +86,7 @@ def save_messages(
                 "writer": writer if writing else None,
                 "report": message.report and json_text(message.report),
                 "problem": message.problem and json_text(message.problem),
+                "summary": message.summary and json_text(message.summary),
                 "attachments": json_text(message.attachments) if message.attachments else None,
             },
         )
@@ -120,7 +124,7 @@ def _index(db: Connection, key: int, text: str, reasoning: str, steps: Iterable[
 
 def _message(row: tuple[Any, ...]) -> Message:
     name, parent, role, created, state, pinned, chosen, model, report, problem, *rest = row
-    text, reasoning, attachments, read_all, steps = rest
+    text, reasoning, attachments, read_all, steps, summary = rest
     report = _read_report(report)
     if role not in ("user", "assistant") or state not in _STATES:
         report_damage("a message’s role or state")
@@ -142,4 +146,5 @@ def _message(row: tuple[Any, ...]) -> Message:
         steps=steps or plain_steps(read_text(text), read_text(reasoning), report),
         attachments=read_attachments(attachments),
         read_all=bool(read_all),
+        summary=_read_summary(summary),
     )

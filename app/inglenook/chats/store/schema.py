@@ -90,6 +90,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         # The `text` and `reasoning` columns stay, for search. `steps` is NULL when they say it
         # all (see `plain_steps`), so the usual message is stored once and no row is rewritten.
         "ALTER TABLE messages ADD COLUMN steps TEXT",
+        "ALTER TABLE messages ADD COLUMN summary TEXT",
         # Set while a chat is being imported or erased. See `hidden.py`.
         "ALTER TABLE chats ADD COLUMN hidden TEXT",
         "CREATE INDEX chats_hidden ON chats (hidden) WHERE hidden NOT NULL",

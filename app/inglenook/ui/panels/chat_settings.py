@@ -69,6 +69,11 @@ class ChatSettingsPanel(Panel):
             ),
             FormRow("thinking", self.tr("Think before answering")),
             FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=self._efforts(())),
+            FormRow(
+                "summarise",
+                self.tr("Summarise a long chat"),
+                self.tr("When off, messages that no longer fit are left out."),
+            ),
             self.tr("Sampling"),
             *sampling_rows(),
         ]

@@ -31,6 +31,10 @@ class PanelHost(QWidget):
     def inspect(self, message: str) -> None:
         self._show(Command.INSPECT, message)
 
+    def show_summary(self) -> None:
+        if panel := self._show(Command.SUMMARY):
+            panel.first.setFocus()
+
     def show_chat_settings(self) -> None:
         self._show(Command.CHAT_SETTINGS)
 
@@ -45,6 +49,7 @@ class PanelHost(QWidget):
     def _show(self, kind: Command | None, message: str | None = None) -> Panel | None:
         from inglenook.ui.panels.chat_settings import ChatSettingsPanel
         from inglenook.ui.panels.prompt_inspector import PromptInspector
+        from inglenook.ui.panels.summary_panel import SummaryPanel
 
         conversation = self._panes.active.conversation
         if self.panel:
@@ -53,6 +58,8 @@ class PanelHost(QWidget):
         self._kind, self._chat, self.panel = kind, conversation.id, None
         if kind is Command.INSPECT:
             self.panel = PromptInspector(self._shell, conversation, message)
+        elif kind is Command.SUMMARY:
+            self.panel = SummaryPanel(self._shell, conversation)
         elif kind:
             self.panel = ChatSettingsPanel(self._shell, conversation)
             self.panel.context.model_requested.connect(self._panes.active.requests.show_model)

@@ -101,6 +101,7 @@ class PromptInspector(Panel):
         text = await self._conversation.state.prompt(reply.id) if reply else None
         coverage = reply.report.coverage if reply and reply.report else None
         self._quoted = await quotations(self._conversation, coverage) if coverage else []
+        self._quoted += (each.summary.text for each in self._conversation.branch if each.summary)
         self._copy_button.setEnabled(bool(text))
         if (text or "") != self._text:
             self._text = text or ""
@@ -159,10 +160,15 @@ class PromptInspector(Panel):
             self.facts.addRow(Label(words, "small", wrap=True))
 
     def _facts(self, report: ReplyReport) -> Iterator[tuple[str, str]]:
-        tokens, total = self.tr("{:,} tokens"), report.messages_sent + report.messages_left_out
+        tokens = self.tr("{:,} tokens")
+        total = report.messages_sent + report.messages_summarised + report.messages_left_out
         yield self.tr("Messages sent"), self.tr("{:,} of {:,}").format(report.messages_sent, total)
+        if report.messages_summarised:
+            yield self.tr("Summarised"), self.tr("{:,} earlier").format(report.messages_summarised)
         if report.messages_left_out:
             yield self.tr("Left out"), self.tr("{:,} earlier").format(report.messages_left_out)
+        if report.summary_problem:
+            yield self.tr("No summary"), report.summary_problem
         yield self.tr("Prompt"), tokens.format(report.prompt_tokens)
         yield self.tr("Reused from cache"), tokens.format(report.cached_tokens)
         yield self.tr("Context"), tokens.format(report.context)

@@ -15,6 +15,7 @@ from inglenook.ui.window.shell import Shell
 
 class MessageActions(QObject):
     inspect = Signal(str)
+    show_summary = Signal()
     show_model = Signal(str)
     forked = Signal(Conversation)
 
@@ -41,6 +42,10 @@ class MessageActions(QObject):
                 start(conversation.state.pin(message, not pinned))
             case "inspect":
                 self.inspect.emit(message)
+            case "summary":
+                self.show_summary.emit()
+            case "skip_summary":
+                conversation.summaries.skip()
             case "tools":
                 self._shell.actions[Command.TOOLS].trigger()
             case "raise_context":

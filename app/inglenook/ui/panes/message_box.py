@@ -102,6 +102,8 @@ class MessageBox(QFrame):
         set_kind(self.meter, "error" if share >= 1 else "warning" if tight else "")
         tip = self.tr("This chat and your draft fill {}{:,} of the context’s {:,} tokens.")
         tip = tip.format(about, usage.tokens, usage.context)
+        if summarised := usage.messages_summarised:
+            tip += self.tr(" Earlier messages summarised: {:,}.").format(summarised)
         if usage.messages_left_out:
             tip += self.tr(" Earlier messages left out: {:,}.").format(usage.messages_left_out)
         for widget in (self.meter, self.count):

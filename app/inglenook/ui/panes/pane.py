@@ -173,6 +173,9 @@ class Pane(QWidget):
         self._watching.callback(conversation.state.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
+        self._watching.callback(
+            conversation.summaries.changes.listen(lambda _: self._preparer.catch_up_soon())
+        )
         self.tray.watch(conversation, self._watching)
         self._fill(conversation.chat.value.draft)
         self.transcript.kept_edits = conversation.chat.value.edits

@@ -20,6 +20,7 @@ from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.calls.step_view import CallView
 from inglenook.ui.images.message_parts import AttachedImages, ReplyImages
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.cut_notice import CutNotice
 from inglenook.ui.transcript.find import StepMatch
 from inglenook.ui.transcript.footer import MessageFooter
 from inglenook.ui.transcript.message_editor import MessageEditor
@@ -27,7 +28,6 @@ from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.notices import (
     CutShortNotice,
     FailureNotice,
-    LeftOutNotice,
     MissingToolsNotice,
     ProgressNotice,
     UnseenImagesNotice,
@@ -46,7 +46,7 @@ STEP_VIEWS: dict[type[Step], type[StepView]] = {
     CallStep: CallView,
 }
 ABOVE_STEPS: tuple[type[OptionalPart], ...] = (
-    LeftOutNotice,
+    CutNotice,
     AttachedFiles,
     AttachedImages,
     MissingToolsNotice,

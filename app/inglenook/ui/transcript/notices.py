@@ -1,9 +1,9 @@
-"""Notices beside a message: progress, an early end, a failure, and messages left out."""
+"""Notices beside a message: progress, an early end, and a failure."""
 
 import math
 
-from PySide6.QtCore import QPointF, QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.calls.limits import MOST_ROUNDS
@@ -42,10 +42,13 @@ class ProgressNotice(OptionalPart):
         self._bar = ThinProgress(self)
         self._bar.setFixedWidth(88)
         self._share = Label("", "small", self)
+        self._skip = Button(self.tr("Skip"), "link", self)
+        self._skip.setAccessibleName(self.tr("Reply without a summary"))
+        self._skip.clicked.connect(self._request_skip)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 2, 0, 2)
         row.setSpacing(8)
-        for widget in (ActivityDot(theme, self), self._label, self._bar, self._share):
+        for widget in (ActivityDot(theme, self), self._label, self._bar, self._share, self._skip):
             row.addWidget(widget)
         row.addStretch()
 
@@ -57,6 +60,7 @@ class ProgressNotice(OptionalPart):
             "queued": self.tr("Waiting for the model"),
             "searching": self.tr("Searching the files"),
             "parts": self.tr("Reading every part of the files"),
+            "summarising": self.tr("Summarising earlier messages"),
             "reading": self.tr("Reading the chat"),
             "thinking": self.tr("Thinking"),
             "writing": self.tr("Writing"),
@@ -67,6 +71,10 @@ class ProgressNotice(OptionalPart):
         self._bar.setVisible(known)
         self._bar.set_fraction(activity.progress or 0)
         self._share.setText(f"{activity.progress:.0%}" if known else "")
+        self._skip.setVisible(activity.phase == "summarising")
+
+    def _request_skip(self) -> None:
+        self.chosen.emit("skip_summary")
 
 
 class CutShortNotice(OptionalPart):
@@ -211,59 +219,3 @@ class MissingToolsNotice(OptionalPart):
 
     def _request_tools(self) -> None:
         self.chosen.emit("tools")
-
-
-class LeftOutNotice(OptionalPart):
-    """The dashed line below the messages that no longer fit the model's context."""
-
-    GAP_ABOVE = 0
-    GAP_BELOW = 16
-
-    @staticmethod
-    def is_needed(display: MessageDisplay) -> bool:
-        return display.left_out > 0
-
-    def __init__(self, theme: Theme, parent: QWidget) -> None:
-        super().__init__(theme, parent)
-        self._label = Label("", "small", self)
-        self._label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._label.setWordWrap(True)
-        self._button = Button(self.tr("Raise context"), "link", self)
-        self._button.setObjectName("smallLink")
-        self._button.clicked.connect(self._request_context)
-
-    def show_message(self, display: MessageDisplay) -> None:
-        count = display.left_out
-        self._label.setText(
-            self.tr("1 earlier message no longer fits and was not sent")
-            if count == 1
-            else self.tr("{:,} earlier messages no longer fit and were not sent").format(count)
-        )
-
-    def fit(self, width: int) -> int:
-        button = self._button.sizeHint()
-        words = self._label.fontMetrics().horizontalAdvance(self._label.text()) + 8
-        if words + button.width() <= width:
-            left = (width - words - button.width()) // 2
-            self._label.setGeometry(left, 0, words, button.height())
-            self._button.move(left + words, 0)
-        else:
-            size = QSize(min(words, width - 56), 0)
-            size.setHeight(self._label.heightForWidth(size.width()))
-            self._label.setGeometry((width - size.width()) // 2, 0, size.width(), size.height())
-            self._button.move((width - button.width()) // 2, size.height())
-        self._button.resize(button)
-        return self._button.geometry().bottom() + 1
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        middle = self.childrenRect()
-        pen = QPen(self._theme.colour("strong_line"))
-        pen.setDashPattern([3, 4])
-        y = self.height() // 2
-        with QPainter(self) as painter:
-            painter.setPen(pen)
-            painter.drawLine(0, y, middle.left() - 8, y)
-            painter.drawLine(middle.right() + 8, y, self.width(), y)
-
-    def _request_context(self) -> None:
-        self.chosen.emit("raise_context")

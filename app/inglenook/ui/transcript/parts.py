@@ -6,7 +6,14 @@ from msgspec import Struct
 from PySide6.QtCore import QPoint, Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
-from inglenook.chats.records import Activity, Message, ReasoningStep, SiblingPosition, TextStep
+from inglenook.chats.records import (
+    Activity,
+    Message,
+    ReasoningStep,
+    ReplyReport,
+    SiblingPosition,
+    TextStep,
+)
 from inglenook.ui.style.theme import Theme
 
 if TYPE_CHECKING:
@@ -21,8 +28,8 @@ class MessageDisplay(Struct, frozen=True):
     activity: Activity
     last: bool
     busy: bool
-    left_out: int
-    """On the first message that was sent to the model, how many earlier ones were not. Else 0."""
+    cut: ReplyReport | None
+    """On the first message after the cut of a long chat, the last reply's report. Else None."""
     images: "ImageDisplay | None" = None
 
     @property

@@ -14,7 +14,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
-from inglenook.chats.records import Activity, Message, SiblingPosition
+from inglenook.chats.records import Activity, Message, ReplyReport, SiblingPosition
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.style.theme import Theme
@@ -33,6 +33,8 @@ Action = Literal[
     "fork",
     "pin",
     "inspect",
+    "summary",
+    "skip_summary",
     "tools",
     "raise_context",
     "choose_model",
@@ -84,7 +86,7 @@ class Transcript(VirtualMessageList):
         self._place_of: Callable[[str], SiblingPosition] = _no_siblings
         self._activity: Activity | None = None
         self._busy = False
-        self._left_out: tuple[str | None, int] = (None, 0)
+        self._report: ReplyReport | None = None
         self._switching_branch = False
         self._search = TextFinder()
         self._unmarked: _UnfinishedMarks | None = None
@@ -216,7 +218,7 @@ class Transcript(VirtualMessageList):
             (self._activity if message.state == "writing" else None) or Activity("writing"),
             index == len(self._messages) - 1,
             self._busy,
-            self._left_out[1] if message.id == self._left_out[0] else 0,
+            self._report if self._report and message.id == self._report.first_sent else None,
             self.images,
         )
 
@@ -244,8 +246,7 @@ class Transcript(VirtualMessageList):
 
     def _redraw(self) -> None:
         self._stale = False
-        report = next((each.report for each in reversed(self._messages) if each.report), None)
-        self._left_out = (report.first_sent, report.messages_left_out) if report else (None, 0)
+        self._report = next((each.report for each in reversed(self._messages) if each.report), None)
         for name, view in self._views.items():
             if (display := self._display(self._indexes[name])) != view.display:
                 view.show_message(display)

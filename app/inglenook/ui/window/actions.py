@@ -44,6 +44,7 @@ class Command(Enum):
     CHAT_SETTINGS = Menu.CHAT, 1, QT_TR_NOOP("Chat settings"), "Ctrl+;"
     CHAT_TOOLS = Menu.CHAT, 1, QT_TR_NOOP("Choose this chat’s tools"), "Ctrl+T"
     INSPECT = Menu.CHAT, 1, QT_TR_NOOP("What the model saw"), "Ctrl+I"
+    SUMMARY = Menu.CHAT, 1, QT_TR_NOOP("Summary of earlier messages")
     RENAME = Menu.CHAT, 2, QT_TR_NOOP("Rename chat"), "F2"
     PIN = Menu.CHAT, 2, QT_TR_NOOP("Pin or unpin chat")
     DELETE = Menu.CHAT, 2, QT_TR_NOOP("Delete chat"), "Ctrl+Shift+Backspace"

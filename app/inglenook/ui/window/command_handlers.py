@@ -61,6 +61,7 @@ class CommandHandlers(QObject):
                 Command.CHOOSE_MODEL: in_pane(Pane.offer_models),
                 Command.CHAT_SETTINGS: in_pane(lambda _: panels.toggle(Command.CHAT_SETTINGS)),
                 Command.INSPECT: in_pane(lambda _: panels.toggle(Command.INSPECT)),
+                Command.SUMMARY: in_pane(lambda _: panels.toggle(Command.SUMMARY)),
                 Command.RENAME: lambda: chats.rename(chats.target),
                 Command.PIN: lambda: chats.pin(chats.target),
                 Command.DELETE: lambda: chats.delete(chats.target.id),

@@ -141,6 +141,7 @@ class MainView(QWidget):
 
     def _connect_pane(self, pane: Pane) -> None:
         pane.requests.inspect.connect(self.panels.inspect)
+        pane.requests.show_summary.connect(self.panels.show_summary)
         pane.requests.show_model.connect(self._show_model)
 
     def _show_model(self, name: str) -> None:
