@@ -29,6 +29,7 @@ from inglenook_engine.text.tool_calls.tagged import read_tagged
 
 _NAME_KEYS = ("name", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "parameters")
+_IGNORED_KEYS = ("id", "tool_call_id", "type")
 
 
 class CallParser:
@@ -117,6 +118,7 @@ class CallParser:
         """Read a JSON object with a name and arguments. These stream if the name comes first."""
         cursor, calls = self._cursor, self._calls
         name = arguments = None
+        has_stray_key = False
         yield from cursor.take_mark("{")
         while not (yield from cursor.take_mark("}")):
             key = yield from collect(read_key, cursor)
@@ -130,7 +132,8 @@ class CallParser:
                 name = yield from collect(read_value, cursor)
             elif key in _ARGUMENT_KEYS:
                 arguments = yield from collect(read_value, cursor)
-            elif key in ("id", "tool_call_id", "type") or (self._marked and not calls.open):
+            elif key in _IGNORED_KEYS or (self._marked and not calls.open):
+                has_stray_key |= key not in _IGNORED_KEYS
                 yield from collect(read_value, cursor)
             else:  # It may be an argument that a misplaced bracket has left outside.
                 raise MalformedError("the end of the call")
@@ -142,6 +145,8 @@ class CallParser:
             if not isinstance(name, str) or (arguments is None and not self._marked):
                 raise MalformedError("a name")
             self._start(name)
+            if arguments is None and has_stray_key:  # It would run without what the model meant.
+                raise MalformedError('the key "arguments"')
             # Some models put the arguments in a string, as OpenAI's API does.
             plain = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
             calls.add(arguments if isinstance(arguments, str) else plain)

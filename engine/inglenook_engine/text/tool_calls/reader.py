@@ -14,7 +14,10 @@ from inglenook_engine.text.tool_calls.cursor import END, Cursor, CutShortError, 
 from inglenook_engine.text.tool_calls.parser import CallParser
 from inglenook_engine.text.tool_calls.requests import constrains_answer
 
-_FENCE = re.compile(r"^[ \t]*```", re.MULTILINE)
+_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})")
+"""A line that opens a block of code, perhaps in a quotation or as an item of a list."""
+_SPAN = re.compile(r"(?<![`A-Za-z])(`+)(?!`)(?:.*?(?<!`)\1(?!`)|(?P<unclosed>.*))")
+"""A span of code. A backtick straight after a Latin letter is taken for an apostrophe."""
 
 
 class CallReader:
@@ -105,9 +108,7 @@ class CallReader:
             return place in ("start", "header")
         if place == "reasoning":
             return self._in_reasoning and self._previous not in " `'\"("
-        answer = "".join(self._answer)
-        in_span = answer.rpartition("\n")[2].replace("```", "").count("`") % 2
-        return not in_span and not len(_FENCE.findall(answer)) % 2
+        return not _ends_in_code("".join(self._answer))
 
     def _pass_on(self, text: str) -> None:
         self._previous = text[-1]
@@ -123,3 +124,17 @@ class CallReader:
         self._space = answer[len(words) :]
         if reasoning or words:
             self.calls.events.append(Text(words, reasoning))
+
+
+def _ends_in_code(markdown: str) -> bool:
+    """Whether a block or a span of code is open. A block may be closed on its last line of code."""
+    fence = prose = ""
+    for line in markdown.split("\n"):
+        prose = ""
+        if fence:
+            fence = "" if line.rstrip().endswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        else:
+            prose = line
+    return bool(fence) or any(span["unclosed"] is not None for span in _SPAN.finditer(prose))

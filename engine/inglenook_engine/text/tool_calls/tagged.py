@@ -77,12 +77,20 @@ def _read_text(cursor: Cursor, emit: Emit, tags: Tags, tail: str, unseen: list[s
 
 def _typed(text: str, types: set[str]) -> str:
     """The JSON for a bare value, which is a string unless it reads as a type that is allowed."""
+    as_string = f'"{escaped(text)}"'
     try:
         literal = parse_literal(text)
-        kind = type_of(json.loads(literal))
+        kind = type_of(value := json.loads(literal))
     except (MalformedError, ValueError):
-        return f'"{escaped(text)}"'
-    allowed = kind in types or (kind == "integer" and "number" in types)
-    if kind == "string" and "any" not in types:
-        return f'"{escaped(text)}"'
-    return literal if allowed or "string" not in types else f'"{escaped(text)}"'
+        return as_string
+    if kind == "string":
+        return literal if "any" in types else as_string
+    if types and "string" not in types:
+        return literal
+    # A string would do too, so nothing is repaired: `none` and `(1)` stay as they were written.
+    if kind in ("array", "object"):
+        exact = text.lstrip()[0] in "[{"
+    else:
+        exact = text.strip() in (str(value), json.dumps(value) if types else literal)
+    allowed = not types or kind in types or (kind == "integer" and "number" in types)
+    return literal if exact and allowed else as_string

@@ -19,6 +19,8 @@ SCHEMA = {
         "text": {"type": "string"},
         "count": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
         "extra": {"type": "object"},
+        "label": {"type": ["string", "number", "null"]},
+        "free": {},
     },
     "required": ["text"],
 }
@@ -154,6 +156,8 @@ def test_a_slip_with_one_reading_is_repaired(name, text):
         ('{"name": "note", "arguments": {"text": 5}}', "at text, 5 is not of type 'string'"),
         ('{"name": "note", "arguments": {}}', "'text' is a required property"),
         ('{"name": "note", "arguments": [1]}', "not a JSON object"),
+        ('{"name": "note.all", "args": {"text": "Hi"}}', "not well formed"),
+        ('{"name": "note.all", "text": "Hi"}', "not well formed"),
         ('{"name": "erase", "arguments": {}}', "no tool named 'erase'"),
     ],
     ids=lambda text: text[:50],
@@ -176,9 +180,45 @@ def test_the_schema_gives_a_bare_value_its_type():
 
 
 @pytest.mark.parametrize(
+    ("key", "text", "value"),
+    [
+        ("label", "none", "none"),
+        ("label", "NULL", "NULL"),
+        ("label", "1.10", "1.10"),
+        ("label", "+1.5", "+1.5"),
+        ("label", "12345e10", "12345e10"),
+        ("label", "null", None),
+        ("label", "None", None),
+        ("label", "1.5", 1.5),
+        ("free", "(1)", "(1)"),
+        ("free", "1.", "1."),
+        ("free", "1.50", 1.5),
+        ("free", "[1]", [1]),
+        ("count", "none", None),
+    ],
+)
+def test_a_bare_value_that_may_be_a_string_is_not_repaired_into_another_type(key, text, value):
+    call = xml(parameter("text", "Hi"), parameter(key, text))
+    assert read("qwen-xml", call)[2] == [("note", {"text": "Hi", key: value})]
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["```ls```\n", "```py\nprint(1)```\n", "1. ```sh\n   ls\n   ```\n", "``a`b`` ", "It`s so. "],
+)
+def test_a_call_after_code_that_has_ended_is_a_call(before):
+    assert read("qwen-json", before + qwen(HI)) == ("", before.rstrip(), [CALL])
+
+
+@pytest.mark.parametrize(
     ("name", "text"),
     [
         ("qwen-json", f"Write `{qwen(HI)}`."),
+        ("qwen-json", f"请写`{qwen(HI)}`"),
+        ("qwen-json", f"Write ``{qwen(HI)}``."),
+        ("qwen-json", f"~~~\n{qwen(HI)}\n~~~"),
+        ("qwen-json", f"````md\n```\n{qwen(HI)}\n```\n````"),
+        ("qwen-json", f"- ```xml\n  {qwen(HI)}\n  ```"),
         ("qwen-json", f"Like so:\n```xml\n{qwen(HI)}\n```"),
         ("qwen-json", "The <tool_call> tag opens one. "),
         ("qwen-json", "It ends in <tool_"),
