@@ -13,6 +13,7 @@ from inglenook.models.engine_host import EngineHost
 from inglenook.models.hub.downloads import Downloads
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
+from inglenook.projects.projects import Projects
 from inglenook.server.in_app import InAppServer
 from inglenook.settings import SettingsFile
 from inglenook.tools.toolbox import Toolbox
@@ -34,6 +35,7 @@ class ModelServices:
 @dataclass(frozen=True)
 class Services(ModelServices):
     chats: Chats
+    projects: Projects
     presets: Presets
     window_state: WindowState
     server: InAppServer
@@ -75,7 +77,8 @@ async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Serv
         yield Services(
             **vars(base),
             chats=chats,
-            presets=Presets(chats.kept),
+            projects=Projects(chats),
+            presets=chats.presets,
             window_state=WindowState(chats.kept),
             server=server,
             faults=faults,

@@ -16,6 +16,7 @@ from inglenook.faults import report_fault
 from inglenook.salvage import salvage
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings, LoadOptions
+from inglenook_engine.requests import Sampling
 from inglenook_engine.status import Watched
 
 FORMAT = 1
@@ -27,6 +28,8 @@ class ModelSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     load: LoadOptions = LoadOptions()
     threads: Annotated[int, Meta(ge=1, le=512)] | None = None
+    sampling: Sampling = Sampling()
+    """For chats that set none of their own. `ask` and the server ignore these values."""
 
 
 class ServerSettings(Struct, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from inglenook.chats.state import ChatState
-from inglenook.chats.store import documents
+from inglenook.chats.store import documents, project_rows
 from inglenook.chats.store.archive import documents_of, images_of
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.extraction import extract, shown_name
@@ -114,6 +114,10 @@ class ChatFiles:
             await self._workspace.store.save()
             self._texts |= await self._workspace.store.read(
                 lambda db: documents.read(db, chat, missing)
+            )
+        if shared := [each for each in ids if each not in self._texts]:
+            self._texts |= await self._workspace.store.read(
+                partial(project_rows.read_texts, documents=shared)
             )
         if not self._texts.keys() >= {*ids}:
             raise InglenookError("A file’s text is no longer in this chat. Attach the file again.")

@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
@@ -13,9 +13,9 @@ from msgspec.structs import asdict, replace
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.disk_sync import follow_disk
-from inglenook.chats.kept import KeptValues
+from inglenook.chats.kept import KeptValues, Presets
 from inglenook.chats.records import Chat, ChatSettings, Message, with_calls_ended
-from inglenook.chats.store import chat_rows, hidden, imports, message_rows, prompts
+from inglenook.chats.store import chat_rows, hidden, imports, message_rows, project_rows, prompts
 from inglenook.chats.store.archive import (
     Archive,
     documents_of,
@@ -57,7 +57,8 @@ class Chats:
         self._closed = False
 
         self.all = self._listing.all
-        """The chats outside the trash: pinned ones, then the newest. Old ones come after `open`."""
+        """The chats that are not put away: pinned ones, then the newest. Old ones follow `open`."""
+        self.archived = self._listing.archived
         self.trashed = self._listing.trashed
         self.writing = self._workspace.writing
         """The ids of the chats that are writing a reply."""
@@ -72,12 +73,15 @@ class Chats:
         try:
             await self._store.open()
             await self.kept.load()
+            projects = await self._store.read(project_rows.list_projects)
             first = await self._store.read(lambda db: chat_rows.list_chats(db, FIRST_CHATS))
             discarded = "" in await self._store.read(hidden.owners)
         except HistoryError:
             with suppress(HistoryError):
                 await self.close()
             raise
+        self.presets = Presets(self.kept)
+        self._workspace.projects.set({project.id: project for project in projects})
         self._listing.add_stored(first)
         if len(first) == FIRST_CHATS:
             self._workspace.tasks.start(self._list_the_rest())
@@ -98,12 +102,35 @@ class Chats:
         """Whether every change so far is on disk. If not, `problem` says why."""
         return await self._store.save()
 
-    def new(self, model: str | None = None, settings: ChatSettings | None = None) -> Conversation:
-        """An empty chat, which is neither listed nor stored until it has a message or a draft."""
-        now = time.time()
-        settings = settings or ChatSettings(tools=self._workspace.settings.value.default_tools)
+    @property
+    def workspace(self) -> Workspace:
+        """What the chats share, which projects build on too."""
+        return self._workspace
+
+    @property
+    def defaults(self) -> ChatSettings:
+        """What a new chat outside any project starts with: the default preset and tools."""
+        tools = self._workspace.settings.value.default_tools
+        return replace(self.presets.for_new_chats, tools=tools)
+
+    def new(
+        self,
+        model: str | None = None,
+        settings: ChatSettings | None = None,
+        project: str | None = None,
+    ) -> Conversation:
+        """An empty chat, which is neither listed nor stored until it has a message or a draft.
+
+        Without `settings` it starts with the defaults, or with its project's settings and model.
+        """
+        now, within = time.time(), self._workspace.project(project)
+        if within and not settings:
+            model, settings = within.model or model, within.for_new_chat
+        settings = settings or self.defaults
         chat = Chat(id=uuid.uuid4().hex, created=now, updated=now, model=model, settings=settings)
-        return Conversation(self._workspace, chat, [])
+        return Conversation(
+            self._workspace, replace(chat, project=within.id if within else None), []
+        )
 
     async def open_chat(self, chat: str) -> Conversation:
         """The chat's one `Conversation`. It leaves memory when nothing refers to it."""
@@ -137,7 +164,7 @@ class Chats:
         ]
         old, now, copied = conversation.chat.value, time.time(), {each.id for each in path}
         if not path:
-            return self.new(old.model, old.settings)
+            return self.new(old.model, old.settings, old.project)
         await self._store.save()
         seen = await self._store.read(lambda db: prompts.read_all(db, old.id))
         texts = await conversation.files.texts(documents_of(replace(old, attached=()), path))
@@ -149,6 +176,7 @@ class Chats:
             model=old.model,
             settings=old.settings,
             leaf=path[-1].id,
+            project=old.project,
         )
         archive = Archive(chat, path, [each for each in seen if each.message in copied], texts)
         fork = Conversation(self._workspace, chat, path)
@@ -186,14 +214,24 @@ class Chats:
     def pin(self, chat: str, pinned: bool) -> None:
         self._change(chat, pinned=pinned)
 
-    def trash(self, chat: str) -> None:
-        """Move a chat to the trash, and stop its reply. `restore` undoes it."""
-        if conversation := self._open.get(chat):
-            conversation.stop()
-        self._change(chat, trashed=time.time())
+    def move(self, chats: Iterable[str], project: str | None) -> Callable[[], None]:
+        """Put chats in a project, or in none. Returns a function that puts them back."""
+        return self._change_all({chat: {"project": project or ""} for chat in chats})
 
-    def restore(self, chat: str) -> None:
-        self._change(chat, trashed=None)
+    def set_archived(self, chats: Iterable[str], archived: bool) -> Callable[[], None]:
+        """Take chats off the list, or put them back. Returns a function that undoes it."""
+        return self._change_all({chat: {"archived": archived} for chat in chats})
+
+    def trash(self, *chats: str) -> None:
+        """Move chats to the trash, and stop their replies. `restore` undoes it."""
+        for chat in chats:
+            if conversation := self._open.get(chat):
+                conversation.stop()
+        now = time.time()
+        self._change_all({chat: {"trashed": now} for chat in chats})
+
+    def restore(self, *chats: str) -> None:
+        self._change_all({chat: {"trashed": None} for chat in chats})
 
     async def delete(self, *chats: str) -> None:
         """Delete for good: from the database, its index and its log, and from the models."""
@@ -214,13 +252,30 @@ class Chats:
         await self._workspace.scrub()
 
     def _change(self, chat: str, **values: Any) -> None:
-        if conversation := self._open.get(chat):
-            conversation.state.change(**values)
-        elif summary := self._listing.get(chat):
-            changed = replace(summary, **values)
-            # Under the chat's own key, so that a later save of the whole chat replaces it.
-            self._store.put((chat,), lambda db: chat_rows.save_summary(db, changed))
-            self._listing.put(changed)
+        self._change_all({chat: values})
+
+    def _change_all(self, changes: Mapping[str, dict[str, Any]]) -> Callable[[], None]:
+        """Change fields of many chats, sorting the list only once. Returns the way back."""
+        before, summaries, opened = {}, [], []
+        for chat, values in changes.items():
+            conversation = self._open.get(chat)
+            if summary := self._listing.get(chat):
+                summaries.append(changed := replace(summary, **values))
+                if not conversation:
+                    # Under the chat's own key, so that a later save of the whole chat replaces it.
+                    self._store.put((chat,), partial(chat_rows.save_summary, chat=changed))
+            if conversation:
+                opened.append(conversation)
+            if record := conversation.chat.value if conversation else summary:
+                before[chat] = {name: getattr(record, name) for name in values}
+        self._listing.put_all(summaries)
+        for conversation in opened:
+            conversation.state.change(**changes[conversation.id])
+
+        def undo() -> None:
+            self._change_all(before)
+
+        return undo
 
     async def _list_the_rest(self) -> None:
         try:

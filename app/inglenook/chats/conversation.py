@@ -16,6 +16,7 @@ from inglenook.chats.calls.runner import CallRunner
 from inglenook.chats.calls.waiting import WaitingCall
 from inglenook.chats.next_prompt import NextPrompt
 from inglenook.chats.problems import explain
+from inglenook.chats.project import with_project_files
 from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.prompt.history_cut import estimate_branch
 from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps, with_calls_ended
@@ -187,11 +188,12 @@ class Conversation:
             self._writer.task.cancel()
         self.next_prompt.cancel()
         model, models = self.model, self._workspace.models
-        self.state.add(*messages, updated=time.time(), model=model, trashed=None, **values)
+        values |= {"trashed": None, "archived": False}
+        self.state.add(*messages, updated=time.time(), model=model, **values)
+        branch = with_project_files(self.branch, self._workspace.project(self.chat.value.project))
+        settings = self._workspace.in_force(self.chat.value)
         priority = Priority.VISIBLE if self.state.viewers else Priority.NORMAL
-        source = PromptSource(
-            list(self.branch), self.chat.value.settings, self.files.load, self.id, priority
-        )
+        source = PromptSource(branch, settings, self.files.load, self.id, priority)
         writer = self._writer = ReplyWriter(
             source,
             partial(_use_model, self._workspace, model, estimate_branch(source.branch)),

@@ -6,7 +6,7 @@ from functools import partial
 from sqlite3 import Connection
 
 from inglenook.chats.records import Chat, ChatSummary, Message
-from inglenook.chats.store import chat_rows, message_rows
+from inglenook.chats.store import chat_rows, message_rows, project_rows
 from inglenook.chats.store.database import HistoryError
 from inglenook.chats.workspace import Workspace
 
@@ -17,12 +17,13 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
     for conversation in list(workspace.open.values()):
         with suppress(HistoryError):  # A chat that cannot be read is left out below.
             await conversation.state.loaded()
-    listed = {chat.id: chat for chat in (*listing.all.value, *listing.trashed.value)}
+    listed = {chat.id: chat for chat in listing.every()}
     held = {
         chat: (conversation, conversation.chat.value, chat in workspace.writing.value)
         for chat, conversation in workspace.open.items()
         if chat in listed and conversation.state.whole and (chats is None or chat in chats)
     }
+    await _follow_projects(workspace)
     await store.save()
     unsaved = set(store.failed)
     stored, whole = await store.read(partial(_read, chats=chats, whole=[*held]))
@@ -40,6 +41,17 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
         if chat not in held and chat not in unsaved and listing.get(chat) is listed.get(chat)
     )
     return gone & listed.keys()
+
+
+async def _follow_projects(workspace: Workspace) -> None:
+    """Read the projects again. One that changes here meanwhile is newer than the stored one."""
+    before = workspace.projects.value
+    await workspace.store.save()
+    if "" not in workspace.store.failed:
+        stored = await workspace.store.read(project_rows.list_projects)
+        now = workspace.projects.value
+        kept = {each.id: each for each in stored if each.id in now or each.id not in before}
+        workspace.projects.set(kept | {k: p for k, p in now.items() if p is not before.get(k)})
 
 
 def _read(

@@ -68,6 +68,13 @@ class Presets(Watched[dict[str, ChatSettings]]):
             presets[next(free for free in numbered if free not in presets)] = presets.pop(name)
         super().__init__(_by_name(presets))
         self.listen(lambda presets: kept.set("presets", presets))
+        self.default = Watched[str | None](kept.get("default_preset", str))
+        """The name of the preset that new chats start with."""
+        self.default.listen(lambda name: kept.set("default_preset", name))
+
+    @property
+    def for_new_chats(self) -> ChatSettings:
+        return self.value.get(self.default.value or "", ChatSettings())
 
     def save(self, name: str, settings: ChatSettings) -> None:
         settings = settings.checked()
@@ -78,6 +85,8 @@ class Presets(Watched[dict[str, ChatSettings]]):
         self.set(_by_name(self.value | {name: settings}))
 
     def delete(self, name: str) -> None:
+        if name == self.default.value:
+            self.default.set(None)
         self.set({key: each for key, each in self.value.items() if key != name})
 
 

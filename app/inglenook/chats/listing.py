@@ -1,4 +1,4 @@
-"""The list of chats and the trash, kept in order as chats change."""
+"""The list of chats, the archive and the trash, kept in order as chats change."""
 
 from collections.abc import Iterable
 from operator import attrgetter
@@ -10,12 +10,16 @@ from inglenook_engine.status import Watched
 class ChatListing:
     def __init__(self) -> None:
         self.all: Watched[tuple[ChatSummary, ...]] = Watched(())
+        self.archived: Watched[tuple[ChatSummary, ...]] = Watched(())
         self.trashed: Watched[tuple[ChatSummary, ...]] = Watched(())
         self._known: dict[str, ChatSummary | None] = {}
         """A deleted chat maps to None, so that a read which began earlier cannot list it again."""
 
     def get(self, chat: str) -> ChatSummary | None:
         return self._known.get(chat)
+
+    def every(self) -> list[ChatSummary]:
+        return [chat for chat in self._known.values() if chat is not None]
 
     def add_stored(self, chats: Iterable[ChatSummary]) -> None:
         """Add chats that were read from disk. Those already listed are newer, and are kept."""
@@ -36,8 +40,10 @@ class ChatListing:
         self._publish()
 
     def _publish(self) -> None:
-        chats = [chat for chat in self._known.values() if chat is not None]
-        live = [chat for chat in chats if chat.trashed is None]
+        chats = self.every()
+        live = [chat for chat in chats if chat.trashed is None and not chat.archived]
+        archived = [chat for chat in chats if chat.trashed is None and chat.archived]
         trashed = [chat for chat in chats if chat.trashed is not None]
         self.all.set(tuple(sorted(live, key=attrgetter("pinned", "updated"), reverse=True)))
+        self.archived.set(tuple(sorted(archived, key=attrgetter("updated"), reverse=True)))
         self.trashed.set(tuple(sorted(trashed, key=attrgetter("trashed"), reverse=True)))

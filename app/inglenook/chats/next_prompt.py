@@ -5,6 +5,7 @@ from functools import partial
 
 from inglenook.chats.attachments import ChatFiles
 from inglenook.chats.calls.runner import with_file_tools
+from inglenook.chats.project import with_project_files
 from inglenook.chats.prompt.builder import PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, prompt_budget
@@ -84,11 +85,12 @@ class NextPrompt:
     def _inputs(self) -> object:
         chat = self._state.chat.value
         edits = self._summaries.edits
-        return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings, edits
+        return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings, chat.project, edits
 
     def _source(self, loaded: ModelInfo | None) -> PromptSource:
         chat, branch = self._state.chat.value, list(self._state.tree.branch)
-        if chat.draft or chat.attached:
+        project, settings = self._workspace.project(chat.project), self._workspace.in_force(chat)
+        if chat.draft or chat.attached or (project and project.files and not branch):
             draft = Message(
                 id="draft",
                 parent=chat.leaf,
@@ -98,12 +100,12 @@ class NextPrompt:
                 attachments=chat.attached,
             )
             branch.append(draft)
-        names = chat.settings.tools
+        branch, names = with_project_files(branch, project), settings.tools
         offer = with_file_tools(self._workspace.tools.known(names), names, branch)
         tools = tuple(tool.for_model for tool in offer.tools)
         sight = self._workspace.images.sight(self._state.model, loaded)
         return PromptSource(
-            branch, chat.settings, self._files.load, chat.id, Priority.BACKGROUND, tools, sight
+            branch, settings, self._files.load, chat.id, Priority.BACKGROUND, tools, sight
         )
 
     async def _usage(

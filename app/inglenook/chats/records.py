@@ -53,6 +53,9 @@ class Chat(Struct, frozen=True, kw_only=True):
     """By message id, the text of each edit that is neither confirmed nor cancelled yet."""
     named: bool = False
     """The user chose the title, so no model replaces it."""
+    project: str | None = None
+    """Its project's id. Empty once the user has taken it out, so that no import puts it back."""
+    archived: bool = False
 
 
 class ChatSummary(Struct, frozen=True):
@@ -66,6 +69,8 @@ class ChatSummary(Struct, frozen=True):
     trashed: float | None
     model: str | None
     named: bool
+    project: str | None = None
+    archived: bool = False
 
 
 class SentImage(Struct, frozen=True, array_like=True):

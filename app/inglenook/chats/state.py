@@ -44,7 +44,7 @@ class ChatState:
     @property
     def model(self) -> str | None:
         """The chat's model, or else the one used last."""
-        return self.chat.value.model or self._workspace.settings.value.last_model
+        return self._workspace.model_of(self.chat.value)
 
     def watch(
         self, on_branch: Callable[[], object], on_message: Callable[[Message], object]

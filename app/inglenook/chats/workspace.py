@@ -7,12 +7,15 @@ from weakref import WeakValueDictionary
 
 from inglenook.chats.images import ChatImages
 from inglenook.chats.listing import ChatListing
+from inglenook.chats.project import Project, in_force
+from inglenook.chats.records import Chat, ChatSettings
 from inglenook.chats.store import documents
 from inglenook.chats.store.store import Store, Write
 from inglenook.documents.search import PassageSearch
-from inglenook.settings import Settings
+from inglenook.settings import ModelSettings, Settings
 from inglenook.tasks import Tasks
 from inglenook.tools.toolbox import Toolbox
+from inglenook_engine.requests import Sampling
 from inglenook_engine.status import Watched
 
 if TYPE_CHECKING:
@@ -36,11 +39,30 @@ class Workspace:
         self.tools = tools
         self.images = ChatImages(self)
         self.listing = ChatListing()
+        self.projects: Watched[dict[str, Project]] = Watched({})
         self.writing: Watched[frozenset[str]] = Watched(frozenset())
         self.asking: Watched[frozenset[str]] = Watched(frozenset())
         self.tasks = Tasks()
         self.open: WeakValueDictionary[str, Conversation] = WeakValueDictionary()
         """By id. A chat stays here while a pane, a task or an unsaved change refers to it."""
+
+    def project(self, project: str | None) -> Project | None:
+        """The project with this id, unless it is in the trash."""
+        found = self.projects.value.get(project or "")
+        return found if found and found.trashed is None else None
+
+    def model_of(self, chat: Chat) -> str | None:
+        """The chat's model, or else the one used last."""
+        return chat.model or self.settings.value.last_model
+
+    def sampling_of(self, model: str | None) -> Sampling:
+        """The sampling values that the user gave a model."""
+        return self.settings.value.models.get(model or "", ModelSettings()).sampling
+
+    def in_force(self, chat: Chat) -> ChatSettings:
+        """The settings that the chat's next reply is written with."""
+        of_model = self.sampling_of(self.model_of(chat))
+        return in_force(chat.settings, self.project(chat.project), of_model)
 
     def put(self, key: tuple[str, ...], write: Write) -> None:
         """Queue a write for the chat whose id is `key[0]`, which stays open until it is saved."""
@@ -61,6 +83,6 @@ class Workspace:
         await self.store.scrub()
 
     async def sweep_index(self) -> None:
-        """Remove from the passage index every document that no chat has any longer."""
+        """Remove from the passage index every document that no chat or project has any longer."""
         await self.store.save()
         await self.search.index.keep_only(await self.store.read(documents.all_ids))

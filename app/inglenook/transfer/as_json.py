@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
+from inglenook.chats.project import ProjectArchive
 from inglenook.chats.records import Chat, Message, plain_steps
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.prompts import StoredPrompt
@@ -51,6 +52,7 @@ class Export(Struct, frozen=True):
     """The text of each attachment, by its id."""
     images: dict[str, bytes] = {}
     """The content of each image, by its id."""
+    project: ProjectArchive | None = None
 
 
 def holds_images(archive: Archive) -> bool:
@@ -60,7 +62,10 @@ def holds_images(archive: Archive) -> bool:
 def as_json(archive: Archive) -> str:
     messages = [ExportedMessage.of(message) for message in archive.messages]
     images = {image.id: image.content for image in archive.images} if holds_images(archive) else {}
+    # Where a project's files came from is of no use on another computer, and may be private.
+    if project := archive.project:
+        project = replace(project, project=replace(project.project, paths={}))
     export = Export(
-        FORMAT, VERSION, archive.chat, messages, archive.prompts, archive.documents, images
+        FORMAT, VERSION, archive.chat, messages, archive.prompts, archive.documents, images, project
     )
     return msgspec.json.format(msgspec.json.encode(export)).decode() + "\n"

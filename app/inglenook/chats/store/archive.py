@@ -6,8 +6,9 @@ from sqlite3 import Connection
 
 from msgspec import Struct
 
+from inglenook.chats.project import ProjectArchive
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import chat_rows, documents, images, message_rows, prompts
+from inglenook.chats.store import chat_rows, documents, images, message_rows, project_rows, prompts
 from inglenook.chats.store.prompts import StoredPrompt
 from inglenook.images.records import ImageData, ImageInfo
 
@@ -20,6 +21,8 @@ class Archive(Struct, frozen=True):
     documents: dict[str, str] = {}
     """The text of each attachment, by its id."""
     images: list[ImageData] = []
+    project: ProjectArchive | None = None
+    """The project that the chat is in."""
 
 
 def documents_of(chat: Chat, messages: Iterable[Message]) -> set[str]:
@@ -42,6 +45,7 @@ def read_archive(db: Connection, chat: str) -> Archive | None:
             prompts.read_all(db, chat),
             documents.read_all(db, chat),
             images.read_all(db, chat),
+            project_rows.read_archive(db, stored.project),
         )
     return None
 

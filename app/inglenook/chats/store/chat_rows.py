@@ -15,10 +15,10 @@ from inglenook.documents.records import Attachment
 CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
 """A subquery for the row key of the chat whose id is bound to `:chat`."""
 
-_SUMMARY = "id, title, created, updated, pinned, trashed, model, named"
+_SUMMARY = "id, title, created, updated, pinned, trashed, model, named, project, archived"
 read_attachments = JsonColumn[tuple[Attachment, ...]]("a list of files", tuple[Attachment, ...], ())
 _read_edits = JsonColumn[dict[str, str]]("a chat’s unsent edits", dict[str, str], {})
-_read_settings = JsonColumn("a chat’s settings", ChatSettings, ChatSettings())
+read_settings = JsonColumn("a chat’s settings", ChatSettings, ChatSettings())
 
 
 def summarise(chat: Chat) -> ChatSummary:
@@ -60,7 +60,7 @@ def read_chat(db: Connection, chat: str) -> Chat | None:
     leaf, settings, draft, attached, edits, *summary = row
     return Chat(
         leaf=leaf,
-        settings=_read_settings(settings),
+        settings=read_settings(settings),
         draft=read_text(draft),
         attached=read_attachments(attached),
         edits=_read_edits(edits),
@@ -71,7 +71,7 @@ def read_chat(db: Connection, chat: str) -> Chat | None:
 def save_chat(db: Connection, chat: Chat) -> None:
     db.execute(
         f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft, attached, edits)
-        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0,
+        VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0, NULL, 0,
             :leaf, :settings, :draft, :attached, :edits)
         ON CONFLICT (id) DO UPDATE
         SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached,
@@ -87,7 +87,8 @@ def save_summary(db: Connection, chat: ChatSummary) -> None:
         return
     db.execute(
         """UPDATE chats SET title = :title, updated = :updated, pinned = :pinned,
-        trashed = :trashed, model = :model, named = :named WHERE id = :id""",
+        trashed = :trashed, model = :model, named = :named, project = :project,
+        archived = :archived WHERE id = :id""",
         msgspec.structs.asdict(chat),
     )
     key, title = row
@@ -103,7 +104,7 @@ def delete_chat(db: Connection, chat: str) -> None:
 
 
 def _summary(*row: Any) -> ChatSummary:
-    chat, title, created, updated, pinned, trashed, model, named = row
+    chat, title, created, updated, pinned, trashed, model, named, project, archived = row
     return ChatSummary(
         chat,
         read_text(title),
@@ -113,4 +114,6 @@ def _summary(*row: Any) -> ChatSummary:
         None if trashed is None else read_time(trashed),
         None if model is None else read_text(model),
         bool(named),
+        None if project is None else read_text(project),
+        bool(archived),
     )

@@ -24,7 +24,8 @@ def read_all(db: Connection, chat: str) -> dict[str, str]:
 
 
 def all_ids(db: Connection) -> set[str]:
-    return {document for (document,) in db.execute("SELECT id FROM documents")}
+    query = "SELECT id FROM documents UNION ALL SELECT id FROM project_documents"
+    return {document for (document,) in db.execute(query)}
 
 
 def drop(db: Connection, chat: str, document: str) -> None:

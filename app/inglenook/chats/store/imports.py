@@ -110,6 +110,10 @@ def plan(db: Connection, archive: Archive) -> Merge | None:
             parent = None if message.parent is None else names[message.parent]
             chosen = message.chosen and parent not in forks
             new.append(replace(message, id=names[message.id], parent=parent, chosen=chosen))
+    # A chat that was imported before its project was joins it now.
+    project = archive.chat.project if before.project is None else before.project
+    if not new and project != before.project and project:
+        return Merge(before, replace(before, project=project), [])
     if not new:
         return None
     tree = Tree([*stored.values(), *new], before.leaf)
@@ -126,6 +130,7 @@ def plan(db: Connection, archive: Archive) -> Merge | None:
         title=archive.chat.title if newer and not before.named else before.title,
         updated=max(before.updated, archive.chat.updated),
         leaf=tree.leaf,
+        project=project,
     )
     added = {message.id: tree.messages[message.id] for message in new}
     seen = (
@@ -171,7 +176,7 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
     _save_choices(db, chat, tree.show(tree.leaf) if tree.leaf else [])
     unchanged = {
         name: getattr(change.before, name)
-        for name in ("title", "updated")
+        for name in ("title", "updated", "project")
         if getattr(now, name) == getattr(change.after, name)
     }
     chat_rows.save_chat(db, replace(now, leaf=tree.leaf, **unchanged))

@@ -95,6 +95,26 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE chats ADD COLUMN hidden TEXT",
         "CREATE INDEX chats_hidden ON chats (hidden) WHERE hidden NOT NULL",
         "ALTER TABLE chats ADD COLUMN edits TEXT NOT NULL DEFAULT '{}'",
+        # Not a foreign key: an export may hold a chat in one file and its project in another.
+        "ALTER TABLE chats ADD COLUMN project TEXT",
+        "ALTER TABLE chats ADD COLUMN archived INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE projects (
+            id TEXT PRIMARY KEY,
+            name TEXT NOT NULL,
+            created REAL NOT NULL,
+            trashed REAL,
+            model TEXT,
+            settings TEXT NOT NULL,
+            files TEXT NOT NULL,
+            paths TEXT NOT NULL,
+            import INTEGER
+        )""",
+        """CREATE TABLE project_documents (
+            project TEXT NOT NULL REFERENCES projects ON DELETE CASCADE,
+            id TEXT NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (id, project)
+        )""",
         # The thumbnail comes first, so that reading it does not page through the content.
         "CREATE TABLE images (id TEXT PRIMARY KEY, thumbnail BLOB NOT NULL, content BLOB NOT NULL)",
         """CREATE TABLE chat_images (

@@ -32,6 +32,8 @@ class SearchScope(Struct, frozen=True, kw_only=True):
     """The `updated` and the id of the last chat of the page before."""
     only: str | None = None
     """The id of the one chat to search."""
+    project: str | None = None
+    """The id of the project whose chats to search."""
 
 
 class ChatHits(Struct, frozen=True):
@@ -97,6 +99,9 @@ def _candidates(
     if scope.only:
         conditions.append("id = ?")
         values.append(scope.only)
+    if scope.project:
+        conditions.append("project = ?")
+        values.append(scope.project)
     if scope.after:
         conditions.append("(updated, id) < (?, ?)")
         values += scope.after

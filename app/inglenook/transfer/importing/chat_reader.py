@@ -6,6 +6,7 @@ from itertools import groupby, islice
 from pathlib import Path, PurePath
 from types import ModuleType
 
+from inglenook.chats.project import ProjectArchive
 from inglenook.chats.store.archive import Archive
 from inglenook.clean_text import one_line
 from inglenook.transfer.importing.fields import Fields
@@ -22,14 +23,16 @@ from inglenook.transfer.importing.formats import (
 from inglenook.transfer.importing.image_files import ImageFiles
 from inglenook.transfer.importing.images import ReadImageFile, with_own_images
 from inglenook.transfer.importing.json_stream import JsonValues
+from inglenook.transfer.importing.projects import from_foreign
 from inglenook.transfer.importing.records import (
     IMPORT_LIMIT,
     NO_MESSAGES,
     ForeignChat,
+    ForeignProject,
     Skip,
     UnreadableError,
 )
-from inglenook.transfer.importing.tree_conversion import to_archive
+from inglenook.transfer.importing.tree_conversion import digest, to_archive
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import MESSAGE_LIMIT
 
@@ -48,7 +51,7 @@ VALUES_TO_TRY = 50
 
 def read_chats(
     paths: Sequence[Path], on_progress: Callable[[float], object] = lambda _: None
-) -> Iterator[Archive | Skip]:
+) -> Iterator[Archive | ProjectArchive | Skip]:
     """`on_progress` is called often, also while no chat is found, and may raise to end it."""
     faults: list[Skip] = []
     manifests: dict[Path, Skip] = {}
@@ -75,6 +78,9 @@ def read_chats(
                     barren.pop(path, None)
                     if isinstance(chat, str):
                         faults.append(Skip(_name(group), chat))
+                    elif isinstance(chat, ForeignProject):
+                        found = True
+                        yield _read_project(chat)
                     else:
                         found = True
                         yield _read(*chat, group, images.read)
@@ -116,7 +122,9 @@ def holds_chats(path: Path) -> bool:
 
 def _is_chat(value: Fields, file: ImportFile) -> bool:
     if not (format_ := _format(value)):
-        return bool(_in_lines(value)) or claude.is_manifest(value)
+        return (
+            bool(_in_lines(value)) or claude.is_manifest(value) or bool(claude.read_project(value))
+        )
     chat = _read(format_, value, [file], None)
     return isinstance(chat, Archive) or chat.reason != NO_MESSAGES
 
@@ -184,7 +192,7 @@ def _whole_chats(values: Iterator[Fields | str]) -> Iterator[Fields | str]:
 
 def _known(
     group: list[ImportFile], on_read: Callable[[int], object]
-) -> Iterator[tuple[ModuleType, Fields] | str]:
+) -> Iterator[tuple[ModuleType, Fields] | ForeignProject | str]:
     """Each chat with its format, or why a value is lost. Files without chats are passed over."""
     strangers: list[str] = []
     known = False
@@ -194,6 +202,8 @@ def _known(
         elif format_ := _format(value):
             known = True
             yield format_, value
+        elif project := claude.read_project(value):
+            yield project
         elif claude.is_manifest(value):
             yield claude.MANIFEST
         else:
@@ -230,6 +240,13 @@ def _read(
     except UnreadableError as error:
         return Skip(one_line(title) or f"A chat in {_name(group)}", one_line(str(error)))
     return chat
+
+
+def _read_project(project: ForeignProject) -> ProjectArchive | Skip:
+    try:
+        return from_foreign(digest(claude.NAME, project.id), project)
+    except UnreadableError as error:
+        return Skip(one_line(project.name), str(error))
 
 
 def _name(group: list[ImportFile]) -> str:

@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from sqlite3 import Connection
 
+from inglenook.chats.project import ProjectArchive
 from inglenook.chats.records import Message
-from inglenook.chats.store import chat_rows, hidden, imports, kept_rows, message_rows
+from inglenook.chats.store import chat_rows, hidden, imports, kept_rows, message_rows, project_rows
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.database import snapshot, transaction
 from inglenook.chats.store.recovery import WritingProcess
@@ -53,12 +54,18 @@ class ChatImporter:
 
     def bring_in(self, paths: Sequence[Path]) -> Outcome:
         batch: list[Archive] = []
-        size = 0
+        size, met = 0, set[str]()
         with self._reporting():
             for chat in read_chats(paths, self._advance):
                 if isinstance(chat, Skip):
                     self._step.skips.append(chat)
                     self._outcome.skipped += 1
+                    continue
+                project = chat if isinstance(chat, ProjectArchive) else chat.project
+                if project and (project is chat or project.project.id not in met):
+                    met.add(project.project.id)
+                    self._store_project(project, paths)
+                if isinstance(chat, ProjectArchive):
                     continue
                 if (cost := sum(map(_cost, chat.messages))) > LONG_CHAT:
                     self._store(batch, paths)
@@ -88,8 +95,21 @@ class ChatImporter:
                 self._count(done)
                 if chats:
                     self._advance(1 - len(chats) / total)
+            with self._turn():
+                project_rows.undo_import(self._db, import_)
         self._erase_discarded()
         return self._outcome
+
+    def _store_project(self, project: ProjectArchive, paths: Sequence[Path]) -> None:
+        with self._turn():
+            import_ = self._outcome.id or imports.begin(self._db, names_of(paths))
+            before = self._db.total_changes
+            added = project_rows.add(self._db, project, import_)
+            if self._db.total_changes == before:
+                self._db.rollback()
+            else:
+                self._outcome.id = import_
+        self._outcome.projects += added
 
     def _store(self, batch: list[Archive], paths: Sequence[Path]) -> None:
         with self._turn():

@@ -76,6 +76,7 @@ class ImportJob:
                     ready, changed = changed, set()
                     await self._chats.refresh(ready)
             await working
+            await self._chats.refresh(())  # Projects may have come or gone without any chat.
         finally:
             working.cancel()
             await asyncio.wait([working])

@@ -16,6 +16,7 @@ class Outcome(Struct, kw_only=True, omit_defaults=True):
     skipped: int = 0
     placeholders: int = 0
     """The parts of the imported and updated chats that a placeholder stands for."""
+    projects: int = 0
     removed: int = 0
     reverted: int = 0
     kept: int = 0
@@ -38,9 +39,10 @@ def count(chats: int) -> str:
 def import_summary(outcome: Outcome) -> str:
     updated = f"{outcome.updated:,} updated, " if outcome.updated else ""
     parts = f" Parts marked “not imported”: {outcome.placeholders:,}." * bool(outcome.placeholders)
+    projects = f" Projects added: {outcome.projects:,}." * bool(outcome.projects)
     return (
         f"{count(outcome.imported)} imported, {updated}"
-        f"{outcome.already:,} already there, {outcome.skipped:,} skipped.{parts}"
+        f"{outcome.already:,} already there, {outcome.skipped:,} skipped.{projects}{parts}"
     )
 
 

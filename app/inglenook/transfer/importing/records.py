@@ -38,6 +38,17 @@ class Node(Struct, frozen=True, kw_only=True):
     """Whether the other app last showed this node rather than its siblings."""
 
 
+class ForeignProject(Struct, frozen=True, kw_only=True):
+    """A project as another app keeps it. With no name, it only says that a chat is in one."""
+
+    id: str
+    name: str = ""
+    created: float | None = None
+    instructions: str = ""
+    files: tuple[tuple[str, str], ...] = ()
+    """The name and the text of each."""
+
+
 class ForeignChat(Struct, frozen=True, kw_only=True):
     """A chat as another app keeps it. Anything may be missing, and the links may be broken."""
 
@@ -46,6 +57,8 @@ class ForeignChat(Struct, frozen=True, kw_only=True):
     created: float | None = None
     updated: float | None = None
     pinned: bool = False
+    archived: bool = False
+    project: ForeignProject | None = None
     model: str = ""
     system_prompt: str = ""
     nodes: list[Node]

@@ -15,6 +15,7 @@ from inglenook.chats.tree import Tree
 from inglenook.clean_text import one_line
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.images import ReadImageFile, with_foreign_images
+from inglenook.transfer.importing.projects import from_foreign
 from inglenook.transfer.importing.records import (
     CHAT_LIMIT,
     HIDDEN,
@@ -66,16 +67,21 @@ def to_archive(app: str, thread: ForeignChat, read_image: ReadImageFile | None =
     if (leaf := stand_ins.get(thread.leaf)) is not None:
         tree.show(_message_id(leaf))
     first = messages[shown[0].id]
+    within = thread.project
+    project = digest(app, within.id) if within else None
     chat = Chat(
         id=digest(app, thread.id or f"{thread.created or thread.title} {first.text}"),
         title=one_line(thread.title) or first_words(after_files(tree.branch[0].text)),
         created=created,
         updated=thread.updated or max([created, *known]),
         pinned=thread.pinned,
+        archived=thread.archived,
+        project=project,
         settings=ChatSettings(system_prompt=storable(_system_prompt(thread, nodes, parents))),
         leaf=tree.leaf,
     )
-    archive = Archive(chat, list(tree.messages.values()), [])
+    named = from_foreign(project, within) if project and within and within.name else None
+    archive = Archive(chat, list(tree.messages.values()), [], project=named)
     images = {_message_id(node.id): node.images for node in shown if node.images}
     return with_foreign_images(archive, images, read_image) if images and read_image else archive
 

@@ -6,7 +6,7 @@ import re
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.images import image_sources
-from inglenook.transfer.importing.records import HIDDEN, ForeignChat, Node
+from inglenook.transfer.importing.records import HIDDEN, ForeignChat, ForeignProject, Node
 from inglenook.transfer.importing.text import attachment, paragraphs, placeholder, unknown
 
 NAME = "ChatGPT"
@@ -17,6 +17,8 @@ _INTERNAL = {
     *("user_editable_context", "model_editable_context"),
 }
 _TEXT = ("", "text", "multimodal_text")
+_PROJECT = re.compile(r"g-p-(\w+)-?(.*)")
+"""A project's id, and any name that its address adds. A custom GPT's id has no "p-"."""
 _CANVAS_TOOLS = ("canmore.create_textdoc", "canmore.update_textdoc")
 # These two kinds of marker wrap words of the sentence, which must be kept.
 _ENTITY = re.compile('\ue200\\w*entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
@@ -53,10 +55,25 @@ def read(chat: Fields) -> ForeignChat:
         created=chat.time("create_time"),
         updated=chat.time("update_time"),
         pinned=bool(chat.get("is_starred") or chat.get("pinned_time")),
+        archived=chat.get("is_archived") is True,
+        project=_project(chat),
         model=chat.text("default_model_slug"),
         system_prompt=next(filter(None, instructions), ""),
         nodes=nodes,
         leaf=chat.id("current_node"),
+    )
+
+
+def _project(chat: Fields) -> ForeignProject | None:
+    """Most exports give only a project's id, so its chats stay together under a stand-in name."""
+    found = _PROJECT.fullmatch(chat.text("gizmo_id") or chat.text("conversation_template_id"))
+    if not found:
+        return None
+    name = chat.text("project_name") or chat.text("gizmo_name") or found[2].replace("-", " ")
+    return ForeignProject(
+        id=found[1],
+        name=name.strip() or f"ChatGPT project {found[1][-4:]}",
+        created=chat.time("create_time"),
     )
 
 

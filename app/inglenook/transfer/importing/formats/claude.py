@@ -4,7 +4,7 @@ from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.transfer.importing import calls
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.images import image_sources
-from inglenook.transfer.importing.records import ForeignChat, Node
+from inglenook.transfer.importing.records import ForeignChat, ForeignProject, Node
 from inglenook.transfer.importing.text import attachment, edit, paragraphs, placeholder, unknown
 
 NAME = "Claude"
@@ -22,6 +22,21 @@ def is_manifest(value: Fields) -> bool:
 
 def recognises(chat: Fields) -> bool:
     return "chat_messages" in chat
+
+
+def read_project(value: Fields) -> ForeignProject | None:
+    """An entry of `projects.json`, if the value is one. Claude's own example is passed over."""
+    if recognises(value) or not value.id("uuid") or value.get("is_starter_project"):
+        return None
+    if "docs" not in value and "prompt_template" not in value:
+        return None
+    return ForeignProject(
+        id=value.id("uuid"),
+        name=value.text("name"),
+        created=value.time("created_at"),
+        instructions=value.text("prompt_template"),
+        files=tuple((doc.text("filename"), doc.text("content")) for doc in value.parts("docs")),
+    )
 
 
 def read(chat: Fields) -> ForeignChat:
@@ -44,7 +59,9 @@ def read(chat: Fields) -> ForeignChat:
                 created=message.time("created_at"),
             )
         )
+    project = chat.id("project_uuid") or chat.id("project", "uuid")
     return ForeignChat(
+        project=ForeignProject(id=project, name=chat.text("project", "name")) if project else None,
         id=chat.id("uuid"),
         title=chat.text("name"),
         created=chat.time("created_at"),

@@ -49,6 +49,7 @@ def read(export: Fields) -> ForeignChat:
         title=export.text("title") or chat.text("title"),
         created=export.time("created_at") or chat.time("timestamp"),
         updated=export.time("updated_at"),
+        archived=export.get("archived") is True,
         pinned=bool(export.get("pinned")),
         model=next((name for name in chat.values("models") if isinstance(name, str)), ""),
         system_prompt=chat.text("params", "system") or chat.text("system"),

@@ -12,6 +12,7 @@ from inglenook.images.records import ImageData
 from inglenook.tools.records import BUILT_IN
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
+from inglenook.transfer.importing.projects import checked
 from inglenook.transfer.importing.records import NO_MESSAGES, UnreadableError
 from inglenook.transfer.importing.tree_conversion import digest, parents_first
 
@@ -69,4 +70,5 @@ def read(fields: Fields) -> Archive:
             raise UnreadableError("it is damaged: the text of an attachment is missing or changed")
     # `with_own_images` checks these, and makes their thumbnails.
     images = [ImageData(name, content, b"") for name, content in export.images.items()]
-    return Archive(chat, mended, export.prompts, texts, images)
+    project = checked(export.project) if export.project else None
+    return Archive(chat, mended, export.prompts, texts, images, project)

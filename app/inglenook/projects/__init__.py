@@ -1,0 +1,1 @@
+"""Projects, their files, and where each of a chat’s settings comes from."""
