@@ -13,6 +13,7 @@ from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.projector_offer import ProjectorOffer
+from inglenook.ui.panels.sampling import sampling_rows
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
 from inglenook.ui.widgets.forms import Form, FormField, FormRow
@@ -99,7 +100,7 @@ class ModelDetails(ScrollingColumn):
         switch = {None: automatic, True: self.tr("On"), False: self.tr("Off")}
         caches = {"f16": self.tr("Full (f16)"), "q8_0": self.tr("Half (q8_0)")}
         caches["q4_0"] = self.tr("Quarter (q4_0)")
-        rows = [
+        rows: list[FormRow | str] = [
             FormRow(
                 "load.context",
                 self.tr("Context"),
@@ -137,6 +138,8 @@ class ModelDetails(ScrollingColumn):
                 self.tr("In Jinja."),
                 blank=self.tr("The model’s own"),
             ),
+            self.tr("Sampling in chats"),
+            *(replace(row, blank=row.blank or self.tr("Model’s own")) for row in sampling_rows()),
         ]
         self.form = Form(self._edited, rows, CONTROL_WIDTH)
         self.form.changed.connect(self._edit)

@@ -1,15 +1,17 @@
 """The panel of one chat's settings: presets, system prompt, thinking and sampling."""
 
 from msgspec.structs import replace
-from PySide6.QtCore import QCoreApplication
-from PySide6.QtWidgets import QHBoxLayout
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import ChatSettings
+from inglenook.projects.origins import Origin, origins
 from inglenook.ui.panels.context_section import ContextSection
 from inglenook.ui.panels.json_answer import JsonAnswerSetting
+from inglenook.ui.panels.model_sampling import ModelSamplingLinks
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.panels.remote_context import RemoteContextSetting
+from inglenook.ui.panels.sampling import effort_titles, sampling_rows
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton, Label
 from inglenook.ui.widgets.forms import DropDown, Form, FormRow, value_at
@@ -19,25 +21,6 @@ from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Effort, Sampling
 from inglenook_engine.text.thinking import USUAL_EFFORTS, nearest
 from inglenook_engine.weights.sampling import default_sampling
-
-
-def sampling_rows() -> list[FormRow]:
-    def tr(text: str) -> str:
-        return QCoreApplication.translate("", text)
-
-    return [
-        FormRow("sampling.temperature", tr("Temperature"), tr("Higher is more varied.")),
-        FormRow("sampling.max_tokens", tr("Longest reply"), tr("In tokens."), blank=tr("No limit")),
-        FormRow("sampling.seed", tr("Seed"), blank=tr("Random")),
-        FormRow("sampling.top_k", tr("Top-k")),
-        FormRow("sampling.top_p", tr("Top-p")),
-        FormRow("sampling.min_p", tr("Min-p")),
-        FormRow("sampling.repeat_penalty", tr("Repeat penalty")),
-        FormRow("sampling.presence_penalty", tr("Presence penalty")),
-        FormRow("sampling.frequency_penalty", tr("Frequency penalty")),
-        FormRow("sampling.penalty_window", tr("Penalty window")),
-        FormRow("sampling.stop", tr("Stop at"), blank=tr("One to a line; \\n is a line break")),
-    ]
 
 
 def _with_tools_of(other: ChatSettings, settings: ChatSettings) -> ChatSettings:
@@ -63,12 +46,13 @@ class ChatSettingsPanel(Panel):
         top.addWidget(self.presets, 1)
         top.addWidget(self.save)
         top.addWidget(self.delete)
+        self.default = QCheckBox(self.tr("Start new chats with this preset"))
         rows: list[FormRow | str] = [
             FormRow(
                 "system_prompt", self.tr("System prompt"), blank=self.tr("How it should answer")
             ),
             FormRow("thinking", self.tr("Think before answering")),
-            FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=self._efforts(())),
+            FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=effort_titles(())),
             FormRow(
                 "summarise",
                 self.tr("Summarise a long chat"),
@@ -81,10 +65,12 @@ class ChatSettingsPanel(Panel):
         self.remote_context = RemoteContextSetting(shell, conversation, control_width=8)
         body = ScrollingColumn(side=16, top=0)
         body.column.addWidget(self.context)
+        body.column.addWidget(self.default)
         body.column.addWidget(self.remote_context)
         body.column.addWidget(Label(self.tr("Preset"), "heading"))
         body.column.addLayout(top)
         body.column.addWidget(self.form)
+        body.column.addWidget(ModelSamplingLinks(shell, conversation))
         body.column.addWidget(JsonAnswerSetting(shell, conversation, body.verticalScrollBar()))
         body.column.addStretch()
         self.column.addWidget(body)
@@ -94,7 +80,11 @@ class ChatSettingsPanel(Panel):
         self.presets.activated.connect(self._apply_preset)
         self.save.clicked.connect(self._ask_for_name)
         self.delete.clicked.connect(self._delete_preset)
+        self.default.clicked.connect(self._make_default)
         follow(self, self._saved, self._list_presets)
+        follow(self, self._saved.default, self._show)
+        follow(self, shell.services.projects.stored, self._show)
+        follow(self, shell.services.settings, self._show_model)
         follow(self, conversation.chat, self._show)
         follow(self, shell.services.models.status, self._show_model)
         follow(self, shell.services.library.models, self._show_model)
@@ -108,7 +98,16 @@ class ChatSettingsPanel(Panel):
         if self.presets.currentIndex() not in matching:
             self.presets.setCurrentIndex(matching[0] if matching else -1)
         self.delete.setEnabled(self.presets.currentIndex() > 0)
+        chosen, default = self._chosen_preset(), self._saved.default.value
+        self.default.setVisible(self.presets.currentIndex() >= 0 and bool(chosen or default))
+        self.default.setChecked(chosen == default)
         self._show_model(None)
+
+    def _chosen_preset(self) -> str | None:
+        return self.presets.currentText() if self.presets.currentIndex() > 0 else None
+
+    def _make_default(self, on: bool) -> None:
+        self._saved.default.set(self._chosen_preset() if on else None)
 
     def _show_model(self, _: object) -> None:
         services, name = self._shell.services, self._conversation.model
@@ -126,10 +125,36 @@ class ChatSettingsPanel(Panel):
             efforts = model.efforts
         self.form.fields["thinking"].setVisible(thinks)
         self._show_effort(efforts, thinks)
+        chats, chat = services.chats, self._conversation.chat.value
+        found = origins(chats, chat)
+        for path, field in self.form.fields.items():
+            field.set_note(self._origin_words(path, found[path]))
+        project = services.projects.get(chat.project)
+        if project and project.instructions.strip() and chat.settings.system_prompt:
+            words = self.tr("Set in this chat. It follows the instructions of “{}”.")
+            self.form.fields["system_prompt"].set_note(words.format(project.name))
+        inherited = chats.workspace.in_force(replace(chat, settings=ChatSettings()))
+        self.form.fields["system_prompt"].set_blank(
+            inherited.system_prompt[:1000] or self.tr("How it should answer")
+        )
         for row in sampling_rows():
+            if (value := value_at(inherited, row.path)) not in (None, ()):
+                shown = " ".join(map(repr, value)) if isinstance(value, tuple) else f"{value:.12g}"
+                self.form.fields[row.path].set_blank(shown)
+                continue
             value = None if row.blank else value_at(ChatSettings(sampling=defaults), row.path)
             blank = row.blank or (self.tr("Model’s own") if value is None else f"{value:.4g}")
             self.form.fields[row.path].set_blank(blank)
+
+    def _origin_words(self, path: str, origin: Origin) -> str:
+        if origin.source == "built in":
+            return self.tr("Default") if path.startswith("sampling.") else ""
+        return {
+            "chat": self.tr("Set in this chat"),
+            "preset": self.tr("From the preset “{}”").format(origin.name),
+            "project": self.tr("From the project “{}”").format(origin.name),
+            "model": self.tr("Saved for this model"),
+        }[origin.source]
 
     def _show_effort(self, levels: tuple[Effort, ...], can_switch: bool) -> None:
         """Offer the model's own levels. The chat keeps its level, and shows the nearest of them."""
@@ -141,18 +166,7 @@ class ChatSettingsPanel(Panel):
         field.setEnabled(settings.thinking or not can_switch)
         if levels:
             wanted = settings.reasoning_effort
-            field.set_choices(self._efforts(levels), wanted and nearest(wanted, levels))
-
-    def _efforts(self, levels: tuple[Effort, ...]) -> dict[Effort | None, str]:
-        titles = {
-            "minimal": self.tr("Minimal"),
-            "low": self.tr("Low"),
-            "medium": self.tr("Medium"),
-            "high": self.tr("High"),
-            "xhigh": self.tr("Very high"),
-            "max": self.tr("Highest"),
-        }
-        return {None: self.tr("Default"), **{level: titles[level] for level in levels}}
+            field.set_choices(effort_titles(levels), wanted and nearest(wanted, levels))
 
     def _list_presets(self, presets: dict[str, ChatSettings]) -> None:
         self.presets.clear()
@@ -179,10 +193,16 @@ class ChatSettingsPanel(Panel):
 
     def _delete_preset(self) -> None:
         name, saved = self.presets.currentText(), self._saved
-        settings = saved.value[name]
+        settings, was_default = saved.value[name], name == saved.default.value
         saved.delete(name)
+
+        def undo() -> None:
+            saved.save(name, settings)
+            if was_default:
+                saved.default.set(name)
+
         self._shell.notice.tell(
             self.tr("The preset “{}” is deleted.").format(name),
             self.tr("Undo"),
-            lambda: saved.save(name, settings),
+            undo,
         )

@@ -87,6 +87,7 @@ class Pane(QWidget):
         follow(self, shell.services.models.status, self.show_destinations)
         follow(self, shell.services.tools.sources, self._tools_changed)
         follow(self, shell.services.tools.listings, self._tools_changed)
+        follow(self, shell.services.projects.stored, self._show_project)
         self._watch()
 
     def open(self, conversation: Conversation) -> None:
@@ -209,12 +210,20 @@ class Pane(QWidget):
         self.box.show_has_image(
             any(file.is_image for file in self.conversation.chat.value.attached)
         )
+        self._show_project(None)
         self.tools.show_chat(self.conversation)
         self.header.picker.show_model(self.conversation.model)
         self.transcript.kept_edits = self.conversation.chat.value.edits
         self.show_destinations()
         self._preparer.catch_up_soon()
         self.changed.emit()
+
+    def _show_project(self, _: object) -> None:
+        chat = self.conversation.chat.value
+        project = self._shell.services.projects.get(chat.project)
+        self.header.show_place(project.name if project else "", chat.archived)
+        self.welcome.show_project(project)
+        self._preparer.catch_up_soon()
 
     def _show_title(self) -> None:
         self.header.show_title(self.conversation.chat.value.title if self._split else "")

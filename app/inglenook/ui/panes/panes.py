@@ -23,6 +23,7 @@ class SavedPane(Struct, frozen=True):
     chat: str = ""
     model: str | None = None
     settings: ChatSettings = ChatSettings()
+    project: str | None = None
 
 
 class SavedLayout(Struct, frozen=True):
@@ -78,7 +79,8 @@ class Panes(QSplitter):
     def split(self, conversation: Conversation | None = None) -> None:
         if len(self.all) < MOST_PANES:
             beside, chats = self.active.conversation, self._shell.services.chats
-            conversation = conversation or chats.new(beside.model, beside.chat.value.settings)
+            chat = beside.chat.value
+            conversation = conversation or chats.new(beside.model, chat.settings, chat.project)
             self.active = self._add(conversation, self.all.index(self.active) + 1)
             self._count_changed()
 
@@ -108,7 +110,8 @@ class Panes(QSplitter):
         with suppress(InglenookError):
             if saved.chat and not (found := await chats.open_chat(saved.chat)).chat.value.trashed:
                 return found
-        return chats.new(saved.model, None if saved.settings == ChatSettings() else saved.settings)
+        settings = None if saved.settings == ChatSettings() else saved.settings
+        return chats.new(saved.model, settings, saved.project)
 
     def _add(self, conversation: Conversation, at: int) -> Pane:
         pane = Pane(self._shell, conversation, self._recipients)
@@ -180,7 +183,8 @@ class Panes(QSplitter):
         seats = []
         for pane in self.all:
             chat, empty = pane.conversation.chat.value, not pane.conversation.branch
-            seats.append(SavedPane(chat.id, chat.model, chat.settings if empty else ChatSettings()))
+            settings = chat.settings if empty else ChatSettings()
+            seats.append(SavedPane(chat.id, chat.model, settings, chat.project))
         layout = SavedLayout(tuple(seats), self.all.index(self.active), self._to_all, self._widths)
         if layout != self._kept:
             self._kept = layout

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
+from inglenook.chats.project import Project
 from inglenook.ui.models.better_models_hint import BetterModelsHint
 from inglenook.ui.widgets.columns import ScrollingColumn, centred
 from inglenook.ui.widgets.controls import Label
@@ -24,9 +25,10 @@ class WelcomeView(ScrollingColumn):
         self._icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
         self.title = Label(kind="title", wrap=True)
         self._line = Label(kind="dim", wrap=True)
+        self._project = Label(kind="dim", wrap=True)
         self.column.setSpacing(8)
         self.column.addStretch(5)
-        for label in (self._icon, self.title, self._line):
+        for label in (self._icon, self.title, self._project, self._line):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
             self.column.addWidget(label)
         self.column.insertSpacing(2, 4)
@@ -35,6 +37,7 @@ class WelcomeView(ScrollingColumn):
         self.column.addSpacing(8)
         self.column.addStretch(4)
         self.first_run = False
+        self._project.hide()
         self.show_first_run(False)
 
     def show_private(self, private: bool) -> None:
@@ -42,6 +45,17 @@ class WelcomeView(ScrollingColumn):
         if private != self._private:
             self._private = private
             self.show_first_run(self.first_run)
+
+    def show_project(self, project: Project | None) -> None:
+        """Say what a new chat gets from its project."""
+        self._project.setVisible(project is not None)
+        if project:
+            count = len(project.files)
+            files = self.tr("{:,} files" if count > 1 else "{} file").format(count) * bool(count)
+            parts = self.tr("instructions") * bool(project.instructions.strip()), files
+            has = self.tr(" and ").join(filter(None, parts))
+            words = self.tr("In “{0}”, with its {1}." if has else "In “{0}”.")
+            self._project.setText(words.format(project.name, has))
 
     def show_first_run(self, first_run: bool) -> None:
         self.first_run = first_run

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QMenu
 
 from inglenook.chats.records import Chat, ChatSummary, SearchHit
 from inglenook.ui.panes.panes import MOST_PANES, Panes
+from inglenook.ui.sidebar.filing_commands import FilingCommands, Targets
 from inglenook.ui.sidebar.sidebar import Sidebar
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.actions import Command, pop_up
@@ -25,6 +26,8 @@ class ChatCommands(QObject):
         self._list.opened.connect(self.open)
         self._list.menu_requested.connect(self._offer_menu)
         self._list.delete_requested.connect(self.delete)
+        self.filing = FilingCommands(shell, sidebar)
+        sidebar.selection.delete.clicked.connect(self.delete_targets)
         sidebar.search.chosen.connect(self._open_hit)
 
     @property
@@ -36,12 +39,19 @@ class ChatCommands(QObject):
         pointed = self._list.chats.chat_at(self._list.currentIndex())
         return (self._list.hasFocus() and pointed) or self._panes.active.conversation.chat.value
 
-    def new(self, model: str | None = None) -> None:
+    @property
+    def targets(self) -> Targets:
+        """The selected chats if there are several, or else `target` alone."""
+        return self._list.picked or [self.target]
+
+    def new(self, model: str | None = None, project: str | None = None) -> None:
         self._opening.cancel()
         pane = self._panes.active
         old, chat = pane.conversation, pane.conversation.chat.value
-        if old.branch or chat.draft or chat.attached or old.files.extracting.value:
-            pane.open(self._chats.new(pane.conversation.model))
+        self._list.unpick()
+        in_use = old.branch or chat.draft or chat.attached or old.files.extracting.value
+        if in_use or project or chat.project:
+            pane.open(self._chats.new(pane.conversation.model, project=project))
         if model:
             pane.choose_model(model)
         self.opened.emit()
@@ -70,23 +80,32 @@ class ChatCommands(QObject):
     def pin(self, chat: Chat | ChatSummary) -> None:
         self._chats.pin(chat.id, not chat.pinned)
 
-    def delete(self, chat: str) -> None:
-        pane = self._panes.showing(chat)
-        self._chats.trash(chat)
-        if pane:
+    def delete_targets(self) -> None:
+        self.delete([chat.id for chat in self.targets])
+
+    def delete(self, chats: list[str]) -> None:
+        undo = partial(self._restore, chats, self.trash(chats))
+        several = self.tr("{:,} chats are in the trash.").format(len(chats))
+        self.filing.done(several if chats[1:] else self.tr("The chat is in the trash."), undo)
+
+    def trash(self, chats: list[str]) -> str | None:
+        """Move chats to the trash and out of their panes. Returns one that was showing, if any."""
+        showing = {chat: pane for chat in chats if (pane := self._panes.showing(chat))}
+        self._chats.trash(*chats)
+        for pane in showing.values():
             pane.open(self._chats.new(pane.conversation.model))
-        undo = partial(self._restore, chat, reopen=pane is not None)
-        self._shell.notice.tell(self.tr("The chat is in the trash."), self.tr("Undo"), undo)
+        return next(iter(showing), None)
 
     def undo_delete(self) -> None:
         if trashed := self._chats.trashed.value:
             self._shell.notice.hide()
-            self._restore(trashed[0].id, reopen=True)
+            together = [chat.id for chat in trashed if chat.trashed == trashed[0].trashed]
+            self._restore(together, together[0])
 
-    def _restore(self, chat: str, reopen: bool) -> None:
-        self._chats.restore(chat)
+    def _restore(self, chats: list[str], reopen: str | None) -> None:
+        self._chats.restore(*chats)
         if reopen:
-            self.open(chat)
+            self.open(reopen)
 
     async def _open(self, chat: str) -> None:
         self._panes.open(await self._chats.open_chat(chat))
@@ -108,8 +127,19 @@ class ChatCommands(QObject):
         if hit.message:
             pane.transcript.reveal(hit.message, words)
 
-    def _offer_menu(self, chat: ChatSummary, at: QPoint) -> None:
-        menu = QMenu(self._list)
+    def _offer_menu(self, chats: list[ChatSummary], at: QPoint) -> None:
+        menu, filing = QMenu(self._list), self.filing
+        if len(chats) == 1:
+            self._add_single_actions(menu, chats[0])
+        menu.addAction(Command.MOVE.title, lambda: filing.offer_projects(chats))
+        filing.fill_export_menu(menu.addMenu(self.tr("Export")), chats)
+        menu.addAction(self.tr("Archive"), lambda: filing.archive(chats))
+        several = self.tr("Delete {:,} chats").format(len(chats))
+        ids = [chat.id for chat in chats]
+        menu.addAction(several if chats[1:] else Command.DELETE.title, lambda: self.delete(ids))
+        pop_up(menu, at)
+
+    def _add_single_actions(self, menu: QMenu, chat: ChatSummary) -> None:
         beside = menu.addAction(
             self.tr("Open in a new pane"), lambda: self._opening.start(self._open_beside(chat.id))
         )
@@ -117,5 +147,3 @@ class ChatCommands(QObject):
         menu.addSeparator()
         menu.addAction(Command.RENAME.title, lambda: self.rename(chat))
         menu.addAction(self.tr("Unpin") if chat.pinned else self.tr("Pin"), lambda: self.pin(chat))
-        menu.addAction(Command.DELETE.title, lambda: self.delete(chat.id))
-        pop_up(menu, at)

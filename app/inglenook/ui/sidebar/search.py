@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import SearchHit
 from inglenook.chats.store.search import ChatHits, SearchScope
+from inglenook.ui.widgets.forms import DropDown
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
-from inglenook.ui.window.shell import Shell
+from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
 PAUSE_MS = 120
@@ -36,6 +37,7 @@ class ChatSearch(QLineEdit):
     chosen = Signal(SearchHit, str)
     """Emitted with the search result that the user chose, and the words that matched."""
     left = Signal()
+    narrowed = Signal()
 
     def __init__(self, shell: Shell) -> None:
         super().__init__()
@@ -47,8 +49,12 @@ class ChatSearch(QLineEdit):
         self._last_page = True
         self._extending = shell.latest_task(self)
         self._searching = shell.latest_task(self)
-        self.setPlaceholderText(self.tr("Search all chats"))
-        self.setAccessibleName(self.placeholderText())
+        self.project: str | None = None
+        self.scope = DropDown()
+        """Narrows the search to a project. It is not inside this field: the sidebar places it."""
+        self.scope.setAccessibleName(self.tr("Where to search"))
+        self.scope.setMinimumWidth(1)
+        self.scope.activated.connect(lambda: self.narrow(self.scope.currentData()))
         self.addAction(shell.theme.icon("magnifying-glass"), self.ActionPosition.LeadingPosition)
         self._clear = self.addAction(shell.theme.icon("x"), self.ActionPosition.TrailingPosition)
         self._clear.setText(self.tr("Clear"))
@@ -69,6 +75,25 @@ class ChatSearch(QLineEdit):
         self._pause.timeout.connect(self._search)
         self.textChanged.connect(self.search_soon)
         shell.theme.changed.connect(self.results.doItemsLayout)
+        follow(self, shell.services.projects.stored, self._list_projects)
+
+    def narrow(self, project: str | None) -> None:
+        """Search one project's chats, or all chats."""
+        within = self._shell.services.projects.get(project)
+        self.project = within.id if within else None
+        self.scope.setCurrentIndex(max(0, self.scope.findData(self.project)))
+        words = self.tr("Search {}").format(within.name) if within else self.tr("Search all chats")
+        self.setPlaceholderText(words)
+        self.setAccessibleName(words)
+        self.search_soon()
+        self.narrowed.emit()
+
+    def _list_projects(self, _: object) -> None:
+        self.scope.clear()
+        self.scope.addItem(self.tr("In all chats"), None)
+        for project in self._shell.services.projects.all:
+            self.scope.addItem(self.tr("In {}").format(project.name), project.id)
+        self.narrow(self.project)
 
     def search_soon(self) -> None:
         self._clear.setVisible(bool(self.text()))
@@ -92,6 +117,7 @@ class ChatSearch(QLineEdit):
                 self._choose()
         elif event.key() == Qt.Key.Key_Escape:
             self.clear()
+            self.narrow(None)
             self.left.emit()
         else:
             super().keyPressEvent(event)
@@ -101,7 +127,7 @@ class ChatSearch(QLineEdit):
 
     async def _find(self, text: str) -> None:
         try:
-            found = await self._shell.services.chats.search(text)
+            found = await self._shell.services.chats.search(text, SearchScope(project=self.project))
         except InglenookError as error:
             self._show([], "")
             self._shell.notice.report(error)
@@ -124,7 +150,7 @@ class ChatSearch(QLineEdit):
 
     async def _add_page(self) -> None:
         last = self.found[-1]
-        scope = SearchScope(after=(last.updated, last.chat))
+        scope = SearchScope(after=(last.updated, last.chat), project=self.project)
         page = await self._shell.services.chats.search(self.text(), scope)
         self._last_page = len(page) != PAGE
         self.found += page
@@ -154,11 +180,13 @@ class ChatSearch(QLineEdit):
     def _insert(self, row: int, chat: ChatHits, skip: int = 0) -> None:
         """Add a chat's rows, less those of its first `skip` messages. The first has the title."""
         hits = [hit for hit in chat.hits if hit.message] or chat.hits
+        listed = self._shell.services.chats.workspace.listing.get(chat.chat)
+        detail = self.tr("Archived") if listed and listed.archived else _day(chat.updated)
         rows: list[tuple[SearchHit | ChatHits, QListWidgetItem]] = []
         for number, hit in enumerate(hits[skip:], skip):
             item = QListWidgetItem(_day(hit.created) if number else chat.title)
             item.setData(Role.NESTED, number > 0)
-            item.setData(Role.DETAIL, None if number else _day(chat.updated))
+            item.setData(Role.DETAIL, None if number else detail)
             if hit.message:
                 item.setData(Role.SNIPPET, pieces(hit))
             said = f"{item.data(Role.DETAIL) or chat.title}. {hit.snippet}"

@@ -1,5 +1,6 @@
 """The window's left side: the sidebar if it fits, or else a narrow rail of icons."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.ui.sidebar.sidebar import IconRail, Sidebar
@@ -38,7 +39,14 @@ class SideColumn(QWidget):
             self._window_state.remember("sidebar", showing)
         self._apply()
 
-    def search(self) -> None:
+    def focus_list(self) -> None:
+        self._revealed = True
+        self._apply()
+        self.sidebar.search.clear()
+        self.sidebar.chats.setFocus(Qt.FocusReason.TabFocusReason)
+
+    def search(self, project: str | None = None) -> None:
+        self.sidebar.search.narrow(project)
         self._revealed = True
         self._apply()
         self.sidebar.search.setFocus()

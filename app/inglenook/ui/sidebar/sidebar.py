@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
 from inglenook.chats.conversation import Conversation
 from inglenook.ui.sidebar.chat_list import ChatList
 from inglenook.ui.sidebar.search import ChatSearch
+from inglenook.ui.sidebar.selection_bar import SelectionBar
 from inglenook.ui.sidebar.status_line import StatusLine
 from inglenook.ui.widgets.columns import sidebar_width
 from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label
@@ -26,9 +27,12 @@ ICONS = {
     Command.SEARCH: "magnifying-glass",
     Command.MODELS: "cube",
     Command.TOOLS: "wrench",
+    Command.NEW_PROJECT: "folder-simple-plus",
+    Command.ARCHIVED: "archive",
     Command.TRASH: "trash",
     Command.SETTINGS: "gear-six",
 }
+NOT_ON_THE_RAIL = Command.NEW_PROJECT, Command.ARCHIVED, Command.TRASH
 
 
 def _icon_button(shell: Shell, command: Command) -> IconButton:
@@ -63,33 +67,51 @@ class Sidebar(QFrame):
         column.addWidget(new)
         column.addSpacing(2)
         column.addWidget(self.search)
+        column.addWidget(self.search.scope)
+        # Once there is a project, the list's heading has the button that adds another.
+        self._first_project = self._row(Command.NEW_PROJECT, "quiet")
         column.addLayout(self._lists, 1)
+        self.selection = SelectionBar(shell, self.chats)
+        column.addWidget(self.selection)
         self._lists.addWidget(self.chats)
         self._lists.addWidget(self.search.results)
         self._cards = QVBoxLayout()
         column.addLayout(self._cards)
         column.addSpacing(4)
+        column.addWidget(self._first_project)
         self.pages: dict[Command, QAbstractButton] = {}
-        for command in (Command.TRASH, Command.MODELS, Command.TOOLS, Command.SETTINGS):
+        for command in (
+            Command.ARCHIVED,
+            Command.TRASH,
+            Command.MODELS,
+            Command.TOOLS,
+            Command.SETTINGS,
+        ):
             self.pages[command] = self._row(command, "quiet")
             self.pages[command].setCheckable(True)
             column.addWidget(self.pages[command])
         self.status = StatusLine(shell)
         column.addWidget(self.status)
         self.search.textChanged.connect(self._switch_lists)
+        self.search.narrowed.connect(self._switch_lists)
         shell.theme.changed.connect(self._fit_text_size)
         self._fit_text_size()
-        follow(self, shell.services.chats.trashed, self._show_trash)
+        follow(self, shell.services.chats.trashed, self._show_put_away)
+        follow(self, shell.services.chats.archived, self._show_put_away)
+        follow(self, shell.services.projects.stored, self._show_put_away)
 
     def add_card(self, card: QWidget) -> None:
         """Add a card below the list of chats."""
         self._cards.addWidget(card)
 
-    def mark(self, page: Command | None, conversation: Conversation) -> None:
-        """Highlight the open page's button, or the open chat if no page is showing."""
+    def mark(self, page: Command | None, conversation: Conversation, project: str | None) -> None:
+        """Highlight the open page's button or `project`, or the open chat if no page is showing."""
         for command, button in self.pages.items():
             button.setChecked(command is page)
-        self.chats.mark_open(None if page else conversation.id)
+        if page:
+            self.chats.mark_open(project, project)
+        else:
+            self.chats.mark_open(conversation.id, conversation.chat.value.project)
         self.status.prefer(conversation.model)
 
     def _row(self, command: Command, kind: ButtonKind) -> Button:
@@ -98,12 +120,18 @@ class Sidebar(QFrame):
         button.clicked.connect(self._shell.actions[command].trigger)
         return button
 
-    def _switch_lists(self, text: str) -> None:
+    def _switch_lists(self) -> None:
+        text, has_projects = self.search.text(), bool(self._shell.services.projects.all)
+        self.search.scope.setVisible(has_projects and bool(text.strip() or self.search.project))
+        self._first_project.setVisible(not has_projects and not text.strip())
         self._lists.setCurrentIndex(bool(text.strip()))
-        self._search_hint.setVisible(not text)
+        self._search_hint.setVisible(not text and not self.search.project)
 
-    def _show_trash(self, trashed: tuple[object, ...]) -> None:
-        self.pages[Command.TRASH].setVisible(bool(trashed))
+    def _show_put_away(self, _: object) -> None:
+        chats, projects = self._shell.services.chats, self._shell.services.projects
+        self.pages[Command.TRASH].setVisible(bool(chats.trashed.value or projects.trashed))
+        self.pages[Command.ARCHIVED].setVisible(bool(chats.archived.value))
+        self._switch_lists()
         self.search.search_soon()
 
     def _fit_text_size(self) -> None:
@@ -128,7 +156,9 @@ class IconRail(QFrame):
         column.setContentsMargins(8, 10, 8, 12)
         column.setSpacing(8)
         buttons = {
-            command: _icon_button(shell, command) for command in ICONS if command != Command.TRASH
+            command: _icon_button(shell, command)
+            for command in ICONS
+            if command not in NOT_ON_THE_RAIL
         }
         for command, button in buttons.items():
             if command is Command.MODELS:

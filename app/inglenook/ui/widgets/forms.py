@@ -84,12 +84,19 @@ class FormField(QWidget):
         self.control.setAccessibleDescription(row.hint)
         self.set_blank(row.blank)
         self.problem = Label(kind="error", wrap=True)
+        self.note = Label(kind="small", wrap=True)
         self._arrange()
         self._fit_text_size()
 
     def set_blank(self, text: str) -> None:
         if isinstance(self.control, QLineEdit | QPlainTextEdit):
             self.control.setPlaceholderText(text)
+
+    def set_note(self, text: str) -> None:
+        """Show a line under the title, such as where the value comes from."""
+        self.note.setText(text)
+        self.note.setVisible(bool(text))
+        self.control.setAccessibleDescription(f"{self._row.hint} {text}".strip())
 
     def set_choices(self, choices: Mapping[Any, str], chosen: Any) -> None:
         """Replace the choices. It does not count as an edit."""
@@ -122,6 +129,8 @@ class FormField(QWidget):
         words.addWidget(Label(self._row.title, wrap=True))
         if self._row.hint:
             words.addWidget(Label(self._row.hint, "small", wrap=True))
+        words.addWidget(self.note)
+        self.note.hide()
         grid.addLayout(words, 0, 0)
         if isinstance(self.control, QPlainTextEdit):
             grid.addWidget(self.control, 1, 0, 1, 2)

@@ -10,6 +10,7 @@ from inglenook.ui.style.theme import Theme
 
 Index = QModelIndex | QPersistentModelIndex
 INSET = 10
+ICON_ROOM = 20
 SNIPPET_LINES = 2
 LEFT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignLeft
 RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
@@ -28,6 +29,15 @@ class Role(IntEnum):
     """Whether the row belongs to one above it, and so is indented, with a small title."""
     BADGE = DETAIL + 6
     """A word in the accent colour, in place of the dot, for a row that needs the user."""
+    ICON = DETAIL + 7
+    """The name of a small icon before the title."""
+    INDENT = DETAIL + 8
+    """Whether the title lines up with those that follow an icon."""
+    BUTTON = DETAIL + 9
+    """The name of an icon at the end of a heading."""
+    QUIET = DETAIL + 10
+    TARGET = DETAIL + 11
+    """Whether what is being dragged would land in this row."""
 
 
 def utf16_length(text: str) -> int:
@@ -56,8 +66,18 @@ class RowDelegate(QStyledItemDelegate):
         box.setHeight(self._title_height(index))
         if index.data(Role.HEADING):
             self._text(painter, box.adjusted(0, 10, 0, 0), index.data(), self._theme.small, "dim")
+            if icon := index.data(Role.BUTTON):
+                self._theme.icon(icon).paint(
+                    painter, QRect(box.right() - 14, box.center().y() - 1, 14, 14)
+                )
         else:
-            self._background(painter, option)
+            self._background(painter, option, index)
+            if icon := index.data(Role.ICON):
+                self._theme.icon(icon).paint(
+                    painter, QRect(box.left(), box.center().y() - 6, 14, 14)
+                )
+            if icon or index.data(Role.INDENT):
+                box.adjust(ICON_ROOM, 0, 0, 0)
             text_box = QRect(box)
             if index.data(Role.MENU) and option.state & QStyle.StateFlag.State_MouseOver:
                 button = QRect(box.right() - 16, box.center().y() - 8, 18, 18)
@@ -73,10 +93,14 @@ class RowDelegate(QStyledItemDelegate):
             return QFontMetrics(self._theme.small).height() + 10
         return QFontMetrics(self._theme.font).height() + 16
 
-    def _background(self, painter: QPainter, option: QStyleOptionViewItem) -> None:
+    def _background(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         state, flag = option.state, QStyle.StateFlag
         ringed = state & flag.State_HasFocus and state & flag.State_KeyboardFocusChange
-        painter.setPen(self._theme.colour("accent") if ringed else Qt.GlobalColor.transparent)
+        painter.setPen(
+            self._theme.colour("accent")
+            if ringed or index.data(Role.TARGET)
+            else Qt.GlobalColor.transparent
+        )
         if state & (flag.State_Selected | flag.State_MouseOver):
             painter.setBrush(
                 self._theme.colour("selected" if state & flag.State_Selected else "soft")
@@ -109,7 +133,7 @@ class RowDelegate(QStyledItemDelegate):
             colour = "text" if index.data(Role.SNIPPET) else "accent"
             self._text(painter, box, index.data(), self._theme.small, colour)
             return
-        usable = index.flags() & Qt.ItemFlag.ItemIsEnabled
+        usable = index.flags() & Qt.ItemFlag.ItemIsEnabled and not index.data(Role.QUIET)
         self._text(painter, box, index.data(), self._theme.font, "text" if usable else "dim")
 
     def _text(

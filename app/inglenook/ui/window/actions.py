@@ -19,7 +19,10 @@ class Command(Enum):
     """Each member's value is its menu, its group within that menu, its title and its shortcuts."""
 
     NEW_CHAT = Menu.FILE, 0, QT_TR_NOOP("New chat"), "Ctrl+N"
+    NEW_PROJECT_CHAT = Menu.FILE, 0, QT_TR_NOOP("New chat in this project"), "Ctrl+Shift+N"
+    NEW_PROJECT = Menu.FILE, 0, QT_TR_NOOP("New project")
     SEARCH = Menu.FILE, 0, QT_TR_NOOP("Search all chats"), "Ctrl+K"
+    SEARCH_PROJECT = Menu.FILE, 0, QT_TR_NOOP("Search this project"), "Ctrl+Shift+K"
     IMPORT = Menu.FILE, 1, QT_TR_NOOP("Import chats…")
     EXPORT_MARKDOWN = Menu.FILE, 1, QT_TR_NOOP("Export as Markdown…"), "Ctrl+Shift+S"
     EXPORT_HTML = Menu.FILE, 1, QT_TR_NOOP("Export as HTML…")
@@ -27,6 +30,8 @@ class Command(Enum):
     EXPORT_PDF = Menu.FILE, 1, QT_TR_NOOP("Export as PDF…")
     MODELS = Menu.FILE, 2, QT_TR_NOOP("Models"), "Ctrl+Shift+M"
     TOOLS = Menu.FILE, 2, QT_TR_NOOP("Tools")
+    PROJECT = Menu.FILE, 2, QT_TR_NOOP("Project settings")
+    ARCHIVED = Menu.FILE, 2, QT_TR_NOOP("Archive")
     TRASH = Menu.FILE, 2, QT_TR_NOOP("Trash")
     SETTINGS = Menu.FILE, 2, QT_TR_NOOP("Settings"), "Ctrl+,"
     QUIT = Menu.FILE, 3, QT_TR_NOOP("Quit"), "Ctrl+Q"
@@ -47,12 +52,16 @@ class Command(Enum):
     SUMMARY = Menu.CHAT, 1, QT_TR_NOOP("Summary of earlier messages")
     RENAME = Menu.CHAT, 2, QT_TR_NOOP("Rename chat"), "F2"
     PIN = Menu.CHAT, 2, QT_TR_NOOP("Pin or unpin chat")
+    MOVE = Menu.CHAT, 2, QT_TR_NOOP("Move to a project…"), "Ctrl+Shift+O"
+    ARCHIVE = Menu.CHAT, 2, QT_TR_NOOP("Archive or unarchive chat"), "Ctrl+Shift+A"
     DELETE = Menu.CHAT, 2, QT_TR_NOOP("Delete chat"), "Ctrl+Shift+Backspace"
     UNDO_DELETE = Menu.CHAT, 2, QT_TR_NOOP("Undo deleting a chat"), "Ctrl+Shift+T"
+    UNDO_FILING = Menu.CHAT, 2, QT_TR_NOOP("Undo the last change to the list")
 
     PALETTE = Menu.VIEW, 0, QT_TR_NOOP("Command palette"), "Ctrl+Shift+P"
     MENU = Menu.VIEW, 0, QT_TR_NOOP("Open the menu"), "F10"
     SIDEBAR = Menu.VIEW, 0, QT_TR_NOOP("Show or hide the sidebar"), "Ctrl+B"
+    CHAT_LIST = Menu.VIEW, 1, QT_TR_NOOP("Go to the list of chats"), "Ctrl+Shift+B"
     NEXT_CHAT = Menu.VIEW, 1, QT_TR_NOOP("Next chat"), "Ctrl+PgDown"
     PREVIOUS_CHAT = Menu.VIEW, 1, QT_TR_NOOP("Previous chat"), "Ctrl+PgUp"
     SPLIT = Menu.VIEW, 2, QT_TR_NOOP("Split"), "Ctrl+\\"

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu, QMenuBar
 from inglenook.ui.panels.panel_host import PanelHost
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import MOST_PANES
-from inglenook.ui.sidebar.chat_commands import ChatCommands
+from inglenook.ui.projects.commands import ProjectCommands
 from inglenook.ui.sidebar.side_column import SideColumn
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.pages import Pages
@@ -27,19 +27,32 @@ EXPORTS: dict[Command, "Format"] = {
     Command.EXPORT_JSON: "json",
     Command.EXPORT_PDF: "pdf",
 }
+NEED_PROJECT = Command.NEW_PROJECT_CHAT, Command.SEARCH_PROJECT, Command.PROJECT
 NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY, Command.FIND)
 
 
 class CommandHandlers(QObject):
     def __init__(
-        self, shell: Shell, side: SideColumn, pages: Pages, panels: PanelHost, chats: ChatCommands
+        self,
+        shell: Shell,
+        side: SideColumn,
+        pages: Pages,
+        panels: PanelHost,
+        projects: ProjectCommands,
     ) -> None:
         super().__init__(pages)
         self._shell, self._side, self._pages, self._panes = shell, side, pages, pages.panes
         panes, in_pane = pages.panes, self._in_pane
+        self._projects = projects
+        chats, filing, in_project = projects.chats, projects.chats.filing, self._in_project
         shell.actions.bind(
             {
                 Command.NEW_CHAT: chats.new,
+                Command.NEW_PROJECT_CHAT: in_project(projects.new_chat),
+                Command.NEW_PROJECT: projects.create,
+                Command.SEARCH_PROJECT: in_project(side.search),
+                Command.PROJECT: in_project(pages.show_project),
+                Command.ARCHIVED: partial(pages.toggle, Command.ARCHIVED),
                 Command.SEARCH: side.search,
                 **{command: partial(self._export, kind) for command, kind in EXPORTS.items()},
                 Command.IMPORT: partial(pages.toggle, Command.IMPORT),
@@ -62,9 +75,13 @@ class CommandHandlers(QObject):
                 Command.CHAT_SETTINGS: in_pane(lambda _: panels.toggle(Command.CHAT_SETTINGS)),
                 Command.INSPECT: in_pane(lambda _: panels.toggle(Command.INSPECT)),
                 Command.SUMMARY: in_pane(lambda _: panels.toggle(Command.SUMMARY)),
-                Command.RENAME: lambda: chats.rename(chats.target),
+                Command.RENAME: self._rename,
                 Command.PIN: lambda: chats.pin(chats.target),
-                Command.DELETE: lambda: chats.delete(chats.target.id),
+                Command.MOVE: lambda: filing.offer_projects(chats.targets),
+                Command.ARCHIVE: lambda: filing.archive(chats.targets),
+                Command.DELETE: self._delete,
+                Command.UNDO_FILING: filing.undo,
+                Command.CHAT_LIST: side.focus_list,
                 Command.UNDO_DELETE: chats.undo_delete,
                 Command.PALETTE: self._open_palette,
                 Command.MENU: self._open_menu,
@@ -87,6 +104,10 @@ class CommandHandlers(QObject):
                 self._bar.addMenu(menu)
         panes.changed.connect(self._enable)
         side.sidebar.chats.focus_changed.connect(self._enable)
+        side.sidebar.chats.picked_changed.connect(self._enable)
+        pages.currentChanged.connect(self._enable)
+        follow(self, filing.last_undo, self._enable)
+        follow(self, shell.services.projects.stored, self._enable)
         follow(self, shell.services.chats.trashed, self._enable)
         follow(self, shell.services.chats.writing, self._enable)
         follow(self, shell.services.chats.asking, self._enable)
@@ -99,17 +120,43 @@ class CommandHandlers(QObject):
 
         return run
 
+    def _in_project(self, act: Callable[[str], object]) -> Callable[[], object]:
+        return lambda: (project := self._project()) and act(project)
+
+    def _project(self) -> str | None:
+        """The project that has the keyboard's focus, or whose page or chat is showing."""
+        chat = self._panes.active.conversation.chat.value
+        wanted = self._projects.pointed or self._pages.project or chat.project
+        return wanted if self._shell.services.projects.get(wanted) else None
+
+    def _rename(self) -> None:
+        if project := self._projects.pointed or self._pages.project:
+            self._projects.rename(project)
+        else:
+            self._projects.chats.rename(self._projects.chats.target)
+
+    def _delete(self) -> None:
+        if (project := self._projects.pointed) and not self._side.sidebar.chats.picked:
+            self._projects.delete(project)
+        else:
+            self._projects.chats.delete_targets()
+
     def _enable(self, _: object = None) -> None:
         if not self._panes.all:
             return
         conversation, count = self._panes.active.conversation, len(self._panes.all)
         chat = conversation.chat.value
         listed = conversation.branch or chat.draft or chat.attached
+        chats = self._side.sidebar.chats
+        pointed = chats.picked or (chats.hasFocus() and chats.chats.chat_at(chats.currentIndex()))
         usable = {
+            **dict.fromkeys(NEED_PROJECT, self._project()),
+            Command.ARCHIVE: listed or pointed,
+            Command.UNDO_FILING: self._projects.chats.filing.last_undo.value,
             **dict.fromkeys(NEED_MESSAGES, conversation.branch),
             **dict.fromkeys(
                 (Command.RENAME, Command.PIN, Command.DELETE),
-                listed or self._side.sidebar.chats.hasFocus(),
+                listed or pointed or self._projects.pointed,
             ),
             Command.STOP: conversation.id in self._shell.services.chats.writing.value,
             Command.ANSWER_CALL: conversation.id in self._shell.services.chats.asking.value,
@@ -124,6 +171,9 @@ class CommandHandlers(QObject):
     def _export(self, kind: "Format") -> None:
         from inglenook.ui.transfer.export_dialog import ExportDialog
 
+        if kind != "pdf" and (picked := self._side.sidebar.chats.picked):
+            self._projects.chats.filing.export(picked, kind)
+            return
         chat = self._panes.active.conversation.chat.value
         ExportDialog(self._shell, chat, kind, self._pages).open()
 

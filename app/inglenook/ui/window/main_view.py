@@ -14,6 +14,7 @@ from inglenook.tasks import Tasks
 from inglenook.ui.panels.panel_host import PanelHost
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import Panes
+from inglenook.ui.projects.commands import ProjectCommands
 from inglenook.ui.sidebar.chat_commands import ChatCommands
 from inglenook.ui.sidebar.side_column import SideColumn
 from inglenook.ui.startup.window_frame import WindowFrame
@@ -47,11 +48,12 @@ class MainView(QWidget):
         self.side = SideColumn(shell)
         self.panes = Panes(shell)
         self.importer = ImportQueue(shell, self)
-        self.pages = Pages(shell, self.panes, self.importer)
+        self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
+        self.projects = ProjectCommands(shell, self.side, self.chats)
+        self.pages = Pages(shell, self.panes, self.importer, self.projects)
         ImportPresenter(shell, self.importer, self.side.sidebar, self.pages)
         self.panels = PanelHost(shell, self.panes)
-        self.chats = ChatCommands(shell, self.side.sidebar, self.panes)
-        self._commands = CommandHandlers(shell, self.side, self.pages, self.panels, self.chats)
+        self._commands = CommandHandlers(shell, self.side, self.pages, self.panels, self.projects)
         # The status line shows a load's notes, but one that comes later could go unseen there.
         teller = NoteTeller(lambda _, note: notice.tell(note), at_load=False)
         follow(self, services.models.status, teller)
@@ -76,7 +78,7 @@ class MainView(QWidget):
         if model:
             await self._start_chat_with(model)
         DefaultModel(self.shell, self.panes)
-        self._share_width()
+        follow(self, self.shell.services.projects.stored, lambda _: self._show_location())
         self.frame.fill(self, self.panes.active.box, self.shell.actions)
         self._storage = StorageNotices(self.shell, self)
         self.frame.close_requested.connect(self._close)
@@ -165,9 +167,11 @@ class MainView(QWidget):
     def _show_location(self) -> None:
         page, conversation = self.pages.current, self.panes.active.conversation
         name = page.title if page else conversation.chat.value.title or self.tr("New chat")
+        if project := self.shell.services.projects.get(self.pages.project):
+            name = project.name
         # Qt treats "[*]" in a title as its placeholder for unsaved changes. Doubling escapes it.
         self.frame.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
-        self.side.sidebar.mark(page, conversation)
+        self.side.sidebar.mark(page, conversation, self.pages.project)
         # With several panes, header buttons lie where the notice appears, so move it below them.
         crowded = not page and len(self.panes.all) > 1
         self.shell.notice.keep_clear(self.panes.active.header.sizeHint().height() * crowded)

@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.ui.panes.panes import Panes
+from inglenook.ui.projects.commands import ProjectCommands
 from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
@@ -17,9 +18,14 @@ if TYPE_CHECKING:
 class Pages(QStackedWidget):
     model_chosen = Signal(str)
 
-    def __init__(self, shell: Shell, panes: Panes, importer: ImportQueue) -> None:
+    def __init__(
+        self, shell: Shell, panes: Panes, importer: ImportQueue, projects: ProjectCommands
+    ) -> None:
         super().__init__()
-        self._importer = importer
+        self._importer, self._projects = importer, projects
+        self.project: str | None = None
+        """The id of the project whose page is showing."""
+        projects.opened.connect(self.show_project)
         self._shell, self.panes = shell, panes
         self.current: Command | None = None
         """The command that opened the page, or None while the panes show."""
@@ -32,12 +38,29 @@ class Pages(QStackedWidget):
             self._built[page] = self._build(page)
             self.addWidget(self._built[page])
         self.current = page
+        if page is not Command.PROJECT:
+            self.project = None
         self.setCurrentWidget(self._built[page])
+        if page is not Command.PROJECT and (left := self._built.pop(Command.PROJECT, None)):
+            left.deleteLater()
         if self.isVisible():
             (self._built[page] if page else self.panes.active.box).setFocus()
 
     def toggle(self, page: Command) -> None:
         self.go(None if self.current is page else page)
+
+    def show_project(self, project: str) -> None:
+        from inglenook.ui.projects.page import ProjectPage
+
+        if project != self.project and (found := self._shell.services.projects.get(project)):
+            before = self._built.get(Command.PROJECT)
+            page = self._built[Command.PROJECT] = ProjectPage(self._shell, self._projects, found)
+            page.closed.connect(lambda: self.go(None) if self.project == project else None)
+            self.addWidget(page)
+            self.project = project
+            self.go(Command.PROJECT)
+            if before:
+                before.deleteLater()
 
     def show_model(self, name: str) -> None:
         self.go(Command.MODELS)
@@ -57,6 +80,10 @@ class Pages(QStackedWidget):
             from inglenook.ui.tools.page import ToolsPage
 
             return ToolsPage(self._shell)
+        if page is Command.ARCHIVED:
+            from inglenook.ui.window.archive_page import ArchivePage
+
+            return ArchivePage(self._shell, self._projects.chats)
         if page is Command.TRASH:
             from inglenook.ui.window.trash_page import TrashPage
 

@@ -1,9 +1,10 @@
-"""The trash: deleted chats, to restore or to delete for good."""
+"""The trash: deleted chats and projects, to restore or to delete for good."""
 
 from PySide6.QtCore import QDateTime, QLocale, Qt
 from PySide6.QtGui import QFocusEvent
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
+from inglenook.chats.project import Project
 from inglenook.chats.records import ChatSummary
 from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
 from inglenook.ui.widgets.controls import Button, Label
@@ -16,6 +17,7 @@ class TrashPage(QWidget):
         super().__init__()
         self._shell = shell
         self._chats: tuple[ChatSummary, ...] = ()
+        self._projects: list[Project] = []
         self._about = Label(kind="dim", wrap=True)
         self.list = QListWidget()
         self.list.setAccessibleName(self.tr("Deleted chats"))
@@ -49,51 +51,71 @@ class TrashPage(QWidget):
         self.empty.clicked.connect(self._offer_to_empty)
         shell.theme.changed.connect(self.list.doItemsLayout)
         follow(self, shell.services.chats.trashed, self._show)
+        follow(self, shell.services.projects.stored, self._show)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         self.list.setFocus()
 
-    def _show(self, chats: tuple[ChatSummary, ...]) -> None:
-        row = self.list.currentRow() if self._chats else 0
+    def _show(self, _: object) -> None:
+        chats, projects = (
+            self._shell.services.chats.trashed.value,
+            self._shell.services.projects.trashed,
+        )
+        row = self.list.currentRow() if self.list.count() else 0
         self.list.clear()
-        self._chats = chats
+        self._chats, self._projects = chats, projects
+        for project in projects:
+            QListWidgetItem(project.name, self.list).setData(Role.DETAIL, self.tr("Project"))
         for chat in chats:
             item = QListWidgetItem(chat.title or self.tr("New chat"), self.list)
             day = QDateTime.fromSecsSinceEpoch(int(chat.trashed or 0)).date()
             item.setData(Role.DETAIL, QLocale().toString(day, "d MMM yyyy"))
-        self.list.setCurrentRow(min(row, len(chats) - 1))
+        self.list.setCurrentRow(min(row, self.list.count() - 1))
         self._about.setText(
             self.tr("Deleted chats stay here until you delete them for good.")
-            if chats
+            if chats or projects
             else self.tr("The trash is empty.")
         )
         self._enable()
 
-    def _selected(self) -> list[str]:
-        return [self._chats[index.row()].id for index in self.list.selectedIndexes()]
+    def _selected(self) -> tuple[list[str], list[str]]:
+        """The ids of the selected projects, and those of the selected chats."""
+        rows, first = [index.row() for index in self.list.selectedIndexes()], len(self._projects)
+        projects = [self._projects[row].id for row in rows if row < first]
+        return projects, [self._chats[row - first].id for row in rows if row >= first]
+
+    def _erase(self, projects: list[str], chats: list[str]) -> None:
+        services, tasks = self._shell.services, self._shell.critical_tasks
+        if projects:
+            tasks.start(services.projects.delete(projects))
+        if chats:
+            tasks.start(services.chats.delete(*chats))
 
     def _enable(self) -> None:
         for button in (self.restore, self.delete):
             button.setEnabled(bool(self.list.selectedItems()))
-        self.empty.setEnabled(bool(self._chats))
+        self.empty.setEnabled(bool(self._chats or self._projects))
 
     def _restore(self) -> None:
-        for chat in self._selected():
-            self._shell.services.chats.restore(chat)
+        projects, chats = self._selected()
+        for project in projects:
+            self._shell.services.projects.restore(project)
+        self._shell.services.chats.restore(*chats)
 
     def _delete(self) -> None:
-        self._shell.critical_tasks.start(self._shell.services.chats.delete(*self._selected()))
+        self._erase(*self._selected())
         # Clear the selection, or a double click on the button would delete the next chat too.
         self.list.setFocus()
         self.list.selectionModel().clear()
 
     def _offer_to_empty(self) -> None:
-        shell, listed = self._shell, {chat.id for chat in self._chats}
+        shell, listed = self._shell, {*(c.id for c in self._chats), *(p.id for p in self._projects)}
 
         def empty() -> None:
-            chats = shell.services.chats
-            still_there = (chat.id for chat in chats.trashed.value if chat.id in listed)
-            shell.critical_tasks.start(chats.delete(*still_there))
+            self._erase(
+                [each.id for each in shell.services.projects.trashed if each.id in listed],
+                [each.id for each in shell.services.chats.trashed.value if each.id in listed],
+            )
 
         question = self.tr("Delete everything in the trash? This cannot be undone.")
         shell.notice.warn(question, self.tr("Delete for good"), empty)

@@ -1,0 +1,1 @@
+"""Projects in the window: their page, and the commands on them."""

@@ -1,0 +1,177 @@
+"""A project's page: its instructions, files, model, tools and sampling values."""
+
+from functools import partial
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout
+
+from inglenook.chats.project import Project
+from inglenook.chats.records import ChatSettings
+from inglenook.tools.records import FILES, PYTHON
+from inglenook.ui.panels.sampling import effort_titles, sampling_rows
+from inglenook.ui.panes.model_picker import ModelPicker
+from inglenook.ui.projects.commands import ProjectCommands
+from inglenook.ui.projects.file_list import ProjectFileList
+from inglenook.ui.widgets.columns import ScrollingColumn
+from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label
+from inglenook.ui.widgets.editor import files_in
+from inglenook.ui.widgets.forms import Form, FormRow
+from inglenook.ui.window.shell import Shell, follow
+from inglenook_engine.errors import InglenookError
+
+CONTROL_WIDTH = 8
+
+
+class ProjectPage(ScrollingColumn):
+    closed = Signal()
+    """Emitted when the project is deleted."""
+
+    def __init__(self, shell: Shell, commands: ProjectCommands, project: Project) -> None:
+        super().__init__(side=24, top=24)
+        self.id = project.id
+        self._shell, self._commands, self._projects = shell, commands, shell.services.projects
+        self._project = project
+        self.setAcceptDrops(True)
+        self._add_title()
+        hint = self.tr("Every chat in the project follows them, from its next message.")
+        row = FormRow(
+            "system_prompt", self.tr("Instructions"), hint, blank=self.tr("How it should answer")
+        )
+        self.instructions = Form(project.settings, [row], CONTROL_WIDTH)
+        self.column.addWidget(self.instructions)
+        self.files = ProjectFileList(shell, project.id)
+        self.column.addWidget(self.files)
+        self._add_new_chat_settings()
+        self._add_sampling()
+        self.column.addStretch()
+        self.setFocusProxy(self.instructions.fields["system_prompt"].control)
+        for form in self._forms:
+            form.changed.connect(self._save)
+        follow(self, shell.services.tools.sources, self._list_tools)
+        follow(self, self._projects.stored, self._show)
+        follow(self, shell.services.chats.all, self._count_chats)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if files_in(event.mimeData()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    dragMoveEvent = dragEnterEvent  # type: ignore[assignment]
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # Force a copy: after a move, the file manager would delete the dropped file.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self._projects.files(self.id).add(files_in(event.mimeData()))
+
+    @property
+    def _forms(self) -> tuple[Form, ...]:
+        return self.instructions, self.thinking, self.sampling
+
+    def _add_title(self) -> None:
+        self.title, self._about = ElidedLabel(kind="title"), Label(kind="dim")
+        new = Button(self.tr("New chat"), "primary")
+        new.setAccessibleName(self.tr("New chat in this project"))
+        more = IconButton(self._shell.theme, "dots-three-bold", self.tr("More for this project"))
+        new.clicked.connect(lambda: self._commands.new_chat(self.id))
+        more.clicked.connect(
+            lambda: self._commands.offer_menu(self.id, more.mapToGlobal(more.rect().bottomLeft()))
+        )
+        words = QVBoxLayout()
+        words.setSpacing(0)
+        words.addWidget(self.title)
+        words.addWidget(self._about)
+        row = QHBoxLayout()
+        row.setSpacing(8)
+        row.addLayout(words, 1)
+        row.addWidget(new)
+        row.addWidget(more)
+        self.column.addLayout(row)
+
+    def _add_new_chat_settings(self) -> None:
+        self.column.addSpacing(12)
+        self.column.addWidget(Label(self.tr("New chats start with"), "heading"))
+        self.model = ModelPicker(self._shell)
+        self.model.setToolTip("")
+        self.model.clicked.connect(
+            lambda: self.model.choose(partial(self._projects.set_model, self.id))
+        )
+        self._any_model = IconButton(self._shell.theme, "x", self.tr("Use whichever model is open"))
+        self._any_model.clicked.connect(lambda: self._projects.set_model(self.id, None))
+        row = QHBoxLayout()
+        row.addWidget(Label(self.tr("Model")), 1)
+        row.addWidget(self.model)
+        row.addWidget(self._any_model)
+        self.column.addLayout(row)
+        rows = [
+            FormRow("thinking", self.tr("Think before answering")),
+            FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=effort_titles()),
+        ]
+        self.thinking = Form(self._project.settings, rows, CONTROL_WIDTH)
+        self.column.addWidget(self.thinking)
+        self.tools: dict[str, QCheckBox] = {}
+        self._tool_column = QVBoxLayout()
+        self._tool_column.setSpacing(6)
+        self._tool_column.addWidget(Label(self.tr("Tools")))
+        self.column.addLayout(self._tool_column)
+
+    def _add_sampling(self) -> None:
+        self.column.addSpacing(12)
+        self.column.addWidget(Label(self.tr("Sampling"), "heading"))
+        hint = self.tr("For every chat in the project that has no value of its own.")
+        self.column.addWidget(Label(hint, "small", wrap=True))
+        rows = [replace(row, blank=row.blank or self.tr("Model’s own")) for row in sampling_rows()]
+        self.sampling = Form(self._project.settings, rows, CONTROL_WIDTH)
+        self.column.addWidget(self.sampling)
+
+    def _list_tools(self, _: object) -> None:
+        titles = {PYTHON: self.tr("Python"), FILES: self.tr("Search and read the files")}
+        for source in self._shell.services.tools.sources.value:
+            place = source.place if source.enabled else self.tr("Switched off")
+            titles.setdefault(source.name, f"{source.name} · {place}")
+        for name in self._project.settings.tools:
+            titles.setdefault(name, self.tr("{} · Removed").format(name))
+        for name in titles:
+            if name not in self.tools:
+                box = self.tools[name] = QCheckBox()
+                box.clicked.connect(partial(self._switch_tool, name))
+                self._tool_column.addWidget(box)
+        for name, box in self.tools.items():
+            box.setVisible(name in titles)
+            box.setText(titles.get(name, name).replace("&", "&&"))
+            box.setChecked(name in self._project.settings.tools)
+
+    def _switch_tool(self, name: str, _: bool = False) -> None:
+        settings = self._project.settings
+        others = tuple(each for each in settings.tools if each != name)
+        self._save(
+            replace(settings, tools=(*others, name) if self.tools[name].isChecked() else others)
+        )
+
+    def _save(self, settings: ChatSettings) -> None:
+        try:
+            self._projects.set_settings(self.id, settings)
+        except InglenookError as error:
+            self._shell.notice.report(error)
+
+    def _show(self, _: object) -> None:
+        if not (project := self._projects.get(self.id)):
+            self.closed.emit()
+            return
+        self._project = project
+        self.title.setText(project.name)
+        self.model.show_model(project.model)
+        self._any_model.setVisible(project.model is not None)
+        for form in self._forms:
+            form.show_record(project.settings)
+        self._list_tools(None)
+
+    def _count_chats(self, _: object) -> None:
+        count = len(self._projects.chats_in(self.id))
+        words = {
+            0: self.tr("Drag chats onto it in the sidebar, or start one."),
+            1: self.tr("1 chat"),
+        }
+        self._about.setText(words.get(count, self.tr("{:,} chats").format(count)))
