@@ -1,8 +1,8 @@
-"""How often the right passage is among the first five, and how time grows with the pages.
+"""How often the right passage is found and sent, and how time grows with the pages.
 
 python -m benchmarks.retrieval [--tuning] [--check] [--no-times]
 
-It uses the embedding model of the tests, which is pulled once.
+It uses the tests' embedding model, and their chat model to count tokens. Each is pulled once.
 """
 
 import argparse
@@ -17,16 +17,23 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 from benchmarks.retrieval_questions import TESTED, TUNING
+from inglenook.chats.prompt.builder import PromptSource, build
+from inglenook.chats.prompt.context_sizes import ContextSizes
+from inglenook.chats.prompt.files import FileReader
+from inglenook.chats.records import ChatSettings, Message, plain_steps
 from inglenook.documents.extraction import extract
 from inglenook.documents.formats import from_text
 from inglenook.documents.search import EMBEDDER, PassageSearch, embedder_in, rank
 from inglenook.services import open_services
 from inglenook_engine.weights.convert import DEFAULT_QUANTISATION
 from tests.support.document_files import pdf
-from tests.support.real_models import cached_model
+from tests.support.real_models import SMALL, cached_model
 
 FIRST = 5
 PAGES = 20
+CONTEXT = 8192
+SPEEDS = (50, 100, 200, 400)
+"""Reading speeds, in tokens a second. They are given and not timed, so the counts repeat."""
 
 
 def document(name):
@@ -77,6 +84,12 @@ async def hit_rates(facts, model, check):
         print(f"{len(questions)} questions over {sum(map(len, passages))} passages")
         if check:
             return
+        spans = {
+            key: (each.attachment.document, *span)
+            for each, own in zip(documents, passages, strict=True)
+            for key, span in own.items()
+        }
+        sent = await sent_rates(questions, documents, spans, search, services)
         embedder = embedder_in(services.library)
         vectors = await search.vectors(embedder, documents, passages, lambda _: None)
         async with services.models.use(embedder.name, kind="embedding") as connector:
@@ -93,11 +106,51 @@ async def hit_rates(facts, model, check):
                     hits.setdefault(way, {}).setdefault(group, []).append(
                         bool(right & {*best[:FIRST]})
                     )
+    print_rates(f"Among the first {FIRST}", hits)
+    print_rates(f"Among those sent at {CONTEXT:,}", sent)
+
+
+async def sent_rates(questions, documents, spans, search, services):
+    """Build each question's prompt as Send does, and look for the right passage in it."""
+    by_id = {each.attachment.document: each for each in documents}
+    attachments = tuple(each.attachment for each in documents)
+
+    async def load(files):
+        return [by_id[file.document] for file in files]
+
+    async def sent(question, speed):
+        steps = plain_steps(question)
+        asking = Message(
+            id="1", parent=None, role="user", steps=steps, created=0, attachments=attachments
+        )
+        built = await build(
+            PromptSource([asking], ChatSettings(), load),
+            ContextSizes(CONTEXT, CONTEXT, CONTEXT, speed),
+            connector.count_tokens,
+            FileReader(connector, search, lambda _: None),
+        )
+        assert len(built.too_long) == len(documents), "A file went in whole."
+        return {(each.document, each.start, each.end) for each in built.coverage.sources}
+
+    [model] = await services.library.add(await asyncio.to_thread(cached_model, SMALL, "Q8_0"))
+    hits = {}
+    async with services.models.use(model.name) as connector:
+        for speed in SPEEDS:
+            found, counts = {}, []
+            for kind, question, right in questions:
+                counts.append(len(passages := await sent(question, speed)))
+                for group in (kind, "all"):
+                    found.setdefault(group, []).append(any(spans[key] in passages for key in right))
+            hits[f"{speed} tokens/s: {min(counts)} to {max(counts)} passages"] = found
+    return hits
+
+
+def print_rates(title, hits):
     groups = ("direct", "paraphrased", "all")
-    print(" " * 10 + "".join(f"{group:>16}" for group in groups))
+    print(f"\n{title:34}" + "".join(f"{group:>16}" for group in groups))
     for way, found in hits.items():
         cells = ((sum(found[group]), len(found[group])) for group in groups)
-        print(f"{way:10}" + "".join(f"{f'{n}/{of} = {n / of:.2f}':>16}" for n, of in cells))
+        print(f"{way:34}" + "".join(f"{f'{n}/{of} = {n / of:.2f}':>16}" for n, of in cells))
 
 
 async def seconds(pages, model):
