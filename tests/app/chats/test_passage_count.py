@@ -19,7 +19,9 @@ async def passages_sent(chat):
 
 def timed(seconds, tokens=2000, model="first"):
     question, reply = thread("Why?", "Because.")
-    report = ReplyReport(prompt_tokens=tokens + 9000, cached_tokens=9000, first_token_seconds=seconds)
+    report = ReplyReport(
+        prompt_tokens=tokens + 9000, cached_tokens=9000, first_token_seconds=seconds
+    )
     return [question, replace(reply, report=report, model=model)]
 
 

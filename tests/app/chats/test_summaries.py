@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from inglenook.chats.calls.step import CallStep
 from inglenook.chats.records import Activity, ChatSettings, Summary, TextStep
+from inglenook.documents.image_files import read_image
 from inglenook.transfer.export import render
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.formats import own
 from inglenook_engine.requests import Priority
+from tests.support.image_files import plain
 from tests.support.remote_standin import standing_in
 from tests.support.sample_chats import archive, on_disk, say, store, thread
 from tests.support.scripted import calling
@@ -255,3 +257,12 @@ async def test_a_summary_gives_way_to_a_message_that_needs_all_the_room(chats):
     reply = await say(await stored(chats, messages), "z" * 2900)
     assert (reply.state, reply.report.messages_left_out) == ("complete", 10)
     assert "no room" in reply.report.summary_problem
+
+
+async def test_the_model_sees_an_image_while_it_summarises_and_not_after(chats, script):
+    script.sees_images, chat = True, chats.new()
+    chat.files.add(read_image(plain("red"), "red.png"))
+    report = await summarised(chat)
+    assert len(asked(script)[0].messages[0].images) == 1
+    assert not any(turn.images for turn in script.requests[-1].messages)
+    assert report.messages_left_out == 0
