@@ -24,6 +24,7 @@ BY_IMPORT = {
     "jsonschema",
     "llama-cpp-python",
     "numpy",
+    "pillow",
     "psutil",
     "pyside6-essentials",
     "pywin32",
@@ -39,6 +40,7 @@ UNUSED = (
     "PySide6.QtOpenGLWidgets",
     "PySide6.QtTest",
     "tkinter",
+    *(f"PIL.{name}" for name in ("_avif", "_imagingft", "_imagingtk", "ImageQt", "ImageTk")),
     "curses",
     "lib2to3",
     "pydoc_data",
@@ -47,6 +49,8 @@ UNUSED = (
     "_gdbm",
     "_dbm",
 )
+IMAGE_PLUGINS = {"Bmp", "Gif", "Jpeg", "Mpo", "Png", "Tiff", "WebP"}
+"""Pillow's plugins for the formats that the app reads. The others are left out."""
 NOT_AT_RUN_TIME = re.compile(
     r"(^|/)(tests?|testing|__pycache__|__pyinstaller|sboms|\.\.)/"
     r"|(/__main__\.py|/py\.typed|/RECORD|/direct_url\.json|\.(pyi|pyx|pxd|pxi|pth|c|h|cpp))$"
@@ -70,7 +74,16 @@ def excluded_modules() -> list[str]:
             and not {"inglenook", *libraries()}.intersection(map(canonical, owners))
         ]
         + list(UNUSED)
+        + list(_unused_image_plugins())
     )
+
+
+def _unused_image_plugins() -> Iterator[str]:
+    for file in libraries()["pillow"].files or ():
+        if (found := re.fullmatch(r"(\w+)ImagePlugin\.py", file.name)) and found[
+            1
+        ] not in IMAGE_PLUGINS:
+            yield f"PIL.{file.stem}"
 
 
 def modules_and_data() -> tuple[list[str], list[tuple[str, str]]]:

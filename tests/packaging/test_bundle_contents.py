@@ -1,4 +1,5 @@
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 from PySide6.QtGui import QImage
 
 from inglenook_build import contents, freeze, icons, licences, trim
+from tests.support.image_files import plain
 
 SITE = "/env/lib/python3.11/site-packages"
 
@@ -42,6 +44,18 @@ def test_what_is_found_by_name_goes_in_and_development_tools_stay_out():
     excluded = contents.excluded_modules()
     assert {"pytest", "mypy", "readline"} <= set(excluded)
     assert not {"yaml", "inglenook", "numpy"} & set(excluded)
+
+
+def test_images_are_read_with_only_the_bundled_parts_of_pillow(tmp_path):
+    left_out = [name for name in contents.excluded_modules() if name.startswith("PIL.")]
+    assert {"PIL._avif", "PIL.EpsImagePlugin"} <= set(left_out)
+    for kind in ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF"):
+        (tmp_path / f"image.{kind}").write_bytes(plain(kind=kind))
+    code = f"""import pathlib, sys
+sys.modules.update(dict.fromkeys({left_out}))
+from inglenook.documents.image_files import read_image
+for path in sys.argv[1:]: read_image(pathlib.Path(path).read_bytes(), path)"""
+    subprocess.run([sys.executable, "-c", code, *tmp_path.glob("image.*")], check=True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="a rule for Linux")
