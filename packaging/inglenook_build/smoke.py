@@ -9,11 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
-from PIL import Image
 
 from inglenook import __version__
 
-from . import desktop, driver
+from . import desktop, driver, seeing
 from .driver import App, expect
 from .places import cache, program
 from .steps import say
@@ -42,13 +41,15 @@ def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
         app.answers(model)
         say("Trying the parts that load native libraries on first use")
         reads_a_pdf(app, model)
-        decodes_images(app, model)
+        seeing.decodes_images(app, model, also=app.data / "note.pdf")
         serves_json(app, model)
         starts_tools(app)
         if sys.platform == "linux":
             say("Chatting in the bundle's window")
             source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
             chat_in_window(app, source, model, shots)
+            say("Pasting a screenshot into the bundle's window")
+            seeing.answers_a_screenshot(App(frozen, Path(scratch, "seeing")), shots)
         else:
             say("Opening the bundle's window")
             windowed = frozen.with_stem("inglenookw") if sys.platform == "win32" else frozen
@@ -73,17 +74,6 @@ def reads_a_pdf(app: App, model: Path) -> None:
     (pdf := app.data / "note.pdf").write_bytes(PDF)
     asked = app.json("ask", "What is it?", "--file", pdf, "--model", model, "--max-tokens=1")
     expect("The password is heron." in asked["prompt"], "the PDF's text in the prompt")
-
-
-def decodes_images(app: App, model: Path) -> None:
-    """The model cannot see, but `ask` says so of a file only after decoding it."""
-    files = [app.data / f"red.{kind}" for kind in ("png", "jpg", "webp", "gif", "bmp", "tiff")]
-    for file in files:
-        Image.new("RGB", (64, 48), "red").save(file)
-    given = (f"--file={file}" for file in (*files, app.data / "note.pdf"))
-    asked = app.json("ask", "What is it?", *given, "--model", model, "--max-tokens=1")
-    decoded = [each for each in asked["skipped"] if " is an image, and " in each["reason"]]
-    expect(len(decoded) == len(files), f"every image to be decoded: {asked['skipped']}")
 
 
 def serves_json(app: App, model: Path) -> None:
