@@ -85,10 +85,11 @@ def decode(content: bytes, name: str, largest: Largest = for_storing, frame: int
             frames = getattr(file, "n_frames", 1)
             file.seek(frame)
             _check_size(file, name)
+            whole = file.size
             image = _cleaned(file, largest)
             photo = kind == "JPEG" or (kind == "WebP" and b"VP8L" not in content[:4096])
             bare = all(str(key).startswith("jfif") for key in file.info) and file.mode == "RGB"
-            clean = bare and kind in ("PNG", "JPEG") and image.size == file.size
+            clean = bare and kind in ("PNG", "JPEG") and image.size == whole
             return Decoded(encode(image, photo), *image.size, frames, clean)
     except InglenookError:
         raise
@@ -161,16 +162,20 @@ def _cleaned(file: Image.Image, largest: Largest) -> Image.Image:
     size = largest(*file.size[::-1])[::-1] if orientation in range(5, 9) else largest(*file.size)
     file.draft(None, size)
     file.load()
-    image = _reduced(file, max(1, min(file.width // size[0], file.height // size[1]) // 2))
+    # Averaging blocks is coarser than resampling, so it does only half of the work, unless that
+    # would leave a large copy.
+    factor = min(file.width // size[0], file.height // size[1])
+    if size[0] * size[1] < _STRIP_PIXELS:
+        factor //= 2
+    image, profile = _reduced(file, max(factor, 1)), file.info.get("icc_profile")
+    file.close()  # This frees the full-size pixels.
     image = image.resize(size, Image.Resampling.LANCZOS)
-    image = _in_srgb(image, file.info.get("icc_profile"))
+    image = _in_srgb(image, profile)
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
 
 
 def _reduced(image: Image.Image, factor: int) -> Image.Image:
     """An opaque copy, smaller by `factor`. It is made in strips, to need no full-size copy."""
-    if image.width * image.height > 16 * _STRIP_PIXELS:
-        factor = max(factor, 2)
     rows = max(1, _STRIP_PIXELS // image.width // factor) * factor
     brightest = _brightest(image)
     mode = "CMYK" if image.mode == "CMYK" else "RGB"

@@ -118,6 +118,7 @@ class AttachmentTray(QWidget):
 
     def show_usage(self, usage: Usage) -> None:
         self._show_choice(usage.files_too_long > 0)
+        self.sight.refresh()  # By now, a long chat's older messages have been read too.
 
     def resizeEvent(self, event: object) -> None:
         directions = QBoxLayout.Direction

@@ -6,7 +6,6 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
-from inglenook.chats.store.archive import images_of
 from inglenook.ui.models.projector_offer import ProjectorOffer
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.window.actions import Command
@@ -23,13 +22,15 @@ class SightNotice(QWidget):
         super().__init__()
         self._shell, self._services = shell, shell.services
         self._other: str | None = None
+        self._counted: tuple[object, int] = None, 0
         self.words = Label(wrap=True)
         self.words.setObjectName("leavesComputer")
         self.words.setMinimumWidth(1)
+        self.words.setIndent(4)
         self.switch = Button(self.tr("Get a model that sees images"), "link")
         self._projector = ProjectorOffer(shell.services)
         column = QVBoxLayout(self)
-        column.setContentsMargins(2, 0, 0, 0)
+        column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.words)
         for link in (self._projector, self.switch):
@@ -40,18 +41,18 @@ class SightNotice(QWidget):
     def watch(self, conversation: Conversation, watching: ExitStack) -> None:
         self._conversation, services = conversation, self._services
         for watched in (conversation.chat, services.library.models, services.models.status):
-            watching.callback(watched.listen(self._refresh))
-        watching.callback(services.settings.listen(self._refresh))
+            watching.callback(watched.listen(self.refresh))
+        watching.callback(services.settings.listen(self.refresh))
         # A reply's end is when its tools' images, or a remote server's refusal, are known.
         watching.callback(
-            conversation.activity.listen(lambda busy: None if busy else self._refresh(None))
+            conversation.activity.listen(lambda busy: None if busy else self.refresh())
         )
-        self._refresh(None)
+        self.refresh()
 
-    def _refresh(self, _: object) -> None:
+    def refresh(self, _: object = None) -> None:
         chat, library = self._conversation, self._services.library
         blind = not self._services.chats.images.can_see(chat.model)
-        count = len(images_of(chat.chat.value, chat.branch)) if blind else 0
+        count = self._count_images() if blind else 0
         if count:
             model = library.named(chat.model or "")
             words = (
@@ -73,6 +74,15 @@ class SightNotice(QWidget):
             )
             self.switch.setText(use)
         self.changed.emit(count > 0)
+
+    def _count_images(self) -> int:
+        """This is asked at each key press, so the count is kept until the branch changes."""
+        chat, branch = self._conversation.chat.value, self._conversation.branch
+        shown = chat.id, chat.attached, len(branch), branch[-1:]
+        if shown != self._counted[0]:
+            images = [image for file in chat.attached for image in file.images]
+            self._counted = shown, len(images) + sum(len(message.images) for message in branch)
+        return self._counted[1]
 
     def _switch(self) -> None:
         if self._other:

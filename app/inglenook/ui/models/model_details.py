@@ -131,6 +131,12 @@ class ModelDetails(ScrollingColumn):
                 self.tr("For large mixture-of-experts models."),
                 switch,
             ),
+            FormRow(
+                "load.image_tokens",
+                self.tr("Max image tokens"),
+                self.tr("Fewer make an image quicker to read, and its details harder to see."),
+                blank=automatic,
+            ),
             FormRow("threads", self.tr("Threads"), blank=automatic),
             FormRow(
                 "load.chat_template",
@@ -222,11 +228,8 @@ class ModelDetails(ScrollingColumn):
         self._save()
 
     def _reset(self) -> None:
-        paired = self._edited.load.projector
         self._edited = ModelSettings()
         self._save()
-        if paired:
-            self._shell.tasks.start(self._shell.services.library.scan())
 
     def _chat(self) -> None:
         self._save()
@@ -234,7 +237,10 @@ class ModelDetails(ScrollingColumn):
 
     def _save(self) -> None:
         self._typing.stop()
+        before, now = self._stored().load, self._edited.load
         every = {**self._shell.services.settings.value.models, self.name: self._edited}
         self._shell.change_settings(
             models={name: own for name, own in every.items() if own != ModelSettings()}
         )
+        if (before.projector, before.image_tokens) != (now.projector, now.image_tokens):
+            self._shell.tasks.start(self._shell.services.library.scan())
