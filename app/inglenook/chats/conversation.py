@@ -205,6 +205,7 @@ class Conversation:
                 self.waiting_call.ask,
                 self._save,
                 keep_image=partial(self._workspace.images.keep, self.id),
+                is_on=lambda name: name in self.chat.value.settings.tools,
             ),
             sight=partial(self._workspace.images.sight, model),
             summaries=self.summaries,

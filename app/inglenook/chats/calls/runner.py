@@ -25,9 +25,8 @@ Approve = Callable[[CallStep], Awaitable[Decision]]
 Save = Callable[[], Awaitable[bool]]
 """Stores the reply as it stands, and returns whether that worked."""
 
-MOST_IMAGES = 8
-"""How many of one result's images are kept."""
 _NOT_SAVED = "The call was not run, because the chat could not be saved first."
+_TURNED_OFF = "The call was not run, because the user has turned this tool off."
 
 
 def with_file_tools(offer: Offer, names: Sequence[str], branch: Sequence[Message]) -> Offer:
@@ -57,8 +56,10 @@ class CallRunner:
         save: Save | None = None,
         *,
         keep_image: Callable[[ImageData], object],
+        is_on: Callable[[str], bool] = lambda _: True,
     ) -> None:
-        self._keep_image = keep_image
+        """`is_on` says whether a source is still on, as the user may turn it off during a reply."""
+        self._keep_image, self._is_on = keep_image, is_on
         self._toolbox, self._search, self._approve, self._save = toolbox, search, approve, save
         self._offered: dict[str, OfferedTool] = {}
 
@@ -73,13 +74,9 @@ class CallRunner:
         """The call, with the source of its tool and where its arguments would go."""
         if not (tool := self._offered.get(call.name)):
             return call
-        call = replace(call, source=tool.source, tool=tool.own_name)
-        for source in self._toolbox.sources.value:
-            if source.name == tool.source:
-                call = replace(
-                    call, place=source.place, host=remote_host(self._toolbox, source.name)
-                )
-        return call
+        places = {source.name: source.place for source in self._toolbox.sources.value}
+        place, host = places.get(tool.source, ""), remote_host(self._toolbox, tool.source)
+        return replace(call, source=tool.source, tool=tool.own_name, place=place, host=host)
 
     async def run(self, call: CallStep, room: int, show: Callable[[CallStep], None]) -> CallStep:
         """Return the call with a result of about `room` characters at most.
@@ -88,6 +85,8 @@ class CallRunner:
         """
         if not (tool := self._offered.get(call.name)):
             return replace(call, state="failed", result=f"There is no tool named {call.name}.")
+        if not self._is_on(tool.source):
+            return replace(call, state="skipped", result=_TURNED_OFF)
         if await self._toolbox.needs_approval(tool):
             show(call := replace(call, state="asking"))
             call = replace(call, decision=await self._approve(call))
@@ -102,13 +101,11 @@ class CallRunner:
                 call = replace(call, decision="once")
         # The call is on disk before it can take effect, so that no crash can hide it.
         if self._save and not await self._save():
-            return replace(call, state="failed", result=_NOT_SAVED)
+            return replace(call, state="failed", result=_NOT_SAVED, host="")
         if tool.source == FILES:
             return await self._quote_files(call, room)
         result = await self._toolbox.call(tool, call.arguments, room)
-        images = await decode_for_chat(
-            [(i.content, call.name) for i in result.images[:MOST_IMAGES]]
-        )
+        images = await decode_for_chat([(image.content, call.name) for image in result.images])
         for _, data in images:
             self._keep_image(data)
         return replace(

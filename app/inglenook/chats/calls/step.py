@@ -31,10 +31,15 @@ The model never finished writing an `incomplete` call, and a `skipped` one was n
 `stopped` or `interrupted` one was running at Stop or at a crash, so it may have taken effect.
 """
 
-# Control characters, characters of no width, and marks that reorder text.
+# Control characters, and all that Unicode lets a font draw as nothing ("default ignorable").
+_HIDDEN = (
+    "\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u2028-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+)
+# Emoji, Persian and the scripts of India need a joiner or a selector after some characters.
 _INVISIBLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
-    "\ud800-\udfff\U000e0000-\U000e01ef]"
+    f"(?P<spelling>[^\x00-\x7f{_HIDDEN}](?:\ufe0f?[\u200c\u200d]|\ufe0f))|[{_HIDDEN}]"
 )
 
 
@@ -71,8 +76,8 @@ class CallStep(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="call"
         """Each argument's name and value, for a person: invisible characters are spelled out."""
         with suppress(ValueError, RecursionError):
             if isinstance(values := json.loads(self.arguments or "{}"), dict):
-                return [(_spelled_out(name), _as_text(value)) for name, value in values.items()]
-        return [("", _spelled_out(self.arguments))]
+                return [(spelled_out(name), _as_text(value)) for name, value in values.items()]
+        return [("", spelled_out(self.arguments))]
 
     @property
     def argument_text(self) -> str:
@@ -102,8 +107,9 @@ class CallStep(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="call"
 
 def _as_text(value: object) -> str:
     plain = isinstance(value, str) and value.strip()
-    return _spelled_out(str(value) if plain else json.dumps(value, ensure_ascii=False))
+    return spelled_out(str(value) if plain else json.dumps(value, ensure_ascii=False))
 
 
-def _spelled_out(text: str) -> str:
-    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+def spelled_out(text: str) -> str:
+    """The text, with an escape in place of each character that could not be seen."""
+    return _INVISIBLE.sub(lambda found: found["spelling"] or ascii(found[0])[1:-1], text)

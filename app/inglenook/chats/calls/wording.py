@@ -1,7 +1,7 @@
 """A call in words, for the window, the exports and the terminal alike."""
 
 from inglenook.chats.calls.file_tools import READ, SEARCH
-from inglenook.chats.calls.step import CallStep
+from inglenook.chats.calls.step import CallStep, spelled_out
 from inglenook.documents.passages import place
 from inglenook.tools.records import FILES, PYTHON
 
@@ -22,8 +22,8 @@ def tool_name(call: CallStep) -> str:
     if call.source == PYTHON:
         return "Python"
     if call.source in ("", FILES):
-        return " ".join(call.name[:128].split())
-    return f"{call.source} · {' '.join(call.tool[:128].split())}"
+        return _shown(call.name)
+    return f"{call.source} · {_shown(call.tool)}"
 
 
 def title(call: CallStep) -> str:
@@ -71,8 +71,13 @@ def footnote(call: CallStep) -> str:
 
 
 def question(call: CallStep) -> str:
-    return f"Allow {call.source} to run {' '.join(call.tool[:128].split())}?"
+    return f"Allow {call.source} to run {_shown(call.tool)}?"
 
 
 def destination(call: CallStep) -> str:
     return f"Leaves this computer, for {call.host}" if call.host else call.place
+
+
+def _shown(name: str) -> str:
+    """A tool's name, which a server or a model chose, on one line and with nothing hidden."""
+    return spelled_out(" ".join(name[:128].split()))

@@ -54,6 +54,7 @@ class ToolsButton(Button):
         self.touched.emit()
         services, settings = self._shell.services, self._conversation.chat.value.settings
         menu = QMenu(self)
+        menu.setObjectName("chatToolsMenu")
 
         def add(words: str, on: bool, change: Callable[[bool], object], usable: bool) -> None:
             action = menu.addAction(words.replace("&", "&&"))

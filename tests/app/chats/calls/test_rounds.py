@@ -2,17 +2,18 @@
 
 import asyncio
 import json
-import shutil
+import subprocess
+import sys
 
 import pytest
+import regex
 
-from inglenook.chats.calls.step import CallStep
+from inglenook.chats.calls import wording
+from inglenook.chats.calls.step import CallStep, spelled_out
 from inglenook.chats.records import ChatSettings, ReasoningStep, TextStep
 from inglenook.chats.writer import MOST_ROUNDS
 from inglenook.documents.records import Attachment, Document, document_id
-from inglenook.folders import Folders
 from inglenook.services import open_services
-from inglenook.tools.records import ToolResult
 from inglenook.transfer.as_html import as_html
 from inglenook.transfer.as_json import as_json
 from inglenook.transfer.as_markdown import as_markdown
@@ -153,31 +154,39 @@ async def test_stop_cancels_the_running_call_and_continue_runs_nothing_again(
     assert ([each.cancelled() for each in running], chat.branch[-1].text) == ([True], "Sorry.")
 
 
-async def test_a_call_is_on_disk_before_it_runs_and_after_a_kill_is_never_run_again(
-    machine, chats, script, tools, monkeypatch, tmp_path
+async def test_a_tool_that_is_turned_off_during_a_reply_does_not_run_though_always_allowed(
+    chats, script, tools
 ):
-    async def leave_what_a_kill_would(*_):
-        names = shutil.ignore_patterns("model-names.*")
-        shutil.copytree(Folders.create().data, tmp_path / "killed", ignore=names)
-        return ToolResult("sent")
-
-    monkeypatch.setattr(tools, "call", leave_what_a_kill_would)
-    replying(script, calling("box__echo", text="zanzibar"), "Sent.", "I cannot tell.")
+    replying(script, calling("box__echo", text="one") + calling("box__echo", text="two"), "End.")
     chat = chat_with(chats, "box")
     await chat.send("Go")
-    await decide(chat, "once")
+    await until(lambda: "asking" in states(chat))
+    chat.state.set_settings(ChatSettings())
+    await decide(chat, "always")
     await chat.finished()
+    assert states(chat) == ["done", "skipped"]
+    assert "turned this tool off" in script.requests[-1].messages[-1].content
 
-    monkeypatch.setenv("INGLENOOK_HOME", str(tmp_path / "killed"))
+
+async def test_a_call_that_a_kill_cuts_off_is_shown_as_interrupted_and_never_run_again(
+    machine, script, monkeypatch, pytestconfig
+):
+    command = [sys.executable, "-m", "tests.support.call_until_killed"]
+    killed = await asyncio.to_thread(
+        subprocess.run, command, cwd=pytestconfig.rootpath, stdout=subprocess.PIPE, text=True
+    )
+    assert killed.returncode in (-9, 15)  # The second is how Windows reports it.
+
     async with open_services(machine) as after:
         await after.library.scan()
         monkeypatch.setattr(after.tools, "call", None)
-        again = await after.chats.open_chat(chat.id)
+        again = await after.chats.open_chat(killed.stdout.strip())
         assert (again.branch[-1].state, states(again)) == ("interrupted", ["interrupted"])
-        assert len(await after.chats.search("zanzibar")) == 1
+        assert again.branch[-1].calls[0].argument_rows == [("text", "zanzibar")]
+        assert after.tools.statuses.value == {}
         await again.continue_reply()
         await again.finished()
-        assert (again.branch[-1].text, states(again)) == ("I cannot tell.", ["interrupted"])
+        assert (again.branch[-1].state, states(again)) == ("complete", ["interrupted"])
         assert "not known" in script.requests[-1].messages[-1].content
 
 
@@ -283,3 +292,15 @@ def test_characters_that_hide_or_reorder_an_argument_are_spelled_out():
     arguments = json.dumps({"path": "a\u202etxt.exe\r", "force": True, "note": ""})
     call = CallStep(id="1", name="x", arguments=arguments, state="asking")
     assert call.argument_rows == [("path", r"a\u202etxt.exe\r"), ("force", "true"), ("note", '""')]
+    assert r"get\u202etxt" in wording.question(
+        CallStep(id="1", name="x", tool="get\u202etxt", state="asking")
+    )
+
+
+def test_all_that_unicode_draws_as_nothing_is_spelled_out_but_emoji_and_persian_are_kept():
+    everything = "".join(map(chr, range(sys.maxunicode)))
+    hidden = regex.findall(r"\p{Default_Ignorable_Code_Point}", everything)
+    assert spelled_out("a".join(hidden)).isascii()
+    assert spelled_out("é\u200d\u200c\ufe0f") == "é\u200d" + r"\u200c\ufe0f"
+    for text in ("\u2764\ufe0f\u200d\U0001f525", "\u0645\u06cc\u200c\u0631\u0648\u0645"):
+        assert spelled_out(text) == text
