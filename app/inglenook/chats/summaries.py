@@ -20,6 +20,7 @@ from inglenook.documents.prompt_text import FEWEST_PASSAGES, PASSAGE_TOKENS
 from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError, PromptTooLongError, UnavailableError
 from inglenook_engine.events import FinishReason, PromptProgress, Text
+from inglenook_engine.options import UNASKED_CONTEXT
 from inglenook_engine.requests import Request, Turn, check_message_size
 from inglenook_engine.status import Watched
 from inglenook_engine.text.tokens import well_formed
@@ -97,7 +98,7 @@ class Summaries:
             return False
         if not self._preparing.running and self._attempt(built, True) not in self._given_up:
             with suppress(PromptTooLongError):
-                if await self._due(built, early=True):
+                if await self._due(built, connector, early=True):
                     self._preparing.start(self._prepare(source, context, connector))
         return self._preparing.running
 
@@ -160,11 +161,18 @@ class Summaries:
     def _attempt(self, built: BuiltPrompt, early: bool) -> tuple[object, ...]:
         return built.selection.first_sent, self._state.model, early
 
-    async def _due(self, built: BuiltPrompt, early: bool) -> SummaryRequest | None:
+    async def _due(
+        self, built: BuiltPrompt, connector: "Connector", early: bool
+    ) -> SummaryRequest | None:
         # Old messages must leave room for passages of the files that do not fit.
         passages = min(FEWEST_PASSAGES * PASSAGE_TOKENS, built.selection.history.budget // 2)
         begun = self._begun.last if self._begun else None
-        return await next_summary(built.selection, passages if built.too_long else 0, early, begun)
+        due = await next_summary(built.selection, passages if built.too_long else 0, early, begun)
+        if due and early and (info := await connector.describe()).grows:
+            # As with reading ahead, work that nobody has asked for must not take much more memory.
+            most = max(info.allocated_context, min(info.context_at_full_speed, UNASKED_CONTEXT))
+            return due if due.tokens + (due.request.sampling.max_tokens or 0) <= most else None
+        return due
 
     async def _prepare(
         self, source: PromptSource, context: ContextSizes, connector: "Connector"
@@ -178,7 +186,7 @@ class Summaries:
     async def _complete(
         self, source: PromptSource, context: ContextSizes, connector: "Connector", early: bool
     ) -> Summarised:
-        first, watched = None, self._state.viewers
+        first, model, watched = None, self._state.model, self._state.viewers
         try:
             while True:
                 source = replace(source, branch=[*map(self._with_summary, source.branch)])
@@ -187,14 +195,14 @@ class Summaries:
                 if not source.settings.summarise or attempt in self._given_up:
                     return Summarised(source, built, self._given_up.get(attempt, ""))
                 try:
-                    due = await self._due(built, early)
+                    due = await self._due(built, connector, early)
                 except PromptTooLongError as error:
                     return Summarised(source, built, str(error))
                 if not due:
                     return Summarised(source, built, "")
-                if early and watched and not self._state.viewers:
+                if early and (model != self._state.model or (watched and not self._state.viewers)):
                     # A long import can take many requests. They go on when it is opened again.
-                    raise UnavailableError("The chat was closed.")
+                    raise UnavailableError("The chat was closed, or has another model.")
                 first = due.covered.start if first is None else first
                 if problem := await self._try(due, connector, first):
                     self._given_up[attempt] = problem

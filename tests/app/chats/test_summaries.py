@@ -266,3 +266,27 @@ async def test_the_model_sees_an_image_while_it_summarises_and_not_after(chats, 
     assert len(asked(script)[0].messages[0].images) == 1
     assert not any(turn.images for turn in script.requests[-1].messages)
     assert report.messages_left_out == 0
+
+
+async def test_the_new_prompt_is_read_ahead_when_any_message_would_overflow(
+    chats, scripted_services
+):
+    await nearly_full(chat := chats.new())
+    await idle(chat)
+    room = 3072 - (await chat.next_prompt.usage()).tokens
+    assert (await say(chat, "y" * (room - 120))).report.first_sent is None
+    await idle(chat)
+    await until(
+        lambda: not scripted_services.models.ready("first").status.queue.value.reading_ahead
+    )
+    report = (await say(chat, PADDING)).report
+    assert report.messages_summarised
+    assert report.prompt_tokens - report.cached_tokens < 200
+
+
+async def test_opening_a_very_long_chat_does_not_grow_the_context_for_a_summary(chats, script):
+    script.context, script.first_context = 65_536, 8192
+    await say(chats.new(), "Load the model")
+    chat = await stored(chats, thread(*["x" * 4000] * 30))
+    await idle(chat)
+    assert not asked(script)

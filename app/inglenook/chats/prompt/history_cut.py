@@ -93,7 +93,7 @@ class History:
             _oldest_worth_counting(self.exchanges, self.context, self._images),
         )
         best = await self.cut_at(low)
-        if best.tokens > self.budget or best.left_out:
+        if best.tokens > self.budget or best.left_out or self._is_full():
             best = await self.summarised_after(low) or best
         if best.tokens <= self.budget or self.last <= 0:
             return best
@@ -101,6 +101,16 @@ class History:
         if not (summary := least.tokens <= self.budget):  # The summary gives way too.
             least = await self.cut_at(self.last, summary)
         return await self.cut_to((least.tokens + self.budget) // 2, low, summary)
+
+    def _is_full(self) -> bool:
+        """Whether the last reply left so little room that most messages would overflow it.
+
+        A prepared summary is then used at once, so that the new prompt is read ahead before Send.
+        """
+        report = next((each.report for each in reversed(self._branch) if each.report), None)
+        if not report or report.context != self.context:
+            return False
+        return report.prompt_tokens + report.completion_tokens > self.budget * 15 // 16
 
     async def cut_at(self, start: int, summary: bool = True) -> Selection:
         return await self.with_messages(start, self.messages(start, self.last + 1), summary)

@@ -42,6 +42,7 @@ class SummaryPanel(Panel):
         body = ScrollingColumn(side=16, top=0)
         body.column.setSpacing(8)
         body.column.addWidget(self.form)
+        body.column.addSpacing(8)
         body.column.addWidget(self.choice)
         body.column.addWidget(self.editor, 1)
         body.column.addWidget(self.bar)

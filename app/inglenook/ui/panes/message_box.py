@@ -105,7 +105,9 @@ class MessageBox(QFrame):
         if summarised := usage.messages_summarised:
             tip += self.tr(" Earlier messages summarised: {:,}.").format(summarised)
         if usage.messages_left_out:
-            tip += self.tr(" Earlier messages left out: {:,}.").format(usage.messages_left_out)
+            tip += self.tr(" Earlier messages that do not fit: {:,}.").format(
+                usage.messages_left_out
+            )
         for widget in (self.meter, self.count):
             set_tooltip(widget, tip)
         self._fit()
