@@ -1,8 +1,8 @@
-"""The line across a long chat, above which messages were summarised or left out."""
+"""Notices in a long chat: the line at its cut, and why a summary is missing."""
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.chats.records import ReplyReport
 from inglenook.ui.style.theme import Theme
@@ -95,3 +95,32 @@ class CutNotice(OptionalPart):
 
     def _request_context(self) -> None:
         self.chosen.emit("raise_context")
+
+
+class NoSummaryNotice(OptionalPart):
+    """Below the last reply, since the line at the cut is usually far out of view."""
+
+    @staticmethod
+    def is_needed(display: MessageDisplay) -> bool:
+        report = display.message.report
+        return bool(display.last and report and report.summary_problem and not display.busy)
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(theme, parent)
+        self._label = Label("", "small", self, wrap=True)
+        self._label.setMinimumWidth(1)
+        button = Button(self.tr("Summary…"), "link", self)
+        button.setObjectName("smallLink")
+        button.clicked.connect(self._request_summary)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self._label, 1)
+        row.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
+
+    def show_message(self, display: MessageDisplay) -> None:
+        if report := display.message.report:
+            words = self.tr("Earlier messages were left out, with no summary. {}")
+            self._label.setText(words.format(report.summary_problem))
+
+    def _request_summary(self) -> None:
+        self.chosen.emit("summary")

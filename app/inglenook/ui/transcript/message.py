@@ -20,7 +20,7 @@ from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.calls.step_view import CallView
 from inglenook.ui.images.message_parts import AttachedImages, ReplyImages
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.cut_notice import CutNotice
+from inglenook.ui.transcript.cut_notice import CutNotice, NoSummaryNotice
 from inglenook.ui.transcript.find import StepMatch
 from inglenook.ui.transcript.footer import MessageFooter
 from inglenook.ui.transcript.message_editor import MessageEditor
@@ -57,6 +57,7 @@ BELOW_STEPS: tuple[type[OptionalPart], ...] = (
     FailureNotice,
     ProgressNotice,
     CutShortNotice,
+    NoSummaryNotice,
     SourceList,
     ApprovalCard,
 )

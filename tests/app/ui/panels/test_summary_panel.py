@@ -51,3 +51,20 @@ async def test_a_discarded_summary_is_written_again_and_undo_brings_it_back(laun
         user.click("Undo")
         assert panel.editor.toPlainText() == "Gist."
         assert "Better." not in await sent_with(user, script, "Next")
+
+
+async def test_a_reply_says_that_its_summary_failed_and_leads_to_another_try(launch, machine):
+    store(archive(thread(*["x" * 150] * 20), title="Long", model="first"))
+    script = machine.scripts["first"]
+    script.context = 4096
+    script.reply = lambda r: "" if "Write a summary" in r.messages[-1].content else "Noted."
+    async with launch() as user:
+        user.services.settings.change(read_ahead=False)
+        await user.open("Long")
+        await sent_with(user, script, "Hi")
+        words = "Earlier messages were left out, with no summary. The model wrote nothing"
+        await until(lambda: any(line.startswith(words) for line in user.reads()))
+        user.click("Summary…")
+        script.reply = "Gist."
+        user.click("Try again")
+        assert "Gist." in await sent_with(user, script, "Next")
