@@ -53,7 +53,7 @@ class CallGrammar:
         import numpy as np
 
         if self._holding:
-            allowed = allowed_tokens(self._matcher, len(logits))
+            allowed = allowed_tokens(self._matcher, logits)
             # A schema that proves too complex to follow is given up, and is checked afterwards.
             self._holding = bool(allowed.any()) and not self._matcher.is_error()
             if self._holding:

@@ -52,11 +52,17 @@ def make_matcher(tokenizer: "LLTokenizer", grammar: str) -> "LLMatcher":
     return _compile(lambda text: LLMatcher(tokenizer, text, log_level=0, limits=limits), grammar)
 
 
-def allowed_tokens(matcher: "LLMatcher", count: int) -> "NDArray[np.uint8]":
+def allowed_tokens(matcher: "LLMatcher", logits: "NDArray[np.float32]") -> "NDArray[np.uint8]":
     import numpy as np
 
     bits = np.frombuffer(matcher.compute_bitmask(), np.uint8)
-    return np.unpackbits(bits, count=count, bitorder="little")
+    allowed = np.unpackbits(bits, count=len(logits), bitorder="little")
+    # Where only one text can follow, llguidance allows only one way to split it into tokens. That
+    # can decide what comes after it: a model that means to write `"}` and `},` is given `"` and
+    # `}}`, and then ends its list. So the model's own first choice stands if it spells that text.
+    if np.count_nonzero(allowed) == 1 and matcher.validate_tokens([best := int(logits.argmax())]):
+        allowed[best] = 1
+    return allowed
 
 
 def _grammar_of(schema: str) -> str:
@@ -139,7 +145,7 @@ class JsonGrammar:
         elif self._reasoning:
             logits[self._ends] = -np.inf
         else:
-            allowed = allowed_tokens(self._matcher, len(logits))
+            allowed = allowed_tokens(self._matcher, logits)
             self._check()
             if not allowed.any():
                 raise _unusable("no answer can fit it")

@@ -11,6 +11,7 @@ from llguidance import LLTokenizer, TokenizerWrapper
 
 from inglenook_engine import CallEnded, Connector, Request, Sampling, Text, Tool, ToolCall, Turn
 from inglenook_engine.llama.call_grammar import call_grammar
+from inglenook_engine.llama.grammar import allowed_tokens, make_matcher
 from inglenook_engine.text.prompt import Prompt
 from inglenook_engine.text.reasoning_styles import HARMONY, KIMI_K3, MUSE, THINK
 from inglenook_engine.text.tool_calls.call_format import triggers
@@ -107,6 +108,28 @@ def test_an_open_call_cannot_take_another_name_or_break_its_schema(name):
     _, [(called, arguments)] = write(name, wish, tools=TOOLS[:1], parallel_tool_calls=False)
     assert called == "order"
     jsonschema.validate(arguments, ORDER)
+
+
+def test_the_models_own_split_of_a_fixed_text_is_allowed():
+    """With the other split, `"` and `}}`, SmolLM2 ends its list after the first call."""
+    pieces = [*(bytes([n]) for n in range(256)), b"}}", b'"}', b"},", b'"]', b"\xff<end>"]
+
+    class Spelling:
+        tokens, eos_token_id, bos_token_id = pieces, 260, None
+
+        def __call__(self, text):
+            return [pieces.index(piece) for piece in re.findall(rb"(?s)}}|.", text)]
+
+    tokenizer = LLTokenizer(TokenizerWrapper(Spelling()))
+    matcher = make_matcher(tokenizer, r'''start: ("c" | "f") "\"}}" ("," | "]")''')
+    matcher.consume_token(ord("c"))
+
+    def allowed_if_best(piece):
+        logits = np.float32([each == piece for each in pieces])
+        return {pieces[n] for n in np.flatnonzero(allowed_tokens(matcher, logits))}
+
+    assert allowed_if_best(b'"]') == {b'"'}
+    assert allowed_if_best(b'"}') == {b'"', b'"}'}
 
 
 def test_an_answer_is_free_even_if_it_quotes_a_marker():
