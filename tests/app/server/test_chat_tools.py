@@ -58,6 +58,13 @@ async def test_each_kind_of_choice_reaches_the_engine(client, served):
     ]
 
 
+async def test_a_named_tool_is_called_once_unless_several_calls_are_asked_for(client, served):
+    await complete(client, "Hi", tool_choice=TOOLS[1])
+    await complete(client, "Hi", tool_choice=TOOLS[1], parallel_tool_calls=True)
+    await complete(client, "Hi", tool_choice="required")
+    assert [r.parallel_tool_calls for r in served.script.requests] == [False, True, True]
+
+
 async def test_a_call_that_is_cut_short_is_never_offered_as_whole(client):
     text = "say:" + calling("add", b=1, a=2)
     whole, streamed = [await complete(client, text, each, max_tokens=48) for each in (False, True)]

@@ -72,6 +72,24 @@ async def test_the_stop_reason_says_what_ended_the_reply(claude, served, stream)
     assert (await send(claude, "forever", stream)).stop_reason == "model_context_window_exceeded"
 
 
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_limit_of_zero_only_fills_the_cache(claude, stream):
+    warmed = await send(claude, "Hi", stream, max_tokens=0)
+    assert (warmed.content, warmed.stop_reason, warmed.usage.output_tokens) == ([], "max_tokens", 0)
+    assert (await send(claude, "Hi")).usage.input_tokens == 1
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_thinking_is_counted(claude, stream):
+    reply = await send(claude, "say:<think>Hm</think>So", stream, thinking={"type": "adaptive"})
+    assert len("<think>Hm") <= reply.usage.output_tokens_details.thinking_tokens <= 18
+
+
+async def test_a_tools_examples_reach_the_model(claude, served):
+    await send(claude, "Hi", tools=[{**TOOLS[0], "input_examples": [{"a": 1}]}])
+    assert served.script.requests[0].tools[0].description == 'Adds.\nExample input: {"a":1}'
+
+
 async def test_a_call_that_is_cut_short_is_left_out(claude):
     reply = await send(claude, "say:So" + calling("add", b=1, a=2), tools=TOOLS, max_tokens=50)
     assert (reply.stop_reason, [block.type for block in reply.content]) == ("max_tokens", ["text"])

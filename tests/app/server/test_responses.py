@@ -127,7 +127,7 @@ async def test_custom_and_namespaced_tools_go_there_and_back(client, served, str
     request = served.script.requests[-1]
     first, second = request.messages[1].calls
     assert (json.loads(first.arguments), second.name) == ({"input": text}, "mcp__maths__add")
-    assert request.tool_choice == Tool("patch")
+    assert (request.tool_choice, request.parallel_tool_calls) == (Tool("patch"), False)
     assert "start: /.+/" in request.tools[0].description
 
 
@@ -145,6 +145,7 @@ async def test_what_needs_storage_or_a_hosted_tool_is_refused_with_its_remedy(ht
         ({"conversation": "conv_1"}, "stores nothing"),
         ({"input": [{"id": "msg_1"}]}, "set `store` to false"),
         ({"background": True}, "`background`"),
+        ({"prompt_cache_options": {"prewarm": True}}, "`max_output_tokens` to 1"),
         ({"tools": [{"type": "web_search"}]}, 'web_search = "disabled"'),
         ({"tools": [{"type": "file_search"}]}, "'file_search'"),
         ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "beside `type`"),

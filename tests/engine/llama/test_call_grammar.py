@@ -121,7 +121,7 @@ def test_the_models_own_split_of_a_fixed_text_is_allowed():
             return [pieces.index(piece) for piece in re.findall(rb"(?s)}}|.", text)]
 
     tokenizer = LLTokenizer(TokenizerWrapper(Spelling()))
-    matcher = make_matcher(tokenizer, r'''start: ("c" | "f") "\"}}" ("," | "]")''')
+    matcher = make_matcher(tokenizer, r"""start: ("c" | "f") "\"}}" ("," | "]")""")
     matcher.consume_token(ord("c"))
 
     def allowed_if_best(piece):

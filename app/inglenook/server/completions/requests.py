@@ -25,6 +25,7 @@ from inglenook.server.core.fields import (
     effort_level,
     function_tool,
     hosted_tool,
+    may_call_several,
     only_allowed,
     refuse,
 )
@@ -138,7 +139,7 @@ def read_chat(data: bytes) -> Job:
         logprobs=body.top_logprobs or (0 if body.logprobs else None),
         tools=tools,
         tool_choice=choice,
-        parallel_tool_calls=body.parallel_tool_calls is not False,
+        parallel_tool_calls=may_call_several(body.parallel_tool_calls, choice),
     )
     return _job(body, [request], ChatChoiceWriter)
 

@@ -118,6 +118,11 @@ def only_allowed(tools: Iterable[Tool], names: set[str]) -> tuple[Tool, ...]:
     return allowed
 
 
+def may_call_several(parallel_tool_calls: bool | None, choice: ToolChoice) -> bool:
+    """Unless told otherwise, a client of OpenAI's that names a tool expects exactly one call."""
+    return not isinstance(choice, Tool) if parallel_tool_calls is None else parallel_tool_calls
+
+
 def call_arguments(given: Raw) -> str:
     """An earlier call's arguments. Clients send a string of JSON, an object, or nothing."""
     value = decode(given, object)

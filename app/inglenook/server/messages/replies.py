@@ -13,15 +13,14 @@ from inglenook_engine.events import (
     Started,
     Text,
 )
-from inglenook_engine.requests import Request
 
 _SIGNATURE = "unsigned"
 """Some clients do not send a thinking block back unless it has a signature. It is never checked."""
 
 
 class MessageWriter:
-    def __init__(self, request: Request, model: str) -> None:
-        self._max_tokens = request.sampling.max_tokens
+    def __init__(self, max_tokens: int | None, model: str) -> None:
+        self._max_tokens = max_tokens
         self._envelope = {
             "id": new_id("msg_"),
             "type": "message",
@@ -35,12 +34,16 @@ class MessageWriter:
         self._open_type: str | None = None
         self._pieces: list[str] = []
         self._call_was_cut = False
+        self._thinking_tokens = 0
 
     def feed(self, choice: int, event: Event) -> bytes:
         match event:
             case Started():
                 usage = Usage(event.prompt_tokens, event.cached_tokens, 0)
                 return named_event({"type": "message_start", "message": self.whole(usage)})
+            case _ if self._max_tokens == 0:
+                # The client only wants its prompt cached. The engine's one token is dropped.
+                self._ending["stop_reason"] = "max_tokens"
             case Text(answer, reasoning):
                 return self._write("thinking", reasoning) + self._write("text", answer)
             case CallStarted(_, call_id, name):
@@ -56,6 +59,7 @@ class MessageWriter:
             case Finished():
                 self._ending["stop_reason"] = self._stop_reason(event)
                 self._ending["stop_sequence"] = event.stop_string or None
+                self._thinking_tokens = event.reasoning_tokens
                 return self._close()
         return b""
 
@@ -63,14 +67,25 @@ class MessageWriter:
         return named_event({"type": "ping"})
 
     def end(self, usage: Usage) -> bytes:
-        delta = {"type": "message_delta", "delta": self._ending, "usage": _usage(usage)}
+        delta = {"type": "message_delta", "delta": self._ending, "usage": self._usage(usage)}
         return named_event(delta) + named_event({"type": "message_stop"})
 
     def fail(self, error: ApiError) -> bytes:
         return named_event(error.anthropic_body())
 
     def whole(self, usage: Usage) -> Json:
-        return {**self._envelope, "content": self._blocks, **self._ending, "usage": _usage(usage)}
+        message = {**self._envelope, "content": self._blocks, **self._ending}
+        return {**message, "usage": self._usage(usage)}
+
+    def _usage(self, usage: Usage) -> Json:
+        """In this protocol `input_tokens` leaves out the cached ones, and clients add them up."""
+        return {
+            "input_tokens": usage.prompt - usage.cached,
+            "cache_creation_input_tokens": 0,
+            "cache_read_input_tokens": usage.cached,
+            "output_tokens": 0 if self._max_tokens == 0 else usage.completion,
+            "output_tokens_details": {"thinking_tokens": self._thinking_tokens},
+        }
 
     def _stop_reason(self, end: Finished) -> str:
         if end.reason == "length" and end.completion_tokens != self._max_tokens:
@@ -121,13 +136,3 @@ def _input(arguments: str) -> Json:
         return msgspec.json.decode(arguments, type=dict[str, msgspec.Raw])
     except (ValueError, RecursionError):
         return {"INVALID_JSON": arguments}
-
-
-def _usage(usage: Usage) -> Json:
-    """In this protocol `input_tokens` leaves out the cached ones, and clients add them up."""
-    return {
-        "input_tokens": usage.prompt - usage.cached,
-        "cache_creation_input_tokens": 0,
-        "cache_read_input_tokens": usage.cached,
-        "output_tokens": usage.completion,
-    }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw, Struct
@@ -18,6 +19,7 @@ from inglenook.server.core.fields import (
     effort_level,
     function_tool,
     hosted_tool,
+    json_text,
     refuse,
 )
 from inglenook.server.core.images import from_base64, not_inline
@@ -69,6 +71,7 @@ class _Tool(Struct):
     type: str | None = None
     description: str | None = None
     input_schema: Raw = NULL
+    input_examples: list[Raw] | None = None
 
 
 class _ToolChoice(Struct):
@@ -111,9 +114,10 @@ def read_message(data: bytes) -> Job:
         _add_message(builder, message)
     output, choice = body.output_config or _OutputConfig(), body.tool_choice or _ToolChoice()
     answer_format = output.format or body.output_format or AnswerFormat()
+    most = 1 if body.max_tokens == 0 else body.max_tokens  # The engine writes at least one token.
     request = Request(
         messages=builder.turns(),
-        sampling=body.sampling(body.max_tokens, body.stop_sequences or ()),
+        sampling=body.sampling(most, body.stop_sequences or ()),
         thinking=body.thinking is not None and body.thinking.type != "disabled",
         reasoning_effort=effort_level(output.effort),
         json_schema=answer_format.checked_schema("output_config.format.schema"),
@@ -121,7 +125,7 @@ def read_message(data: bytes) -> Job:
         tool_choice=_tool_choice(choice),
         parallel_tool_calls=not choice.disable_parallel_tool_use,
     )
-    return Job(body.model, [[request]], bool(body.stream), lambda m: MessageWriter(request, m))
+    return Job(body.model, [[request]], bool(body.stream), partial(MessageWriter, body.max_tokens))
 
 
 def _add_message(builder: TurnBuilder, message: _Message) -> None:
@@ -186,7 +190,9 @@ def _tool(tool: _Tool) -> Tool:
         raise hosted_tool(tool.type)
     if not tool.name:
         raise ApiError("A tool has no `name`. Give it one.", param="tools")
-    return function_tool(tool.name, tool.description, tool.input_schema)
+    examples = (f"Example input: {json_text(each)}" for each in tool.input_examples or ())
+    description = "\n".join(filter(None, (tool.description, *examples)))
+    return function_tool(tool.name, description, tool.input_schema)
 
 
 def _tool_choice(choice: _ToolChoice) -> ToolChoice:

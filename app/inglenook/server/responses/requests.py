@@ -14,6 +14,7 @@ from inglenook.server.core.fields import (
     call_arguments,
     decode,
     effort_level,
+    may_call_several,
     refuse,
 )
 from inglenook.server.core.images import from_data_url
@@ -87,6 +88,10 @@ class _Text(Struct):
     format: AnswerFormat | None = None
 
 
+class _CacheOptions(Struct):
+    prewarm: bool | None = None
+
+
 class _Body(CommonFields, kw_only=True):
     input: str | list[_Item] | None = None
     instructions: str | None = None
@@ -98,6 +103,7 @@ class _Body(CommonFields, kw_only=True):
     text: _Text | None = None
     include: list[str] | None = None
     top_logprobs: TopCount | None = None
+    prompt_cache_options: _CacheOptions | None = None
     previous_response_id: Any = None
     conversation: Any = None
     prompt: Any = None
@@ -107,6 +113,8 @@ class _Body(CommonFields, kw_only=True):
 def read_response(data: bytes) -> Job:
     body = decode(data, _Body)
     refuse(body, _REFUSED)
+    remedy = "Every prompt is cached, so set `max_output_tokens` to 1."
+    refuse(body.prompt_cache_options or _CacheOptions(), {"prewarm": remedy})
     builder, toolset = TurnBuilder(), Toolset()
     toolset.add(body.tools or ())
     if body.instructions:
@@ -129,7 +137,7 @@ def read_response(data: bytes) -> Job:
         logprobs=body.top_logprobs or (0 if with_logprobs else None),
         tools=tools,
         tool_choice=choice,
-        parallel_tool_calls=body.parallel_tool_calls is not False,
+        parallel_tool_calls=may_call_several(body.parallel_tool_calls, choice),
     )
     sent = {key: value for key, value in decode(data, dict[str, Raw]).items() if value != NULL}
     echoed = {key: decode(sent[key], object) if key in sent else _ECHOED[key] for key in _ECHOED}

@@ -59,6 +59,8 @@ class ClientSetup(QWidget):
             box.currentIndexChanged.connect(self._show)
         follow(self, self._services.library.models, self._list_models)
         follow(self, self._services.server.state, self._show)
+        # A model's context is only an estimate until the model has loaded.
+        follow(self, self._services.models.status, self._find_context)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show()
@@ -74,6 +76,9 @@ class ClientSetup(QWidget):
 
     def _show(self, _: object = None) -> None:
         self._write(None)
+        self._find_context()
+
+    def _find_context(self, _: object = None) -> None:
         if self.isVisible():  # Working out a context looks at the hardware, which is slow.
             self._sizing.start(self._add_context())
 

@@ -57,7 +57,7 @@ class RecentRequestList(QWidget):
         self.table.setFixedHeight(self.table.header().sizeHint().height() + rows + 4)
         self.table.setVisible(bool(records))
         about = self.tr("Tokens in and out.") if records else self.tr("None yet.")
-        self._about.setText(f"{about} {self.tr('No prompt or reply is kept.')}")
+        self._about.setText(f"{about} {self.tr('This list keeps no prompt or reply.')}")
         self._explain()
 
     def _row(self, record: RequestRecord) -> QTreeWidgetItem:

@@ -27,7 +27,9 @@ async def test_the_address_and_the_set_up_lines_are_shown_and_copied(launch, qap
         section = user.window.findChild(ServerSection)
         user.click("Copy the address")
         assert qapp.clipboard().text() == state.value.address
-        await until(lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=" in section.setup.lines.text())
+        await until(lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=4096" in section.setup.lines.text())
+        await ask(state.value.address, "first")  # Loaded, it proves to reach further.
+        await until(lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=8192" in section.setup.lines.text())
         await user.services.server.set_key("sesame")
         section.setup.client.setCurrentText("Continue")
         section.setup.model.setCurrentText("second")
