@@ -1,7 +1,9 @@
 """Pasting an image and asking about it, as a user does it."""
 
 import threading
+from contextlib import closing
 
+import pypdfium2
 import pytest
 from PySide6.QtCore import QMimeData
 from PySide6.QtGui import QImage
@@ -10,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 from inglenook.images import decoding
 from inglenook.ui.images.thumbnails import Thumbnail
 from inglenook.ui.images.viewer import ImageViewer
+from inglenook.ui.transfer.pdf import print_chat
 from tests.support.image_files import plain
 from tests.support.model_files import projector_bytes, put, seeing_model_bytes
 from tests.support.waiting import until
@@ -94,3 +97,14 @@ async def test_copied_cells_paste_as_text_and_an_image_can_be_removed(launch):
         assert (user.pane.tray.isVisible(), user.pane.box.button.isEnabled()) == (False, False)
         await paste(user, "1\t2")
         assert (user.pane.box.editor.text(), user.chat.chat.value.attached) == ("1\t2", ())
+
+
+async def test_a_pdf_export_draws_the_image(launch):
+    async with launch("eye") as user:
+        await paste(user)
+        await user.ask("What is it?")
+        archive = await user.services.chats.archive(user.chat.id)
+        with closing(pypdfium2.PdfDocument(print_chat(archive, user.window.shell.theme))) as pdf:
+            page = pdf[0].render().to_pil().convert("RGB")
+    red, green, _ = page.getpixel((page.width // 2, page.height // 3))
+    assert (red > 240, green < 20) == (True, True)
