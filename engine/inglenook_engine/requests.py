@@ -121,6 +121,11 @@ class Request(Struct, frozen=True, kw_only=True):
     priority: Priority = Priority.NORMAL
     chat: str | None = None
     """An id for its chat, by which `Connector.forget` finds the chat's cached prompts."""
+    shared_text: str = ""
+    """A passage of the prompt, up to whose end other chats' prompts are expected to be the same.
+
+    A model that cannot rewind takes a checkpoint there, so that they need not prefill it again.
+    """
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 

@@ -34,6 +34,8 @@ TYPED_TAIL = 16
 """How many of a prompt's last tokens may change when it ends in a message still being typed."""
 EDITED_TAIL = 512
 """A long prompt gets a second checkpoint this far from its end, for edits of its question."""
+_WORTH_A_CHECKPOINT = 128
+"""A shared prefix of fewer tokens than this is cheap to prefill again."""
 _CELLS_AHEAD = 64
 """The context grows this many tokens before a reply reaches its end, to leave room for a draft."""
 T = TypeVar("T")
@@ -58,6 +60,8 @@ class RequestState:
         if self.checkpoint_positions and prompt.spans:
             # So that another question about the last image need not read that again.
             self.checkpoint_positions.add(prompt.spans[-1].end)
+        if self.checkpoint_positions and prompt.shared >= _WORTH_A_CHECKPOINT:
+            self.checkpoint_positions.add(prompt.shared)
         self.tile: EncodedTile | None = None
         """The embeddings of `span`, once they are ready."""
         self.slot: Slot | None = None

@@ -34,6 +34,9 @@ ReplyPhase = Literal["start", "reasoning", "answer"]
 _ANSWER = "\udffe"
 """A placeholder for finding where a template puts an answer. No well-formed text contains it."""
 
+_JOINING = 4
+"""How many tokens at the end of a passage may change with the text that follows it."""
+
 
 class Prompt(Struct, frozen=True):
     text: str
@@ -47,6 +50,8 @@ class Prompt(Struct, frozen=True):
     """How the model writes calls, if the prompt offers tools."""
     spans: tuple[Span, ...] = ()
     """The parts of `tokens` that stand for images."""
+    shared: int = 0
+    """How many of `tokens` reach to the end of the request's `shared_text`."""
 
 
 class PromptRenderer:
@@ -104,7 +109,18 @@ class PromptRenderer:
             tokens=tokens,
             call_format=call_format,
             spans=tuple(images.spans),
+            shared=0
+            if images.spans
+            else self._tokens_through(text, request.shared_text, len(tokens)),
         )
+
+    def _tokens_through(self, text: str, passage: str, total: int) -> int:
+        """The number of tokens before what follows `passage`, less a few that may join with it."""
+        # Templates may trim a message's ends.
+        passage = self._tokenizer.shield(passage.strip())
+        if not passage or (start := text.find(passage)) < 0:
+            return 0
+        return max(0, total - len(self._tokenizer.encode(text[start + len(passage) :])) - _JOINING)
 
     def _infill(self, prefix: str | None, suffix: str) -> str:
         """The prompt that asks for the text between `prefix` and `suffix`."""

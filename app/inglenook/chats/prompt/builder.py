@@ -13,7 +13,7 @@ from inglenook.chats.prompt.history_cut import CountTokens, Selection
 from inglenook.chats.prompt.images import Sight
 from inglenook.chats.records import ChatSettings, Message
 from inglenook.documents import prompt_text
-from inglenook.documents.records import Attachment, Coverage
+from inglenook.documents.records import Attachment, Coverage, Document
 from inglenook_engine.requests import Priority, Request, Tool, Turn
 
 
@@ -67,9 +67,21 @@ async def build(
     placed = await files.place_whole()
     if placed.too_long and reader:
         selection, coverage = await files.place_excerpts(placed, reader)
+        selection = _with_shared_text(selection, source, ())
         return BuiltPrompt(selection, placed.too_long, files.images.covered(coverage))
     whole = prompt_text.covered_whole(placed.whole) if placed.whole else None
-    return BuiltPrompt(placed.selection, placed.too_long, files.images.covered(whole))
+    selection = _with_shared_text(placed.selection, source, placed.whole)
+    return BuiltPrompt(selection, placed.too_long, files.images.covered(whole))
+
+
+def _with_shared_text(
+    selection: Selection, source: PromptSource, whole: Sequence[Document]
+) -> Selection:
+    """Mark what a new chat has before its question, since the next one may start with it too."""
+    if not source.chat or source.branch[2:]:
+        return selection
+    text = prompt_text.with_files("", whole) or source.settings.system_prompt
+    return replace(selection, request=replace(selection.request, shared_text=text))
 
 
 def _tool_choice(source: PromptSource) -> Literal["auto", "none", "required"]:
