@@ -89,6 +89,7 @@ class ProjectPage(ScrollingColumn):
         row.addWidget(new)
         row.addWidget(more)
         self.column.addLayout(row)
+        self.column.addSpacing(8)
 
     def _add_new_chat_settings(self) -> None:
         self.column.addSpacing(12)
@@ -163,6 +164,8 @@ class ProjectPage(ScrollingColumn):
         self._project = project
         self.title.setText(project.name)
         self.model.show_model(project.model)
+        if project.model is None:
+            self.model.title.setText(self.tr("Whichever is open"))
         self._any_model.setVisible(project.model is not None)
         for form in self._forms:
             form.show_record(project.settings)

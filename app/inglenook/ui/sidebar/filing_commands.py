@@ -54,8 +54,9 @@ class FilingCommands(QObject):
         ids, corner = [chat.id for chat in chats], self._corner(chats[0].id)
         now = {chat.project if self._projects.get(chat.project) else "" for chat in chats}
         choices = [
-            Choice(each.name, partial(self.move, ids, each.id), current=now == {each.id})
+            Choice(each.name, partial(self.move, ids, each.id))
             for each in self._projects.all
+            if now != {each.id}
         ]
         if now != {""}:
             choices.append(Choice(self.tr("No project"), partial(self.move, ids, "")))

@@ -154,6 +154,7 @@ class CommandHandlers(QObject):
             Command.ARCHIVE: listed or pointed,
             Command.UNDO_FILING: self._projects.chats.filing.last_undo.value,
             **dict.fromkeys(NEED_MESSAGES, conversation.branch),
+            **{each: True for each, kind in EXPORTS.items() if kind != "pdf" and chats.picked},
             **dict.fromkeys(
                 (Command.RENAME, Command.PIN, Command.DELETE),
                 listed or pointed or self._projects.pointed,
