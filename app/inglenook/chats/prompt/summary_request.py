@@ -14,12 +14,14 @@ _FRAME = 40
 """About how many tokens introduce a summary in a prompt."""
 _SHORTEST_EXCERPT = 200
 
+# Asked to summarise "our conversation", small models carry it on instead, and lose the names.
 _ASK = (
-    "Write a summary of our conversation so far. It will replace the messages above, so keep all "
-    "that is needed to carry on: who I am, what I asked for, my instructions and preferences, "
-    "decisions, names, numbers and dates, what tools returned or changed, what images showed, and "
-    "what is still open.{earlier} Use the language of the conversation, and at most {words} words. "
-    "Do not call a tool. Reply with the summary alone."
+    "Write a summary of the conversation above, as notes for an assistant who will carry it on "
+    "without seeing it. Make a list of short points. Start with the facts that the user stated, "
+    "with the exact names, numbers and dates. Then add the user's instructions and preferences, "
+    "what was decided or answered, what tools and images showed, and what is still open.{earlier} "
+    "Use the language of the conversation, and at most {words} words. Do not call a tool. "
+    "Reply with the list alone."
 )
 _EARLIER = " Keep the facts of the earlier summary too."
 
