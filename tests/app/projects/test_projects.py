@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from inglenook.chats.records import ChatSettings
 from inglenook.chats.store.search import SearchScope
+from inglenook.documents import index
 from inglenook.projects.origins import origins
 from inglenook.services import open_services
 from inglenook.settings import ModelSettings
@@ -201,3 +202,20 @@ async def test_projects_the_archive_and_the_default_preset_outlast_a_restart(mac
         assert [each.project for each in services.chats.archived.value] == [project]
         assert (await services.projects.files(project).load("a.txt"))[0].text == "Chapter one"
         assert services.chats.new().chat.value.settings.system_prompt == "Rhyme."
+
+
+async def test_a_projects_files_stay_indexed_when_its_chats_are_deleted(
+    chats, projects, flat, tmp_path, monkeypatch
+):
+    await add(projects, flat, written(tmp_path / "lease.txt", "Rent is due.\n\n" * 4000))
+    first = chats.new(project=flat)
+    await say(first, "When is the rent due?")
+    await chats.delete(first.id)
+    split = []
+    monkeypatch.setattr(
+        index.ranking,
+        "words",
+        lambda text, real=index.ranking.words: split.append(text) or real(text),
+    )
+    assert "Rent is due." in await seen(chats.new(project=flat), "Rent?")
+    assert not [text for text in split if "Rent is due." in text]

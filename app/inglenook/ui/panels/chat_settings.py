@@ -128,7 +128,7 @@ class ChatSettingsPanel(Panel):
         chats, chat = services.chats, self._conversation.chat.value
         found = origins(chats, chat)
         for path, field in self.form.fields.items():
-            field.set_note(self._origin_words(path, found[path]))
+            field.set_note(self._origin_words(found[path]))
         project = services.projects.get(chat.project)
         if project and project.instructions.strip() and chat.settings.system_prompt:
             words = self.tr("Set in this chat. It follows the instructions of “{}”.")
@@ -145,10 +145,12 @@ class ChatSettingsPanel(Panel):
             value = None if row.blank else value_at(ChatSettings(sampling=defaults), row.path)
             blank = row.blank or (self.tr("Model’s own") if value is None else f"{value:.4g}")
             self.form.fields[row.path].set_blank(blank)
+            if value is not None and found[row.path].source == "built in":
+                self.form.fields[row.path].set_note(self.tr("Model’s default"))
 
-    def _origin_words(self, path: str, origin: Origin) -> str:
+    def _origin_words(self, origin: Origin) -> str:
         if origin.source == "built in":
-            return self.tr("Default") if path.startswith("sampling.") else ""
+            return ""
         return {
             "chat": self.tr("Set in this chat"),
             "preset": self.tr("From the preset “{}”").format(origin.name),

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from inglenook.chats.records import Chat, ChatSummary
 from inglenook.ui.sidebar.sidebar import Sidebar
+from inglenook.ui.widgets.chooser import Choice, Chooser
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.actions import pop_up
 from inglenook.ui.window.shell import Shell
@@ -49,8 +50,6 @@ class FilingCommands(QObject):
             undo()
 
     def offer_projects(self, chats: Targets) -> None:
-        from inglenook.ui.widgets.chooser import Choice, Chooser
-
         ids, corner = [chat.id for chat in chats], self._corner(chats[0].id)
         now = {chat.project if self._projects.get(chat.project) else "" for chat in chats}
         choices = [
@@ -62,13 +61,13 @@ class FilingCommands(QObject):
             choices.append(Choice(self.tr("No project"), partial(self.move, ids, "")))
 
         def to_new_project() -> None:
+            typed = chooser.field.text()
             take = partial(self._move_to_new, ids)
-            LinePrompt(self.tr("Name the project"), typed[-1], take, window).open(corner)
+            LinePrompt(self.tr("Name the project"), typed, take, window).open(corner)
 
         choices.append(Choice(self.tr("New project…"), to_new_project, always=True))
-        window, typed = self._list.window(), [""]
+        window = self._list.window()
         chooser = Chooser(self.tr("Move to a project"), choices, self._shell.theme, window)
-        chooser.field.textChanged.connect(lambda text: typed.append(text))
         chooser.open(corner, CHOOSER_WIDTH)
 
     def move(self, chats: list[str], project: str) -> None:
@@ -118,6 +117,7 @@ class FilingCommands(QObject):
             return str(error)
         self.move(chats, project.id)
         self._list.fold(project.id, True)
+        self._list.scrollTo(self._list.chats.index_of(project.id))
         return None
 
     def _corner(self, chat: str) -> QPoint:

@@ -5,11 +5,10 @@ from itertools import chain, pairwise
 
 from PySide6.QtCore import QDate, QLocale, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
+from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import SearchHit
 from inglenook.chats.store.search import ChatHits, SearchScope
-from inglenook.ui.widgets.forms import DropDown
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
@@ -50,7 +49,7 @@ class ChatSearch(QLineEdit):
         self._extending = shell.latest_task(self)
         self._searching = shell.latest_task(self)
         self.project: str | None = None
-        self.scope = DropDown()
+        self.scope = QComboBox()
         """Narrows the search to a project. It is not inside this field: the sidebar places it."""
         self.scope.setAccessibleName(self.tr("Where to search"))
         self.scope.setMinimumWidth(1)
