@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QTextEdit, QWidget
 from inglenook.chats.markdown import is_safe_link
 from inglenook.chats.markdown.blocks import normalised
 from inglenook.chats.markdown.rows import Row, unfolded
+from inglenook.chats.markdown.streaming import StreamingParser
 from inglenook.chats.markdown.typed import typed_rows
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.decorations import box_of
@@ -19,7 +20,6 @@ from inglenook.ui.transcript.document_writer import FOLD_LINK, DocumentWriter
 from inglenook.ui.transcript.find import match_spans
 from inglenook.ui.transcript.formats import TextFormats
 from inglenook.ui.transcript.formulas import typeset_later
-from inglenook.ui.transcript.parsing import StreamingParser
 from inglenook.ui.transcript.selection import selected_text
 from inglenook.ui.transcript.text_canvas import TextCanvas
 from inglenook.ui.widgets.row_delegate import utf16_length

@@ -3,11 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PySide6.QtGui import QTextDocument
 
-from inglenook.chats.markdown import parser
-from inglenook.ui.transcript import parsing
+from inglenook.chats.markdown import parser, streaming
+from inglenook.chats.markdown.streaming import StreamingParser
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import TextFormats
-from inglenook.ui.transcript.parsing import StreamingParser
 
 LINES = [
     *[
@@ -84,7 +83,7 @@ def documents(lines):
 @settings(max_examples=120)
 @given(documents(LINES + FORMULA_LINES), st.integers(1, 12))
 def test_streamed_rows_equal_rows_made_at_once(monkeypatch, text, step):
-    monkeypatch.setattr(parsing, "OPEN_CHARACTERS", 0)
+    monkeypatch.setattr(streaming, "OPEN_CHARACTERS", 0)
     *_, (streamed, _) = stream(text, step)
     assert streamed.rows == at_once(text)
 
