@@ -14,8 +14,16 @@ from msgspec.structs import asdict, replace
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.disk_sync import follow_disk
 from inglenook.chats.kept import KeptValues, Presets
+from inglenook.chats.other_processes import OtherProcesses
 from inglenook.chats.records import Chat, ChatSettings, Message, with_calls_ended
-from inglenook.chats.store import chat_rows, hidden, imports, message_rows, project_rows, prompts
+from inglenook.chats.store import (
+    chat_rows,
+    hidden,
+    imports,
+    message_rows,
+    project_rows,
+    prompts,
+)
 from inglenook.chats.store.archive import (
     Archive,
     documents_of,
@@ -23,6 +31,7 @@ from inglenook.chats.store.archive import (
     read_archive,
     save_archive,
 )
+from inglenook.chats.store.changes import update_chat
 from inglenook.chats.store.database import HistoryError, history_path
 from inglenook.chats.store.search import ChatHits, SearchScope, search_chats
 from inglenook.chats.store.store import UNSCRUBBED, Store
@@ -54,6 +63,7 @@ class Chats:
         self._workspace = Workspace(self._store, settings, models, search, tools)
         self._listing = self._workspace.listing
         self._open = self._workspace.open
+        self._others = OtherProcesses(self.workspace)
         self._closed = False
 
         self.all = self._listing.all
@@ -72,6 +82,7 @@ class Chats:
     async def open(self) -> None:
         try:
             await self._store.open()
+            await self._others.start()
             await self.kept.load()
             projects = await self._store.read(project_rows.list_projects)
             first = await self._store.read(lambda db: chat_rows.list_chats(db, FIRST_CHATS))
@@ -92,6 +103,7 @@ class Chats:
         """Stop every reply and save. Raises if something could not be saved."""
         if not self._closed:
             self._closed = True
+            await self._others.close()
             for conversation in list(self._open.values()):
                 conversation.stop()
             await self._workspace.tasks.close()
@@ -207,6 +219,10 @@ class Chats:
         if gone := await follow_disk(self._workspace, chats):
             await self.delete(*gone)
 
+    async def catch_up(self) -> None:
+        """Take in what another window or terminal has saved, without waiting for the next poll."""
+        await self._others.catch_up()
+
     def rename(self, chat: str, title: str) -> None:
         if title := one_line(title):
             self._change(chat, title=title, named=True)
@@ -254,23 +270,25 @@ class Chats:
     def _change(self, chat: str, **values: Any) -> None:
         self._change_all({chat: values})
 
-    def _change_all(self, changes: Mapping[str, dict[str, Any]]) -> Callable[[], None]:
+    def _change_all(self, by_chat: Mapping[str, dict[str, Any]]) -> Callable[[], None]:
         """Change fields of many chats, sorting the list only once. Returns the way back."""
         before, summaries, opened = {}, [], []
-        for chat, values in changes.items():
+        for chat, values in by_chat.items():
             conversation = self._open.get(chat)
             if summary := self._listing.get(chat):
                 summaries.append(changed := replace(summary, **values))
                 if not conversation:
-                    # Under the chat's own key, so that a later save of the whole chat replaces it.
-                    self._store.put((chat,), partial(chat_rows.save_summary, chat=changed))
+                    # Under the chat's own key, so that a later save of the open chat replaces it.
+                    fields = self._store.unsaved_fields((chat,)).union(values)
+                    update = partial(update_chat, chat=changed, fields=fields)
+                    self._store.put((chat,), update, fields=fields)
             if conversation:
                 opened.append(conversation)
             if record := conversation.chat.value if conversation else summary:
                 before[chat] = {name: getattr(record, name) for name in values}
         self._listing.put_all(summaries)
         for conversation in opened:
-            conversation.state.change(**changes[conversation.id])
+            conversation.state.change(**by_chat[conversation.id])
 
         def undo() -> None:
             self._change_all(before)

@@ -69,6 +69,11 @@ class Conversation:
     def model(self) -> str | None:
         return self.state.model
 
+    @property
+    def written_elsewhere(self) -> bool:
+        """Whether another process is writing the reply that ends the branch."""
+        return bool(self.branch) and self.branch[-1].state == "writing" and not self._writer
+
     def check_sendable(self, text: str, shared: Sequence[Attachment] = ()) -> None:
         """Raise the error that `send` would raise, if any, once the `shared` files are added."""
         _check_text(text, (*self.chat.value.attached, *shared))
@@ -76,6 +81,7 @@ class Conversation:
             raise InglenookError("This chat was deleted. Start a new one.")
         if self.activity.value:
             raise InglenookError("A reply is still being written. Wait for it, or stop it.")
+        self._check_not_written_elsewhere()
         if reading := self.files.extracting.value:
             raise InglenookError(f"{reading.name} is still being read. Wait for it, or cancel it.")
 
@@ -116,7 +122,8 @@ class Conversation:
         reply = self._new_reply(
             old.id if old.role == "user" else old.parent, read_all or old.read_all
         )
-        if not (old.role == "user" or old.steps or self.state.tree.has_children(old.id)):
+        began = old.steps or old.state == "writing"  # Here it is stopped, but elsewhere it goes on.
+        if not (old.role == "user" or began or self.state.tree.has_children(old.id)):
             # A reply that never began is replaced, and not kept as a branch.
             reply = replace(reply, id=old.id, created=old.created)
         self._write(reply)
@@ -152,6 +159,7 @@ class Conversation:
         await self.state.loaded()
         if self.activity.value or not self.branch:
             return
+        self._check_not_written_elsewhere()
         if (last := self.branch[-1]).role == "user":
             self._write(self._new_reply(last.id))
         else:
@@ -173,6 +181,12 @@ class Conversation:
         self.stop()
         self.files.erase()
         self.state.erase()
+
+    def _check_not_written_elsewhere(self) -> None:
+        if self.written_elsewhere:
+            raise InglenookError(
+                "Another window or terminal is writing a reply here. Wait for it, or stop it there."
+            )
 
     def _stop_reply(self) -> None:
         if self._writer:

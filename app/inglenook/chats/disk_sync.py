@@ -4,11 +4,69 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial
 from sqlite3 import Connection
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, ChatSummary, Message
-from inglenook.chats.store import chat_rows, message_rows, project_rows
+from inglenook.chats.store import changes, chat_rows, message_rows, project_rows
 from inglenook.chats.store.database import HistoryError
+from inglenook.chats.tree import Tree
 from inglenook.chats.workspace import Workspace
+
+if TYPE_CHECKING:
+    from inglenook.chats.conversation import Conversation
+
+
+class _Held:
+    """An open chat, with what it held before the stored copy was read."""
+
+    def __init__(self, conversation: "Conversation", workspace: Workspace) -> None:
+        self.conversation, self._workspace = conversation, workspace
+        self._chat = conversation.chat.value
+        self._messages = conversation.state.tree.messages.copy()
+        self._was_writing = conversation.id in workspace.writing.value
+
+    @property
+    def in_use(self) -> bool:
+        return self._was_writing or self.conversation.chat.value is not self._chat
+
+    def merge(self, chat: Chat | None, messages: list[Message], in_use: bool) -> None:
+        """Take in the stored copy, but for the fields that have changed here since."""
+        state, unsaved = self.conversation.state, self._workspace.store.unsaved_fields
+        own, merged = state.chat.value, {message.id: message for message in messages}
+        orphans = any(each.parent and each.parent not in merged for each in messages)
+        unstored = []
+        for name, mine in state.tree.messages.items():
+            before = self._messages.get(name)
+            if name in merged:
+                if fields := unsaved((own.id, name)) | _changed(before, mine):
+                    merged[name] = changes.overlay(merged[name], mine, fields)
+            elif in_use or orphans or not chat:  # Otherwise an import was undone.
+                merged[name] = mine
+                unstored += [mine] if before else []
+        fields = unsaved((own.id,)) | _changed(self._chat, own)
+        record = changes.overlay(chat or own, own, fields)
+        tree = Tree(merged.values(), record.leaf)
+        if own.leaf in merged and (self.conversation.activity.value or _asks_apart(tree, own.leaf)):
+            tree.show(own.leaf)
+        elif tree.leaf:
+            tree.show(tree.leaf)  # This extends the branch to any new messages below it.
+        lost = unstored if unstored or not chat else None
+        state.follow_disk(replace(record, leaf=tree.leaf), tree, lost)
+
+
+def _changed(before: Chat | Message | None, now: Chat | Message) -> frozenset[str]:
+    return frozenset() if before is now else changes.changed_fields(before, now)
+
+
+def _asks_apart(tree: Tree, leaf: str) -> bool:
+    """Whether the branch to `leaf` holds a message of the user's that is not showing.
+
+    Following the stored branch would then hide a question that was asked here.
+    """
+    apart = (each for each in tree.path(leaf) if not tree.is_showing(each.id))
+    return any(each.role == "user" for each in apart)
 
 
 async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> set[str]:
@@ -19,7 +77,7 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
             await conversation.state.loaded()
     listed = {chat.id: chat for chat in listing.every()}
     held = {
-        chat: (conversation, conversation.chat.value, chat in workspace.writing.value)
+        chat: _Held(conversation, workspace)
         for chat, conversation in workspace.open.items()
         if chat in listed and conversation.state.whole and (chats is None or chat in chats)
     }
@@ -29,10 +87,10 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
     stored, whole = await store.read(partial(_read, chats=chats, whole=[*held]))
     gone = {chat for chat in (listed if chats is None else chats) if chat not in stored}
     gone -= unsaved
-    for chat, (conversation, before, was_writing) in held.items():
-        in_use = was_writing or chat in unsaved or conversation.chat.value is not before
-        if not conversation.state.deleted and (chat not in gone or in_use):
-            conversation.state.follow_disk(*whole[chat], in_use)
+    for chat, each in held.items():
+        in_use = each.in_use or chat in unsaved
+        if not each.conversation.state.deleted and (chat not in gone or in_use):
+            each.merge(*whole[chat], in_use)
             gone.discard(chat)
     # A summary that changed in this process during the read is newer than the one that was read.
     listing.put_all(

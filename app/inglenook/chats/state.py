@@ -3,13 +3,14 @@
 import asyncio
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, ChatSettings, Message
-from inglenook.chats.store import chat_rows, message_rows, prompts
+from inglenook.chats.store import changes, chat_rows, message_rows, prompts
 from inglenook.chats.store.store import Write
 from inglenook.chats.tree import Tree
 from inglenook.chats.workspace import Workspace
@@ -108,10 +109,12 @@ class ChatState:
             return
         listing = self._workspace.listing
         if chat.draft or chat.attached or self.tree.branch or self._loading:
-            self._put((chat.id,), lambda db: chat_rows.save_chat(db, chat))
+            self._store_chat(chat, changes.changed_fields(self.chat.value, chat))
             listing.put(chat_rows.summarise(chat))
         elif listing.get(chat.id):
-            self._workspace.put((chat.id,), lambda db: chat_rows.delete_chat(db, chat.id))
+            delete = partial(changes.delete_if_empty, chat=chat.id)
+            # If the user types again before this has run, the save that replaces it must be whole.
+            self._workspace.put((chat.id,), delete, changes.changed_fields(None, chat))
             listing.remove([chat.id])
         self.chat.set(chat)
 
@@ -144,9 +147,9 @@ class ChatState:
     def change_message(self, message: str, **values: Any) -> None:
         if self.deleted:
             return
-        changed = replace(self.tree.messages[message], **values)
-        self.tree.put(changed)
-        self._store(changed)
+        old = self.tree.messages[message]
+        self.tree.put(changed := replace(old, **values))
+        self._store(changed, changes.changed_fields(old, changed))
         if self.tree.is_showing(message):
             self._changed_message.set(changed)
 
@@ -167,28 +170,29 @@ class ChatState:
         self.chat.set(emptied)
         self._announce_branch()
 
-    def follow_disk(self, chat: Chat | None, messages: Sequence[Message], in_use: bool) -> None:
-        """Take in what another process stored, without losing anything written in this one.
+    def follow_disk(self, chat: Chat, tree: Tree, unstored: Sequence[Message] | None) -> None:
+        """Take the record and the messages as `disk_sync` merged them with the stored ones.
 
-        `in_use` says that the chat changed here while the stored copy was being read.
+        `unstored` are messages that must be stored again, with the record. Nothing else is saved,
+        or two processes would answer each other's writes for ever.
         """
-        mine, stored = self.tree.messages, {message.id: message for message in messages}
-        orphans = any(each.parent and each.parent not in stored for each in messages)
-        if in_use or orphans or not chat:
-            own = self.chat.value
-            self.tree = Tree((stored | mine).values(), own.leaf)
-            self._workspace.put((own.id,), lambda db: chat_rows.save_chat(db, own))
-            for message in mine.values():
-                if message.id not in stored:
-                    self._store(message)
-        elif stored != mine or chat != self.chat.value:
-            self.tree = Tree(messages, chat.leaf)
-            self._workspace.listing.put(chat_rows.summarise(chat))
-            self.chat.set(chat)
+        old, changed = self.tree, list[Message]()
+        if same_shape := (old.leaf, old.messages.keys()) == (tree.leaf, tree.messages.keys()):
+            changed = [each for each in tree.messages.values() if each != old.messages[each.id]]
         else:
-            return
-        # Showing the leaf again extends the branch to any new messages below it.
-        self._show(self.tree.leaf) if self.tree.leaf else self._announce_branch()
+            self.tree = tree
+        self._workspace.listing.put(chat_rows.summarise(chat))
+        self.chat.set(chat)
+        for message in changed:
+            old.put(message)
+            if old.is_showing(message.id):
+                self._changed_message.set(message)
+        if unstored is not None:
+            self._store_chat(chat, changes.changed_fields(None, chat))
+            for message in unstored:
+                self._store(message, changes.changed_fields(None, message))
+        if not same_shape:
+            self._announce_branch()
 
     async def _load(self) -> None:
         chat = self.id
@@ -202,17 +206,27 @@ class ChatState:
         changed = self.tree.show(message)
         # The chat's row must be written before its messages, which refer to it.
         self.change(leaf=self.tree.leaf, **values)
-        for each in (*new, *changed):
-            self._store(self.tree.messages[each.id])
+        for each in new:
+            self._store(self.tree.messages[each.id], changes.changed_fields(None, each))
+        for each in changed:
+            self._store(each, frozenset(["chosen"]))
         self._announce_branch()
 
-    def _store(self, message: Message) -> None:
-        chat, process = self.id, self._workspace.store.process.name
+    def _store_chat(self, chat: Chat, fields: frozenset[str]) -> None:
+        fields |= self._workspace.store.unsaved_fields(key := (chat.id,))
+        self._put(key, partial(changes.update_chat, chat=chat, fields=fields), fields)
+
+    def _store(self, message: Message, fields: frozenset[str]) -> None:
+        chat, store = self.id, self._workspace.store
+        fields |= store.unsaved_fields(key := (chat, message.id))
+        process = store.process.name
         self._put(
-            (chat, message.id), lambda db: message_rows.save_messages(db, chat, [message], process)
+            key, lambda db: changes.update_message(db, chat, message, fields, process), fields
         )
 
-    def _put(self, key: tuple[str, ...], write: Write) -> None:
+    def _put(
+        self, key: tuple[str, ...], write: Write, fields: frozenset[str] = frozenset()
+    ) -> None:
         """Queue a write. If another program has deleted the chat, it is first stored whole."""
         chat, tree, process = self.chat.value, self.tree, self._workspace.store.process.name
 
@@ -223,7 +237,7 @@ class ChatState:
                 message_rows.save_messages(db, chat.id, tree.messages.copy().values(), process)
             write(db)
 
-        self._workspace.put(key, restore_and_write)
+        self._workspace.put(key, restore_and_write, fields)
 
     def _announce_branch(self) -> None:
         # Viewers now redraw every message, so the next change is news even if it repeats the last.

@@ -64,9 +64,9 @@ class Workspace:
         of_model = self.sampling_of(self.model_of(chat))
         return in_force(chat.settings, self.project(chat.project), of_model)
 
-    def put(self, key: tuple[str, ...], write: Write) -> None:
+    def put(self, key: tuple[str, ...], write: Write, fields: frozenset[str] = frozenset()) -> None:
         """Queue a write for the chat whose id is `key[0]`, which stays open until it is saved."""
-        self.store.put(key, write, self.open.get(key[0]))
+        self.store.put(key, write, self.open.get(key[0]), fields)
 
     def start(self, chat: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Start a task for a chat, which stays open until the task ends."""

@@ -127,5 +127,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             DELETE FROM images WHERE id = old.image
                 AND NOT EXISTS (SELECT 1 FROM chat_images WHERE image = old.image);
         END""",
+        # The chats that were saved lately, for other processes to read again. See `changes.py`.
+        """CREATE TABLE changes (
+            number INTEGER PRIMARY KEY,
+            chat TEXT NOT NULL,
+            process TEXT NOT NULL
+        )""",
     ),
 )

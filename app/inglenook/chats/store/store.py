@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from inglenook.chats.records import Message
-from inglenook.chats.store import hidden, kept_rows, recovery
+from inglenook.chats.store import changes, hidden, kept_rows, recovery
 from inglenook.chats.store.database import (
     HistoryError,
     LockedHistoryError,
@@ -90,7 +90,7 @@ class Store:
         self._writing = _ConnectionThread(path, "write", open_database)
         self._reading = _ConnectionThread(path, "read", connect)
         self._searching = _ConnectionThread(path, "search", connect)
-        self._unsaved: dict[tuple[str, ...], tuple[Write, object]] = {}
+        self._unsaved: dict[tuple[str, ...], tuple[Write, object, frozenset[str]]] = {}
         self._cut_replies: set[str] = set()
         self._saving = asyncio.Lock()
         self._timer: asyncio.TimerHandle | None = None
@@ -107,6 +107,10 @@ class Store:
             self._cut_replies = await self.read(partial(recovery.cut_replies, database=self._path))
             self.problem.set(str(error))
             self.put(("", "recovery", ""), recover)
+
+    async def recover(self) -> None:
+        """Mark the replies of any process that has died since `open` as interrupted."""
+        await self._writing.run(partial(recovery.mark_cut_replies, database=self._path))
 
     def recovered(self, messages: list[Message]) -> list[Message]:
         """Mark the replies that a crash cut short, where `open` could not mark them on disk."""
@@ -136,13 +140,24 @@ class Store:
         """Like `read`, on a thread where slow work delays no other read."""
         return await self._with_sound_index(lambda: self._read_on(self._searching, work))
 
-    def put(self, key: tuple[str, ...], write: Write, owner: object = None) -> None:
+    def put(
+        self,
+        key: tuple[str, ...],
+        write: Write,
+        owner: object = None,
+        fields: frozenset[str] = frozenset(),
+    ) -> None:
         """Queue `write` to run within a second, in place of any queued under the same `key`.
 
         A key starts with the chat's id. `owner` is kept alive until the write is on disk.
+        `fields` are those of a record that the write changes, if it does not save all of it.
         """
-        self._unsaved[key] = write, owner
+        self._unsaved[key] = write, owner, fields
         self._start_timer(SAVE_SECONDS)
+
+    def unsaved_fields(self, key: tuple[str, ...]) -> frozenset[str]:
+        """The fields of the write that is queued under `key`, which its successor must include."""
+        return self._unsaved[key][2] if key in self._unsaved else frozenset()
 
     def discard(self, chats: set[str]) -> None:
         """Drop the queued writes of these chats."""
@@ -197,7 +212,7 @@ class Store:
             self._stop_timer()
             batch = self._unsaved.copy()
             by_chat: dict[str, list[Write]] = {}
-            for key, (write, _) in batch.items():
+            for key, (write, _, _) in batch.items():
                 by_chat.setdefault(key[0], []).append(write)
             self.failed = await self._write_apart(by_chat) if batch else {}
             for key, job in batch.items():
@@ -214,6 +229,7 @@ class Store:
     async def _write_apart(self, by_chat: dict[str, list[Write]]) -> dict[str, str]:
         """Write all in one transaction, or failing that, each chat alone. Returns the failures."""
         writes = [write for each in by_chat.values() for write in each]
+        writes.append(partial(changes.log, chats=by_chat, process=self.process.name))
         try:
             write_all = partial(self._write, writes=writes)
             await self._with_sound_index(lambda: self._writing.run(write_all))
