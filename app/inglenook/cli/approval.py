@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 import threading
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 
@@ -29,11 +30,16 @@ class TerminalApproval:
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             echo(f"There is no terminal to ask about {call.name}. --yes allows it.", err=True)
             return "deny"
-        echo(f"\n{wording.question(call)} ({wording.destination(call)})", err=True)
-        for name, value in call.argument_rows:
-            echo(f"  {name}: {value}".replace("\n", "\n    "), err=True)
-        echo("y = allow once, a = always allow this tool, n = deny [n]: ", err=True, nl=False)
-        return _ANSWERS.get((await _typed_line()).strip().lower(), "deny")
+        return await ask_about(call, _ask_for_line)
+
+
+async def ask_about(call: CallStep, ask: Callable[[str], Awaitable[str]]) -> Decision:
+    """Show the call with all its arguments. `ask` prints a question and returns the answer."""
+    echo(f"\n{wording.question(call)} ({wording.destination(call)})", err=True)
+    for name, value in call.argument_rows:
+        echo(f"  {name}: {value}".replace("\n", "\n    "), err=True)
+    typed = await ask("y = allow once, a = always allow this tool, n = deny [n]: ")
+    return _ANSWERS.get(typed.strip().lower(), "deny")
 
 
 def call_as_json(call: CallStep) -> dict[str, object]:
@@ -50,8 +56,9 @@ def call_as_json(call: CallStep) -> dict[str, object]:
     }
 
 
-async def _typed_line() -> str:
+async def _ask_for_line(question: str) -> str:
     """Read on a daemon thread, since one of asyncio's would hold up the exit after Ctrl+C."""
+    echo(question, err=True, nl=False)
     line: Future[str] = Future()
 
     def read() -> None:

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import click
 import msgspec
-from msgspec.structs import replace
 from rich.status import Status
 
 from inglenook.chats.calls import wording
@@ -18,37 +17,32 @@ from inglenook.chats.calls.runner import CallRunner
 from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.records import Activity, ChatSettings, Message, plain_steps
 from inglenook.chats.writer import STATES, ReplyWriter
+from inglenook.cli.activity import doing
 from inglenook.cli.approval import TerminalApproval, call_as_json
-from inglenook.cli.files import AskedFiles
+from inglenook.cli.asked_model import AskedModel
+from inglenook.cli.files import AskedFiles, why_unseen
+from inglenook.cli.model_choice import choose_model
 from inglenook.cli.terminal import echo, echo_json, plain_console
 from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
-from inglenook.models.drafters import DRAFTER_CRASHED, draft_models_for
-from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
-from inglenook.models.library import STARTER, Library, LibraryModel
-from inglenook.models.loaded import LoadedModel, LoadedModels
-from inglenook.models.notes import NoteTeller
+from inglenook.models.engine_host import EngineHost
+from inglenook.models.library import Library, LibraryModel
+from inglenook.models.loaded import LoadedModels
+from inglenook.models.remote import RemoteModels
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook.tools.records import FILES
 from inglenook.tools.toolbox import Toolbox
-from inglenook_engine.errors import CrashError, InglenookError
+from inglenook_engine.errors import InglenookError
 from inglenook_engine.generation import Reply
 from inglenook_engine.requests import EFFORTS, MESSAGE_LIMIT, Effort, Sampling, check_message_size
 
 _NO_EFFORTS = "This model has no levels of reasoning effort, so --reasoning-effort does nothing."
-_PHASES = {
-    "tools": "Starting the tools",
-    "calling": "Calling a tool",
-    "searching": "Searching the files",
-    "parts": "Reading every part",
-    "reading": "Reading the prompt",
-}
 
 
 @click.command()
 @click.argument("prompt", default="")
-@click.option("--model", metavar="MODEL", help="A name, a REPO[:QUANT] already pulled, or a path.")
+@click.option("--model", metavar="MODEL", help="A name, a pulled REPO[:QUANT], a path or ID@HOST.")
 @click.option("--system", default="", help="A system prompt. There is none by default.")
 @click.option("--temperature", type=click.FloatRange(0, 100), help="0 takes the likeliest token.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 2), help="Makes the reply repeatable.")
@@ -163,54 +157,28 @@ async def _ask(
     folders = Folders.create()
     settings = SettingsFile(folders.data / "settings.json")
     library = Library(folders, settings)
-    if not (model := await (library.default() if name is None else library.find(name))):
-        raise InglenookError(f"There is no model yet. Run `inglenook models pull {STARTER}`.")
-    config = load_config_for(model, settings.value, folders)
-    config = replace(config, options=replace(config.options, **overrides), disk_cache=None)
-    if servers := ", ".join(config.options.rpc_servers):
-        click.echo(f"The prompt leaves this computer, for these RPC servers: {servers}.", err=True)
-    config = replace(config, draft_models=await draft_models_for(model, library, settings.value))
-    connector, live = EngineHost().connect(config), live_settings_for(model, settings.value)
-    connector.configure(live)
+    model = await choose_model(name, library, RemoteModels(settings))
+    local = model if isinstance(model, LibraryModel) else None
     # The search loads its own embedding model, if the files need one.
     embedders, tasks = LoadedModels(folders, settings, library, EngineHost()), Tasks()
     search = PassageSearch(folders, embedders)
     tools = Toolbox(folders)
     console = plain_console(stderr=True, soft_wrap=True)
     async with AsyncExitStack() as stack:
-        for close in (
-            connector.stop,
-            search.index.close,
-            embedders.close,
-            tools.close,
-            tasks.close,
-        ):
+        for close in (search.index.close, embedders.close, tools.close):
             stack.push_async_callback(close)
+        asked = AskedModel(model, settings, EngineHost(), stack)
+        await asked.start(overrides, folders, library)
         status = stack.enter_context(console.status("Loading the model"))
-        starting = connector.start()
         # A script relies on the tools that it names, so it gets no answer that was made without.
         if problems := (await tools.offer(chat_settings.tools)).problems:
             raise InglenookError(" ".join(problems))
         if files.given:
             await library.scan()
-        attachments = await files.extract(status, _cannot_see(model, library))
-        stop_showing = connector.status.model.listen(
-            lambda state: status.update(f"Loading {state.progress:.0%}")
-        )
-        teller = NoteTeller(lambda name, note: console.print(f"{name}: {note}", style="dim"))
-        try:
-            info = await starting
-        except CrashError:
-            if config.draft_models is None:
-                raise
-            console.print(f"{model.name}: {DRAFTER_CRASHED}", style="dim")
-            connector = EngineHost().connect(replace(config, draft_models=None))
-            stack.push_async_callback(connector.stop)
-            connector.configure(live)
-            info = await connector.start()
-        connector.status.model.listen(lambda state: teller([LoadedModel(model.name, state, True)]))
-        stop_showing()
-        teller([LoadedModel(model.name, connector.status.model.value, True)])
+        unseen = why_unseen(local, library, "Add --model") if local else ""
+        attachments = await files.extract(status, unseen)
+        connector = await asked.ready(status)
+        info = await connector.describe()
         if chat_settings.reasoning_effort and not info.efforts:
             console.print(f"{model.name}: {_NO_EFFORTS}", style="dim")
         steps = plain_steps(text)
@@ -236,28 +204,17 @@ async def _ask(
             lambda _: nullcontext(connector),
             search,
             runner=runner,
-            sight=partial(files.sight, model.vision),
+            sight=partial(files.sight, local.vision if local else None),
         )
         writer.activity.listen(
-            lambda activity: status.update(_doing(activity or Activity("writing")))
+            lambda activity: status.update(doing(activity or Activity("writing")))
         )
+        stack.push_async_callback(tasks.close)
         task = writer.start(tasks)
         await (_print_as_written(writer, status) if stream else task)
     if writer.error:
         raise writer.error
     return writer
-
-
-def _cannot_see(model: LibraryModel, library: Library) -> str:
-    if model.sees_images:
-        return ""
-    if other := library.seeing_model(instead_of=model):
-        remedy = f"Add --model {other.name}, which can."
-    elif model.usually_sees and model.repo:
-        remedy = f"Run `inglenook models pull {model.repo} --vision`."
-    else:
-        remedy = "Pull a model that can."
-    return f"{model.name} cannot see images. {remedy}"
 
 
 async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
@@ -277,8 +234,3 @@ async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
                 mid_line = status.console.is_terminal and seen.value.text[-1:] not in ("", "\n")
                 status.console.print("\n" * mid_line + wording.headline(call), style="dim")
                 told += 1
-
-
-def _doing(activity: Activity) -> str:
-    words = _PHASES.get(activity.phase, "Writing")
-    return words if activity.progress is None else f"{words} {activity.progress:.0%}"

@@ -20,11 +20,25 @@ from inglenook.documents.records import (
 from inglenook.documents.search import EMBEDDER
 from inglenook.images.records import ImageData
 from inglenook.images.scaling import ScaledImages
+from inglenook.models.library import Library, LibraryModel
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.weights.projector import Projector
 
 MOST_NAMED = 20
+
+
+def why_unseen(model: LibraryModel, library: Library, choose: str) -> str:
+    """Empty if the model sees images. `choose` is how another is chosen, as in "Add --model"."""
+    if model.sees_images:
+        return ""
+    if other := library.seeing_model(instead_of=model):
+        remedy = f"{choose} {other.name}, which can."
+    elif model.usually_sees and model.repo:
+        remedy = f"Run `inglenook models pull {model.repo} --vision`."
+    else:
+        remedy = "Pull a model that can."
+    return f"{model.name} cannot see images. {remedy}"
 
 
 class AskedFiles:
