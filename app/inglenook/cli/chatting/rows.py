@@ -114,7 +114,7 @@ def _styled(spans: Spans) -> Text:
 
 
 def _spelling(marks: frozenset[str]) -> str:
-    for mark, spelling in (("footnote", "[{}]"), ("sup", "^({})"), ("sub", "_({})")):
+    for mark, spelling in (("sup", "^({})"), ("sub", "_({})")):
         if mark in marks:
             return spelling
     return "{}"
