@@ -79,6 +79,8 @@ class Conversation:
         _check_text(text, (*self.chat.value.attached, *shared))
         if self.state.deleted:
             raise InglenookError("This chat was deleted. Start a new one.")
+        if self.activity.value == Activity("asking"):
+            raise InglenookError("A tool call waits for you. Allow or deny it, or stop the reply.")
         if self.activity.value:
             raise InglenookError("A reply is still being written. Wait for it, or stop it.")
         self._check_not_written_elsewhere()

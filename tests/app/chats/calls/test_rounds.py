@@ -19,6 +19,7 @@ from inglenook.transfer.as_json import as_json
 from inglenook.transfer.as_markdown import as_markdown
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.formats import own
+from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Sampling
 from tests.support.mcp_servers import STANDIN
 from tests.support.scripted import calling
@@ -114,6 +115,8 @@ async def test_each_call_to_a_server_waits_for_its_own_answer_and_holds_up_no_ot
     await chat.send("Go")
     await until(lambda: chats.asking.value == {chat.id})
     assert (await ask(chats.new(), "Hi")).text == "Other."
+    with pytest.raises(InglenookError, match="Allow or deny it"):
+        await chat.send("Well?")
 
     first = await decide(chat, "once")
     await until(lambda: states(chat)[1] == "asking")
