@@ -1,5 +1,7 @@
 """The bounds on a reply's calls: how many rounds, and how long the results may be."""
 
+import re
+
 from msgspec.structs import replace
 
 from inglenook.chats.calls.step import CallStep
@@ -10,19 +12,21 @@ MOST_ROUNDS = 20
 """How many rounds of calls a reply may make before the user must ask it to go on."""
 FEWEST_CHARACTERS = 500
 """No result is cut to less than this, whatever the room."""
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?")
 
 
 def is_repeating(reply: Message) -> bool:
     """Whether the reply's last rounds made the same calls and got the same results.
 
     A built-in tool or a denial cannot turn out otherwise, so two such rounds are enough. A server
-    may be being polled, and gets four.
+    may be being polled, and gets four. A time stamp does not make a result a new one.
     """
     rounds: list[list[tuple[str, ...]]] = []
     for call in reply.calls:
         if not (rounds and call.parallel):
             rounds.append([])
-        rounds[-1].append((call.name, call.arguments, call.state, call.result))
+        result = _TIME_OF_DAY.sub("", call.result)
+        rounds[-1].append((call.name, call.arguments, call.state, result))
     if not (rounds and isinstance(reply.steps[-1], CallStep)):
         return False
     last = reply.calls[-len(rounds[-1]) :]

@@ -9,8 +9,9 @@ import pytest
 import regex
 
 from inglenook.chats.calls import wording
+from inglenook.chats.calls.limits import is_repeating
 from inglenook.chats.calls.step import CallStep, spelled_out
-from inglenook.chats.records import ChatSettings, ReasoningStep, TextStep
+from inglenook.chats.records import ChatSettings, Message, ReasoningStep, TextStep
 from inglenook.chats.writer import MOST_ROUNDS
 from inglenook.documents.records import Attachment, Document, document_id
 from inglenook.services import open_services
@@ -222,6 +223,16 @@ async def test_a_model_that_repeats_a_call_is_made_to_answer(chats, script):
     assert [request.tool_choice for request in script.requests] == ["auto", "auto", "auto", "none"]
     assert (reply.text, reply.report.made_to_answer) == ("Two.", True)
     assert reply.report.cached_tokens > 0.8 * reply.report.prompt_tokens
+
+
+@pytest.mark.parametrize(("result", "repeats"), [("At 20:24:0{}.5", True), ("{}0% done", False)])
+def test_a_new_time_stamp_does_not_hide_a_repeat_but_progress_may_be_polled(result, repeats):
+    steps = tuple(
+        CallStep(id=str(n), name="box__ask", source="box", state="done", result=result.format(n))
+        for n in range(4)
+    )
+    reply = Message(id="1", parent=None, role="assistant", steps=steps, created=0)
+    assert is_repeating(reply) == repeats
 
 
 async def test_only_the_first_request_is_made_to_call(chats, script):
