@@ -74,6 +74,16 @@ def test_a_next_turn_a_retry_and_an_edit_are_the_same_as_cold(loader):
             assert started.cached_tokens > len(STORY)
 
 
+def test_a_second_chat_reuses_the_shared_text_and_is_the_same_as_cold(loader):
+    shared = STORY * 2
+    first = replace(greedy(f"{shared}Who lit it, and when?", chat="a"), shared_text=shared)
+    second = greedy(f"{shared}And the weather?", chat="b")
+    with stepper(loader) as engine:
+        engine.run(first)
+        text, started = engine.run(second)
+    assert (text, started.cached_tokens > len(shared) - 8) == (cold(loader, second), True)
+
+
 def test_restored_is_the_same_as_fresh(loader, tmp_path):
     disk = DiskCache(tmp_path, 10**8)
     with stepper(loader, disk) as engine:
