@@ -6,7 +6,7 @@ A damaged file can crash a decoder, so call `decode` in a helper process, as `pr
 import io
 import warnings
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from PIL import (
     BmpImagePlugin,
@@ -195,8 +195,9 @@ def _brightest(image: Image.Image) -> float:
     """The value of white in a grey image of more than 8 bits, which Pillow would clip. Else 0."""
     if image.mode.startswith("I;16"):
         return 65535
-    highest = image.getextrema()[1] if image.mode in ("I", "F") else 0
-    return max(highest, 1) if image.mode in ("I", "F") and not isinstance(highest, tuple) else 0
+    if image.mode in ("I", "F"):  # These have no fixed range.
+        return max(cast("float", image.getextrema()[1]), 1)
+    return 0
 
 
 def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -4,7 +4,6 @@ import re
 
 START_BYTES = 32
 """How much of a file `format_of` needs."""
-READABLE = ("PNG", "JPEG", "WebP", "GIF", "BMP", "TIFF")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".gif", ".bmp", ".tif", ".tiff")
 
 _SIGNATURES = {
@@ -21,7 +20,7 @@ _SIGNATURES = {
 
 
 def format_of(start: bytes) -> str | None:
-    """The format's name, which may be one that is not `READABLE`. None if it is no image."""
+    """The format's name, even if it is one that cannot be decoded. None for no image."""
     found = (name for name, pattern in _SIGNATURES.items() if re.match(pattern, start, re.DOTALL))
     return next(found, None)
 

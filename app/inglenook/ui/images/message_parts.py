@@ -1,4 +1,4 @@
-"""A message's images in the transcript, and the notice that a model was not shown some."""
+"""A message's images in the transcript: those attached, and those that its tools gave."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QVBoxLayout, QWidget

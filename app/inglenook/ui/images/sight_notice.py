@@ -66,13 +66,11 @@ class SightNotice(QWidget):
             self._projector.show_model(chat.model or "")
             other = library.seeing_model(instead_of=model)
             self._other = other.name if other else None
-            get = self.tr("Get a model that sees images")
-            use = (
+            self.switch.setText(
                 self.tr("Use {}, which can").format(other.title.replace("&", "&&"))
                 if other
-                else get
+                else self.tr("Get a model that sees images")
             )
-            self.switch.setText(use)
         self.changed.emit(count > 0)
 
     def _count_images(self) -> int:

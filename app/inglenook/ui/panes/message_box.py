@@ -58,7 +58,7 @@ class MessageBox(QFrame):
         self.editor.submitted.connect(self.send_requested)
         self.editor.textChanged.connect(self._edited)
         self.editor.files_pasted.connect(self.files_given)
-        self.editor.image_pasted.connect(self._give_image)
+        self.editor.image_pasted.connect(self.give_image)
         self.button.clicked.connect(self._press)
         theme.changed.connect(self._fit_text_size)
         self._fit_text_size()
@@ -143,7 +143,10 @@ class MessageBox(QFrame):
         if files := files_in(event.mimeData()):
             self.files_given.emit(files)
         else:
-            self._give_image(image_reader(event.mimeData()))
+            self.give_image(image_reader(event.mimeData()))
+
+    def give_image(self, read: Callable[[], bytes]) -> None:
+        self.files_given.emit([PastedImage(self.tr("Pasted image"), read)])
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.editor.setFocus()
@@ -183,9 +186,6 @@ class MessageBox(QFrame):
         self.to_all.setText(self.tr("Send to all panes") if roomy else self.tr("To all"))
         self.meter.setVisible(roomy and bool(self.count.text()))
         self.fitted.emit(roomy)
-
-    def _give_image(self, read: Callable[[], bytes]) -> None:
-        self.files_given.emit([PastedImage(self.tr("Pasted image"), read)])
 
     def _edited(self) -> None:
         self.problem.hide()

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.parts import MessagePart
-from inglenook.ui.widgets.controls import Button, ElidedLabel, set_tooltip
+from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
 from inglenook.ui.widgets.editor import Editor
 
 
@@ -26,6 +26,11 @@ class MessageEditor(MessagePart):
         self.box.set_text(text)
         self.box.installEventFilter(self)
         self.box.textChanged.connect(self._check)
+        advice = self.tr("An edit cannot add files or images. Paste them into a new message.")
+        self._refusal = Label(advice, "error", wrap=True)
+        self._refusal.hide()
+        self.box.files_pasted.connect(self._refusal.show)
+        self.box.image_pasted.connect(self._refusal.show)
         cancel = Button(self.tr("Cancel"), "quiet", self)
         cancel.clicked.connect(self.abandoned)
         self._confirm = Button(confirm, "primary", self)
@@ -42,6 +47,7 @@ class MessageEditor(MessagePart):
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 10, 10, 10)
         column.addWidget(self.box)
+        column.addWidget(self._refusal)
         column.addLayout(buttons)
 
     def event(self, event: QEvent) -> bool:

@@ -7,6 +7,8 @@ from PySide6.QtCore import QBuffer, QIODevice, QMimeData
 from PySide6.QtGui import QImage
 
 _TYPES = ("image/png", "image/jpeg", "image/webp", "image/gif", "image/tiff", "image/bmp")
+_WINDOWS_PNG = 'application/x-qt-windows-mime;value="PNG"'
+"""Qt's name for a PNG file on the clipboard of Windows. `formats()` may not list it."""
 _ADDRESS = re.compile(r"\s*((https?|file|data|blob):\S*\s*)?")
 
 
@@ -18,7 +20,8 @@ def holds_image(data: QMimeData) -> bool:
 
 def image_reader(data: QMimeData) -> Callable[[], bytes]:
     """A function that gives the image as a file, and may be called on any thread."""
-    for kind in filter(data.formats().__contains__, _TYPES):
+    listed = data.formats()
+    for kind in (*(each for each in _TYPES if each in listed), _WINDOWS_PNG):
         if content := bytes(data.data(kind).data()):
             return lambda: content
     pixels = data.imageData()  # Windows and macOS may hand over pixels in place of a file.

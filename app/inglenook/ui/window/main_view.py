@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QResizeEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.models.notes import NoteTeller
@@ -23,6 +23,7 @@ from inglenook.ui.transfer.import_presenter import ImportPresenter
 from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.notice import Notice
+from inglenook.ui.widgets.pasted_images import holds_image, image_reader
 from inglenook.ui.window.actions import Actions, Command
 from inglenook.ui.window.command_handlers import CommandHandlers
 from inglenook.ui.window.default_model import DefaultModel
@@ -97,7 +98,12 @@ class MainView(QWidget):
         await self.shell.tasks.close()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() != Qt.Key.Key_Escape:
+        if event.matches(QKeySequence.StandardKey.Paste) and not self.pages.current:
+            # The focus is on something that takes no paste, such as a reply that was clicked.
+            editor = self.panes.active.box.editor
+            editor.setFocus()
+            editor.paste()
+        elif event.key() != Qt.Key.Key_Escape:
             super().keyPressEvent(event)
         elif self.pages.current:
             self._show_chat()
@@ -108,7 +114,7 @@ class MainView(QWidget):
         self._share_width()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if files_in(event.mimeData()):
+        if files_in(event.mimeData()) or holds_image(event.mimeData()):
             event.setDropAction(Qt.DropAction.CopyAction)
             event.accept()
 
@@ -116,7 +122,11 @@ class MainView(QWidget):
         # Force a copy: after a move, the file manager would delete the dropped file.
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
-        self._drops.take(files_in(event.mimeData()))
+        if files := files_in(event.mimeData()):
+            self._drops.take(files)
+        else:
+            self.panes.active.box.give_image(image_reader(event.mimeData()))
+            self._show_chat()
 
     async def _start_chat_with(self, wanted: str) -> None:
         library = self.shell.services.library

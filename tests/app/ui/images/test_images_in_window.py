@@ -5,14 +5,17 @@ from contextlib import closing
 
 import pypdfium2
 import pytest
-from PySide6.QtCore import QMimeData
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QMimeData, QPointF, Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication
 
 from inglenook.images import decoding
 from inglenook.ui.images.thumbnails import Thumbnail
 from inglenook.ui.images.viewer import ImageViewer
+from inglenook.ui.transcript.message_editor import MessageEditor
+from inglenook.ui.transcript.text_canvas import TextCanvas
 from inglenook.ui.transfer.pdf import print_chat
+from inglenook.ui.widgets.pasted_images import image_reader
 from tests.support.image_files import plain
 from tests.support.model_files import projector_bytes, put, seeing_model_bytes
 from tests.support.waiting import until
@@ -108,3 +111,38 @@ async def test_a_pdf_export_draws_the_image(launch):
             page = pdf[0].render().to_pil().convert("RGB")
     red, green, _ = page.getpixel((page.width // 2, page.height // 3))
     assert (red > 240, green < 20) == (True, True)
+
+
+@pytest.mark.parametrize("place", ["header", "box"])
+async def test_an_image_that_has_no_file_can_be_dropped_anywhere(launch, place):
+    dragged = QMimeData()
+    dragged.setData("image/png", SCREENSHOT)
+    held = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    async with launch("eye") as user:
+        spot = getattr(user.pane, place).mapTo(user.window, QPointF(20, 20))
+        for kind in (QDragEnterEvent, QDropEvent):
+            event = kind(spot, Qt.DropAction.CopyAction, dragged, *held)
+            QApplication.sendEvent(user.window.frame.windowHandle(), event)
+        await user.chat.files.finished()
+        assert [file.images[0].size for file in user.chat.chat.value.attached] == [(896, 448)]
+
+
+async def test_a_paste_over_a_reply_attaches_and_one_into_an_edit_is_refused_in_words(launch):
+    async with launch("eye") as user:
+        await user.ask("Hello")
+        await until(lambda: user.pane.transcript.findChildren(TextCanvas))
+        user.pane.transcript.findChildren(TextCanvas)[-1].setFocus()
+        assert not user.pane.box.editor.hasFocus()
+        await paste(user)
+        assert [file.name for file in user.chat.chat.value.attached] == ["Pasted image"]
+        user.click("Edit")
+        user.pane.findChild(MessageEditor).box.setFocus()
+        await paste(user)
+        assert "An edit cannot add files or images. Paste them into a new message." in user.reads()
+
+
+def test_a_png_file_on_the_clipboard_of_windows_is_taken_before_its_pixels():
+    copied = QMimeData()
+    copied.setImageData(QImage.fromData(plain("blue")))
+    copied.setData('application/x-qt-windows-mime;value="PNG"', SCREENSHOT)
+    assert image_reader(copied)() == SCREENSHOT
