@@ -125,3 +125,35 @@ def test_each_apps_images_are_imported(app, tmp_path):
     assert showing(found) == ["Colour?"]
     assert [image.id for image in found.messages[0].images] == [found.images[0].id]
     assert opened(found.images[0].content).size == (64, 48)
+
+
+CALL = {"id": "1", "function": {"name": "shot", "arguments": "{}"}}
+MCP = {"type": "image", "mimeType": "image/png", "data": URL.partition(",")[2]}
+LOST = {"type": "image", "data": "AAAA"}
+CLAUDE = [
+    {"type": "tool_use", "id": "1", "name": "shot", "input": {}},
+    {"type": "tool_result", "tool_use_id": "1", "content": [LOST, BLOCK, TEXT]},
+]
+JAN = {"type": "tool_call", "tool_name": "shot", "output": {"content": [LOST, MCP, TEXT]}}
+EXTRA = [{"type": "IMAGE", "base64Url": url} for url in ("data:,", URL)]
+IN_RESULTS = {
+    "Claude": {"chat_messages": [{"sender": "assistant", "content": CLAUDE}]},
+    "Jan": {"object": "thread.message", "role": "assistant", "content": [JAN]},
+    "llama.cpp": {
+        "conv": {},
+        "messages": [
+            {"role": "assistant", "content": "", "toolCalls": [CALL]},
+            {"role": "tool", "toolCallId": "1", "content": "Colour?", "extra": EXTRA},
+        ],
+    },
+}
+
+
+@pytest.mark.parametrize("app", IN_RESULTS)
+def test_an_image_in_a_tools_result_is_imported_and_a_lost_one_stays_marked(app, tmp_path):
+    bring_in(write(tmp_path / "chat.json", IN_RESULTS[app]))
+    [found] = history().values()
+    [call], [image] = found.messages[0].calls, found.images
+    assert call.result == "[Image not imported]\n\nColour?"
+    assert [each.id for each in call.images] == [image.id]
+    assert opened(image.content).getpixel((0, 0)) == (255, 0, 0)

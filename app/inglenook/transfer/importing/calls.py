@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from inglenook.chats.calls.step import CallStep
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.tools.records import ToolResult, bounded
 from inglenook.transfer.importing.fields import Fields
+from inglenook.transfer.importing.images import CallWithImages, image_sources
 from inglenook.transfer.importing.text import LONGEST_ATTACHMENT, paragraphs, part_text
 
 
@@ -39,31 +40,48 @@ def openai_calls(value: object) -> list[CallStep]:
     ]
 
 
-def result_text(value: object) -> str:
+def _unwrapped(result: object) -> object:
+    """The list of parts that a result holds, as JSON text or under `content`. Else the result."""
+    if isinstance(result, str) and result.startswith('[{"type"'):
+        return parts if isinstance(parts := parsed(result), list) else result
+    if isinstance(result, dict) and isinstance(result.get("content"), list):
+        return result["content"]
+    return result
+
+
+def _result_text(value: object) -> str:
     """A result, which may be text, a list of parts as MCP has them, or any other JSON."""
     if isinstance(value, str):
-        if not (value.startswith('[{"type"') and isinstance(parts := parsed(value), list)):
-            return value
-        value = parts
-    if isinstance(value, dict) and isinstance(value.get("content"), list):
-        value = value["content"]
+        return value
     if isinstance(value, list) and all("type" in Fields(part) for part in value):
         return paragraphs(map(part_text, value))
     return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def answered(step: CallStep, result: object, failed: bool = False) -> CallStep:
-    kept = bounded(ToolResult(result_text(result)))
-    return replace(step, state="failed" if failed else "done", result=kept.text, cut=kept.cut)
+def answered(
+    step: CallStep, result: object, failed: bool = False, images: tuple[str, ...] = ()
+) -> CallStep:
+    """`images` is for a result that is text already: the sources of its placeholders."""
+    result = _unwrapped(result)
+    kept = bounded(ToolResult(_result_text(result)))
+    step = replace(step, state="failed" if failed else "done", result=kept.text, cut=kept.cut)
+    images = images or image_sources(kept.text, result)
+    return CallWithImages(**asdict(step), image_sources=images) if images else step
 
 
-def answer(steps: list[Step], call_id: str, result: object, failed: bool = False) -> bool:
+def answer(
+    steps: list[Step],
+    call_id: str,
+    result: object,
+    failed: bool = False,
+    images: tuple[str, ...] = (),
+) -> bool:
     """Give a result to the call with that id, or to the first that has none. False if none fits."""
     for at, step in enumerate(steps):
         if not isinstance(step, CallStep) or step.state != "queued":
             continue
         if step.id == call_id or not (step.id and call_id):
-            steps[at] = answered(step, result, failed)
+            steps[at] = answered(step, result, failed, images)
             return True
     return False
 

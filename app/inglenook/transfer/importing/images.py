@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from inglenook.chats.records import Message, TextStep
+from inglenook.chats.calls.step import CallStep
+from inglenook.chats.records import Step, TextStep
 from inglenook.chats.store.archive import Archive, images_of
 from inglenook.clean_text import one_line
 from inglenook.documents.records import Document
@@ -25,6 +26,12 @@ _DEEPEST = 4
 _SOURCE_KEYS = "image_url", "base64Url", "url", "fileIdentifier"
 
 
+class CallWithImages(CallStep, frozen=True, kw_only=True):
+    """A call whose result has placeholders. `with_foreign_images` makes it a plain one."""
+
+    image_sources: tuple[str, ...]
+
+
 def image_sources(text: str, *lists: object) -> tuple[str, ...]:
     """For each image among a message's files and parts, in order: a data URL, a name, or ""."""
     return tuple(_sources(list(lists), 0)) if has_image_placeholder(text) else ()
@@ -36,11 +43,20 @@ def with_foreign_images(
     """`sources` has the images of each message, by its id. One that cannot be read stays marked."""
     texts, images, messages = dict[str, str](), dict[str, ImageData](), []
     for message in archive.messages:
-        if own := sources.get(message.id):
-            message, documents = _with_images(message, own, read)
-            texts |= {document.attachment.document: "" for document in documents}
-            images |= {image.id: image for document in documents for image in document.images}
-        messages.append(message)
+        attached, steps = list[Document](), list[Step]()
+        waiting = iter(sources.get(message.id, ()))
+        for step in message.steps:
+            if isinstance(step, CallWithImages):
+                steps.append(_plain_call(step, read, images))
+            elif isinstance(step, TextStep) and message.id in sources:
+                if text := _take_images(step.text, waiting, read, attached):
+                    steps.append(TextStep(text))
+            else:
+                steps.append(step)
+        texts |= {document.attachment.document: "" for document in attached}
+        images |= {image.id: image for document in attached for image in document.images}
+        files = tuple(document.attachment for document in attached)
+        messages.append(replace(message, steps=tuple(steps), attachments=files))
     return replace(archive, messages=messages, documents=texts, images=[*images.values()])
 
 
@@ -72,7 +88,7 @@ def _sources(value: object, depth: int) -> Iterator[str]:
             yield from _sources(each, depth + 1)
     part = Fields(value)
     if "image" in part.word("type") + part.word("content_type") + part.word("fileType"):
-        if data := part.text("source", "data") or part.text("result"):
+        if data := part.text("source", "data") or part.text("data") or part.text("result"):
             yield f"data:;base64,{data}"
         else:
             yield (
@@ -82,28 +98,31 @@ def _sources(value: object, depth: int) -> Iterator[str]:
             )
 
 
-def _with_images(
-    message: Message, sources: Sequence[str], read: ReadImageFile
-) -> tuple[Message, list[Document]]:
-    waiting, documents = iter(sources), list[Document]()
+def _plain_call(
+    call: CallWithImages, read: ReadImageFile, images: dict[str, ImageData]
+) -> CallStep:
+    """The call with its images, whose content is added to `images`."""
+    fields, taken = asdict(call), list[Document]()
+    result = _take_images(call.result, iter(fields.pop("image_sources")), read, taken)
+    images |= {image.id: image for document in taken for image in document.images}
+    infos = tuple(info for document in taken for info in document.attachment.images)
+    return replace(CallStep(**fields), result=result, images=infos)
+
+
+def _take_images(
+    text: str, sources: Iterator[str], read: ReadImageFile, taken: list[Document]
+) -> str:
+    """The text without the placeholders whose images can be read. Those are added to `taken`."""
 
     def take(placeholder: re.Match[str]) -> str:
         name = one_line(placeholder[1] or "").replace("/", " ") or "Image"
-        if not (document := _document(next(waiting, ""), name, read)):
+        if not (document := _document(next(sources, ""), name, read)):
             return placeholder[0]
-        documents.append(document.named_apart(each.attachment for each in documents))
+        taken.append(document.named_apart(each.attachment for each in taken))
         return ""
 
-    steps = [
-        TextStep(_PLACEHOLDER.sub(take, step.text).rstrip()) if isinstance(step, TextStep) else step
-        for step in message.steps
-    ]
-    if not documents:
-        return message, []
-    kept = tuple(step for step in steps if step != TextStep(""))
-    return replace(
-        message, steps=kept, attachments=tuple(d.attachment for d in documents)
-    ), documents
+    rest = _PLACEHOLDER.sub(take, text)
+    return text if rest == text else rest.rstrip()
 
 
 def _document(source: str, name: str, read: ReadImageFile) -> Document | None:

@@ -36,7 +36,9 @@ _ROLES = {
 }
 
 
-def to_archive(app: str, thread: ForeignChat, read_image: ReadImageFile | None = None) -> Archive:
+def to_archive(
+    app: str, thread: ForeignChat, read_image: ReadImageFile = lambda _: None
+) -> Archive:
     nodes: dict[str, Node] = {}
     for node in map(_with_our_role, thread.nodes):
         # A repeated id is an update of that entry, so it keeps its original parent.
@@ -83,7 +85,7 @@ def to_archive(app: str, thread: ForeignChat, read_image: ReadImageFile | None =
     named = from_foreign(project, within) if project and within and within.name else None
     archive = Archive(chat, list(tree.messages.values()), [], project=named)
     images = {_message_id(node.id): node.images for node in shown if node.images}
-    return with_foreign_images(archive, images, read_image) if images and read_image else archive
+    return with_foreign_images(archive, images, read_image)
 
 
 def parents_first(links: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -143,7 +145,7 @@ def _move_results_to_calls(nodes: dict[str, Node], parents: Mapping[str, str | N
         callers[name] = name if node.steps else None if node.role == "user" else callers[parent]
         if node.answers is not None and (caller := callers[parent]) is not None:
             steps = list(nodes[caller].steps)
-            calls.answer(steps, node.answers, node.text)
+            calls.answer(steps, node.answers, node.text, images=node.images)
             nodes[caller] = replace(nodes[caller], steps=tuple(steps))
 
 
