@@ -24,6 +24,7 @@ from inglenook_engine.text.prompt import Prompt
 
 _OUTCOMES: dict[int, Literal["done", "full", "aborted"]] = {0: "done", 1: "full", 2: "aborted"}
 _PROJECTOR_ON_CPU = "The GPU has no room for the projector, so images are encoded on the CPU."
+_PROJECTOR_MOVED = "The GPU could not run the projector ({}), so images are encoded on the CPU."
 
 
 class LlamaModel:
@@ -69,8 +70,12 @@ class LlamaModel:
 
     def _describe(self) -> None:
         info, plan = self._allocation.drafts.describe(self._growth.info()), self._allocation.plan
-        slow = self.vision and plan.devices and not plan.projector_on
-        notes = (*info.notes, *([_PROJECTOR_ON_CPU] if slow else []))
+        notes = info.notes
+        self._noted_failure = self.vision.gpu_failure if self.vision else None
+        if self._noted_failure:
+            notes += (_PROJECTOR_MOVED.format(self._noted_failure),)
+        elif self.vision and plan.devices and not plan.projector_on:
+            notes += (_PROJECTOR_ON_CPU,)
         self.info = replace(info, sees_images=bool(self.vision), notes=notes)
 
     @property
@@ -95,6 +100,9 @@ class LlamaModel:
         self._describe()
 
     def decode(self, chunks: Sequence[Chunk]) -> Literal["done", "full", "aborted"]:
+        # The projector leaves the GPU on another thread, and only this one may change `info`.
+        if self.vision and self.vision.gpu_failure != self._noted_failure:
+            self._describe()
         batch = self._batch
         llama_cpp.llama_batch_ext_clear(batch)
         for chunk in chunks:

@@ -63,7 +63,9 @@ class LlamaVision:
         self.key = repr((self._file, projector.token_limit))
         self.threads = usable_cores()
         self._context: Any = None
-        self._gpu_failed = self._on_gpu = False
+        self._on_gpu = False
+        self.gpu_failure: str | None = None
+        """Why the GPU could not run it, if so. From then on it runs on the CPU."""
         self._layouts: dict[tuple[int, int], Layout] = {}
         self._prepared: tuple[Image, list[Any]] | None = None
         """The last image that was encoded, and its tiles as mtmd scaled and cut them."""
@@ -86,7 +88,7 @@ class LlamaVision:
                 return
             if self._identity() != self._file:
                 raise RequestError(f"{self._path} has changed or is gone. Load the model again.")
-            gpu = None if self._gpu_failed else self._allocation.projector_gpu()
+            gpu = None if self.gpu_failure else self._allocation.projector_gpu()
             with runtime.capture_log() as lines:
                 self._context, self._on_gpu = self._open(gpu), bool(gpu)
             if not self._context and gpu:
@@ -163,7 +165,7 @@ class LlamaVision:
         parameters.use_gpu, parameters.device = bool(gpu), ctypes.c_void_p(gpu)
         parameters.n_threads, parameters.print_timings = self.threads, False
         parameters.image_max_tokens = self._projector.token_limit or -1
-        # mtmd refuses a most that is below its least, which is up to 256.
+        # mtmd refuses a maximum that is below its minimum, and some models' minimum is 256.
         if 0 < parameters.image_max_tokens < 256 and not self._projector.tile_side:
             parameters.image_min_tokens = 1
         parameters.cb_eval = self._callback
@@ -173,7 +175,7 @@ class LlamaVision:
     def _leave_gpu(self, cause: str) -> None:
         log.warning("projector moved to the CPU", cause=cause)
         with self._loading:
-            self._gpu_failed = True
+            self.gpu_failure = cause or "it gave no reason"
             self._free()
 
     def _free(self) -> None:

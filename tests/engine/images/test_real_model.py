@@ -1,9 +1,13 @@
 """SmolVLM, pulled and converted, against what transformers answers."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 from inglenook_engine import Connector, Image, LoadOptions, Request, Sampling, Turn
+from inglenook_engine.llama import runtime
+from inglenook_engine.llama.loader import LlamaLoader
+from inglenook_engine.weights.projector import projector_in
 
 REFERENCE = Path(__file__).parents[2] / "reference"
 
@@ -18,3 +22,14 @@ async def test_its_answers_agree_with_the_reference(real_seeing_model):
             request = Request(messages=(turn,), sampling=Sampling(temperature=0, max_tokens=16))
             reply = await (await connector.submit(request)).result()
             assert reply.text == case["reply"].strip()
+
+
+def test_the_estimate_covers_the_buffer_that_llama_cpp_reserves(real_seeing_model, caplog):
+    model, projector = real_seeing_model
+    options = LoadOptions(projector=str(projector), context=512, devices=())
+    with closing(LlamaLoader(model, options)(lambda _: True)) as loaded:
+        caplog.set_level("DEBUG", "inglenook.llama")
+        caplog.clear()
+        loaded.vision.load()
+    reserved = runtime.buffer_bytes([(0, line) for line in caplog.messages])
+    assert reserved < projector_in(options).memory - projector.stat().st_size < 2 * reserved

@@ -309,9 +309,12 @@ def test_a_projector_that_does_not_work_fails_only_requests_with_images(lacking,
     assert f"{projector} {cause}" in failed.failure.message
 
 
-def test_a_projector_that_the_gpu_refuses_runs_on_the_cpu(tmp_path, monkeypatch):
+def test_a_projector_that_the_gpu_refuses_runs_on_the_cpu_and_says_so(tmp_path, monkeypatch):
     loader, really_open = loader_for(*tiny_seeing_model(tmp_path)), LlamaVision._open
     monkeypatch.setattr(Allocation, "projector_gpu", lambda _: 1)
     monkeypatch.setattr(LlamaVision, "_open", lambda me, gpu: None if gpu else really_open(me, gpu))
     with stepper(loader) as engine:
+        before = engine.engine.info.notes
         assert engine.run(greedy(showing(FIRST)))[0] == upstream(loader, showing(FIRST))[0]
+        [note] = set(engine.engine.info.notes) - set(before)
+        assert note.startswith("The GPU could not run the projector")
