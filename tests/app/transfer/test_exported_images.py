@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, Message, plain_steps
 from inglenook.chats.store.archive import Archive
+from inglenook.documents import image_files
 from inglenook.documents.image_files import read_image
 from inglenook.transfer import as_json, export
+from inglenook.transfer.importing.chat_reader import holds_chats
 from tests.support.image_files import opened, phone_photo, plain
 from tests.support.model_files import put
 from tests.support.sample_chats import database
@@ -157,3 +159,11 @@ def test_an_image_in_a_tools_result_is_imported_and_a_lost_one_stays_marked(app,
     assert call.result == "[Image not imported]\n\nColour?"
     assert [each.id for each in call.images] == [image.id]
     assert opened(image.content).getpixel((0, 0)) == (255, 0, 0)
+
+
+@pytest.mark.parametrize("chat", [IN_RESULTS["Jan"], OTHERS["Jan"], [with_pointers("file_1")]])
+def test_a_dropped_export_is_recognised_without_decoding_its_images(chat, tmp_path, monkeypatch):
+    decoded = []
+    monkeypatch.setattr(image_files, "read_image", lambda *given: decoded.append(given))
+    assert holds_chats(write(tmp_path / "chat.json", chat))
+    assert decoded == []

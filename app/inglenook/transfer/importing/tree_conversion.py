@@ -36,9 +36,7 @@ _ROLES = {
 }
 
 
-def to_archive(
-    app: str, thread: ForeignChat, read_image: ReadImageFile = lambda _: None
-) -> Archive:
+def to_archive(app: str, thread: ForeignChat, read_image: ReadImageFile | None = None) -> Archive:
     nodes: dict[str, Node] = {}
     for node in map(_with_our_role, thread.nodes):
         # A repeated id is an update of that entry, so it keeps its original parent.
@@ -85,7 +83,7 @@ def to_archive(
     named = from_foreign(project, within) if project and within and within.name else None
     archive = Archive(chat, list(tree.messages.values()), [], project=named)
     images = {_message_id(node.id): node.images for node in shown if node.images}
-    return with_foreign_images(archive, images, read_image)
+    return with_foreign_images(archive, images, read_image) if read_image else archive
 
 
 def parents_first(links: Mapping[str, str | None]) -> dict[str, str | None]:
