@@ -44,6 +44,7 @@ def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
         seeing.decodes_images(app, model, also=app.data / "note.pdf")
         serves_json(app, model)
         starts_tools(app)
+        chats_in_terminal(App(frozen, Path(scratch, "terminal")), model)
         if sys.platform == "linux":
             say("Chatting in the bundle's window")
             source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
@@ -107,6 +108,18 @@ def starts_tools(app: App) -> None:
     tools = app.json("tools", "list", "--start")[-1]["tools"]
     expect("get_current_time" in str(tools), f"the time server's tools, not {tools}")
     expect(not app.start("tools", "remove", "clock", env={}).wait(), "the server to be removed")
+
+
+def chats_in_terminal(app: App, model: Path) -> None:
+    """rich finds its tables of character widths by name, so the sample has to be drawn."""
+    app.add_sample_chat()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    env = {"TTY_COMPATIBLE": "1"}
+    with desktop.running(
+        app.start("chat", "--continue", "--model", model, env=env, **pipes)
+    ) as chat:
+        shown = chat.communicate(b"/help\n", timeout=10 * driver.PATIENCE)[0].decode()
+    expect(not chat.returncode and "── python ──" in shown, f"the sample chat in {shown!r}")
 
 
 def chat_in_window(app: App, source: App, model: Path, shots: Path) -> None:

@@ -53,7 +53,7 @@ class Terminal:
         """Wait for `text`, and then by default for an empty prompt below it."""
         for _ in range(600):
             shown = self.text
-            waits = shown.endswith(("› /help lists the commands.", "› Ctrl+D leaves."))
+            waits = shown.endswith("› /help lists the commands. Ctrl+D leaves.")
             if shown.count(text) >= times and (waits or not at_prompt):
                 return
             await asyncio.sleep(0.05)

@@ -1,17 +1,15 @@
 """Asks at the terminal whether a tool call may run, and tells of the calls that were made."""
 
-import asyncio
 import json
 import sys
-import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
 from contextlib import suppress
 
 from rich.status import Status
 
 from inglenook.chats.calls import wording
 from inglenook.chats.calls.step import CallStep, Decision
+from inglenook.cli.standard_input import read_input
 from inglenook.cli.terminal import echo
 
 _ANSWERS: dict[str, Decision] = {"y": "once", "yes": "once", "a": "always", "always": "always"}
@@ -57,18 +55,8 @@ def call_as_json(call: CallStep) -> dict[str, object]:
 
 
 async def _ask_for_line(question: str) -> str:
-    """Read on a daemon thread, since one of asyncio's would hold up the exit after Ctrl+C."""
     echo(question, err=True, nl=False)
-    line: Future[str] = Future()
-
-    def read() -> None:
-        line.set_running_or_notify_cancel()
-        try:
-            # The unbuffered file has no lock that Python would wait for as it exits.
-            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
-                line.set_result(terminal.readline().decode(errors="replace"))
-        except OSError:
-            line.set_result("")
-
-    threading.Thread(target=read, daemon=True).start()
-    return await asyncio.wrap_future(line)
+    try:
+        return (await read_input(lambda source: source.readline())).decode(errors="replace")
+    except OSError:
+        return ""

@@ -14,6 +14,7 @@ from inglenook.cli.chatting.commands import COMMANDS, EXIT, obey
 from inglenook.cli.chatting.keyboard import Keyboard, PipedLines, TerminalKeyboard
 from inglenook.cli.chatting.session import Session
 from inglenook.cli.model_choice import choose_model
+from inglenook.cli.terminal import echo
 from inglenook.models.library import LibraryModel
 from inglenook.models.notes import NoteTeller
 from inglenook.models.remote import RemoteModel
@@ -51,7 +52,6 @@ async def _chat(name: str | None, resume: str | None, project: str | None) -> bo
         keyboard: Keyboard = PipedLines()
         if interactive := sys.stdin.isatty():
             keyboard = terminal = TerminalKeyboard([*COMMANDS, EXIT])
-            terminal.hint = "/help lists the commands."
             stack.enter_context(terminal.holding())
         session = Session(services, chats, conversation, model, keyboard)
         stack.push_async_callback(session.tasks.close)
@@ -70,7 +70,7 @@ async def _chat(name: str | None, resume: str | None, project: str | None) -> bo
         session.begin()
         await _converse(session)
         if session.conversation.branch:
-            session.screen.note(f"To go on: inglenook chat --resume {session.conversation.id}")
+            echo(f"To go on: inglenook chat --resume {session.conversation.id}", err=True)
     return interactive or not session.failed
 
 

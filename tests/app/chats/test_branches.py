@@ -78,8 +78,8 @@ async def test_a_search_hit_on_another_branch_can_be_shown(chats):
     await say(conversation, "Hi")
     await say(conversation, "About otters")
     await edit(conversation, 0, "Other")
-    [hit] = await chats.search("otter")
-    await conversation.state.show(hit.message)
+    [found] = await chats.search("otter")
+    await conversation.state.show(found.hits[0].message)
     assert texts(conversation) == ["Hi", "Hello there.", "About otters", "Hello there."]
 
 

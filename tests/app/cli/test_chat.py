@@ -39,15 +39,11 @@ async def only_chat(window):
     return await window.chats.open_chat(window.chats.all.value[0].id)
 
 
-async def piped(lines, *arguments):
-    return await asyncio.to_thread(
-        subprocess.run,
-        [*COMMAND, *arguments],
-        input=lines,
-        cwd=ROOT,
-        capture_output=True,
-        text=True,
-    )
+async def piped(lines, *arguments, encoding="utf-8"):
+    options = {"input": lines.encode(encoding), "cwd": ROOT, "capture_output": True}
+    done = await asyncio.to_thread(subprocess.run, [*COMMAND, *arguments], **options)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    return done
 
 
 async def test_a_chat_is_typed_drawn_stopped_and_seen_by_the_window(window):
@@ -169,6 +165,11 @@ async def test_a_remote_model_is_used_only_when_it_is_named(window):
         resumed = await piped("say:Here\n", "--continue")
         assert (resumed.stdout, len(server.heads)) == ("Here\n", heard)
         assert "only with --model" in resumed.stderr
+
+
+async def test_lines_saved_as_utf_16_are_the_same_messages(window):
+    done = await piped("say:One\r\nsay:上\r\n", encoding="utf-16")
+    assert done.stdout == "One\n上\n"
 
 
 async def test_a_chat_starts_in_its_project_and_a_pipe_learns_of_an_error(window):

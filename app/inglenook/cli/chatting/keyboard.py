@@ -1,8 +1,7 @@
 """Where messages come from: a terminal with line editing, or the lines of a pipe."""
 
-import asyncio
 import re
-import sys
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -21,12 +20,18 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.input.typeahead import get_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
 from prompt_toolkit.keys import Keys
+from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from inglenook.chats.markdown.blocks import normalised
+from inglenook.cli.standard_input import read_input
 from inglenook.cli.terminal import echo
 from inglenook.decoding import decode_text, without_colour
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import MESSAGE_LIMIT
+
+_CHUNK = 2**16
+_HINT = "/help lists the commands. Ctrl+D leaves."
 
 
 class Keyboard(Protocol):
@@ -45,19 +50,18 @@ class Keyboard(Protocol):
 
 class TerminalKeyboard:
     def __init__(self, commands: Collection[str]) -> None:
-        self.hint = ""
-        """Shown in place of a message until one is typed."""
         self._stop: Callable[[], object] = lambda: None
         self._session = PromptSession[str](
             [("bold fg:ansiblue", "› ")],
             multiline=True,
             prompt_continuation="  ",
-            placeholder=lambda: [("fg:ansibrightblack", self.hint)],
+            placeholder=[("fg:ansibrightblack", _HINT)],
             key_bindings=self._bindings(),
             completer=_Completer(commands),
             complete_style=CompleteStyle.READLINE_LIKE,
             complete_while_typing=False,
             enable_suspend=True,
+            output=create_output(always_prefer_tty=True),
         )
 
     def holding(self) -> AbstractContextManager[None]:
@@ -71,13 +75,15 @@ class TerminalKeyboard:
             return None
 
     async def answer(self, question: str) -> str:
+        asking = PromptSession[str](output=self._session.output, interrupt_exception=EOFError)
         try:
-            return await PromptSession[str](question, interrupt_exception=EOFError).prompt_async()
+            return await asking.prompt_async(question)
         except EOFError:
             self._stop()
             return ""
         finally:
             self._session.output.enable_bracketed_paste()
+            self._session.output.flush()
 
     @contextmanager
     def stoppable(self, stop: Callable[[], object]) -> Iterator[None]:
@@ -128,7 +134,6 @@ class TerminalKeyboard:
         @keys.add("c-c")
         def clear(event: KeyPressEvent) -> None:
             event.current_buffer.reset(append_to_history=True)
-            self.hint = "Ctrl+D leaves."
 
         return keys
 
@@ -149,11 +154,25 @@ class _Completer(Completer):
 class PipedLines:
     """Each line is a message or a command. Ctrl+C ends the program, as it does any filter."""
 
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._unread = b""
+
     async def message(self, start: str) -> str | None:
-        line = await asyncio.to_thread(sys.stdin.buffer.readline, MESSAGE_LIMIT + 3)
-        if len(line) == MESSAGE_LIMIT + 3:
-            raise InglenookError("A line of input is over a message's limit of 4 MB. Use /file.")
-        return decode_text(without_colour(line), "Standard input").rstrip("\r\n") if line else None
+        while not self._lines:
+            more = await read_input(lambda source: source.read(_CHUNK))
+            if not (data := self._unread + more):
+                return None
+            # In UTF-16 the byte of a line end is no boundary, so such input is decoded whole.
+            wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+            end = (0 if wide else data.rfind(b"\n") + 1) if more else len(data)
+            if len(data) - end > 4 * MESSAGE_LIMIT:
+                raise InglenookError("Standard input is over a message's limit of 4 MB. Use /file.")
+            if lines := data[:end]:
+                text = normalised(decode_text(without_colour(lines), "Standard input"))
+                self._lines = text.removesuffix("\n").split("\n")
+            self._unread = data[end:]
+        return self._lines.pop(0)
 
     async def answer(self, question: str) -> str:
         echo("Denied, since there is no terminal to ask.", err=True)

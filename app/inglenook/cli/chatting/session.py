@@ -104,6 +104,7 @@ class Session:
             self.screen.mark_shown([ended])
             self.screen.show_ending(ended)
             self.failed |= ended.state == "failed"
+        self._read_ahead()
 
     async def _draw_until_ended(self, reply: str, view: ReplyView) -> None:
         conversation, asked = self.conversation, set[str]()
@@ -149,4 +150,9 @@ class Session:
     async def _load(self, model: str) -> None:
         with suppress(InglenookError):  # The first reply meets the same error, and shows it.
             async with self.services.models.use(model):
-                pass
+                self._read_ahead()
+
+    def _read_ahead(self) -> None:
+        """Have a local model read the chat while the user types."""
+        if isinstance(self.model, LibraryModel) and self.conversation.model == self.model.name:
+            self.conversation.next_prompt.read_ahead()

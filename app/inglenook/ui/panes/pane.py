@@ -241,6 +241,10 @@ class Pane(QWidget):
             self._preparer.catch_up_soon()
 
     def _decide(self, call: str, decision: Decision) -> None:
+        if self.conversation.written_elsewhere:
+            self._shell.notice.tell(
+                self.tr("Answer in the terminal or window that began this reply.")
+            )
         self.conversation.waiting_call.decide(call, decision)
 
     def _touch(self) -> None:
