@@ -14,10 +14,11 @@ from inglenook import __version__
 
 from . import desktop, driver, seeing
 from .driver import App, expect
-from .places import cache, program
+from .places import ROOT, cache, program
 from .steps import say
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WORKBOOK = ROOT / "tests/app/documents/samples/orders.xls"
 PDF = b"""%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
 2 0 obj <</Type/Pages/Count 1/Kids[3 0 R]>> endobj
@@ -40,7 +41,7 @@ def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
         expect(version == __version__, f"version {__version__}, not {version}")
         app.answers(model)
         say("Trying the parts that load native libraries on first use")
-        reads_a_pdf(app, model)
+        reads_documents(app, model)
         seeing.decodes_images(app, model, also=app.data / "note.pdf")
         serves_json(app, model)
         starts_tools(app)
@@ -71,9 +72,12 @@ def small_model(frozen: Path, *, again: bool = False) -> Path:
     return model
 
 
-def reads_a_pdf(app: App, model: Path) -> None:
+def reads_documents(app: App, model: Path) -> None:
     (pdf := app.data / "note.pdf").write_bytes(PDF)
-    asked = app.json("ask", "What is it?", "--file", pdf, "--model", model, "--max-tokens=1")
+    asked = app.json(
+        "ask", "What is it?", "--file", pdf, "--file", WORKBOOK, "--model", model, "--max-tokens=1"
+    )
+    expect("Milk,7,1234.56,2024-12-25" in asked["prompt"], "the workbook's rows in the prompt")
     expect("The password is heron." in asked["prompt"], "the PDF's text in the prompt")
 
 

@@ -11,8 +11,8 @@ from inglenook.chats.state import ChatState
 from inglenook.chats.store import documents, project_rows
 from inglenook.chats.store.archive import documents_of, images_of
 from inglenook.chats.workspace import Workspace
-from inglenook.documents.extraction import extract, shown_name
-from inglenook.documents.records import Attachment, Document, LeftOut, PastedImage, Skipped
+from inglenook.documents.extraction import Attachable, extract, shown_name
+from inglenook.documents.records import Attachment, Document, LeftOut, Skipped
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.status import Watched
 
@@ -37,10 +37,10 @@ class ChatFiles:
         self._texts: dict[str, str] = {}
         self._read_from: dict[Path, str] = {}
         """For each path, the id of the document that was last read from it."""
-        self._waiting: list[Path | PastedImage] = []
+        self._waiting: list[Attachable] = []
         self._task: asyncio.Task[None] | None = None
 
-    def attach(self, paths: Sequence[Path | PastedImage]) -> None:
+    def attach(self, paths: Sequence[Attachable]) -> None:
         """Begin to read files, folders or images. Each joins the draft as soon as it is read."""
         self._waiting += paths
         if self._waiting and not self._task and not self._state.deleted:

@@ -1,14 +1,17 @@
-"""Reads files, folders and pasted images in a helper process, skipping unreadable files."""
+"""Reads files, folders, links and pasted images in a helper process, skipping unreadable files."""
 
 import asyncio
 import functools
+import importlib
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
+from inglenook.documents.link_text import Link
 from inglenook.documents.records import Document, LeftOut, LeftOutReason, PastedImage, Skipped
 from inglenook.images.signatures import SUFFIXES
 from inglenook_engine.errors import CrashError, InglenookError
@@ -17,20 +20,21 @@ from inglenook_engine.helper.call import run_in_helper
 MOST_FILES = 500
 """The most files that one attached folder may hold."""
 
+Attachable = Path | PastedImage | Link
 NamedFile = tuple[Path | bytes, str]
 """A file's path or a pasted image's content, and the name that the user sees for it."""
 _Entry = tuple[Path, LeftOutReason | None]
 
 
 async def extract(
-    paths: Sequence[Path | PastedImage],
+    paths: Sequence[Attachable],
     take: Callable[[Document | Skipped], object],
     on_progress: Callable[[str, float], object] = lambda name, share: None,
     on_left_out: Callable[[list[LeftOut]], object] = lambda entries: None,
 ) -> None:
     """`on_progress` gets the file being read and the share that is done. Cancel it as a task."""
     waiting = deque[NamedFile]()
-    for path in paths:
+    for path in (each for each in paths if not isinstance(each, Link)):
         left_out: list[LeftOut] = []
         try:
             waiting += await asyncio.to_thread(_files_at, path, left_out)
@@ -38,6 +42,33 @@ async def extract(
             take(Skipped(shown_name(path), str(error)))
         if left_out:
             on_left_out(left_out)
+    await _read_in_helper(waiting, take, on_progress)
+    for link in (each for each in paths if isinstance(each, Link)):
+        await _read_link(link, take, on_progress)
+
+
+async def _read_link(
+    link: Link,
+    take: Callable[[Document | Skipped], object],
+    on_progress: Callable[[str, float], object],
+) -> None:
+    await asyncio.to_thread(importlib.import_module, "inglenook.documents.links")
+    from inglenook.documents.links import download
+
+    with TemporaryDirectory(prefix="inglenook-", ignore_cleanup_errors=True) as folder:
+        try:
+            file = await download(link, Path(folder), functools.partial(on_progress, link.name))
+        except InglenookError as error:
+            take(Skipped(link.name, str(error)))
+        else:
+            await _read_in_helper(deque([(file, link.name)]), take, on_progress)
+
+
+async def _read_in_helper(
+    waiting: deque[NamedFile],
+    take: Callable[[Document | Skipped], object],
+    on_progress: Callable[[str, float], object],
+) -> None:
     total = len(waiting)
 
     def receive(item: Document | Skipped | float) -> None:
@@ -58,8 +89,8 @@ async def extract(
                 receive(Skipped(name, f"{name} may be damaged. {crash} Save or download it again."))
 
 
-def shown_name(path: Path | PastedImage) -> str:
-    if isinstance(path, PastedImage):
+def shown_name(path: Attachable) -> str:
+    if not isinstance(path, Path):
         return path.name
     return _printable(Path(os.path.abspath(path)).name or str(path))  # noqa: PTH100 (no disk)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from inglenook.decoding import decode, without_colour
 from inglenook.documents.records import PAGE_BREAK, Attachment, Document, UnreadKind, document_id
 from inglenook.documents.web import web_text
-from inglenook.documents.word.package import WordFile
 from inglenook.images import signatures
 from inglenook.images.records import ImageData, ImageInfo
 from inglenook_engine.errors import InglenookError
@@ -19,7 +18,9 @@ ATTACHMENT_LIMIT = 200_000_000
 """The byte limit for one file, for its unpacked text, and for a folder's files together."""
 
 _OLD_OFFICE = bytes.fromhex("d0cf11e0a1b11ae1")
+_ALWAYS_ZIPPED = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".epub")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff\ufffe]")
+_TABLE = re.compile(r"<t[dh][ >]", re.IGNORECASE)
 _LINE_END = re.compile("\r\n?")
 _PAGE_MARK = re.compile("[\v\f]")  # No editor counts these as lines.
 
@@ -37,20 +38,18 @@ def read_file(path: Path, name: str, on_progress: Callable[[float], object]) -> 
         if start.startswith(b"%PDF-") or (start and suffix == ".pdf"):
             return _pdf(path, name, on_progress)
         if start.startswith(_OLD_OFFICE):
-            raise InglenookError(
-                f"{name} is encrypted, or in an old Office format. "
-                "Save it as DOCX or PDF, without a password."
-            )
+            return _packaged(path, name, on_progress, old=True)
         if start.startswith(b"{\\rtf"):
             raise InglenookError(f"{name} is RTF, which cannot be read. Save it as DOCX or PDF.")
-        if start.startswith(b"PK\3\4") or (start and suffix == ".docx"):
-            return _word(path, name, on_progress)
+        if start.startswith(b"PK\3\4") or (start and suffix in _ALWAYS_ZIPPED):
+            return _packaged(path, name, on_progress, old=False)
         if start and suffix in signatures.SUFFIXES:
             raise damaged(name)
         text, encoding = decode(without_colour(path.read_bytes()), name)
     except OSError as error:
         raise InglenookError(f"{name} cannot be read: {error.strerror}. Check the file.") from None
-    if suffix in (".html", ".htm", ".xhtml"):
+    # Many web sites export a table as HTML, and name it .xls so that Excel opens it.
+    if suffix in (".html", ".htm", ".xhtml") or (suffix == ".xls" and _TABLE.search(text)):
         text, unread = web_text(text)
         return from_text(text, name, lines=False, unread=unread, encoding=encoding)
     return from_text(text, name, lines=True, encoding=encoding)
@@ -116,19 +115,19 @@ def _pdf(path: Path, name: str, on_progress: Callable[[float], object]) -> Docum
     return _document(PAGE_BREAK.join(pages), name, unread, len(pages), scanned, images)
 
 
-def _word(path: Path, name: str, on_progress: Callable[[float], object]) -> Document:
+def _packaged(path: Path, name: str, on_progress: Callable[[float], object], old: bool) -> Document:
+    from inglenook.documents.packaged.reading import read_old_office, read_zipped
+
+    def check(size: int) -> None:
+        check_size(size, f"{name} unpacks to text that is")
+
     try:
-        with zipfile.ZipFile(path) as archive:
-            file = WordFile(archive, lambda n: check_size(n, f"{name} unpacks to text that is"))
-            if "document" not in file.parts.values():
-                raise InglenookError(
-                    f"{name} is an archive, or a kind of document that cannot be read. "
-                    "Unpack it, or save it as PDF, DOCX or CSV."
-                )
-            text, unread = file.read(on_progress)
+        text, unread = (read_old_office if old else read_zipped)(path, name, check, on_progress)
     except (zipfile.BadZipFile, SyntaxError):
         raise damaged(name) from None
-    return from_text(text, name, lines=False, unread=unread)
+    if isinstance(text, list) and text:
+        return _document(PAGE_BREAK.join(map(_clean, text)), name, unread, len(text))
+    return from_text("".join(text), name, lines=False, unread=unread)
 
 
 def _clean(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from inglenook.documents import sheets
 from inglenook.documents.records import PAGE_BREAK, Document, SourcePassage
 
 PASSAGE = 800
@@ -60,5 +61,7 @@ def quoted(source: SourcePassage, text: str) -> str:
     first, *others = text[source.start : source.end].split(PAGE_BREAK)
     if source.start and source.name.lower().endswith((".csv", ".tsv")):
         first = text[:_LONGEST_HEADING].partition("\n")[0] + "\n" + first
+    elif source.start and source.name.lower().endswith(sheets.SUFFIXES):
+        first = sheets.sheet_heading(text, source.start) + first
     pages = enumerate(others, max(source.page, 1) + 1)
     return first + "".join(f"\n\n[Page {number}]\n{page}" for number, page in pages)

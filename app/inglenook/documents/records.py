@@ -26,6 +26,7 @@ UnreadKind = Literal[
     "characters",
     "pages in an unknown font",
     "frames",
+    "formulas without a value",
 ]
 """The parts of a file that cannot be turned into text. These names are stored, and shown."""
 

@@ -144,7 +144,7 @@ class BodyReader:
                 return f"{inner}({own.get('reading', '')})"
             case "hyperlink":
                 address = self._links.get(values.get("id", ""), "")
-                return _linked(inner, address)
+                return linked(inner, address)
             case "instrText":
                 if self._field_codes and (code := self._field_codes[-1]) is not None:
                     code.append(inner)
@@ -216,6 +216,6 @@ class BodyReader:
         return _NOTES[kind].format(numbers.setdefault(values.get("id", ""), len(numbers) + 1))
 
 
-def _linked(text: str, address: str) -> str:
+def linked(text: str, address: str) -> str:
     shown = address.removeprefix("mailto:").rpartition("://")[2].rstrip("/") in text
     return text if shown or not text else f"{text} ({address})"

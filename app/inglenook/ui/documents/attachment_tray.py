@@ -20,12 +20,14 @@ from shiboken6 import isValid
 from inglenook.chats.attachments import Extracting
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, Usage
+from inglenook.documents.link_text import Link
 from inglenook.documents.passages import whole
 from inglenook.documents.records import Attachment, LeftOut, PastedImage, Skipped, list_left_out
 from inglenook.ui.documents import wording
 from inglenook.ui.documents.chips import Chip, ChipFlow, RemovableChip
 from inglenook.ui.documents.embedder_offer import EmbedderOffer
 from inglenook.ui.documents.folder_popup import FolderPopup
+from inglenook.ui.documents.link_offer import LinkOffer
 from inglenook.ui.documents.passage_popup import PassagePopup
 from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.images.sight_notice import SightNotice
@@ -57,6 +59,7 @@ class AttachmentTray(QWidget):
         self._images: list[Attachment] = []
         self._thumbnails = ThumbnailFlow(shell.theme, removable=True)
         self.sight = SightNotice(shell)
+        self.links = LinkOffer(shell.theme)
         self._name, self._bar = ElidedLabel("", "small"), ThinProgress()
         self._bar.setFixedWidth(88)
         cancel = IconButton(shell.theme, "x", self.tr("Stop reading the files"))
@@ -77,6 +80,7 @@ class AttachmentTray(QWidget):
         self._column.addWidget(self._chips)
         self._column.addWidget(self.sight)
         self._column.addWidget(self._left_out)
+        self._column.addWidget(self.links)
         self._reading = self._row(self._name, self._bar, cancel, None)
         self._refused = self._row(self._refusals, dismiss)
         self._column.addWidget(self._how)
@@ -85,6 +89,8 @@ class AttachmentTray(QWidget):
         self.button.clicked.connect(self._offer_choice)
         self._thumbnails.removed.connect(self._remove_image)
         self.sight.changed.connect(self._show_sight)
+        self.links.chosen.connect(self._attach_link)
+        self.links.changed.connect(self._show_link_offer)
         cancel.clicked.connect(self._cancel)
         dismiss.clicked.connect(self._dismiss)
         self._read_all.toggled.connect(self._choose_way)
@@ -212,13 +218,21 @@ class AttachmentTray(QWidget):
             self.button.setFocus()
         part.setVisible(shown)
         parts = self._chips, self._left_out, self._reading, self._refused, self._choice
-        self.setHidden(all(each.isHidden() for each in (*parts, self._thumbnails, self.sight)))
+        others = self._thumbnails, self.sight, self.links
+        self.setHidden(all(each.isHidden() for each in (*parts, *others)))
 
     def _offer_choice(self) -> None:
         menu = QMenu(self)
         menu.addAction(self.tr("Files…"), self.choose)
         menu.addAction(self.tr("A folder…"), partial(self.choose, folder=True))
+        menu.addAction(self.tr("A link…"), self.links.ask)
         pop_up(menu, self.button)
+
+    def _attach_link(self, link: Link) -> None:
+        self._conversation.files.attach([link])
+
+    def _show_link_offer(self, shown: bool) -> None:
+        self._show_part(self.links, shown)
 
     def _attach_chosen(self, names: list[str]) -> None:
         self.attach([*map(Path, names)])

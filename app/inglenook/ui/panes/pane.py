@@ -77,6 +77,7 @@ class Pane(QWidget):
         self.box.send_requested.connect(self._send)
         self.box.stop_requested.connect(self.stop)
         self.box.files_given.connect(self.tray.attach)
+        self.tray.links.watch(self.box.editor)
         self.tray.sight.chosen.connect(self.choose_model)
         self.tray.attached.connect(self._preparer.typed)
         self.transcript.opened.connect(self._show_source)

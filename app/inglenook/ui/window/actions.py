@@ -39,6 +39,7 @@ class Command(Enum):
     WRITE = Menu.CHAT, 0, QT_TR_NOOP("Go to the message box"), "Ctrl+L"
     ATTACH = Menu.CHAT, 0, QT_TR_NOOP("Attach files…"), "Ctrl+O"
     ATTACH_FOLDER = Menu.CHAT, 0, QT_TR_NOOP("Attach a folder…")
+    ATTACH_LINK = Menu.CHAT, 0, QT_TR_NOOP("Attach a link…")
     STOP = Menu.CHAT, 0, QT_TR_NOOP("Stop the reply"), "Ctrl+."
     RETRY = Menu.CHAT, 0, QT_TR_NOOP("Retry the last reply"), "Ctrl+R"
     EDIT = Menu.CHAT, 0, QT_TR_NOOP("Edit your last message"), "Ctrl+Shift+E"

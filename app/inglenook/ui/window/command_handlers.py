@@ -64,6 +64,7 @@ class CommandHandlers(QObject):
                 Command.WRITE: partial(pages.go, None),
                 Command.ATTACH: in_pane(lambda pane: pane.tray.choose()),
                 Command.ATTACH_FOLDER: in_pane(lambda pane: pane.tray.choose(folder=True)),
+                Command.ATTACH_LINK: in_pane(lambda pane: pane.tray.links.ask()),
                 Command.STOP: lambda: panes.active.stop(),
                 Command.RETRY: in_pane(Pane.retry),
                 Command.EDIT: in_pane(Pane.edit_last),
