@@ -73,6 +73,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The size limit of the prompt cache on disk, which lets a chat resume at once. Zero
     disables it."""
     rpc_servers: tuple[str, ...] = ()
+    rpc_servers_off: tuple[str, ...] = ()
+    """RPC servers that are listed but never contacted, as a restore leaves them."""
     server: ServerSettings = ServerSettings()
     remotes: tuple[Remote, ...] = ()
     last_model: str | None = None

@@ -14,7 +14,7 @@ from inglenook.folders import Folders
 from inglenook.logs import logging_to_file
 from inglenook_engine.errors import InglenookError
 
-COMMANDS = ("ask", "chat", "models", "chats", "tools", "serve", "doctor")
+COMMANDS = ("ask", "chat", "models", "chats", "tools", "backup", "restore", "serve", "doctor")
 """Each command is the function `cli.<name>.<name>`, imported only when it is used."""
 
 

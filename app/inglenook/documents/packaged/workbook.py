@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -21,6 +22,9 @@ from inglenook.documents.packaged.package import EncryptedError
 from inglenook.documents.packaged.sheet_survey import Survey
 from inglenook.documents.records import UnreadKind
 from inglenook.documents.sheets import SHEET_MARK
+
+_LONG_DURATION = re.compile(r"PT(\d+)H(\d\d)M(\d\d)S")
+"""calamine leaves an ODS duration of a day or more as it is stored."""
 
 
 def workbook_text(
@@ -86,4 +90,6 @@ def _shown(value: object) -> str:
         case datetime.timedelta():
             minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
             return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        case str() if found := _LONG_DURATION.fullmatch(value):
+            return ":".join(found.groups())
     return " ".join(str(value).split())

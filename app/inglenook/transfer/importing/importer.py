@@ -13,6 +13,8 @@ from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.database import snapshot, transaction
 from inglenook.chats.store.recovery import WritingProcess
 from inglenook.chats.store.store import UNSCRUBBED
+from inglenook.transfer.backup.manifest import is_backup
+from inglenook.transfer.backup.reading import read_backup
 from inglenook.transfer.importing.chat_reader import names_of, read_chats
 from inglenook.transfer.importing.outcome import ImportProgress, Outcome
 from inglenook.transfer.importing.records import Skip
@@ -56,7 +58,7 @@ class ChatImporter:
         batch: list[Archive] = []
         size, met = 0, set[str]()
         with self._reporting():
-            for chat in read_chats(paths, self._advance):
+            for chat in _read(paths, self._advance):
                 if isinstance(chat, Skip):
                     self._step.skips.append(chat)
                     self._outcome.skipped += 1
@@ -207,6 +209,16 @@ class ChatImporter:
         step, self._step = self._step, ImportProgress(self._outcome)
         self._reported = time.monotonic()
         self._report(step)
+
+
+def _read(
+    paths: Sequence[Path], on_progress: Callable[[float], object]
+) -> Iterator[Archive | ProjectArchive | Skip]:
+    backups = [*filter(is_backup, paths)]
+    for path in backups:
+        yield from read_backup(path, on_progress)
+    if others := [path for path in paths if path not in backups]:
+        yield from read_chats(others, on_progress)
 
 
 def _cost(message: Message) -> int:

@@ -10,6 +10,7 @@ from inglenook.ui.settings.server_section import ServerSection
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
 from inglenook.ui.widgets.forms import Form, FormRow
+from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow, open_folder
 
 TEXT_SIZES = (70, 80, 90, 100, 110, 125, 150, 175, 200)
@@ -32,6 +33,12 @@ class SettingsPage(ScrollingColumn):
         self.column.addSpacing(12)
         self.column.addWidget(Label(self.tr("Your data"), "heading"))
         self.column.addLayout(where)
+        backups = QHBoxLayout()
+        for command in (Command.BACK_UP, Command.RESTORE):
+            backups.addWidget(button := Button(command.title))
+            button.clicked.connect(shell.actions[command].trigger)
+        backups.addStretch()
+        self.column.addLayout(backups)
         self.column.addStretch()
         self.setFocusProxy(self.form.fields["theme"].control)
         show.clicked.connect(lambda: open_folder(folder))

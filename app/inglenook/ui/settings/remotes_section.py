@@ -33,6 +33,8 @@ class RemotesSection(SettingsSection):
 
     def _show(self, settings: Settings) -> None:
         def count(number: int) -> str:
+            if not number:
+                return self.tr("Off until you press Refresh")
             return self.tr("1 model") if number == 1 else self.tr("{:,} models").format(number)
 
         self.servers.show_servers({r.address: count(len(r.models)) for r in settings.remotes})

@@ -24,7 +24,9 @@ class RpcSection(SettingsSection):
         )
         self.servers = ServerList({self.tr("Check"): self._check, self.tr("Remove"): self._remove})
         self.address = line_edit(self.tr("Address of an RPC server"), "192.168.1.20:50052")
+        self.off = ServerList({self.tr("Turn on"): self._use, self.tr("Remove"): self._remove})
         self.column.addWidget(self.servers)
+        self.column.addWidget(self.off)
         self.add_entry_row(self.tr("Add the RPC server"), self._add, self.address)
         follow(self, self._services.settings, self._show)
         follow(self, self._services.models.status, self._show)
@@ -38,6 +40,8 @@ class RpcSection(SettingsSection):
         return self._services.settings.value.rpc_servers
 
     def _show(self, _: object = None) -> None:
+        off = self._services.settings.value.rpc_servers_off
+        self.off.show_servers(dict.fromkeys(off, self.tr("Off")))
         used = self._services.models.rpc_servers_in_use()
         for address in self._addresses:
             if address in used:
@@ -69,9 +73,18 @@ class RpcSection(SettingsSection):
             return
         self.say("")
         self.address.clear()
+        self._use(address)
+
+    def _use(self, address: str) -> None:
+        off = self._services.settings.value.rpc_servers_off
+        self.shell.change_settings(rpc_servers_off=tuple(a for a in off if a != address))
         self._states.pop(address, None)
         self.shell.change_settings(rpc_servers=tuple(dict.fromkeys((*self._addresses, address))))
         self._show()
 
     def _remove(self, address: str) -> None:
-        self.shell.change_settings(rpc_servers=tuple(a for a in self._addresses if a != address))
+        off = self._services.settings.value.rpc_servers_off
+        self.shell.change_settings(
+            rpc_servers=tuple(a for a in self._addresses if a != address),
+            rpc_servers_off=tuple(a for a in off if a != address),
+        )

@@ -41,6 +41,7 @@ class ImportQueue(QObject):
         super().__init__(parent)
         self._chats, self._tasks = shell.services.chats, shell.tasks
         self._window_state = shell.services.window_state
+        self._services = shell.services
         self._turn = asyncio.Lock()
         self._job: ImportJob | None = None
         self.status: Watched[ImportStatus | None] = Watched(None)
@@ -52,6 +53,9 @@ class ImportQueue(QObject):
 
     def bring_in(self, paths: Sequence[Path]) -> None:
         self._tasks.start(self._bring_in(paths))
+
+    def restore(self, backup: Path) -> None:
+        self._tasks.start(self._restore(backup))
 
     def accept_offer(self) -> None:
         self.dismiss()
@@ -98,7 +102,8 @@ class ImportQueue(QObject):
                 self.past.set(past)
                 await self._chats.refresh()
 
-    async def _bring_in(self, paths: Sequence[Path]) -> None:
+    async def _bring_in(self, paths: Sequence[Path]) -> ImportStatus | None:
+        """Returns the final status, unless the import failed or was cancelled."""
         skips: list[Skip] = []
         working = ImportStatus("working", self.tr("Importing chats"), self.tr("Reading…"))
 
@@ -115,6 +120,22 @@ class ImportQueue(QObject):
                 self.status.set(
                     ImportStatus("done", title, import_summary(outcome), 1, outcome.id, skips)
                 )
+            return self.status.value if outcome and not outcome.cancelled else None
+
+    async def _restore(self, backup: Path) -> None:
+        from inglenook.transfer.backup.preferences import restore_preferences
+        from inglenook.transfer.backup.reading import read_manifest
+
+        app = self._services
+        try:
+            manifest = await asyncio.to_thread(read_manifest, backup)
+        except InglenookError as error:
+            self.status.set(ImportStatus("failed", self.tr("That did not work"), str(error)))
+            return
+        if done := await self._bring_in([backup]):
+            said = await restore_preferences(manifest, app.settings, app.presets, app.tools.servers)
+            title, text = self.tr("Backup restored"), f"{done.text} {said}"
+            self.status.set(replace(done, title=title, text=text))
 
     async def _undo(self, import_: int) -> None:
         working = ImportStatus(

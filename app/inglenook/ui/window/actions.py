@@ -28,6 +28,8 @@ class Command(Enum):
     EXPORT_HTML = Menu.FILE, 1, QT_TR_NOOP("Export as HTML…")
     EXPORT_JSON = Menu.FILE, 1, QT_TR_NOOP("Export as JSON…")
     EXPORT_PDF = Menu.FILE, 1, QT_TR_NOOP("Export as PDF…")
+    BACK_UP = Menu.FILE, 1, QT_TR_NOOP("Back up everything…")
+    RESTORE = Menu.FILE, 1, QT_TR_NOOP("Restore a backup…")
     MODELS = Menu.FILE, 2, QT_TR_NOOP("Models"), "Ctrl+Shift+M"
     TOOLS = Menu.FILE, 2, QT_TR_NOOP("Tools")
     PROJECT = Menu.FILE, 2, QT_TR_NOOP("Project settings")

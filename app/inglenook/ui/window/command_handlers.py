@@ -56,6 +56,8 @@ class CommandHandlers(QObject):
                 Command.SEARCH: side.search,
                 **{command: partial(self._export, kind) for command, kind in EXPORTS.items()},
                 Command.IMPORT: partial(pages.toggle, Command.IMPORT),
+                Command.BACK_UP: self._back_up,
+                Command.RESTORE: self._restore,
                 Command.MODELS: partial(pages.toggle, Command.MODELS),
                 Command.TOOLS: partial(pages.toggle, Command.TOOLS),
                 Command.TRASH: partial(pages.toggle, Command.TRASH),
@@ -178,6 +180,16 @@ class CommandHandlers(QObject):
             return
         chat = self._panes.active.conversation.chat.value
         ExportDialog(self._shell, chat, kind, self._pages).open()
+
+    def _back_up(self) -> None:
+        from inglenook.ui.transfer.backup_dialogs import BackupDialog
+
+        BackupDialog(self._shell, self._pages).open()
+
+    def _restore(self) -> None:
+        from inglenook.ui.transfer.backup_dialogs import RestoreDialog
+
+        RestoreDialog(self._shell, self._pages.importer.restore, self._pages).open()
 
     def _resize_text(self, step: int) -> None:
         from inglenook.ui.settings.page import TEXT_SIZES

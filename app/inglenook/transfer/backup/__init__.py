@@ -1,0 +1,1 @@
+"""A backup: one zip of chats, projects, images and settings, and how it is merged back."""
