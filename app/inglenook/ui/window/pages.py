@@ -22,7 +22,7 @@ class Pages(QStackedWidget):
         self, shell: Shell, panes: Panes, importer: ImportQueue, projects: ProjectCommands
     ) -> None:
         super().__init__()
-        self._importer, self._projects = importer, projects
+        self.importer, self._projects = importer, projects
         self.project: str | None = None
         """The id of the project whose page is showing."""
         projects.opened.connect(self.show_project)
@@ -75,7 +75,7 @@ class Pages(QStackedWidget):
         if page is Command.IMPORT:
             from inglenook.ui.transfer.import_page import ImportPage
 
-            return ImportPage(self._shell, self._importer)
+            return ImportPage(self._shell, self.importer)
         if page is Command.TOOLS:
             from inglenook.ui.tools.page import ToolsPage
 
