@@ -50,7 +50,7 @@ def test_a_file_gives_its_text_and_counts_each_part_that_is_not_read(name):
 
 
 def test_a_formula_that_was_never_calculated_is_marked_and_counted(edited):
-    document = edited("sums.xlsx", SHEET, "<v>3</v>", "")
+    document = edited("sums.xlsx", SHEET, "</f><v>3</v>", "</f>")
     assert "00501,[Formula without a value],#DIV/0!" in document.text
     assert ("formulas without a value", 1) in document.attachment.unread
 
