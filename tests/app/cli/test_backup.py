@@ -13,6 +13,7 @@ from inglenook.chats.store.archive import Archive, read_archive
 from inglenook.chats.store.prompts import StoredPrompt
 from inglenook.cli.backup import backup
 from inglenook.cli.restore import restore
+from inglenook.documents.formats import from_text
 from inglenook.documents.image_files import read_image
 from inglenook.folders import Folders
 from inglenook.transfer.backup import reading
@@ -61,7 +62,9 @@ def saved(tmp_path, monkeypatch):
         archive(thread("Old"), "binned", trashed=5.0),
     )
     with database() as db:
-        project_rows.add(db, ProjectArchive(Project(id="p", name="Birds", created=1.0)))
+        notes = from_text("Herons nest.", "notes.txt", lines=True)
+        birds = Project(id="p", name="Birds", created=1.0, files=(notes.attachment,))
+        project_rows.add(db, ProjectArchive(birds, {notes.attachment.document: notes.text}))
         project_rows.add(db, ProjectArchive(Project(id="q", name="Gone", created=1.0, trashed=2.0)))
         kept_rows.keep(db, "presets", {"Terse": {"system_prompt": "Be terse."}})
     data("settings.json").write_text(json.dumps(SETTINGS))

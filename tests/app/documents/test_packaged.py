@@ -88,3 +88,39 @@ REPEAT = '<table:table-row table:number-rows-repeated="999999999"'
 def test_a_file_that_cannot_be_read_is_refused_with_its_cause(edited, edit, cause):
     with pytest.raises(InglenookError, match=cause):
         edited(*edit)
+
+
+def test_a_slide_keeps_its_list_numbers_and_powers(edited):
+    counted = '<a:pPr><a:buAutoNum type="alphaLcPeriod" startAt="2"/></a:pPr>'
+    power = '<a:r><a:t>10</a:t></a:r><a:r><a:rPr baseline="30000"/><a:t>6</a:t></a:r>'
+    old, new = "<a:r><a:t>Grow</a:t></a:r>", counted + power
+    assert edited("deck.pptx", "ppt/slides/slide1.xml", old, new).text.startswith("Plan\n\nb. 10^6")
+
+
+def test_an_odt_numbers_its_lists_by_their_style(edited):
+    style = (
+        '<office:automatic-styles><text:list-style style:name="L" xmlns:style="s">'
+        '<text:list-level-style-number text:level="1" style:num-format="i" style:num-suffix=")"/>'
+        "</text:list-style></office:automatic-styles><office:body><office:text>"
+    )
+    item = "<text:list-item><text:p>Rent</text:p></text:list-item>"
+    new = f'{style}<text:list text:style-name="L">{item * 2}</text:list>'
+    text = edited("lease.odt", "content.xml", "<office:body><office:text>", new).text
+    assert text.startswith("i) Rent\nii) Rent\n\nLease")
+
+
+def test_an_ods_gives_its_errors_and_comments(edited):
+    cell = (
+        '<table:table-cell office:value-type="string" office:string-value="" xmlns:c="c" '
+        'c:value-type="error"><office:annotation><text:p>Why?</text:p></office:annotation>'
+        "<text:p>#N/A</text:p></table:table-cell></table:table-row>"
+    )
+    text = edited("kinds.ods", "content.xml", "</table:table-row>", cell).text
+    assert text.endswith("3.5,#N/A\n[Comment on G1] Why?")
+
+
+def test_one_long_string_in_many_cells_counts_against_the_limit(edited):
+    cell = f'<table:table-cell office:value-type="string"><text:p>{"a" * 1000}</text:p>'
+    row = f'<table:table-row table:number-rows-repeated="999999">{cell}</table:table-cell>'
+    with pytest.raises(InglenookError, match="limit of 200 MB"):
+        edited("kinds.ods", "content.xml", "<table:table-row>", row)
