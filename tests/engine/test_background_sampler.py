@@ -55,7 +55,7 @@ async def test_it_is_cancelled_at_once_and_its_sampler_is_freed_later(slow):
 
 async def test_the_model_is_not_freed_under_it(slow):
     stopped = slow.connector.stop()
-    threads = slow.connector._workers[0].transport._sampler_threads
+    threads = slow.connector._workers[0].transport._preparing
     await until(lambda: threads._shutdown)  # The worker now waits for the sampler.
     assert not slow.model.closed
     slow.gate.set()

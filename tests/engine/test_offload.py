@@ -66,9 +66,10 @@ def test_a_chunk_of_a_prompt_ends_only_when_its_rpc_server_has_computed_it(tmp_p
     """Otherwise a whole prompt would queue up on the server, and Stop would wait for all of it."""
     tiny_model(path := tmp_path / "tiny.gguf", layers=8, width=256, inner=1024)
     with rpc_server() as (address, process):
-        options = LoadOptions(context=1024, rpc_servers=(address,), devices=("RPC0",))
+        options = LoadOptions(context=1024, rpc_servers=(address,))
         server = psutil.Process(process.pid)
         with Stepper(LlamaLoader(path, options), threads=1) as engine:
+            assert address in [device.description for device in engine.model.info.devices]
             began = server.cpu_times().user
             engine.model.decode([Chunk(0, 0, [65] * 512, 0)])
             returned = server.cpu_times().user

@@ -31,8 +31,10 @@ class Standin:
         self.listing = status(200, {"data": [{"id": "big/model", "meta": {"n_ctx": 4096}}]})
         self.heads, self.bodies = [], []
         self.hang_ups = 0
+        self.writers = []
 
     async def _answer(self, reader, writer):
+        self.writers.append(writer)
         with suppress(OSError, asyncio.IncompleteReadError):
             self.heads.append(head := (await reader.readuntil(b"\r\n\r\n")).decode())
             parts = self.listing
@@ -55,4 +57,9 @@ async def standing_in():
     async with await asyncio.start_server(standin._answer, "127.0.0.1", 0) as standin.server:
         standin.host = f"127.0.0.1:{standin.server.sockets[0].getsockname()[1]}"
         standin.address = f"http://{standin.host}/v1"
-        yield standin
+        try:
+            yield standin
+        finally:
+            # A client may leave before an answer's last part, and the test's loop then ends.
+            for writer in standin.writers:
+                writer.close()

@@ -108,7 +108,9 @@ async def test_privacy_is_not_promised_while_rpc_servers_share_the_work(launch):
     async with launch() as user:
         assert any("Nothing you write leaves" in text for text in user.reads())
         user.services.settings.change(rpc_servers=("127.0.0.1:50052",))
-        assert "The model may run partly on your RPC servers." in user.reads()
+        shown = " ".join(user.reads())
+        assert "Nothing you write leaves" not in shown
+        assert "leaves this computer, for the RPC server 127.0.0.1:50052." in shown
 
 
 async def test_the_last_message_is_edited_from_the_keyboard(launch):
