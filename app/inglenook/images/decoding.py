@@ -159,7 +159,8 @@ def _cleaned(file: Image.Image, largest: Largest) -> Image.Image:
     if file.format != "TIFF":  # Pillow turns a TIFF as it loads.
         with suppress(Exception):  # Damaged EXIF data is no reason to refuse the pixels.
             orientation = int(Image.Image.getexif(file).get(ExifTags.Base.Orientation, 1))
-    size = largest(*file.size[::-1])[::-1] if orientation in range(5, 9) else largest(*file.size)
+    shape = _with_square_pixels(file)
+    size = largest(*shape[::-1])[::-1] if orientation in range(5, 9) else largest(*shape)
     file.draft(None, size)
     file.load()
     # Averaging blocks is coarser than resampling, so it does only half of the work, unless that
@@ -172,6 +173,14 @@ def _cleaned(file: Image.Image, largest: Largest) -> Image.Image:
     image = image.resize(size, Image.Resampling.LANCZOS)
     image = _in_srgb(image, profile)
     return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image
+
+
+def _with_square_pixels(file: Image.Image) -> Size:
+    """The size at which it is not squashed. A fax often has half as many dots down as across."""
+    across, down = map(float, file.info.get("dpi", (1, 1))) if file.format == "TIFF" else (1, 1)
+    if 0 < down < across <= 4 * down:
+        return file.width, round(file.height * across / down)
+    return file.size
 
 
 def _reduced(image: Image.Image, factor: int) -> Image.Image:

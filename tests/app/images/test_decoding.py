@@ -1,5 +1,6 @@
 import pytest
 from PIL import Image
+from PIL.TiffImagePlugin import IFDRational
 
 from inglenook.images.decoding import decode
 from inglenook.images.prepare import ImagePreparer
@@ -49,6 +50,15 @@ def test_a_photo_is_turned_upright_and_loses_its_location(kind):
 )
 def test_transparency_goes_on_white_and_every_depth_keeps_its_brightness(content, expected):
     assert colour(content) == (expected,) * 3
+
+
+@pytest.mark.parametrize(
+    ("dpi", "height"),
+    [((204, 98), 204), ((300, 300), 98), ((204, 1), 98), ((IFDRational(0, 0),) * 2, 98)],
+)
+def test_a_fax_is_not_squashed(dpi, height):
+    decoded = decode(saved(Image.new("1", (204, 98)), "TIFF", dpi=dpi), "fax")
+    assert (decoded.width, decoded.height) == (204, height)
 
 
 def test_a_large_image_is_scaled_whole():
