@@ -14,6 +14,7 @@ from inglenook.models.hub.downloads import Downloads
 from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.projects.projects import Projects
+from inglenook.projects.tool_choices import ToolChoices
 from inglenook.server.in_app import InAppServer
 from inglenook.settings import SettingsFile
 from inglenook.tools.toolbox import Toolbox
@@ -36,6 +37,7 @@ class ModelServices:
 class Services(ModelServices):
     chats: Chats
     projects: Projects
+    tool_choices: ToolChoices
     presets: Presets
     window_state: WindowState
     server: InAppServer
@@ -74,10 +76,12 @@ async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Serv
         stack.push_async_callback(chats.close)
         server = InAppServer(base.settings, base.library, base.models)
         stack.push_async_callback(server.close)
+        projects = Projects(chats)
         yield Services(
             **vars(base),
             chats=chats,
-            projects=Projects(chats),
+            projects=projects,
+            tool_choices=ToolChoices(base.settings, chats, projects),
             presets=chats.presets,
             window_state=WindowState(chats.kept),
             server=server,

@@ -90,9 +90,17 @@ def import_servers(file: Path) -> None:
 @tools.command()
 @click.argument("name")
 def remove(name: str) -> None:
-    """Remove a server, with its secrets and permissions."""
-    asyncio.run(Toolbox(Folders.create()).servers.remove(name))
+    """Remove a server, with its secrets and permissions, and turn it off in every chat."""
+    asyncio.run(_remove(name))
     echo(f"Removed {name}.")
+
+
+async def _remove(name: str) -> None:
+    from inglenook.services import open_services
+
+    async with open_services() as app:
+        await app.tools.servers.remove(name)
+        await app.tool_choices.turn_off(name)
 
 
 async def _start_all(toolbox: Toolbox) -> dict[str, str]:

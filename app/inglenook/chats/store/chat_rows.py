@@ -99,6 +99,12 @@ def save_summary(db: Connection, chat: ChatSummary) -> None:
         )
 
 
+def with_tool(db: Connection, name: str) -> list[str]:
+    """The ids of the chats that have this tool server on."""
+    found = db.execute("SELECT id, settings FROM chats WHERE settings LIKE '%\"tools\"%'")
+    return [chat for chat, settings in found if name in read_settings(settings).tools]
+
+
 def delete_chat(db: Connection, chat: str) -> None:
     db.execute("DELETE FROM chats WHERE id = ?", (chat,))
 

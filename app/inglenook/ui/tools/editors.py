@@ -146,7 +146,9 @@ class ServerForm(_Editor):
         config = from_fields(old, self.target.text(), self.pairs.toPlainText(), self.folder.text())
         config = structs.replace(config, timeout_seconds=int(seconds))
         note = await servers.put(name, config, replacing=self._replacing)
-        if not self._replacing:
+        if self._replacing:
+            await self.shell.services.tool_choices.rename(self._replacing, name)
+        else:
             self.added.emit(name)
         return note
 

@@ -129,7 +129,13 @@ class ServerCard(ItemCard):
 
 async def _remove(shell: Shell, name: str) -> None:
     """Not a method, since the card is gone before this ends."""
-    undo = await shell.services.tools.servers.remove(name)
+    put_back = await shell.services.tools.servers.remove(name)
+    places = await shell.services.tool_choices.turn_off(name)
+
+    async def undo() -> None:
+        await put_back()
+        await shell.services.tool_choices.turn_on(name, places)
+
     notice = shell.notice
     removed = notice.tr("Removed {}.").format(name)
     notice.tell(removed, notice.tr("Undo"), lambda: shell.critical_tasks.start(undo()))
