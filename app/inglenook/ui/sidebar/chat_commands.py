@@ -63,9 +63,8 @@ class ChatCommands(QObject):
     def step(self, step: int) -> None:
         panes = self._panes
         elsewhere = {pane.conversation.id for pane in panes.all if pane is not panes.active}
-        ids = [chat.id for chat in self._chats.all.value if chat.id not in elsewhere]
         here = self._heading_for if self._opening.running else self._panes.active.conversation.id
-        if ids:
+        if ids := [chat for chat in self._list.chats.in_order(here) if chat not in elsewhere]:
             self.open(ids[(ids.index(here) + step) % len(ids) if here in ids else 0])
 
     def rename(self, chat: Chat | ChatSummary) -> None:

@@ -61,7 +61,7 @@ class ChatRows(QAbstractListModel):
         self._chats: Sequence[ChatSummary] = ()
         self._projects: dict[str, Project] = {}
         self._inside: dict[str, list[ChatSummary]] = {}
-        """Each project's chats, from the project that was used last."""
+        """The chats of each project, by its id."""
         self._loose: list[ChatSummary] = []
         self._in_full: set[str] = set()
         self._writing: frozenset[str] = frozenset()
@@ -128,6 +128,18 @@ class ChatRows(QAbstractListModel):
         """The row of the chat or the project with this id."""
         ids = (row.id if isinstance(row, ChatSummary | ProjectRow) else "" for row in self.rows)
         return self.index(next((number for number, each in enumerate(ids) if each == wanted), -1))
+
+    def in_order(self, current: str | None) -> list[str]:
+        """The ids of the chats from top to bottom, with those behind "Show more".
+
+        A folded project's chats are left out, unless `current` is one of them.
+        """
+        chats: list[ChatSummary] = []
+        for project in self._projects:
+            own = self._inside.get(project, [])
+            if project in self.unfolded or any(chat.id == current for chat in own):
+                chats += own
+        return [chat.id for chat in (*chats, *self._loose)]
 
     def fetch_all(self) -> None:
         self._taken = max(self._taken, len(self._loose))

@@ -7,9 +7,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.records import ChatSettings
+from inglenook.tools.config import ServerConfig
 from inglenook.ui.sidebar.chat_list import DRAGGED_CHATS
 from inglenook_engine.requests import Sampling
-from tests.support.sample_chats import archive, store, thread
+from tests.support.sample_chats import archive, on_disk, store, thread
 from tests.support.waiting import until
 
 TITLES = ["One", "Two", "Three", "Four"]
@@ -148,3 +149,41 @@ async def test_chat_settings_sets_defaults_and_says_where_values_come_from(launc
         assert user.services.settings.value.models["first"].sampling == poet.sampling
         assert temperature.note.text() == "Saved for this model"
         assert temperature.control.placeholderText() == "1.5"
+
+
+async def test_next_chat_follows_the_sidebar_and_passes_over_folded_projects(launch):
+    async with launch() as user:
+        thesis, folded = (user.services.projects.create(name).id for name in ("Thesis", "Folded"))
+        user.services.chats.move(["Three"], thesis)
+        user.services.chats.move(["Two"], folded)
+        user.sidebar.chats.fold(thesis, True)
+        visited = []
+        for _ in range(4):
+            before = user.chat.id
+            user.press("Ctrl+PgDown")
+            await until(lambda before=before: user.chat.id != before)
+            visited.append(user.chat.id)
+        assert visited == ["Three", "One", "Four", "Three"]
+
+
+async def test_chats_projects_and_defaults_follow_a_renamed_or_removed_server(launch):
+    store(archive(thread("Hi"), "closed", settings=ChatSettings(tools=("python", "old"))))
+    async with launch() as user:
+        app, tasks = user.services, user.window.shell.critical_tasks
+        await app.tools.servers.put("old", ServerConfig(command="run"))
+        app.settings.change(default_tools=("python", "old"))
+        project, unsent = app.projects.create("Thesis").id, app.chats.new()
+
+        async def after(button):
+            user.click(button)
+            await tasks.wait()
+            places = on_disk("closed").chat, unsent.chat.value, app.projects.get(project)
+            return {app.settings.value.default_tools, *(each.settings.tools for each in places)}
+
+        user.click("Tools", user.sidebar)
+        await until(lambda: "old" in user.reads())
+        user.click("Edit old")
+        user.window.pages.currentWidget().form.name.setText("new")
+        assert await after("Save") == {("python", "new")}
+        assert await after("Remove new") == {("python",)}
+        assert await after("Undo") == {("python", "new")}
