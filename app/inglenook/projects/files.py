@@ -89,7 +89,7 @@ class ProjectFiles:
         items: list[Document | Skipped] = []
         left_out: list[LeftOut] = []
         await extract([path], items.append, self._progress, left_out.extend)
-        name, own_name = self._name_for(path), shown_name(path)
+        name, own_name = self._name_for(path, items), shown_name(path)
         skipped, documents = list[Skipped](), list[Document]()
         for item in map(_text_only, items):
             if isinstance(item, Skipped):
@@ -113,10 +113,21 @@ class ProjectFiles:
             left_out=(*so_far.left_out, *left_out),
         )
 
-    def _name_for(self, path: Path) -> str:
-        """The entry that was read from this path, or else a name that no entry has."""
+    def _name_for(self, path: Path, items: Sequence[Document | Skipped]) -> str:
+        """The entry that was read from this path, or else a name that no entry has.
+
+        A restored or imported entry has no path. It is recognised by a file with the same name and
+        text, since a name alone could replace the only copy of something else.
+        """
         for name, known in self._project.paths.items():
             if Path(known) == path:
+                return name
+        read = (item.attachment for item in map(_text_only, items) if isinstance(item, Document))
+        texts = {(file.name.partition("/")[2], file.document) for file in read}
+        for file in self._project.files:
+            name, _, inner = file.name.partition("/")
+            is_unlinked = name == shown_name(path) and name not in self._project.paths
+            if is_unlinked and (inner, file.document) in texts:
                 return name
         taken, plain = set(map(_entry, self._project.files)), Path(shown_name(path))
         name, number = shown_name(path), 1

@@ -88,7 +88,10 @@ class Projects:
         self._change(project, trashed=time.time())
 
     def restore(self, project: str) -> None:
-        self._change(project, trashed=None)
+        """Take a project out of the trash. It is numbered if another has its name by now."""
+        if (old := self.stored.value.get(project)) and old.trashed is not None:
+            name = project_rows.name_apart(old.name, (each.name for each in self.all))
+            self._change(project, trashed=None, name=name)
 
     async def delete(self, projects: Iterable[str]) -> None:
         """Delete projects and their files for good. Their chats stay."""

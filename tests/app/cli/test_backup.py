@@ -16,6 +16,7 @@ from inglenook.cli.restore import restore
 from inglenook.documents.formats import from_text
 from inglenook.documents.image_files import read_image
 from inglenook.folders import Folders
+from inglenook.settings import SettingsFile
 from inglenook.transfer.backup import reading
 from inglenook_engine.errors import InglenookError
 from tests.support.image_files import plain
@@ -125,3 +126,28 @@ def test_a_damaged_or_oversized_backup_changes_nothing(saved, damage, monkeypatc
         run(restore, path)
     assert history() == ({}, [], None)
     assert not data("settings.json").exists()
+
+
+def test_a_project_that_has_lost_a_file_gets_the_backups_version_beside_it(saved):
+    with database() as db:
+        project_rows.add(db, ProjectArchive(Project(id="p", name="Birds", created=1.0)))
+    run(restore, saved[0])
+    run(restore, saved[0])
+    files = {project.name: [file.name for file in project.files] for project in history()[1]}
+    assert files == {"Birds": [], "Birds (from a backup)": ["notes.txt"], "Gone": []}
+    assert history()[0]["photo"].chat.project == "p"
+
+
+def test_one_value_set_here_does_not_keep_out_the_others_of_its_group(tmp_path):
+    theirs = {"sampling": {"temperature": 0.2, "top_k": 9}, "load": {"context": 4096}}
+    data("settings.json").write_text(
+        json.dumps({"models": {"m": theirs}, "engine": {"threads": 3}})
+    )
+    run(backup, tmp_path / "all.zip")
+    here = {"models": {"m": {"sampling": {"top_k": 5}}}, "engine": {"speculate": False}}
+    data("settings.json").write_text(json.dumps(here))
+    run(restore, tmp_path / "all.zip")
+    settings = SettingsFile(data("settings.json")).value
+    model = settings.models["m"]
+    assert (model.sampling.temperature, model.sampling.top_k, model.load.context) == (0.2, 5, 4096)
+    assert (settings.engine.threads, settings.engine.speculate) == (3, False)

@@ -219,3 +219,41 @@ async def test_a_projects_files_stay_indexed_when_its_chats_are_deleted(
     )
     assert "Rent is due." in await seen(chats.new(project=flat), "Rent?")
     assert not [text for text in split if "Rent is due." in text]
+
+
+async def test_a_project_from_the_trash_is_numbered_if_its_name_was_taken(projects, flat):
+    projects.trash(flat)
+    newer = projects.create("flat hunt").id
+    projects.restore(flat)
+    assert (projects.named("Flat hunt").id, projects.named("Flat hunt (2)").id) == (newer, flat)
+
+
+@pytest.mark.parametrize(
+    ("lease", "names"),
+    [
+        ("Rent.", ["papers/keys.txt", "papers/lease.txt"]),
+        ("Other.", ["papers/lease.txt", "papers (2)/keys.txt", "papers (2)/lease.txt"]),
+    ],
+)
+async def test_a_restored_folder_is_recognised_by_a_file_that_it_still_has(
+    projects, flat, tmp_path, lease, names
+):
+    folder = written(tmp_path / "papers" / "lease.txt", "Rent.").parent
+    await add(projects, flat, folder)
+    projects.stored.set({flat: replace(projects.get(flat), paths={})})
+    written(folder / "lease.txt", lease)
+    written(folder / "keys.txt", "Two keys.")
+    await add(projects, flat, folder)
+    assert [file.name for file in projects.get(flat).files] == names
+
+
+async def test_a_summary_leaves_the_projects_files_and_instructions_in_the_prompt(
+    chats, projects, flat, script, tmp_path
+):
+    script.context = 4096
+    script.reply = lambda r: "Gist." if "Write a summary" in r.messages[-1].content else "Noted."
+    await add(projects, flat, written(tmp_path / "lease.txt", "The rent is 875."))
+    chat = chats.new(project=flat)
+    for _ in range(9):
+        prompt = await seen(chat, "word " * 80)
+    assert prompt.index("careful tenant") < prompt.index("rent is 875") < prompt.index("Gist.")

@@ -37,7 +37,7 @@ def images_of(chat: Chat, messages: Iterable[Message]) -> dict[str, ImageInfo]:
     return {image.id: image for image in found}
 
 
-def read_archive(db: Connection, chat: str) -> Archive | None:
+def read_archive(db: Connection, chat: str, with_project: bool = True) -> Archive | None:
     if stored := chat_rows.read_chat(db, chat):
         return Archive(
             stored,
@@ -45,7 +45,7 @@ def read_archive(db: Connection, chat: str) -> Archive | None:
             prompts.read_all(db, chat),
             documents.read_all(db, chat),
             images.read_all(db, chat),
-            project_rows.read_archive(db, stored.project),
+            project_rows.read_archive(db, stored.project) if with_project else None,
         )
     return None
 

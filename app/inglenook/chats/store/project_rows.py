@@ -1,5 +1,6 @@
 """Queries on the `projects` table, and on the text of their files."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from itertools import chain, count
 from sqlite3 import Connection
@@ -75,12 +76,34 @@ def add(db: Connection, archive: ProjectArchive, import_: int | None = None) -> 
         if not (is_bare and (project.files or project.instructions)):
             return False
     else:
-        taken = {read_text(name).casefold() for (name,) in db.execute("SELECT name FROM projects")}
-        names = chain([project.name], (f"{project.name} ({number})" for number in count(2)))
-        name = next(each for each in names if each.casefold() not in taken)
+        live = db.execute("SELECT name FROM projects WHERE trashed IS NULL")
+        taken = [read_text(name) for (name,) in live] if project.trashed is None else []
+        name = name_apart(project.name, taken)
     save(db, msgspec.structs.replace(project, name=name), import_)
     save_texts(db, project.id, archive.documents)
     return not stored
+
+
+def add_beside(db: Connection, archive: ProjectArchive, import_: int) -> bool:
+    """Add a copy of a stored project, if `archive` has instructions or a file that it lacks."""
+    theirs = archive.project
+    query = f"SELECT {_COLUMNS} FROM projects WHERE id = ?"
+    here = _project(*db.execute(query, (theirs.id,)).fetchone())
+    lacking = archive.documents.keys() - {file.document for file in here.files}
+    if not lacking and theirs.instructions in ("", here.instructions):
+        return False
+    # The id follows from the content, so that restoring again adds no second copy.
+    content = json_text([theirs.id, theirs.instructions, sorted(archive.documents)])
+    copy_id = hashlib.sha256(content.encode()).hexdigest()[:32]
+    copy = msgspec.structs.replace(theirs, id=copy_id, name=f"{theirs.name} (from a backup)")
+    return add(db, ProjectArchive(copy, archive.documents), import_)
+
+
+def name_apart(name: str, taken: Iterable[str]) -> str:
+    """`name`, with a number if it is taken in any letter case."""
+    folded = {each.casefold() for each in taken}
+    names = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(each for each in names if each.casefold() not in folded)
 
 
 def undo_import(db: Connection, import_: int) -> None:

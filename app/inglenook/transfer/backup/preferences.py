@@ -6,8 +6,10 @@ A value that the user has set here always stays, and nothing comes back switched
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from inglenook.chats.kept import Presets
@@ -21,6 +23,7 @@ from inglenook.transfer.backup.manifest import Manifest
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.transports.rpc import rpc_address
 
+S = TypeVar("S", bound=Struct)
 _MISSING_SECRET = "${keyring:000000000000}"
 """Names no entry of the keyring, so a server that has it asks for its secret again."""
 
@@ -95,13 +98,26 @@ async def restore_preferences(
     return " ".join(["Settings were merged with yours.", *notes])
 
 
+def _filled(here: S, theirs: S) -> S:
+    """`here`, with their value for each setting that is still at its default, at any depth."""
+    usual, values = asdict(type(here)()), asdict(here)
+    for name, value in asdict(theirs).items():
+        if isinstance(value, Struct):
+            values[name] = _filled(values[name], value)
+        elif values[name] == usual[name]:
+            values[name] = value
+    return replace(here, **values)
+
+
 def _changes(here: Settings, theirs: Settings) -> dict[str, object]:
-    usual, now = asdict(Settings()), asdict(here)
-    merged = {name: value for name, value in asdict(theirs).items() if now[name] == usual[name]}
+    now, merged = asdict(here), asdict(_filled(here, theirs))
+    models = {name: _filled(own, theirs.models.get(name, own)) for name, own in here.models.items()}
     remotes = {remote.address for remote in here.remotes}
     rpc_servers = {*here.rpc_servers, *here.rpc_servers_off}
     merged |= {
-        "models": theirs.models | here.models,
+        "models": theirs.models | models,
+        # A server that is on must not move to another port.
+        "server": here.server if here.server.on else merged["server"],
         "remotes": (*here.remotes, *(r for r in theirs.remotes if r.address not in remotes)),
         "rpc_servers_off": (
             *here.rpc_servers_off,

@@ -109,7 +109,7 @@ def _parts(
         for number, listed in enumerate(chats):
             if not number % 50:
                 on_progress(number / len(chats))
-            chat = read_archive(db, listed.id)
+            chat = read_archive(db, listed.id, with_project=False)
             if not chat or not (chat.messages or chat.chat.draft or chat.chat.attached):
                 continue
             for image in chat.images:
@@ -117,7 +117,7 @@ def _parts(
                     images.add(image.id)
                     yield f"{IMAGES}{image.id}", image.content
             written.chats, written.images = written.chats + 1, len(images)
-            content = as_json(replace(chat, images=[], project=None)).encode()
+            content = as_json(replace(chat, images=[])).encode()
             if len(content) > CHAT_LIMIT:
                 written.too_large.append(listed.title)
             yield f"{CHATS}{written.chats}.json", content

@@ -57,8 +57,9 @@ class ChatImporter:
     def bring_in(self, paths: Sequence[Path]) -> Outcome:
         batch: list[Archive] = []
         size, met = 0, set[str]()
+        backups = [*filter(is_backup, paths)]
         with self._reporting():
-            for chat in _read(paths, self._advance):
+            for chat in _read(paths, backups, self._advance):
                 if isinstance(chat, Skip):
                     self._step.skips.append(chat)
                     self._outcome.skipped += 1
@@ -66,7 +67,7 @@ class ChatImporter:
                 project = chat if isinstance(chat, ProjectArchive) else chat.project
                 if project and (project is chat or project.project.id not in met):
                     met.add(project.project.id)
-                    self._store_project(project, paths)
+                    self._store_project(project, paths, keep_both=bool(backups))
                 if isinstance(chat, ProjectArchive):
                     continue
                 if (cost := sum(map(_cost, chat.messages))) > LONG_CHAT:
@@ -102,11 +103,15 @@ class ChatImporter:
         self._erase_discarded()
         return self._outcome
 
-    def _store_project(self, project: ProjectArchive, paths: Sequence[Path]) -> None:
+    def _store_project(
+        self, project: ProjectArchive, paths: Sequence[Path], keep_both: bool
+    ) -> None:
         with self._turn():
             import_ = self._outcome.id or imports.begin(self._db, names_of(paths))
             before = self._db.total_changes
             added = project_rows.add(self._db, project, import_)
+            if keep_both and not added:
+                added = project_rows.add_beside(self._db, project, import_)
             if self._db.total_changes == before:
                 self._db.rollback()
             else:
@@ -212,9 +217,8 @@ class ChatImporter:
 
 
 def _read(
-    paths: Sequence[Path], on_progress: Callable[[float], object]
+    paths: Sequence[Path], backups: Sequence[Path], on_progress: Callable[[float], object]
 ) -> Iterator[Archive | ProjectArchive | Skip]:
-    backups = [*filter(is_backup, paths)]
     for path in backups:
         yield from read_backup(path, on_progress)
     if others := [path for path in paths if path not in backups]:
