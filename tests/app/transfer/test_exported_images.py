@@ -153,7 +153,7 @@ IN_RESULTS = {
 
 @pytest.mark.parametrize("app", IN_RESULTS)
 def test_an_image_in_a_tools_result_is_imported_and_a_lost_one_stays_marked(app, tmp_path):
-    bring_in(write(tmp_path / "chat.json", IN_RESULTS[app]))
+    assert bring_in(write(tmp_path / "chat.json", IN_RESULTS[app])).placeholders == 1
     [found] = history().values()
     [call], [image] = found.messages[0].calls, found.images
     assert call.result == "[Image not imported]\n\nColour?"

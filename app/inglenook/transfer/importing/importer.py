@@ -182,8 +182,9 @@ class ChatImporter:
             setattr(self._outcome, result, getattr(self._outcome, result) + 1)
             if result not in ("already", "kept"):
                 self._step.changed.append(chat)
-                texts = (message.text for message in messages.get(chat, ()))
-                self._outcome.placeholders += sum(map(count_placeholders, texts))
+                for message in messages.get(chat, ()):
+                    texts = message.text, *(call.result for call in message.calls)
+                    self._outcome.placeholders += sum(map(count_placeholders, texts))
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
