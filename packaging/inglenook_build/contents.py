@@ -80,9 +80,8 @@ def excluded_modules() -> list[str]:
 
 def _unused_image_plugins() -> Iterator[str]:
     for file in libraries()["pillow"].files or ():
-        if (found := re.fullmatch(r"(\w+)ImagePlugin\.py", file.name)) and found[
-            1
-        ] not in IMAGE_PLUGINS:
+        found = re.fullmatch(r"(\w+)ImagePlugin\.py", file.name)
+        if found and found[1] not in IMAGE_PLUGINS:
             yield f"PIL.{file.stem}"
 
 

@@ -45,7 +45,8 @@ def smoke(frozen: Path, shots: Path, *, pull: bool) -> None:
         seeing.decodes_images(app, model, also=app.data / "note.pdf")
         serves_json(app, model)
         starts_tools(app)
-        chats_in_terminal(App(frozen, Path(scratch, "terminal")), model)
+        chats_in_terminal(terminal := App(frozen, Path(scratch, "terminal")), model)
+        restores_backup(terminal, to=App(frozen, Path(scratch, "restored")))
         if sys.platform == "linux":
             say("Chatting in the bundle's window")
             source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
@@ -122,8 +123,15 @@ def chats_in_terminal(app: App, model: Path) -> None:
     with desktop.running(
         app.start("chat", "--continue", "--model", model, env=env, **pipes)
     ) as chat:
-        shown = chat.communicate(b"/help\n", timeout=10 * driver.PATIENCE)[0].decode()
+        shown = chat.communicate(b"/help\n", timeout=10 * desktop.PATIENCE)[0].decode()
     expect(not chat.returncode and "── python ──" in shown, f"the sample chat in {shown!r}")
+
+
+def restores_backup(app: App, to: App) -> None:
+    backup = app.data.with_suffix(".zip")
+    expect(not app.start("backup", backup, env={}).wait(), "a backup to be written")
+    expect(not to.start("restore", backup, env={}).wait(), "the backup to be restored")
+    expect(to.replies() == [("complete", driver.SAMPLE)], f"the sample chat, not {to.replies()}")
 
 
 def chat_in_window(app: App, source: App, model: Path, shots: Path) -> None:
