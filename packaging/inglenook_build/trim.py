@@ -22,8 +22,8 @@ UNUSED_QT = re.compile(
     r"|plugins/wayland-shell-integration/lib(?!xdg-shell)"
     r")"
 )
-SECOND_COPY = re.compile(r"(.*/)?libllama\.so\.\d+$")
-"""libmtmd asks for this name, and is given libllama.so, which Python has opened by then."""
+SECOND_COPY = re.compile(r"llama_cpp/lib/(libllama\.so)\.\d+")
+"""libmtmd asks for the numbered name and Python for the bare one. The wheel has a copy for each."""
 QT_LIBRARY = re.compile(r"PySide6/(Qt/lib/lib[^/]+|Qt6\w+\.dll)$")
 # Graphics drivers and the desktop load into our process, and need the system's own libstdc++,
 # Vulkan loader, zlib and so on. So we bring only what a desktop may lack or name differently.
@@ -45,7 +45,7 @@ def trim(binaries: list[Entry], datas: list[Entry]) -> tuple[list[Entry], list[E
         # PyInstaller links to libraries from the top folder.
         kept = {place(entry) for entry in (*binaries, *datas)}
         datas = [entry for entry in datas if entry[2] != "SYMLINK" or entry[1] in kept]
-    return binaries, datas
+    return [link_if_copy(entry) for entry in binaries], datas
 
 
 def place(entry: Entry) -> str:
@@ -58,10 +58,15 @@ def is_from_a_wheel(source: str) -> bool:
 
 def is_unwanted(entry: Entry) -> bool:
     if is_from_a_wheel(entry[1]):
-        return bool(UNUSED_QT.match(place(entry)) or SECOND_COPY.match(place(entry)))
+        return bool(UNUSED_QT.match(place(entry)))
     if sys.platform == "linux":
         return not OURS_TO_BRING.match(place(entry))
     return place(entry).lower() in {"vulkan-1.dll", "nvcuda.dll"}
+
+
+def link_if_copy(entry: Entry) -> Entry:
+    copy = SECOND_COPY.fullmatch(place(entry))
+    return (entry[0], copy[1], "SYMLINK") if copy else entry
 
 
 def without_idle_qt(binaries: list[Entry], needs: Callable[[str], Iterable[str]]) -> list[Entry]:

@@ -75,6 +75,12 @@ def test_libraries_that_drivers_share_are_left_to_the_system(name, unwanted):
     assert trim.is_unwanted((name, f"/usr/lib/{name}", "BINARY")) is unwanted
 
 
+def test_the_name_that_libmtmd_asks_for_is_a_link_to_the_one_libllama():
+    bare, numbered = (from_wheel(f"llama_cpp/lib/libllama.{end}") for end in ("so", "so.1"))
+    binaries, _ = trim.trim([bare, numbered], [])
+    assert binaries == [bare, ("llama_cpp/lib/libllama.so.1", "libllama.so", "SYMLINK")]
+
+
 def test_a_qt_library_stays_only_if_something_that_stays_needs_it():
     gui, core, quick = (
         from_wheel(f"PySide6/Qt/lib/libQt6{n}.so.6") for n in ("Gui", "Core", "Qml")
