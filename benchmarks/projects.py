@@ -29,6 +29,7 @@ from inglenook_engine.requests import Request, Sampling, Turn
 
 CHATS, PROJECTS, FILES_EACH, MOVED, FILE_TOKENS = 10_000, 100, 10, 1000, 2000
 LAUNCHES, MOVES = 7, 3
+STAGES = "takes typing", "is complete"
 HERE = Path(__file__).parent.parent
 QUESTIONS = "Which word comes first in the notes?", "How long are the notes?"
 
@@ -72,12 +73,13 @@ def file_in_projects(home, count):
 
 
 def seconds_to_launch(checkout, program, home):
-    """Until the window is complete, which its second line of output announces."""
-    started = time.perf_counter()
+    """Until the window takes typing, and until it is complete. A line of output announces each."""
+    started, seconds = time.perf_counter(), []
     with python_in(checkout, "-c", ANNOUNCE + program, home=home) as process:
-        if not all(process.stdout.readline() for _ in range(2)):
-            sys.exit("The window did not open.")
-        seconds = time.perf_counter() - started
+        for _ in STAGES:
+            if not process.stdout.readline():
+                sys.exit("The window did not open.")
+            seconds.append(time.perf_counter() - started)
         process.kill()
     return seconds
 
@@ -93,16 +95,20 @@ def time_launches(folder, release):
         cases["in the release"] = release, filled
     program = "from benchmarks.launch import INGLENOOK; print(INGLENOOK)"
     programs = {each: output_of(each, "-c", program) for each in (HERE, release) if each}
-    # Taken in turns, so that all meet the same machine. The first round warms the disk.
+    # Taken in turns, so that all meet the same machine. The first round caches the bytecode.
     rounds = [
         [seconds_to_launch(source, programs[source], home) for source, home in cases.values()]
         for _ in range(LAUNCHES + 1)
     ][1:]
-    medians = dict(zip(cases, map(statistics.median, zip(*rounds, strict=True)), strict=True))
-    ours = medians.pop("in projects")
-    print(f"launch, {CHATS:,} chats in {PROJECTS} projects: {ours:.3f} s")
-    for name, seconds in medians.items():
-        print(f"  over the same chats {name} ({seconds:.3f} s): {ours / seconds:.2f}  (target 1.1)")
+    for stage, words in enumerate(STAGES):
+        medians = {
+            name: statistics.median(launch[stage] for launch in launches)
+            for name, launches in zip(cases, zip(*rounds, strict=True), strict=True)
+        }
+        ours = medians.pop("in projects")
+        print(f"launch until it {words}, {CHATS:,} chats in {PROJECTS} projects: {ours:.3f} s")
+        for name, base in medians.items():
+            print(f"  over the same chats {name} ({base:.3f} s): {ours / base:.2f}  (target 1.1)")
 
 
 async def longest_freeze(act, chats):
