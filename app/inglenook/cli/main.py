@@ -43,6 +43,9 @@ def inglenook(context: click.Context, model: str | None, debug: bool) -> None:
         context.with_resource(receiving_faults(_warn))
     context.with_resource(logging_to_file(Folders.create()))
     if not context.invoked_subcommand:
+        from inglenook.ui.startup.quick_imports import speed_up_imports
+
+        speed_up_imports()
         from inglenook.ui.startup.app import run
 
         context.exit(run(model))

@@ -1,26 +1,20 @@
-"""Exporting chats: the formats, and the names of their files."""
+"""Exporting chats: the formats, and a folder of many chats."""
 
-import re
-import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import Literal
 
-from inglenook.atomic_write import write_atomically
 from inglenook.chats.store.archive import Archive
 from inglenook.transfer import outline
 from inglenook.transfer.as_html import as_html
 from inglenook.transfer.as_json import as_json, holds_images
 from inglenook.transfer.as_markdown import as_markdown
+from inglenook.transfer.export_files import file_stem, unwritable, write_bytes
 from inglenook.transfer.image_folder import image_path
-from inglenook_engine.errors import InglenookError
 
 TextFormat = Literal["json", "md", "html"]
 
 _WRITERS = {"json": as_json, "md": as_markdown, "html": as_html}
-_LONGEST_STEM = 120
-"""The limit on a file name without its suffix, in bytes, as most file systems count."""
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)", re.I)
 
 
 def render(archive: Archive, kind: TextFormat) -> str:
@@ -43,19 +37,8 @@ def _write_images(archive: Archive, kind: TextFormat, folder: Path) -> None:
         try:
             path.parent.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
-            raise _unwritable(path, error) from None
+            raise unwritable(path, error) from None
         write_bytes(path, image.content)
-
-
-def file_stem(title: str) -> str:
-    """A file's name, less its suffix, that every system takes and that names no other folder."""
-    plain = "".join(
-        " " if character in '<>:"/\\|?*' or not character.isprintable() else character
-        for character in unicodedata.normalize("NFC", title)
-    )
-    short = " ".join(plain.split()).encode()[:_LONGEST_STEM].decode(errors="ignore")
-    stem = short.strip(" .-~") or "Chat"
-    return f"Chat {stem}" if _WINDOWS_DEVICE.match(stem) else stem
 
 
 class ExportFolder:
@@ -69,7 +52,7 @@ class ExportFolder:
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise _unwritable(path, error) from None
+            raise unwritable(path, error) from None
 
     def add(self, archive: Archive) -> Path:
         content = render(archive, self._kind).encode()
@@ -92,15 +75,4 @@ class ExportFolder:
                 return path
             except OSError as error:
                 if not path.is_dir():
-                    raise _unwritable(path, error) from None
-
-
-def write_bytes(path: Path, content: bytes) -> None:
-    try:
-        write_atomically(path, content)
-    except OSError as error:
-        raise _unwritable(path, error) from None
-
-
-def _unwritable(path: Path, error: OSError) -> InglenookError:
-    return InglenookError(f"Cannot export to {path}: {error.strerror}. Choose another folder.")
+                    raise unwritable(path, error) from None

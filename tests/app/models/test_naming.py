@@ -7,7 +7,7 @@ from keyring.backend import KeyringBackend
 from inglenook import keys
 from inglenook.models import naming
 from inglenook.models.hub import specs
-from inglenook.models.hub.offers import local_name
+from inglenook.models.hub.download_paths import local_name
 from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 

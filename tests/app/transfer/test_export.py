@@ -11,7 +11,8 @@ from inglenook.chats.records import ChatSettings, Problem, ReasoningStep, ReplyR
 from inglenook.chats.store import prompts
 from inglenook.chats.store.archive import Archive, read_archive, save_archive
 from inglenook.transfer.as_json import Export
-from inglenook.transfer.export import ExportFolder, file_stem, render
+from inglenook.transfer.export import ExportFolder, render
+from inglenook.transfer.export_files import file_stem
 from inglenook.transfer.importing.fields import Fields
 from inglenook.transfer.importing.formats import own
 from inglenook_engine.errors import InglenookError

@@ -19,8 +19,8 @@ from inglenook.models import companions
 from inglenook.models.companions import COMPANION_KINDS, CompanionKind
 from inglenook.models.hub import specs
 from inglenook.models.hub.client import NeedsTokenError
+from inglenook.models.hub.download_paths import discard, unfinished
 from inglenook.models.hub.fetch import DownloadPhase, DownloadProgress
-from inglenook.models.hub.pull import Pull, discard, unfinished
 from inglenook.models.hub.specs import Spec
 from inglenook.models.library import Library, LibraryModel, download_folder
 from inglenook.settings import SettingsFile
@@ -195,11 +195,16 @@ class Downloads:
             begun = _ResumeRecord(spec, str(folder), work, progress.quantisation, total, chosen)
             write_atomically(self._records / f"{key}.json", msgspec.json.encode(begun))
 
+        async def pull() -> Path:
+            # This brings in the converter, so it is imported here, on the download's own thread.
+            from inglenook.models.hub.pull import Pull
+
+            job = Pull(spec, folder, self._records, progress)
+            return await job.run(wanted, keep, projector_for)
+
         watching = self._tasks.start(self._watch(key, progress, self._fetching[key]))
         try:
-            return await run_on_own_loop(
-                lambda: Pull(spec, folder, self._records, progress).run(wanted, keep, projector_for)
-            )
+            return await run_on_own_loop(pull)
         finally:
             watching.cancel()
             self._update(key, note=progress.note)

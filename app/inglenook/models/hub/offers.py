@@ -10,6 +10,7 @@ from inglenook.models import naming
 from inglenook.models.companions import COMPANION_KINDS, CompanionKind
 from inglenook.models.hub import listing
 from inglenook.models.hub.client import NotOnHubError, RemoteFile
+from inglenook.models.hub.download_paths import local_name
 from inglenook.models.hub.specs import Spec
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.weights.convert import DEFAULT_QUANTISATION, QUANTISATIONS
@@ -73,15 +74,6 @@ def usual(choices: list[Offer]) -> Offer:
             if name == naming.quantisation_in(offer.quantisation):
                 return offer
     return sorted(choices, key=lambda offer: offer.size)[(len(choices) - 1) // 2]
-
-
-def local_name(path: str) -> str:
-    """One harmless file name, on any system, for a path that came from outside."""
-    *folders, name = path.split("/")
-    if folders and not naming.quantisation_in(name):
-        name = f"{folders[-1]}-{name}"
-    name = re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)[-150:].strip(".")
-    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d|)(\.|$)", name) else name
 
 
 def _ready_made(spec: Spec, files: list[RemoteFile]) -> list[Offer]:

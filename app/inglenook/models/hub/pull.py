@@ -14,8 +14,9 @@ from inglenook.models import companions, receipts
 from inglenook.models.companions import CompanionKind
 from inglenook.models.hub import checking, client, converting, fetch, offers
 from inglenook.models.hub.client import Hub, RemoteFile
+from inglenook.models.hub.download_paths import local_name, unfinished
 from inglenook.models.hub.fetch import DownloadProgress
-from inglenook.models.hub.offers import Offer, local_name
+from inglenook.models.hub.offers import Offer
 from inglenook.models.hub.specs import Spec
 from inglenook.models.units import size_text
 from inglenook_engine.errors import InglenookError, ModelFileError
@@ -25,17 +26,6 @@ from inglenook_engine.weights.header import Header, read_model
 SPARE_BYTES = 200_000_000
 """Disk space to leave free, so that a download never stops the chats from being saved."""
 _LARGEST_SMALL_FILE = 200_000_000
-
-
-def unfinished(folder: Path, name: str) -> Path:
-    """The folder for a partial download: hidden, and on the same disk so finishing is a rename."""
-    return folder / ".unfinished" / local_name(name)
-
-
-def discard(work: Path, locks: Path) -> None:
-    """Delete what has arrived, unless another download is adding to it."""
-    with contextlib.suppress(Timeout), FileLock(locks / f"{work.name}.lock", blocking=False):
-        shutil.rmtree(work, ignore_errors=True)
 
 
 class Pull:

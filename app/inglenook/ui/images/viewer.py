@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 from inglenook.images.records import ImageInfo
 from inglenook.images.signatures import suffix
 from inglenook.images.sizes import Size
-from inglenook.transfer.export import file_stem, write_bytes
+from inglenook.transfer.export_files import file_stem, write_bytes
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError

@@ -1,6 +1,7 @@
 """Starting the app: one instance, on an event loop that Qt and asyncio share."""
 
 import asyncio
+import gc
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
@@ -22,6 +23,8 @@ def run(model: str | None = None) -> int:
     instance = SingleInstance(folders.data)
     if not instance.claim(launch):
         return 0
+    # Objects created by imports live for ever, so exclude them from garbage collection.
+    gc.freeze()
     try:
         with collecting_between_events(), asyncio.Runner(loop_factory=QEventLoop) as runner:
             # Replace qasync's default thread pool, which starts ten threads at once.

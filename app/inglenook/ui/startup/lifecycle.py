@@ -61,9 +61,9 @@ class AppLifecycle:
         from inglenook.services import open_services
         from inglenook.ui.window.main_view import MainView
 
-        services = await stack.enter_async_context(open_services())
         # Objects created by imports live for ever, so exclude them from garbage collection.
         gc.freeze()
+        services = await stack.enter_async_context(open_services())
         window = MainView(services, self._theme, frame)
         stack.push_async_callback(window.shut_down)
         stack.enter_context(_reporting_errors(window.shell.notice.report))

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inglenook.chats.records import Chat
 from inglenook.transfer import export
+from inglenook.transfer.export_files import file_stem, write_bytes
 from inglenook.ui.transfer.pdf import as_pdf
 from inglenook.ui.window.shell import Shell, open_folder
 
@@ -31,7 +32,7 @@ class ExportDialog(QFileDialog):
         )
         self.setNameFilter(f"{kind.upper()} (*.{kind})")
         self.setDefaultSuffix(kind)
-        self.selectFile(f"{export.file_stem(chat.title)}.{kind}")
+        self.selectFile(f"{file_stem(chat.title)}.{kind}")
         self.fileSelected.connect(self._save)
         self.finished.connect(self.deleteLater)
 
@@ -44,7 +45,7 @@ class ExportDialog(QFileDialog):
             archive = await shell.services.chats.archive(chat)
             if kind == "pdf":
                 shell.notice.tell(printing.format(path.name))
-                await asyncio.to_thread(export.write_bytes, path, await as_pdf(archive))
+                await asyncio.to_thread(write_bytes, path, await as_pdf(archive))
             else:
                 await asyncio.to_thread(export.write, archive, kind, path)
             shell.services.window_state.remember("export_folder", str(path.parent))

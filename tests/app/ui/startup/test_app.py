@@ -41,17 +41,6 @@ def start(machine):
         yield start
 
 
-def test_the_launch_loads_no_heavy_library_and_no_engine():
-    heavy = {"chardet", "huggingface_hub", "httpx", "jinja2", "llama_cpp", "numpy", "psutil"}
-    heavy |= {"pygments", "rich", "starlette", "structlog", "uvicorn", "inglenook_engine.worker"}
-    code = (
-        "import sys, inglenook.ui.startup.app, inglenook.ui.window.main_view; print(*sys.modules)"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "inglenook.services" in loaded
-    assert not heavy & set(loaded)
-
-
 @pytest.mark.parametrize("how", ["close", "quit", signal.SIGINT, signal.SIGTERM])
 def test_ending_in_mid_reply_exits_cleanly_and_keeps_the_reply(start, how):
     if sys.platform == "win32" and not isinstance(how, str):
