@@ -72,6 +72,7 @@ async def open_services(machine: EngineHost | None = None) -> AsyncIterator[Serv
         base = await stack.enter_async_context(open_model_services(machine))
         stack.push_async_callback(base.settings.keep)
         chats = Chats(base.folders, base.settings, base.models, base.tools)
+        chats.reloads += base.settings.reload, base.tools.servers.reload
         await chats.open()
         stack.push_async_callback(chats.close)
         server = InAppServer(base.settings, base.library, base.models)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from filelock import FileLock
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from inglenook.atomic_write import write_atomically
 from inglenook.clean_text import json_text
@@ -103,6 +104,24 @@ class SettingsFile(Watched[Settings]):
         if damage:
             report_fault(f"The settings file {path} cannot be read whole: {damage}.")
         super().__init__(settings)
+        self._stored = settings
+        """Each setting as this process last read or wrote it."""
+
+    async def reload(self) -> None:
+        """Take in the settings that another process has saved, unless they have changed here."""
+        async with self._keeping:
+            try:
+                stored, damage = await asyncio.to_thread(self._read)
+            except (OSError, InglenookError):  # The next save meets it too, and reports it.
+                return
+            if damage:
+                return
+            before, now = asdict(self._stored), asdict(self.value)
+            self._stored = stored
+            values = {n: value for n, value in asdict(stored).items() if now[n] == before[n]}
+            # A model that is chosen in a terminal must not replace the one that a window shows.
+            values.pop("last_model", None)
+            self.change(**values)
 
     def change(self, **values: Any) -> None:
         """Apply `values` at once. `keep` then saves them."""
@@ -141,6 +160,7 @@ class SettingsFile(Watched[Settings]):
                 values = {name: getattr(self.value, name) for name in names}
                 merged = json_text(msgspec.structs.replace(stored, **values))
                 write_atomically(self.path, msgspec.json.format(merged).encode())
+                self._stored = msgspec.structs.replace(self._stored, **values)
         except OSError as error:
             raise InglenookError(
                 f"The settings cannot be saved to {self.path}: {error.strerror}. "

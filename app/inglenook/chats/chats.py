@@ -78,6 +78,7 @@ class Chats:
         """The error that keeps changes from being saved. They stay in memory, and are retried."""
         self.images = self._workspace.images
         self.kept = KeptValues(self._store)
+        self.reloads = self._others.reloads
 
     async def open(self) -> None:
         try:
@@ -92,6 +93,7 @@ class Chats:
                 await self.close()
             raise
         self.presets = Presets(self.kept)
+        self.reloads.append(self.presets.reload)
         self._workspace.projects.set({project.id: project for project in projects})
         self._listing.add_stored(first)
         if len(first) == FIRST_CHATS:
@@ -222,6 +224,10 @@ class Chats:
     async def catch_up(self) -> None:
         """Take in what another window or terminal has saved, without waiting for the next poll."""
         await self._others.catch_up()
+
+    def ask_others_to_reload(self) -> None:
+        """Have other windows and terminals read the settings, presets and tool servers again."""
+        self._store.put(("", "reload"), lambda _: None)  # Saving logs it as a change to no chat.
 
     def rename(self, chat: str, title: str) -> None:
         if title := one_line(title):

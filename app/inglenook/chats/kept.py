@@ -1,6 +1,7 @@
 """Small values that are kept in the history beside the chats: presets, and the window's state."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -27,6 +28,15 @@ class KeptValues:
     async def load(self) -> None:
         self._values = await self._store.read(kept_rows.read_kept)
 
+    async def reload(self, *names: str) -> None:
+        """Read these values again. One that changes here meanwhile is newer than the stored one."""
+        before = self._values.copy()
+        if await self._store.save():
+            stored = await self._store.read(kept_rows.read_kept)
+            for name in names:
+                if self._values.get(name) is before.get(name):
+                    self._values[name] = stored.get(name)
+
     def get(self, name: str, kind: Any = Any) -> Any:
         """The value as a `kind`, or None. Parts that do not fit are left out and reported."""
         if (stored := self._values.get(name)) is None:
@@ -42,6 +52,11 @@ class KeptValues:
     def set(self, name: str, value: object) -> None:
         plain = self._values[name] = msgspec.json.decode(json_text(value))
         self._store.put(("", name), lambda db: kept_rows.keep(db, name, plain))
+
+    def set_if_changed(self, name: str, value: object) -> None:
+        """Writing back a value that was only reloaded could undo another process's next change."""
+        if msgspec.json.decode(json_text(value)) != self._values.get(name):
+            self.set(name, value)
 
 
 class WindowState:
@@ -61,16 +76,17 @@ class Presets(Watched[dict[str, ChatSettings]]):
     """Chat settings that the user has saved, by name."""
 
     def __init__(self, kept: KeptValues) -> None:
-        presets = kept.get("presets", dict[str, ChatSettings]) or {}
-        # An earlier release let a preset have the built-in name.
-        for name in [*filter(_is_built_in, presets)]:
-            numbered = (f"{name} {number}" for number in itertools.count(2))
-            presets[next(free for free in numbered if free not in presets)] = presets.pop(name)
-        super().__init__(_by_name(presets))
-        self.listen(lambda presets: kept.set("presets", presets))
+        super().__init__(_stored_presets(kept))
+        self._kept = kept
+        self.listen(partial(kept.set_if_changed, "presets"))
         self.default = Watched[str | None](kept.get("default_preset", str))
         """The name of the preset that new chats start with."""
-        self.default.listen(lambda name: kept.set("default_preset", name))
+        self.default.listen(partial(kept.set_if_changed, "default_preset"))
+
+    async def reload(self) -> None:
+        await self._kept.reload("presets", "default_preset")
+        self.set(_stored_presets(self._kept))
+        self.default.set(self._kept.get("default_preset", str))
 
     @property
     def for_new_chats(self) -> ChatSettings:
@@ -88,6 +104,15 @@ class Presets(Watched[dict[str, ChatSettings]]):
         if name == self.default.value:
             self.default.set(None)
         self.set({key: each for key, each in self.value.items() if key != name})
+
+
+def _stored_presets(kept: KeptValues) -> dict[str, ChatSettings]:
+    presets = kept.get("presets", dict[str, ChatSettings]) or {}
+    # An earlier release let a preset have the built-in name.
+    for name in [*filter(_is_built_in, presets)]:
+        numbered = (f"{name} {number}" for number in itertools.count(2))
+        presets[next(free for free in numbered if free not in presets)] = presets.pop(name)
+    return _by_name(presets)
 
 
 def _is_built_in(name: str) -> bool:

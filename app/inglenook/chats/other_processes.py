@@ -1,6 +1,7 @@
 """Notices what other processes, such as `inglenook chat`, write to the history."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -17,6 +18,8 @@ POLL_SECONDS = 0.5
 class OtherProcesses:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self.reloads: list[Callable[[], Awaitable[None]]] = []
+        """Called when another process has saved something that belongs to no one chat."""
         self._seen = 0
         self._one_at_a_time = asyncio.Lock()
         self._tasks = Tasks()
@@ -41,6 +44,9 @@ class OtherProcesses:
                     chats |= await self._with_ended_replies()
                 if chats is None or chats:
                     await self._drop(await follow_disk(self._workspace, chats))
+                if chats is None or "" in chats:
+                    for reload in self.reloads:
+                        await reload()
                 self._seen = newest
 
     async def _poll(self) -> None:

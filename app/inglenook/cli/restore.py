@@ -35,4 +35,6 @@ async def _restore_preferences(manifest: "Manifest") -> str:
     from inglenook.transfer.backup.preferences import restore_preferences
 
     async with open_services() as app:
-        return await restore_preferences(manifest, app.settings, app.presets, app.tools.servers)
+        said = await restore_preferences(manifest, app.settings, app.presets, app.tools.servers)
+        app.chats.ask_others_to_reload()
+        return said

@@ -60,12 +60,12 @@ class ToolChoices:
             changes.log(db, places.chats, store.process.name)
 
         store = self._workspace.store
+        if places.by_default:
+            self._settings.change(default_tools=names(self._settings.value.default_tools))
+            await self._settings.keep_quietly("default_tools")
         store.put(("", "tool server", server), write)
         for project in filter(None, map(self._projects.stored.value.get, places.projects)):
             self._projects.set_settings(project.id, switched(project.settings))
         await store.save()
         for conversation in filter(None, map(self._workspace.open.get, places.chats)):
             conversation.state.change(settings=switched(conversation.chat.value.settings))
-        if places.by_default:
-            self._settings.change(default_tools=names(self._settings.value.default_tools))
-            await self._settings.keep("default_tools")
