@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -127,10 +127,16 @@ class Worker:
         self._post([ModelLoaded(model.info)])
         refusal = RequestError(f"{model.info.path} is an embedding model. Choose a chat model.")
         threads = ThreadTuner()
+
+        def next_batch(tokens: int) -> AbstractContextManager[int]:
+            if self._stopping:
+                raise UnavailableError("The model was unloaded. Load it again to go on.")
+            return threads.lone_step(tokens)
+
         while not self._stopping:
             match self._commands.get():
                 case Embed(ticket, texts):
-                    self._call(ticket, embed, model, texts, threads.lone_step)
+                    self._call(ticket, embed, model, texts, next_batch)
                 case Configure(settings, models):
                     threads.configure(settings.threads, models)
                 case Submit(ticket):

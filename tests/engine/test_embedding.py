@@ -3,11 +3,13 @@
 import asyncio
 import json
 import math
+import threading
 from pathlib import Path
 
 import pytest
 
-from inglenook_engine import Connector, InglenookError, RefusedError
+from inglenook_engine import Connector, InglenookError, RefusedError, UnavailableError
+from inglenook_engine.llama.embedding import LlamaEmbedder
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.status import QueueDepth
 from tests.support.scripted import Script, asking
@@ -63,6 +65,25 @@ async def test_a_long_job_lets_others_in_and_can_be_cancelled(embedder):
     assert len(await embedder.embed(["Mine"])) == 1
     long.cancel()
     await until(lambda: embedder.status.queue.value == QueueDepth())
+
+
+async def test_unloading_waits_only_for_the_batch_that_is_under_way(embedder, monkeypatch):
+    batches, stopping = [], threading.Event()
+
+    def pool(_, texts):
+        batches.append(texts)
+        assert stopping.wait(30)
+        return [[1.0]] * len(texts)
+
+    monkeypatch.setattr(LlamaEmbedder, "pool", pool)
+    job = asyncio.ensure_future(embedder.embed(["a " * 500] * 8))
+    await until(lambda: batches)
+    stopped = embedder.stop()
+    stopping.set()
+    await stopped
+    with pytest.raises(UnavailableError):
+        await job
+    assert len(batches) == 1
 
 
 async def test_callers_past_the_queues_limit_are_refused(embedder):
