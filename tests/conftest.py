@@ -1,6 +1,8 @@
+import compileall
 import gc
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -51,6 +53,22 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "both_loops: run on plain asyncio and on qasync")
     config.addinivalue_line("markers", "gpu: needs an engine built for a GPU, and such a device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection(session):
+    # Many containers set PYTHONDONTWRITEBYTECODE. Each of the hundreds of processes that the tests
+    # start would then compile our source again, and each run would compile every test.
+    sys.dont_write_bytecode = False
+    for folder in ("app", "engine", "tests/support"):
+        compileall.compile_dir(session.config.rootpath / folder, quiet=2)
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        # What has been imported stays to the end, so later collections need not walk through it.
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(autouse=True)

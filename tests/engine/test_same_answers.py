@@ -2,6 +2,7 @@
 
 import json
 import random
+from functools import cache
 from pathlib import Path
 
 import llama_cpp
@@ -47,6 +48,12 @@ def stepper(loader, disk=None, **settings):
 
 
 def cold(loader, request):
+    """The reply of an engine that has just started, and has no other work."""
+    return _cold(loader, replace(request, id=""))
+
+
+@cache
+def _cold(loader, request):
     with stepper(loader, speculate=False) as engine:
         return engine.run(request)[0]
 

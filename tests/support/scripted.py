@@ -7,6 +7,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -166,7 +167,7 @@ class ScriptedModel:
         size = sum(len(chunk.tokens) for chunk in chunks)
         assert 0 < size <= self.capabilities.max_batch
         assert sum(chunk.outputs for chunk in chunks) <= self.capabilities.max_outputs
-        if self._used() + size > self.info.allocated_context:
+        if not self._has_room(size):
             return "full"
         reading = sum(len(chunk.tokens) - chunk.outputs for chunk in chunks)
         self.decoding = True
@@ -268,7 +269,7 @@ class ScriptedModel:
         if partial:
             assert [cell[0] for cell in self.cells[sequence][: len(tokens)]] == tokens
             del self.cells[sequence][len(tokens) :]
-        elif self._used() + len(tokens) > self.info.allocated_context:
+        elif not self._has_room(len(tokens)):
             return False
         else:
             self.cells[sequence] = [[token] for token in tokens]
@@ -285,8 +286,10 @@ class ScriptedModel:
     def tokens_read(self):
         return sum(len(chunk.tokens) for batch in self.batches for chunk in batch)
 
-    def _used(self):
-        return len({id(cell) for cells in self.cells.values() for cell in cells})
+    def _has_room(self, size):
+        """Shared cells count once. Finding them is slow, so it is done only when it matters."""
+        most, sequences = self.info.allocated_context - size, self.cells.values()
+        return sum(map(len, sequences)) <= most or len(set(map(id, chain(*sequences)))) <= most
 
 
 class ScriptedVision:

@@ -1,4 +1,4 @@
-from inglenook.chats.records import SiblingPosition
+from inglenook.chats.records import ChatSettings, SiblingPosition
 from inglenook.chats.tree import Tree
 from inglenook.services import open_services
 from inglenook_engine.errors import ModelFileError
@@ -131,6 +131,7 @@ async def test_a_long_chat_shows_its_newest_messages_first(chats):
     messages = thread(*map(str, range(5000)))
     store(archive([*messages, message("alt", "m4998", role="assistant")], leaf="m4999"))
     conversation, sizes = await chats.open_chat("chat"), []
+    conversation.state.set_settings(ChatSettings(summarise=False))  # That would take many passes.
     conversation.state.watch(lambda: sizes.append(len(conversation.branch)), lambda _: None)
     assert not conversation.state.whole
     assert 10 < len(conversation.branch) < 100

@@ -1,19 +1,14 @@
 """How templates are told whether to reason, and how hard."""
 
-import tarfile
-from pathlib import PurePosixPath
-
 import pytest
 
-from inglenook_build.pins import pins
-from inglenook_build.places import cache
-from inglenook_build.recipes import ENGINE
 from inglenook_engine.errors import RequestError
 from inglenook_engine.requests import EFFORTS, Request, Turn
 from inglenook_engine.text.prompt import PromptRenderer
 from inglenook_engine.text.reasoning_styles import GRANITE, MUSE, THINK
 from inglenook_engine.text.template import CHATML
 from tests.support.byte_vocabulary import ByteVocabulary
+from tests.support.engine_source import source_files
 
 HELLO = (Turn("user", "Hello"),)
 ECHO = "{{ reasoning_effort | default('unset') }}"
@@ -79,15 +74,8 @@ def test_each_spelling_of_the_thinking_switch_works(is_on):
 @pytest.fixture(scope="module")
 def published():
     """llama.cpp's collection of real templates, from the source distribution that set-up keeps."""
-    archive = cache() / f"llama_cpp_python-{pins()[ENGINE]}.tar.gz"
-    if not archive.exists():
-        pytest.skip("The engine was not built here, so its source is not in the build cache.")
-    with tarfile.open(archive, "r|gz") as tar:
-        return {
-            path.stem: renderer(tar.extractfile(member).read().decode())
-            for member in tar
-            if (path := PurePosixPath(member.name)).match("models/templates/*.jinja")
-        }
+    sources = source_files("models/templates/*.jinja")
+    return {name: renderer(source) for name, source in sources.items()}
 
 
 LEVELS = {

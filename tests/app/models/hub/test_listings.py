@@ -5,7 +5,6 @@ They are read from the source distribution that set-up keeps, and are not copied
 
 import ast
 import re
-import tarfile
 
 import pytest
 
@@ -13,10 +12,8 @@ from inglenook.models import naming
 from inglenook.models.hub import browse, offers
 from inglenook.models.hub.client import RemoteFile
 from inglenook.models.hub.specs import Spec
-from inglenook_build.pins import pins
-from inglenook_build.places import cache
-from inglenook_build.recipes import ENGINE
 from inglenook_engine.errors import InglenookError
+from tests.support.engine_source import source_files
 
 SERVING = re.compile(r"mmproj|mtp-|dflash-|dspark-|eagle3-|imatrix")
 
@@ -24,12 +21,7 @@ SERVING = re.compile(r"mmproj|mtp-|dflash-|dspark-|eagle3-|imatrix")
 @pytest.fixture(scope="module")
 def repositories():
     """By name: the files, and for each tag the model, its count of parts and its MTP file."""
-    archive = cache() / f"llama_cpp_python-{pins()[ENGINE]}.tar.gz"
-    if not archive.exists():
-        pytest.skip("The engine was not built here, so its source is not in the build cache.")
-    with tarfile.open(archive, "r|gz") as tar:
-        member = next(each for each in tar if each.name.endswith("/test-model-resolution.cpp"))
-        source = tar.extractfile(member).read().decode()
+    [source] = source_files("test-model-resolution.cpp").values()
     table = source.partition("real_repos[] = ")[2].partition("\n};")[0]
     table = re.sub(r"(?m)^ *//.*", "", table)
     rows = ast.literal_eval(table.translate({ord("{"): "[", ord("}"): "]"}) + "]")
