@@ -151,3 +151,11 @@ def test_one_value_set_here_does_not_keep_out_the_others_of_its_group(tmp_path):
     model = settings.models["m"]
     assert (model.sampling.temperature, model.sampling.top_k, model.load.context) == (0.2, 5, 4096)
     assert (settings.engine.threads, settings.engine.speculate) == (3, False)
+
+
+def test_an_empty_history_still_brings_its_settings(tmp_path, monkeypatch):
+    data("settings.json").write_text('{"theme": "dark"}')
+    run(backup, tmp_path / "all.zip")
+    monkeypatch.setenv("INGLENOOK_HOME", str(tmp_path / "new"))
+    run(restore, tmp_path / "all.zip")
+    assert SettingsFile(data("settings.json")).value.theme == "dark"

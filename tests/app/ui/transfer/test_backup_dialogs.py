@@ -56,3 +56,16 @@ async def test_an_open_window_takes_in_what_the_command_restores(launch, tmp_pat
         settings = app.settings.value
         assert (settings.rpc_servers_off, settings.text_size) == (("rpc.test:50052",), 110)
         assert on_disk("chat").messages[0].summary == summary
+
+
+async def test_a_restored_rpc_server_is_not_contacted_until_it_is_turned_on(launch, monkeypatch):
+    probed = []
+    monkeypatch.setattr("inglenook.ui.settings.rpc_section.answers", probed.append)
+    async with launch() as user:
+        user.services.settings.change(rpc_servers_off=("rpc.test:50052",))
+        user.click("Settings", user.sidebar)
+        await user.window.shell.tasks.wait()
+        assert probed == []
+        user.click("Turn on")
+        await until(lambda: probed == ["rpc.test:50052"])
+        assert user.services.settings.value.rpc_servers_off == ()
