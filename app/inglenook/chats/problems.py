@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from inglenook.chats.records import Problem
-from inglenook.models.library import MissingModelError
+from inglenook.models.library_model import MissingModelError
 from inglenook_engine.errors import (
     InglenookError,
     PromptTooLongError,

@@ -26,7 +26,8 @@ from inglenook.cli.terminal import echo, echo_json, plain_console
 from inglenook.documents.search import PassageSearch
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.loaded import LoadedModels
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import SettingsFile

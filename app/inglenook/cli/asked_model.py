@@ -12,7 +12,8 @@ from inglenook.cli.terminal import echo
 from inglenook.folders import Folders
 from inglenook.models.drafters import DRAFTER_CRASHED, draft_models_for
 from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.models.notes import NoteTeller
 from inglenook.models.remote import RemoteModel, RemoteModels

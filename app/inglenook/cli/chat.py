@@ -15,7 +15,7 @@ from inglenook.cli.chatting.keyboard import Keyboard, PipedLines, TerminalKeyboa
 from inglenook.cli.chatting.session import Session
 from inglenook.cli.model_choice import choose_model
 from inglenook.cli.terminal import echo
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.notes import NoteTeller
 from inglenook.models.remote import RemoteModel
 from inglenook.projects.projects import Projects

@@ -11,7 +11,7 @@ from inglenook import __version__
 from inglenook.cli.terminal import echo, echo_json
 from inglenook.folders import Folders
 from inglenook.models.engine_host import EngineHost
-from inglenook.models.library import download_folder
+from inglenook.models.library_index import download_folder
 from inglenook.settings import SettingsFile
 from inglenook_engine.cores import usable_cores
 

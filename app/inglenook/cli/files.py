@@ -20,7 +20,8 @@ from inglenook.documents.records import (
 from inglenook.documents.search import EMBEDDER
 from inglenook.images.records import ImageData
 from inglenook.images.scaling import ScaledImages
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import ModelInfo
 from inglenook_engine.weights.projector import Projector

@@ -1,6 +1,7 @@
 """Which model `ask` and `chat` use. One on another computer must be named with `--model`."""
 
-from inglenook.models.library import STARTER, Library, LibraryModel, MissingModelError
+from inglenook.models.library import STARTER, Library
+from inglenook.models.library_model import LibraryModel, MissingModelError
 from inglenook.models.remote import RemoteModel, RemoteModels
 from inglenook_engine.errors import InglenookError
 

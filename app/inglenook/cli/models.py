@@ -15,7 +15,8 @@ from inglenook.folders import Folders
 from inglenook.models import companions
 from inglenook.models.fits import Fit, fits_of
 from inglenook.models.hub import specs
-from inglenook.models.library import STARTER, Library, LibraryModel
+from inglenook.models.library import STARTER, Library
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.units import context_text, size_text
 from inglenook.settings import SettingsFile
 

@@ -12,7 +12,8 @@ from inglenook.documents.passages import located, spans
 from inglenook.documents.records import Document, SourcePassage, Way
 from inglenook.folders import Folders
 from inglenook.models.hub import specs
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook_engine.embedding import CHARACTERS_AT_ONCE, split_by_size
 from inglenook_engine.errors import InglenookError
 

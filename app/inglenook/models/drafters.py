@@ -3,7 +3,8 @@
 import asyncio
 from pathlib import Path
 
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook.settings import Settings
 from inglenook_engine.weights.draft_plan import SMALLER_BY, active_bytes, drafts_as, mtp_files
 from inglenook_engine.weights.header import Header

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware, survey_hardware
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook_engine.connector import Connector
 from inglenook_engine.helper.call import run_in_helper

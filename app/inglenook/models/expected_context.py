@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.memory_budget import when_unloaded
 from inglenook.settings import SettingsFile
 from inglenook_engine.errors import InglenookError

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook.settings import Settings
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import Device, LoadOptions

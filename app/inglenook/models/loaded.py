@@ -22,7 +22,8 @@ from inglenook.models.engine_host import (
 from inglenook.models.expected_context import ExpectedContexts
 from inglenook.models.hardware import Hardware
 from inglenook.models.headers import ModelKind
-from inglenook.models.library import Library, LibraryModel
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.memory_budget import fits_beside, held_by, needs_more_room
 from inglenook.models.remote import RemoteModels
 from inglenook.settings import ModelSettings, SettingsFile

@@ -14,7 +14,7 @@ from inglenook.cli.chatting.session import Session
 from inglenook.cli.files import MOST_NAMED, why_unseen
 from inglenook.cli.model_choice import choose_model
 from inglenook.documents.records import list_left_out
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.tools.records import FILES
 from inglenook_engine.errors import InglenookError
 

@@ -14,7 +14,7 @@ from inglenook.cli.chatting.keyboard import Keyboard
 from inglenook.cli.chatting.reply_view import ReplyView
 from inglenook.cli.chatting.screen import Screen
 from inglenook.cli.model_choice import leaves_for
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.remote import RemoteModel
 from inglenook.services import ModelServices
 from inglenook.tasks import Tasks

@@ -22,7 +22,9 @@ from inglenook.models.hub.client import NeedsTokenError
 from inglenook.models.hub.download_paths import discard, unfinished
 from inglenook.models.hub.fetch import DownloadPhase, DownloadProgress
 from inglenook.models.hub.specs import Spec
-from inglenook.models.library import Library, LibraryModel, download_folder
+from inglenook.models.library import Library
+from inglenook.models.library_index import download_folder
+from inglenook.models.library_model import LibraryModel
 from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks, run_on_own_loop
 from inglenook_engine.errors import InglenookError

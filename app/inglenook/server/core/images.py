@@ -5,7 +5,7 @@ import base64
 from msgspec.structs import replace
 
 from inglenook.images.prepare import ImagePreparer
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.server.core.errors import ApiError, unsupported
 from inglenook.server.core.job import Job
 from inglenook_engine.errors import InglenookError

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from inglenook.images.prepare import ImagePreparer
 from inglenook.models.headers import ModelKind
-from inglenook.models.library import Library, LibraryModel, MissingModelError, titled
+from inglenook.models.library import Library
+from inglenook.models.library_model import LibraryModel, MissingModelError, titled
 from inglenook.models.loaded import LoadedModels
 from inglenook.server.core.errors import ApiError, Json
 from inglenook.server.core.recent import RecentRequests

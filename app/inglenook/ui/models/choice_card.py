@@ -9,7 +9,7 @@ from inglenook.models.companions import COMPANION_KINDS, CompanionKind
 from inglenook.models.hub.browse import DownloadChoice
 from inglenook.models.hub.downloads import id_of, lacks
 from inglenook.models.hub.specs import Spec
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.units import size_text
 from inglenook.services import Services
 from inglenook.ui.models import wording

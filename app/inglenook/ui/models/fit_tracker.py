@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.models.fits import Fit, fits_of
 from inglenook.models.hardware import Hardware
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.memory_budget import when_unloaded
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.options import Device

@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.ui.widgets.notice import SHOWN_MS
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError

@@ -6,7 +6,7 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.models.hardware import Hardware
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard, tab_in_reading_order

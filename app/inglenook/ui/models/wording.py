@@ -7,7 +7,7 @@ from PySide6.QtCore import QCoreApplication
 from inglenook.models import naming, sources
 from inglenook.models.fits import Fit
 from inglenook.models.hub.downloads import Download
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.models.notes import drafting_notes
 from inglenook.models.units import context_text, size_text

@@ -5,7 +5,7 @@ from PySide6.QtCore import QCoreApplication, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.settings import ModelSettings
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.window.shell import Shell, follow

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
-from inglenook.models.library import LibraryModel
+from inglenook.models.library_model import LibraryModel
 from inglenook.models.units import size_text
 from inglenook.ui.models.wording import abilities, joined
 from inglenook.ui.panes.destinations import destinations
