@@ -1,6 +1,6 @@
 """A call among a reply's steps: one quiet line that unfolds to its arguments and result."""
 
-from PySide6.QtCore import QPoint, QRect, QSize, Qt
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
@@ -10,8 +10,8 @@ from inglenook.chats.records import Step
 from inglenook.ui.calls.verbatim import Verbatim
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.find import match_spans
-from inglenook.ui.transcript.steps import StepView
-from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_kind, set_tooltip
+from inglenook.ui.transcript.steps import FoldedView
+from inglenook.ui.widgets.controls import ElidedLabel, Label, set_kind, set_tooltip
 
 ACROSS, DOWN = 14, 10
 
@@ -55,22 +55,13 @@ class CallBody(QWidget):
                 painter.fillRect(0, self._divider, self.width(), 1, line)
 
 
-class CallView(StepView):
+class CallView(FoldedView):
     """While its call waits for the user it takes no room, since the approval card shows that."""
-
-    OUTDENT = 4
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent)
         self._call: CallStep | None = None
-        self._unfolded_for_match = False
         self._title = ""
-        self._button = Button("", "quiet", self)
-        self._button.setObjectName("reasoning")
-        self._button.setCheckable(True)
-        self._button.setIconSize(QSize(16, 12))
-        self._button.setIcon(theme.icon("caret-right-bold"))
-        self._button.clicked.connect(self._toggle_folded)
         self._detail = ElidedLabel("", "dim", self)
         self._detail.setObjectName("callDetail")
         self._body: CallBody | None = None
@@ -90,13 +81,7 @@ class CallView(StepView):
             self._body.show_call(step)
 
     def mark(self, wanted: str, current: int | None) -> QRect | None:
-        """A folded call unfolds only for as long as it holds the current match."""
-        has_match = current is not None
-        if self._unfolded_for_match or (has_match and not self._body):
-            self._unfolded_for_match = has_match
-            self._button.setChecked(has_match)
-            self._open_or_close()
-            self.fit(self.width())
+        self._follow_match(current is not None)
         if not (self._body and self._call):
             return None
         found, skipped = None, len(match_spans(self._call.argument_text, wanted))
@@ -126,9 +111,7 @@ class CallView(StepView):
         self._body.setGeometry(self.OUTDENT, size.height() + 4, width - self.OUTDENT, height)
         return size.height() + height + 6
 
-    def _open_or_close(self) -> None:
-        unfolded = self._button.isChecked()
-        self._button.setIcon(self._theme.icon(f"caret-{'down' if unfolded else 'right'}-bold"))
+    def _show_body(self, unfolded: bool) -> None:
         if unfolded and self._body is None and self._call:
             self._body = CallBody(self._theme, self)
             for text in (self._body.arguments, self._body.result):
@@ -141,8 +124,3 @@ class CallView(StepView):
             self._body.hide()
             self._body.deleteLater()
             self._body = None
-
-    def _toggle_folded(self) -> None:
-        self._unfolded_for_match = False
-        self._open_or_close()
-        self.toggled.emit()

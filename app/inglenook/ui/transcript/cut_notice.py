@@ -2,10 +2,11 @@
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.records import ReplyReport
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.notices import LinkedNotice
 from inglenook.ui.transcript.parts import MessageDisplay, OptionalPart
 from inglenook.ui.widgets.controls import Button, Label
 
@@ -97,7 +98,7 @@ class CutNotice(OptionalPart):
         self.chosen.emit("raise_context")
 
 
-class NoSummaryNotice(OptionalPart):
+class NoSummaryNotice(LinkedNotice):
     """Below the last reply, since the line at the cut is usually far out of view."""
 
     @staticmethod
@@ -107,20 +108,9 @@ class NoSummaryNotice(OptionalPart):
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent)
-        self._label = Label("", "small", self, wrap=True)
-        self._label.setMinimumWidth(1)
-        button = Button(self.tr("Summary…"), "link", self)
-        button.setObjectName("smallLink")
-        button.clicked.connect(self._request_summary)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self._label, 1)
-        row.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
+        self._lay_out(Label("", "small", self, wrap=True), self.tr("Summary…"), "summary")
 
     def show_message(self, display: MessageDisplay) -> None:
         if report := display.message.report:
             words = self.tr("Earlier messages were left out, with no summary. {}")
             self._label.setText(words.format(report.summary_problem))
-
-    def _request_summary(self) -> None:
-        self.chosen.emit("summary")

@@ -161,7 +161,25 @@ class FailureNotice(OptionalPart):
         self.chosen.emit(self._remedy)
 
 
-class UnseenImagesNotice(OptionalPart):
+class LinkedNotice(OptionalPart):
+    """Wrapped text with a link beside it, which emits `chosen` with the name `action`."""
+
+    def _lay_out(self, label: Label, link: str, action: str) -> None:
+        self._label, self._action = label, action
+        label.setMinimumWidth(1)
+        self._button = Button(link, "link", self)
+        self._button.setObjectName("smallLink")
+        self._button.clicked.connect(self._request_action)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(label, 1)
+        row.addWidget(self._button, 0, Qt.AlignmentFlag.AlignTop)
+
+    def _request_action(self) -> None:
+        self.chosen.emit(self._action)
+
+
+class UnseenImagesNotice(LinkedNotice):
     """Says that the model answered without the chat's images, and offers another."""
 
     @staticmethod
@@ -170,16 +188,10 @@ class UnseenImagesNotice(OptionalPart):
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent)
-        self._label = Label("", "", self, wrap=True)
+        self._lay_out(
+            Label("", "", self, wrap=True), self.tr("Retry with another model"), "retry_with"
+        )
         self._label.setObjectName("missingTools")
-        self._label.setMinimumWidth(1)
-        self._button = Button(self.tr("Retry with another model"), "link", self)
-        self._button.setObjectName("smallLink")
-        self._button.clicked.connect(self._request_retry)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self._label, 1)
-        row.addWidget(self._button, 0, Qt.AlignmentFlag.AlignTop)
 
     def show_message(self, display: MessageDisplay) -> None:
         count = display.message.report.images_unseen if display.message.report else 0
@@ -188,11 +200,8 @@ class UnseenImagesNotice(OptionalPart):
         self._label.setText(one if count == 1 else several.format(count))
         self._button.setEnabled(not display.busy)
 
-    def _request_retry(self) -> None:
-        self.chosen.emit("retry_with")
 
-
-class MissingToolsNotice(OptionalPart):
+class MissingToolsNotice(LinkedNotice):
     """Says which tools are on but could not be offered to the model, and why."""
 
     @staticmethod
@@ -201,21 +210,10 @@ class MissingToolsNotice(OptionalPart):
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent)
-        self._label = Label("", "", self, wrap=True)
+        self._lay_out(Label("", "", self, wrap=True), self.tr("Open Tools"), "tools")
         self._label.setObjectName("missingTools")
-        self._label.setMinimumWidth(1)
-        button = Button(self.tr("Open Tools"), "link", self)
-        button.setObjectName("smallLink")
-        button.clicked.connect(self._request_tools)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self._label, 1)
-        row.addWidget(button, 0, Qt.AlignmentFlag.AlignTop)
 
     def show_message(self, display: MessageDisplay) -> None:
         if report := display.message.report:
             words = self.tr("The model was not given some of this chat’s tools. {}")
             self._label.setText(words.format(" ".join(report.tool_problems)))
-
-    def _request_tools(self) -> None:
-        self.chosen.emit("tools")

@@ -43,22 +43,52 @@ class AnswerView(StepView):
         return height
 
 
-class ReasoningView(StepView):
-    """Reasoning, folded under a button. Its Markdown is not parsed until it is unfolded."""
+class FoldedView(StepView):
+    """A step whose body exists only while its button is checked."""
 
     OUTDENT = 4
-    INDENT = 20
 
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent)
         self._unfolded_for_match = False
-        self._text, self._thinking = "", False
         self._button = Button("", "quiet", self)
         self._button.setObjectName("reasoning")
         self._button.setCheckable(True)
         self._button.setIconSize(QSize(16, 12))
         self._button.setIcon(theme.icon("caret-right-bold"))
         self._button.clicked.connect(self._toggle_folded)
+
+    def _show_body(self, unfolded: bool) -> None:
+        """Create the body, or delete it."""
+        raise NotImplementedError
+
+    def _follow_match(self, has_match: bool) -> None:
+        """A folded step unfolds only for as long as it holds the current match."""
+        if self._unfolded_for_match or (has_match and not self._button.isChecked()):
+            self._unfolded_for_match = has_match
+            self._button.setChecked(has_match)
+            self._open_or_close()
+            self.fit(self.width())
+
+    def _open_or_close(self) -> None:
+        unfolded = self._button.isChecked()
+        self._button.setIcon(self._theme.icon(f"caret-{'down' if unfolded else 'right'}-bold"))
+        self._show_body(unfolded)
+
+    def _toggle_folded(self) -> None:
+        self._unfolded_for_match = False
+        self._open_or_close()
+        self.toggled.emit()
+
+
+class ReasoningView(FoldedView):
+    """Reasoning, folded under a button. Its Markdown is not parsed until it is unfolded."""
+
+    INDENT = 20
+
+    def __init__(self, theme: Theme, parent: QWidget) -> None:
+        super().__init__(theme, parent)
+        self._text, self._thinking = "", False
         self._preview = ElidedLabel("", "small", self)
         self._preview.setObjectName("glimpse")
         self._body: MessageText | None = None
@@ -78,13 +108,7 @@ class ReasoningView(StepView):
         self._draw()
 
     def mark(self, wanted: str, current: int | None) -> QRect | None:
-        """Folded reasoning unfolds only for as long as it holds the current match."""
-        has_match = current is not None
-        if self._unfolded_for_match or (has_match and not self._body):
-            self._unfolded_for_match = has_match
-            self._button.setChecked(has_match)
-            self._open_or_close()
-            self.fit(self.width())
+        self._follow_match(current is not None)
         place = self._body.mark(wanted, current) if self._body else None
         return place.translated(self._body.pos()) if place and self._body else None
 
@@ -104,11 +128,7 @@ class ReasoningView(StepView):
         sentence = self._text[-400:].strip().rpartition("\n")[2].rpartition(". ")[2]
         self._preview.setText(sentence if self._thinking and not self._body else "")
 
-    def _open_or_close(self) -> None:
-        unfolded = self._button.isChecked()
-        self._button.setIcon(
-            self._theme.icon("caret-down-bold" if unfolded else "caret-right-bold")
-        )
+    def _show_body(self, unfolded: bool) -> None:
         if unfolded and self._body is None:
             self._body = MessageText(self._theme, self, quiet=True)
             self._body.setAccessibleName(self.tr("Reasoning"))
@@ -120,11 +140,6 @@ class ReasoningView(StepView):
             self._body.deleteLater()
             self._body = None
         self._draw()
-
-    def _toggle_folded(self) -> None:
-        self._unfolded_for_match = False
-        self._open_or_close()
-        self.toggled.emit()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._body:
