@@ -154,18 +154,7 @@ MODELS: dict[str, tuple[str, Family, Sizes, str]] = {
 def write_sparse(title: str, path: Path) -> Path:
     architecture, family, s, quantisation = MODELS[title]
     own, layers, outside = family(s)
-    keys = {
-        "block_count": s.layers,
-        "context_length": s.context,
-        "embedding_length": s.width,
-        "feed_forward_length": s.inner,
-        "attention.head_count": s.heads,
-        "attention.head_count_kv": s.kv_heads,
-        "attention.key_length": s.head,
-        "attention.value_length": s.head,
-        "attention.layer_norm_rms_epsilon": 1e-5,
-    } | own
-    keys = {f"{architecture}.{key}": value for key, value in keys.items()}
+    keys = parts.architecture_keys(architecture, s, own)
     inside = {
         f"blk.{n}.{name}": shape for n, one in enumerate(layers) for name, shape in one.items()
     }

@@ -7,7 +7,7 @@ import numpy as np
 from gguf import GGMLQuantizationType, GGUFValueType, GGUFWriter, LlamaFileType
 from msgspec.structs import replace
 
-from tests.support.tiny_models import ARCHITECTURES, Sizes, vocabulary
+from tests.support.tiny_models import ARCHITECTURES, Sizes, architecture_keys, vocabulary
 
 _USUAL = Sizes(heads=32, kv_heads=8, head=128, context=32768, window=1024)
 FULL_SIZE = {
@@ -61,20 +61,10 @@ def file_bytes(architecture, sizes):
 
 
 def _metadata(architecture, s):
-    keys = {
-        "block_count": s.layers,
-        "context_length": s.context,
-        "embedding_length": s.width,
-        "feed_forward_length": s.inner,
-        "attention.head_count": s.heads,
-        "attention.head_count_kv": s.kv_heads,
-        "attention.key_length": s.head,
-        "attention.value_length": s.head,
-        "attention.layer_norm_rms_epsilon": 1e-5,
-    } | ARCHITECTURES[architecture](s)[0]
+    own = ARCHITECTURES[architecture](s)[0]
     if architecture == "gemma3":
-        keys["attention.sliding_window_pattern"] = 6
-    keys = {f"{architecture}.{key}": value for key, value in keys.items()}
+        own = own | {"attention.sliding_window_pattern": 6}
+    keys = architecture_keys(architecture, s, own)
     return (
         keys | vocabulary(s.vocabulary) | {"general.file_type": LlamaFileType.MOSTLY_Q4_K_S.value}
     )

@@ -219,6 +219,22 @@ def weights(name, shape, random):
     return values * np.float32(sharp / math.sqrt(shape[-1]))
 
 
+def architecture_keys(architecture, s, own):
+    """The GGUF keys for the sizes `s`, with the architecture's `own`, all under its name."""
+    keys = {
+        "block_count": s.layers,
+        "context_length": s.context,
+        "embedding_length": s.width,
+        "feed_forward_length": s.inner,
+        "attention.head_count": s.heads,
+        "attention.head_count_kv": s.kv_heads,
+        "attention.key_length": s.head,
+        "attention.value_length": s.head,
+        "attention.layer_norm_rms_epsilon": 1e-5,
+    } | own
+    return {f"{architecture}.{key}": value for key, value in keys.items()}
+
+
 def tiny_model(
     path,
     architecture="llama",
@@ -238,18 +254,7 @@ def tiny_model(
     """
     s = structs.replace(Sizes(), **sizes)
     keys, layers = layout or ARCHITECTURES[architecture](s)
-    keys = {
-        "block_count": s.layers,
-        "context_length": s.context,
-        "embedding_length": s.width,
-        "feed_forward_length": s.inner,
-        "attention.head_count": s.heads,
-        "attention.head_count_kv": s.kv_heads,
-        "attention.key_length": s.head,
-        "attention.value_length": s.head,
-        "attention.layer_norm_rms_epsilon": 1e-5,
-    } | keys
-    keys = {f"{architecture}.{key}": value for key, value in keys.items()}
+    keys = architecture_keys(architecture, s, keys)
     keys |= {"general.name": f"Tiny {architecture}", "general.file_type": 0}
     shapes = {
         "token_embd": (s.vocabulary, s.width),
