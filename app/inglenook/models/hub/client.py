@@ -53,7 +53,6 @@ class RemoteFile(Struct, frozen=True):
 class RepositoryHit(Struct, frozen=True):
     id: str
     downloads: int = 0
-    likes: int = 0
     gated: bool | str = False
     pipeline_tag: str | None = None
 
