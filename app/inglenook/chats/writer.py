@@ -30,7 +30,7 @@ from inglenook.chats.records import (
 from inglenook.chats.reply_steps import ReplySteps
 from inglenook.documents.search import PassageSearch
 from inglenook.tasks import Tasks
-from inglenook.tools.records import Offer
+from inglenook.tools.records import ToolOffer
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import PromptTooLongError
 from inglenook_engine.events import (
@@ -94,7 +94,7 @@ class ReplyWriter:
         self._source, self._use_model, self._search = source, use_model, search
         self._explain, self._runner, self._gather = explain, runner, gather
         self._sight, self._summaries, self._summary_problem = sight, summaries, ""
-        self._offer = Offer()
+        self._offer = ToolOffer()
         self._report = self.message.value.report or ReplyReport()
         self._steps = ReplySteps(self.message.value.steps, self._report.thinking_seconds)
         self._generation: Generation | None = None

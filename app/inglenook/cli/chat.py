@@ -12,7 +12,7 @@ from inglenook.chats.conversation import Conversation
 from inglenook.chats.store import chat_rows
 from inglenook.cli.chatting.commands import COMMANDS, EXIT, obey
 from inglenook.cli.chatting.keyboard import Keyboard, PipedLines, TerminalKeyboard
-from inglenook.cli.chatting.session import Session
+from inglenook.cli.chatting.session import ChatSession
 from inglenook.cli.model_choice import choose_model
 from inglenook.cli.terminal import echo
 from inglenook.models.library_model import LibraryModel
@@ -53,7 +53,7 @@ async def _chat(name: str | None, resume: str | None, project: str | None) -> bo
         if interactive := sys.stdin.isatty():
             keyboard = terminal = TerminalKeyboard([*COMMANDS, EXIT])
             stack.enter_context(terminal.holding())
-        session = Session(services, chats, conversation, model, keyboard)
+        session = ChatSession(services, chats, conversation, model, keyboard)
         stack.push_async_callback(session.tasks.close)
         _pass_on_notices(session, stack)
         place = Projects(chats).get(conversation.chat.value.project)
@@ -74,7 +74,7 @@ async def _chat(name: str | None, resume: str | None, project: str | None) -> bo
     return interactive or not session.failed
 
 
-async def _converse(session: Session) -> None:
+async def _converse(session: ChatSession) -> None:
     refused = ""
     while (typed := await session.next_message(refused)) is not None:
         if typed.rstrip().lower() in (EXIT, "/quit", "/bye"):
@@ -133,7 +133,7 @@ async def _model_for(
         raise InglenookError(f"{remark} {error}") from None
 
 
-def _pass_on_notices(session: Session, stack: AsyncExitStack) -> None:
+def _pass_on_notices(session: ChatSession, stack: AsyncExitStack) -> None:
     problem = session.chats.problem
     teller = NoteTeller(lambda name, note: session.notify(f"{name}: {note}"))
     stack.callback(session.services.models.status.listen(teller))

@@ -48,7 +48,7 @@ class OfferedTool(Struct, frozen=True):
         return Tool(self.name, self.description, self.parameters)
 
 
-class Offer(Struct, frozen=True):
+class ToolOffer(Struct, frozen=True):
     tools: tuple[OfferedTool, ...] = ()
     problems: tuple[str, ...] = ()
     """For each source that was asked for and gave no tools, the reason, for the user."""

@@ -18,10 +18,10 @@ from inglenook.tools.records import (
     FILES,
     MOST_CHARACTERS,
     PYTHON,
-    Offer,
     OfferedTool,
     ServerStatus,
     Source,
+    ToolOffer,
     ToolResult,
     bounded,
 )
@@ -48,11 +48,11 @@ class Toolbox:
         self._follow(self.servers.value)
         self.servers.listen(self._follow)
 
-    def known(self, names: Iterable[str]) -> Offer:
+    def known(self, names: Iterable[str]) -> ToolOffer:
         """Like `offer`, but from each server's last listing, so it starts nothing."""
         return _together(self._known(name) for name in _in_order(names))
 
-    async def offer(self, names: Iterable[str]) -> Offer:
+    async def offer(self, names: Iterable[str]) -> ToolOffer:
         """The tools of the named sources. Servers are started if they are not running."""
         if set(names := _in_order(names)) - {PYTHON}:
             await self.servers.reload()
@@ -95,22 +95,22 @@ class Toolbox:
     async def close(self) -> None:
         await asyncio.gather(*(c.close() for c in self._connections.values()), self._tasks.wait())
 
-    def _known(self, name: str) -> Offer:
+    def _known(self, name: str) -> ToolOffer:
         if name == PYTHON:
-            return Offer((sandbox.TOOL,))
+            return ToolOffer((sandbox.TOOL,))
         try:
-            return Offer(tuple(self.listings.of(name, self._usable(name)) or ()))
+            return ToolOffer(tuple(self.listings.of(name, self._usable(name)) or ()))
         except InglenookError as error:
-            return Offer(problems=(str(error),))
+            return ToolOffer(problems=(str(error),))
 
-    async def _offer(self, name: str) -> Offer:
+    async def _offer(self, name: str) -> ToolOffer:
         if name == PYTHON:
             return self._known(name)
         try:
             tools = await self._list(self._connection(name))
         except InglenookError as error:
-            return Offer(problems=(str(error),))
-        return Offer(tuple(tools), () if tools else (f"{name} has no tools.",))
+            return ToolOffer(problems=(str(error),))
+        return ToolOffer(tuple(tools), () if tools else (f"{name} has no tools.",))
 
     async def _list(self, connection: "Connection") -> list[OfferedTool]:
         listed = await connection.tools()
@@ -154,10 +154,10 @@ def _in_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names) - {FILES}, key=lambda name: (name != PYTHON, name))
 
 
-def _together(offers: Iterable[Offer]) -> Offer:
+def _together(offers: Iterable[ToolOffer]) -> ToolOffer:
     offers = list(offers)
     tools = with_unique_names([tool for offer in offers for tool in offer.tools])
-    return Offer(tools, tuple(problem for offer in offers for problem in offer.problems))
+    return ToolOffer(tools, tuple(problem for offer in offers for problem in offer.problems))
 
 
 def _parsed(arguments: str) -> dict[str, object]:

@@ -19,7 +19,7 @@ from inglenook_engine.events import (
     Started,
     Text,
 )
-from inglenook_engine.images.spans import Span, after_span
+from inglenook_engine.images.spans import TileSpan, after_span
 from inglenook_engine.images.vision import EncodedTile
 from inglenook_engine.protocol import Submit
 from inglenook_engine.reply_timer import ReplyTimer
@@ -98,13 +98,13 @@ class RequestState:
         return len(self.tokens) - len(self.slot.tokens if self.slot else ())
 
     @property
-    def next_span(self) -> Span | None:
+    def next_span(self) -> TileSpan | None:
         """The first span that is not yet wholly in the KV cache."""
         read = len(self.tokens) - self.pending
         return next((span for span in self._prompt.spans if span.end > read), None)
 
     @property
-    def span(self) -> Span | None:
+    def span(self) -> TileSpan | None:
         """The span that the prefill has reached, if the next cell is an image's."""
         span = self.next_span
         return span if span and span.start <= len(self.tokens) - self.pending else None

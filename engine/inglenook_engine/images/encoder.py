@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 
-from inglenook_engine.images.spans import Span
+from inglenook_engine.images.spans import TileSpan
 from inglenook_engine.images.vision import EncodedTile, Vision
 
 MOST_BYTES = 256 * 2**20
@@ -18,7 +18,7 @@ class _Encoding(threading.Thread):
     each caller, and makes the model's team sleep sooner while a second exists.
     """
 
-    def __init__(self, vision: Vision, span: Span, wake: Callable[[], object] | None) -> None:
+    def __init__(self, vision: Vision, span: TileSpan, wake: Callable[[], object] | None) -> None:
         super().__init__(name="inglenook-image", daemon=True)
         self._vision, self.span, self._wake = vision, span, wake
         self.stop_at = math.inf
@@ -45,15 +45,15 @@ class TileEncoder:
         self._encoding: _Encoding | None = None
         self._tiles = OrderedDict[bytes, EncodedTile]()
 
-    def is_encoding(self, span: Span) -> bool:
+    def is_encoding(self, span: TileSpan) -> bool:
         return self._encoding is not None and self._encoding.span.key == span.key
 
-    def kept(self, span: Span) -> EncodedTile | None:
+    def kept(self, span: TileSpan) -> EncodedTile | None:
         if tile := self._tiles.get(span.key):
             self._tiles.move_to_end(span.key)
         return tile
 
-    def tile(self, span: Span) -> EncodedTile | None:
+    def tile(self, span: TileSpan) -> EncodedTile | None:
         """The tile if it is ready. Otherwise start to encode it, unless another is under way."""
         assert self._vision
         if (ended := self._collect()) and ended.error and ended.span.key == span.key:

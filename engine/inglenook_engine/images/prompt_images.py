@@ -7,7 +7,7 @@ import xxhash
 
 from inglenook_engine.errors import RequestError
 from inglenook_engine.images.pictures import parts_of, size_of
-from inglenook_engine.images.spans import Span, Tile, is_image
+from inglenook_engine.images.spans import Tile, TileSpan, is_image
 from inglenook_engine.images.vision import Vision
 from inglenook_engine.requests import Image, Turn
 
@@ -20,7 +20,7 @@ class PromptImages:
     """The images of one prompt."""
 
     def __init__(self, vision: Vision | None) -> None:
-        self.spans: list[Span] = []
+        self.spans: list[TileSpan] = []
         self._vision = vision
         self._images: list[tuple[Image, tuple[int, int]]] = []
 
@@ -65,7 +65,7 @@ class PromptImages:
         for part in self._vision.layout(*size):
             if isinstance(part, Tile):
                 key = f"{content} {number} {self._vision.key}".encode(errors="replace")
-                self.spans.append(span := Span(len(tokens), part, image, number, key))
+                self.spans.append(span := TileSpan(len(tokens), part, image, number, key))
                 tokens += span.tokens()
                 number += 1
             else:

@@ -27,7 +27,7 @@ class Tile(Struct, frozen=True):
     """True if its cells attend to each other both ways, and so must be decoded in one batch."""
 
 
-class Span(Struct, frozen=True):
+class TileSpan(Struct, frozen=True):
     """A tile's place in a prompt."""
 
     start: int

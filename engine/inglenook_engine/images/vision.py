@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from inglenook_engine.images.spans import Span, Tile
+from inglenook_engine.images.spans import Tile, TileSpan
 
 Layout = Sequence[Tile | list[int]]
 """An image's tiles in order, with the tokens that the model expects before, between and after."""
@@ -33,5 +33,5 @@ class Vision(Protocol):
     def layout(self, width: int, height: int) -> Layout:
         """The layout of any image of this size. Nothing is encoded."""
 
-    def encode(self, span: Span, stopped: Callable[[], bool]) -> EncodedTile | None:
+    def encode(self, span: TileSpan, stopped: Callable[[], bool]) -> EncodedTile | None:
         """Encode one tile. Return None if `stopped`, or a growth of the context, cut that short."""

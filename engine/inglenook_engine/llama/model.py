@@ -17,7 +17,7 @@ from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.growth import Growth
 from inglenook_engine.llama.sampler import LlamaSampler, SamplerFactory
-from inglenook_engine.llama.vision import Embeddings, LlamaVision
+from inglenook_engine.llama.vision import LlamaVision, TileEmbeddings
 from inglenook_engine.llama.vocabulary import LlamaVocabulary
 from inglenook_engine.requests import Request, Sampling
 from inglenook_engine.text.prompt import Prompt
@@ -124,7 +124,7 @@ class LlamaModel:
 
     def _add_to_batch(self, chunk: Chunk) -> None:
         start, count = chunk.position - chunk.lag, len(chunk.tokens)
-        if isinstance(chunk.tile, Embeddings):
+        if isinstance(chunk.tile, TileEmbeddings):
             rows = range(chunk.tile_offset, chunk.tile_offset + count)
             chunk.tile.add_to(self._batch, chunk.sequence, start - chunk.tile_offset, rows)
             return

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from inglenook_engine.cores import usable_cores
 from inglenook_engine.errors import RequestError
 from inglenook_engine.images.pictures import pixels_of, size_of
-from inglenook_engine.images.spans import Span, Tile
+from inglenook_engine.images.spans import Tile, TileSpan
 from inglenook_engine.images.vision import Layout
 from inglenook_engine.llama import runtime
 from inglenook_engine.llama.allocation import Allocation
@@ -31,7 +31,7 @@ _NODES_BETWEEN_STOPS = 16
 _MOST_LAYOUTS = 4096
 
 
-class Embeddings(NamedTuple):
+class TileEmbeddings(NamedTuple):
     """An encoded tile."""
 
     rows: NDArray[np.float32]
@@ -133,7 +133,7 @@ class LlamaVision:
             self._layouts[width, height] = layout
         return layout
 
-    def encode(self, span: Span, stopped: Callable[[], bool]) -> Embeddings | None:
+    def encode(self, span: TileSpan, stopped: Callable[[], bool]) -> TileEmbeddings | None:
         with self._encoding:
             tiles = self._tiles_of(span.image)
             self._stopped, self._nodes, self._cut_short = stopped, 0, False
@@ -243,13 +243,13 @@ class LlamaVision:
             )
         return tile
 
-    def _embeddings(self, chunk: Any) -> Embeddings:
+    def _embeddings(self, chunk: Any) -> TileEmbeddings:
         cells = mtmd.mtmd_input_chunk_get_n_tokens(chunk)
         shape = cells, llama_cpp.llama_model_n_embd_inp(self._allocation.weights)
         output: Any = mtmd.mtmd_get_output_embd(self._context)
         rows = np.ctypeslib.as_array(output, shape).copy()
         at_zero = self._coordinates(chunk, cells, 0)
-        return Embeddings(rows, at_zero, self._coordinates(chunk, cells, 1) - at_zero)
+        return TileEmbeddings(rows, at_zero, self._coordinates(chunk, cells, 1) - at_zero)
 
     def _coordinates(self, chunk: Any, cells: int, position: int) -> NDArray[np.int32]:
         if not mtmd.mtmd_decode_use_mrope(self._context):

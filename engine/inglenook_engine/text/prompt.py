@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from inglenook_engine.errors import PromptTooLongError, RequestError
 from inglenook_engine.images.pictures import check_images
 from inglenook_engine.images.prompt_images import PromptImages
-from inglenook_engine.images.spans import Span
+from inglenook_engine.images.spans import TileSpan
 from inglenook_engine.images.vision import Vision
 from inglenook_engine.requests import Effort, Request, Tool, Turn, check_message_size
 from inglenook_engine.text.reasoning_styles import (
@@ -48,7 +48,7 @@ class Prompt(Struct, frozen=True):
     """Whether that part already has text, as when a stopped reply is continued."""
     call_format: CallFormat | None = None
     """How the model writes calls, if the prompt offers tools."""
-    spans: tuple[Span, ...] = ()
+    spans: tuple[TileSpan, ...] = ()
     """The parts of `tokens` that stand for images."""
     shared: int = 0
     """How many of `tokens` reach to the end of the request's `shared_text`."""

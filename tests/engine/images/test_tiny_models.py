@@ -24,7 +24,7 @@ from inglenook_engine import (
 from inglenook_engine.batching.step_timer import StepTimer
 from inglenook_engine.drafting.costs import DraftCosts
 from inglenook_engine.drafting.speculator import Speculator
-from inglenook_engine.images.spans import Span, Tile
+from inglenook_engine.images.spans import Tile, TileSpan
 from inglenook_engine.llama import model as llama_model
 from inglenook_engine.llama import runtime, thread_pool
 from inglenook_engine.llama.allocation import Allocation
@@ -242,7 +242,7 @@ def test_drafts_change_no_answer_after_an_image(drafter, tmp_path, monkeypatch):
 
 
 def test_an_encode_stops_inside_a_tile(loader):
-    span, asked = Span(0, Tile(1, 1), Image(FIRST), 0, b""), []
+    span, asked = TileSpan(0, Tile(1, 1), Image(FIRST), 0, b""), []
     with stepper(loader) as engine:
         vision = engine.model.vision
         whole = vision.encode(span, lambda: bool(asked.append(1)))

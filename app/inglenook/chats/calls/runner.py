@@ -14,7 +14,7 @@ from inglenook.documents.search import PassageSearch
 from inglenook.faults import report_fault
 from inglenook.images.prepare import decode_for_chat
 from inglenook.images.records import ImageData
-from inglenook.tools.records import FILES, Offer, OfferedTool
+from inglenook.tools.records import FILES, OfferedTool, ToolOffer
 from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import MOST_TOOLS
@@ -29,14 +29,14 @@ _NOT_SAVED = "The call was not run, because the chat could not be saved first."
 _TURNED_OFF = "The call was not run, because the user has turned this tool off."
 
 
-def with_file_tools(offer: Offer, names: Sequence[str], branch: Sequence[Message]) -> Offer:
+def with_file_tools(offer: ToolOffer, names: Sequence[str], branch: Sequence[Message]) -> ToolOffer:
     """Add the file tools if they are on and have something to read, and keep to the limit."""
     tools, problems = offer.tools, offer.problems
     if FILES in names and _files(branch):
         tools = (*file_tools.TOOLS, *tools)
     if over := tools[MOST_TOOLS:]:
         problems += (f"{len(over):,} tools are past the limit of {MOST_TOOLS}. Turn some off.",)
-    return Offer(tools[:MOST_TOOLS], problems)
+    return ToolOffer(tools[:MOST_TOOLS], problems)
 
 
 def remote_host(toolbox: Toolbox, source: str) -> str:
@@ -63,7 +63,7 @@ class CallRunner:
         self._toolbox, self._search, self._approve, self._save = toolbox, search, approve, save
         self._offered: dict[str, OfferedTool] = {}
 
-    async def offer(self, source: PromptSource) -> Offer:
+    async def offer(self, source: PromptSource) -> ToolOffer:
         """The tools that are on for the chat. This starts their servers."""
         names, self._source = source.settings.tools, source
         offer = with_file_tools(await self._toolbox.offer(names), names, source.branch)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inglenook.cli.chatting.session import Session
+from inglenook.cli.chatting.session import ChatSession
 from inglenook.cli.files import MOST_NAMED, why_unseen
 from inglenook.cli.model_choice import choose_model
 from inglenook.documents.records import list_left_out
@@ -27,13 +27,13 @@ To send a message that looks like a command, put a space before it.
 """
 
 
-class Command(NamedTuple):
-    run: Callable[[Session, str], Awaitable[None]]
+class SlashCommand(NamedTuple):
+    run: Callable[[ChatSession, str], Awaitable[None]]
     argument: str
     help: str
 
 
-async def obey(session: Session, typed: str) -> None:
+async def obey(session: ChatSession, typed: str) -> None:
     if not (found := _COMMAND.fullmatch(typed.rstrip())):
         if typed.strip() or session.conversation.chat.value.attached:
             await session.reply(partial(session.conversation.send, typed))
@@ -47,7 +47,7 @@ async def obey(session: Session, typed: str) -> None:
         await command.run(session, found[2] or "")
 
 
-async def _file(session: Session, typed: str) -> None:
+async def _file(session: ChatSession, typed: str) -> None:
     files, chat, screen = session.conversation.files, session.conversation.chat, session.screen
     if typed:
         files.attach(await asyncio.to_thread(_paths, typed))
@@ -81,13 +81,13 @@ def _paths(typed: str) -> list[Path]:
     return [whole]
 
 
-async def _detach(session: Session, _: str) -> None:
+async def _detach(session: ChatSession, _: str) -> None:
     conversation = session.conversation
     conversation.files.detach([file.name for file in conversation.chat.value.attached])
     await _file(session, "")
 
 
-async def _tools(session: Session, typed: str) -> None:
+async def _tools(session: ChatSession, typed: str) -> None:
     state, toolbox = session.conversation.state, session.services.tools
     there = dict.fromkeys([*(s.name for s in toolbox.sources.value if s.enabled), FILES])
     names = () if typed == "off" else tuple(dict.fromkeys(typed.replace(",", " ").split()))
@@ -100,7 +100,7 @@ async def _tools(session: Session, typed: str) -> None:
     session.screen.note(f"On: {', '.join(on) or 'none'}. Off: {', '.join(off) or 'none'}.")
 
 
-async def _model(session: Session, typed: str) -> None:
+async def _model(session: ChatSession, typed: str) -> None:
     library, remote = session.services.library, session.services.models.remote
     if typed:
         session.use(await choose_model(typed, library, remote))
@@ -112,36 +112,36 @@ async def _model(session: Session, typed: str) -> None:
     session.screen.note(f"The model is {session.model.name}.")
 
 
-async def _retry(session: Session, _: str) -> None:
+async def _retry(session: ChatSession, _: str) -> None:
     conversation = session.conversation
     if not conversation.branch:
         raise InglenookError("There is no reply yet.")
     await session.reply(partial(conversation.retry, conversation.branch[-1].id))
 
 
-async def _continue(session: Session, _: str) -> None:
+async def _continue(session: ChatSession, _: str) -> None:
     await session.reply(session.conversation.continue_reply)
 
 
-async def _new(session: Session, _: str) -> None:
+async def _new(session: ChatSession, _: str) -> None:
     project = session.conversation.chat.value.project
     session.conversation = session.chats.new(session.model.name, project=project)
     session.screen.note("A new chat.\n")
 
 
-async def _help(session: Session, _: str) -> None:
+async def _help(session: ChatSession, _: str) -> None:
     rows = [(f"{name} {each.argument}", each.help) for name, each in COMMANDS.items()]
     rows.append((EXIT, "Leave, as Ctrl+D does. The chat is kept."))
     session.screen.note("".join(f"{usage:<20}{words}\n" for usage, words in rows) + _KEYS, "")
 
 
 COMMANDS = {
-    "/file": Command(_file, "PATH", "Attach a document, an image or a folder."),
-    "/detach": Command(_detach, "", "Take the files off the next message."),
-    "/tools": Command(_tools, "[NAME…|off]", "List the tools, or choose those that are on."),
-    "/model": Command(_model, "[NAME]", "List the models, or choose one."),
-    "/retry": Command(_retry, "", "Write the last reply again, as a new branch."),
-    "/continue": Command(_continue, "", "Go on with the last reply."),
-    "/new": Command(_new, "", "Start a new chat."),
-    "/help": Command(_help, "", "Show this."),
+    "/file": SlashCommand(_file, "PATH", "Attach a document, an image or a folder."),
+    "/detach": SlashCommand(_detach, "", "Take the files off the next message."),
+    "/tools": SlashCommand(_tools, "[NAME…|off]", "List the tools, or choose those that are on."),
+    "/model": SlashCommand(_model, "[NAME]", "List the models, or choose one."),
+    "/retry": SlashCommand(_retry, "", "Write the last reply again, as a new branch."),
+    "/continue": SlashCommand(_continue, "", "Go on with the last reply."),
+    "/new": SlashCommand(_new, "", "Start a new chat."),
+    "/help": SlashCommand(_help, "", "Show this."),
 }

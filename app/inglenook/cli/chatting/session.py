@@ -24,7 +24,7 @@ FRAME_SECONDS = 0.08
 SHOWN_ON_RESUME = 10
 
 
-class Session:
+class ChatSession:
     def __init__(
         self,
         services: ModelServices,

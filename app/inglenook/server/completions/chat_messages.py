@@ -32,7 +32,7 @@ class _Call(Struct):
     function: _CalledFunction
 
 
-class Message(Struct):
+class ChatMessage(Struct):
     role: str
     content: str | list[_Part] | None = None
     reasoning_content: str | None = None
@@ -45,7 +45,7 @@ class Message(Struct):
     images: Any = None
 
 
-def read_messages(messages: list[Message]) -> tuple[Turn, ...]:
+def read_messages(messages: list[ChatMessage]) -> tuple[Turn, ...]:
     builder = TurnBuilder()
     for message in messages:
         _refuse_unsupported(message)
@@ -64,7 +64,7 @@ def read_messages(messages: list[Message]) -> tuple[Turn, ...]:
     return builder.turns()
 
 
-def _refuse_unsupported(message: Message) -> None:
+def _refuse_unsupported(message: ChatMessage) -> None:
     if message.role == "function" or message.function_call:
         remedy = "Send `tool_calls` and `tool` messages, which replaced them."
         raise unsupported("`function_call` with its result", "messages", remedy)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from inglenook.server.core.errors import ApiError, Json
-from inglenook.server.core.job import Usage, data_event, new_id, spelling, token_logprobs
+from inglenook.server.core.job import TokenUsage, data_event, new_id, spelling, token_logprobs
 from inglenook_engine.events import (
     CallArguments,
     CallEnded,
@@ -137,14 +137,14 @@ class CompletionWriter:
     def keep_alive(self) -> bytes:
         return b": keep-alive\n\n"
 
-    def end(self, usage: Usage) -> bytes:
+    def end(self, usage: TokenUsage) -> bytes:
         last = data_event({**self._envelope, "choices": [], "usage": _usage(usage)})
         return (last if self._with_usage else b"") + b"data: [DONE]\n\n"
 
     def fail(self, error: ApiError) -> bytes:
         return data_event(error.openai_body())
 
-    def whole(self, usage: Usage) -> Json:
+    def whole(self, usage: TokenUsage) -> Json:
         return self._envelope | {
             "object": self._choices[0].OBJECT,
             "choices": [choice.whole() for choice in self._choices],
@@ -152,7 +152,7 @@ class CompletionWriter:
         }
 
 
-def _usage(usage: Usage) -> Json:
+def _usage(usage: TokenUsage) -> Json:
     return {
         "prompt_tokens": usage.prompt,
         "completion_tokens": usage.completion,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import replace
 
-from inglenook.server.completions.chat_messages import Message, read_messages
+from inglenook.server.completions.chat_messages import ChatMessage, read_messages
 from inglenook.server.completions.replies import (
     ChatChoiceWriter,
     CompletionWriter,
@@ -104,7 +104,7 @@ class _Body(CommonFields, kw_only=True):
 
 
 class _ChatBody(_Body, kw_only=True):
-    messages: Annotated[list[Message], Meta(min_length=1)]
+    messages: Annotated[list[ChatMessage], Meta(min_length=1)]
     logprobs: bool | None = None
     top_logprobs: TopCount | None = None
     reasoning_effort: str | None = None

@@ -12,7 +12,7 @@ from inglenook.server.core.errors import ApiError, json_response
 from inglenook.server.core.event_stream import EventStream
 from inglenook.server.core.handler import RequestHandler
 from inglenook.server.core.images import with_prepared_images
-from inglenook.server.core.job import Job, ReplyWriter, Usage
+from inglenook.server.core.job import Job, ResponseWriter, TokenUsage
 from inglenook.server.core.served_models import ServedModels
 from inglenook_engine.events import Event, Failed, Finished
 from inglenook_engine.generation import Generation, Scope
@@ -27,7 +27,7 @@ class Generating(RequestHandler):
         self._read = read
         self._generations: list[Generation] = []
         self._stream = EventStream(send)
-        self._writer: ReplyWriter
+        self._writer: ResponseWriter
 
     async def _answer(self) -> None:
         job, name = await self._job()
@@ -52,7 +52,7 @@ class Generating(RequestHandler):
         self._record.model = model.name
         return await with_prepared_images(job, model, self._served.images), model.name
 
-    async def _generate(self, job: Job, name: str) -> Usage:
+    async def _generate(self, job: Job, name: str) -> TokenUsage:
         tokens = max([await estimate_tokens(choices[0]) for choices in job.prompts])
         try:
             async with self._served.models.use(name, tokens=tokens) as connector, Scope() as scope:
@@ -81,13 +81,13 @@ class Generating(RequestHandler):
                 await self._stream.write(bytes(data))
                 data.clear()
 
-    def _whole(self, events: list[list[Event]], usage: Usage) -> Response:
+    def _whole(self, events: list[list[Event]], usage: TokenUsage) -> Response:
         for choice, own in enumerate(events):
             for event in own:
                 self._writer.feed(choice, event)
         return json_response(self._writer.whole(usage))
 
-    def _count_usage(self, choices: int) -> Usage:
+    def _count_usage(self, choices: int) -> TokenUsage:
         """Total the tokens, and note them. A prompt counts once, however many choices it has."""
         record = self._record
         prompts = [each.started for each in self._generations[::choices] if each.started]
@@ -95,7 +95,7 @@ class Generating(RequestHandler):
         record.prompt_tokens = sum(started.prompt_tokens for started in prompts)
         record.cached_tokens = sum(started.cached_tokens for started in prompts)
         record.completion_tokens = sum(end.completion_tokens for end in ends)
-        return Usage(record.prompt_tokens, record.cached_tokens, record.completion_tokens)
+        return TokenUsage(record.prompt_tokens, record.cached_tokens, record.completion_tokens)
 
     def _failed_in_model(self) -> bool:
         return any(g.started and isinstance(g.final, Failed) for g in self._generations)

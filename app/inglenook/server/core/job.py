@@ -12,14 +12,14 @@ from inglenook_engine.events import Event, Logprob
 from inglenook_engine.requests import Request
 
 
-class Usage(Struct, frozen=True):
+class TokenUsage(Struct, frozen=True):
     prompt: int
     cached: int
     """The part of `prompt` that needed no prefill."""
     completion: int
 
 
-class ReplyWriter(Protocol):
+class ResponseWriter(Protocol):
     """Puts events into a protocol's words. Bytes are server-sent events.
 
     It is fed the same events whether or not the client streams, so the two cannot disagree.
@@ -30,11 +30,11 @@ class ReplyWriter(Protocol):
     def keep_alive(self) -> bytes:
         """What to send in a long silence. It may come before any event."""
 
-    def end(self, usage: Usage) -> bytes: ...
+    def end(self, usage: TokenUsage) -> bytes: ...
 
     def fail(self, error: ApiError) -> bytes: ...
 
-    def whole(self, usage: Usage) -> Json:
+    def whole(self, usage: TokenUsage) -> Json:
         """The body for a client that does not stream."""
 
 
@@ -43,7 +43,7 @@ class Job(Struct, frozen=True):
     prompts: list[list[Request]]
     """For each prompt, a request for each of its choices."""
     stream: bool
-    writer: Callable[[str], ReplyWriter]
+    writer: Callable[[str], ResponseWriter]
     """Makes the writer, given the exact name of the model that answers."""
 
 

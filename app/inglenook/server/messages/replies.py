@@ -3,7 +3,7 @@
 import msgspec
 
 from inglenook.server.core.errors import ApiError, Json
-from inglenook.server.core.job import Usage, named_event, new_id
+from inglenook.server.core.job import TokenUsage, named_event, new_id
 from inglenook_engine.events import (
     CallArguments,
     CallEnded,
@@ -39,7 +39,7 @@ class MessageWriter:
     def feed(self, choice: int, event: Event) -> bytes:
         match event:
             case Started():
-                usage = Usage(event.prompt_tokens, event.cached_tokens, 0)
+                usage = TokenUsage(event.prompt_tokens, event.cached_tokens, 0)
                 return named_event({"type": "message_start", "message": self.whole(usage)})
             case _ if self._max_tokens == 0:
                 # The client only wants its prompt cached. The engine's one token is dropped.
@@ -66,18 +66,18 @@ class MessageWriter:
     def keep_alive(self) -> bytes:
         return named_event({"type": "ping"})
 
-    def end(self, usage: Usage) -> bytes:
+    def end(self, usage: TokenUsage) -> bytes:
         delta = {"type": "message_delta", "delta": self._ending, "usage": self._usage(usage)}
         return named_event(delta) + named_event({"type": "message_stop"})
 
     def fail(self, error: ApiError) -> bytes:
         return named_event(error.anthropic_body())
 
-    def whole(self, usage: Usage) -> Json:
+    def whole(self, usage: TokenUsage) -> Json:
         message = {**self._envelope, "content": self._blocks, **self._ending}
         return {**message, "usage": self._usage(usage)}
 
-    def _usage(self, usage: Usage) -> Json:
+    def _usage(self, usage: TokenUsage) -> Json:
         """In this protocol `input_tokens` leaves out the cached ones, and clients add them up."""
         return {
             "input_tokens": usage.prompt - usage.cached,

@@ -59,7 +59,7 @@ class _TextItem(Item):
         return [self._part()] if self._pieces else []
 
 
-class Answer(_TextItem):
+class AnswerItem(_TextItem):
     ID_PREFIX, INDEX = "msg_", "content_index"
     PART_TYPE, PART_EVENT, TEXT_EVENT = "output_text", "content_part", "output_text"
 

@@ -4,9 +4,9 @@ import itertools
 import time
 
 from inglenook.server.core.errors import ApiError, Json
-from inglenook.server.core.job import Usage, named_event, new_id
+from inglenook.server.core.job import TokenUsage, named_event, new_id
 from inglenook.server.responses.items import (
-    Answer,
+    AnswerItem,
     CustomCall,
     FunctionCall,
     Item,
@@ -56,7 +56,7 @@ class ResponseWriter:
                 return self.keep_alive()
             case Text(answer, reasoning, logprobs):
                 thought = self._write(self._reasoning_kind, reasoning)
-                return thought + self._write(Answer, answer, logprobs)
+                return thought + self._write(AnswerItem, answer, logprobs)
             case CallStarted(_, call_id, name):
                 tool = self._toolset.for_client(name)
                 return self._open((CustomCall if tool.custom else FunctionCall)(call_id, tool))
@@ -79,7 +79,7 @@ class ResponseWriter:
         self._created = True
         return created + self._event("in_progress", response=self._response)
 
-    def end(self, usage: Usage) -> bytes:
+    def end(self, usage: TokenUsage) -> bytes:
         return self._event(self._status, response=self.whole(usage))
 
     def fail(self, error: ApiError) -> bytes:
@@ -92,7 +92,7 @@ class ResponseWriter:
             {"type": "error", "sequence_number": next(self._numbers), **fields}
         )
 
-    def whole(self, usage: Usage) -> Json:
+    def whole(self, usage: TokenUsage) -> Json:
         return self._response | {
             "status": self._status,
             "incomplete_details": {"reason": "max_output_tokens"} if self._cut_short else None,

@@ -18,7 +18,7 @@ from inglenook.tools.mcp import helper
 from inglenook.tools.mcp.messages import (
     Answer,
     CallTool,
-    Cancel,
+    CancelRequest,
     Ended,
     ErrorOutput,
     ListedTool,
@@ -165,7 +165,7 @@ class _Run:
         finally:
             del self._waiting[request.id]
             if not future.done():
-                self._send(Cancel(request.id))
+                self._send(CancelRequest(request.id))
         if not future.done():
             raise TimeoutError
         if (answer := future.result()).problem:

@@ -24,7 +24,7 @@ class CallTool(Struct, frozen=True):
     most_characters: int
 
 
-class Cancel(Struct, frozen=True):
+class CancelRequest(Struct, frozen=True):
     id: int
 
 

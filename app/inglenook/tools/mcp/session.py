@@ -21,7 +21,7 @@ from mcp_types import Implementation
 from inglenook import __version__
 from inglenook.tools.config import ServerConfig
 from inglenook.tools.mcp.conversion import listed_tool, tool_result
-from inglenook.tools.mcp.messages import Answer, CallTool, Cancel, ListedTool, ListTools
+from inglenook.tools.mcp.messages import Answer, CallTool, CancelRequest, ListedTool, ListTools
 from inglenook.tools.mcp.program import Program
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import MOST_TOOLS
@@ -43,7 +43,9 @@ class Session:
         self._refusal = ""
         """What the status of the last HTTP answer means, if it was an error."""
 
-    async def run(self, requests: asyncio.Queue[ListTools | CallTool | Cancel | None]) -> str:
+    async def run(
+        self, requests: asyncio.Queue[ListTools | CallTool | CancelRequest | None]
+    ) -> str:
         """Answer `requests` until None or a fault. Returns what the fault was, if any."""
         running: dict[int, asyncio.Task[None]] = {}
         try:
@@ -51,7 +53,7 @@ class Session:
                 client = await self._connect(stack)
                 while request := await requests.get():
                     running = {key: task for key, task in running.items() if not task.done()}
-                    if not isinstance(request, Cancel):
+                    if not isinstance(request, CancelRequest):
                         running[request.id] = asyncio.create_task(self._answer(client, request))
                     elif request.id in running:
                         running[request.id].cancel()

@@ -79,7 +79,7 @@ def print_chat(archive: Archive, theme: Theme) -> bytes:
     paper.setPageMargins(QMarginsF() + MARGIN_MILLIMETRES, QPageLayout.Unit.Millimeter)
     formats = TextFormats(theme, quiet=False)
     with QPainter(paper) as painter:
-        pages = Pages(paper, painter, formats)
+        pages = PdfPages(paper, painter, formats)
         pages.add([Row("heading", (Span(outline.title(archive)),), level=1)])
         for part in outline.parts(archive):
             if part.image:
@@ -95,7 +95,7 @@ def print_chat(archive: Archive, theme: Theme) -> bytes:
     return bytes(pdf.data().data())
 
 
-class Pages:
+class PdfPages:
     """Prints texts one below another, and breaks pages only between lines or a table's rows."""
 
     def __init__(self, paper: QPdfWriter, painter: QPainter, formats: TextFormats) -> None:

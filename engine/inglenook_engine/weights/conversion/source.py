@@ -17,7 +17,7 @@ VALUE_BYTES = {"F32": 4, "F16": 2, "BF16": 2}
 _MOST_JSON = 100 * 2**20
 
 
-class Stored(Struct, frozen=True):
+class StoredTensor(Struct, frozen=True):
     """Where a tensor lies."""
 
     path: Path
@@ -37,7 +37,7 @@ class _Index(Struct, frozen=True):
     weight_map: dict[str, Annotated[str, Meta(pattern=r"\A\w[\w. -]*\.safetensors\Z")]]
 
 
-class Source(Struct, frozen=True):
+class Checkpoint(Struct, frozen=True):
     folder: Path
     name: str
     """What messages call the model."""
@@ -74,12 +74,12 @@ class Source(Struct, frozen=True):
             return ["model.safetensors"]
         return sorted(set(self.json(index, _Index).weight_map.values()))
 
-    def tensors(self) -> dict[str, Stored]:
+    def tensors(self) -> dict[str, StoredTensor]:
         return {
             name: stored for file in self.weight_files() for name, stored in self._in(file).items()
         }
 
-    def _in(self, file: str) -> dict[str, Stored]:
+    def _in(self, file: str) -> dict[str, StoredTensor]:
         if not self.has(file):
             raise ModelFileError(f"{self.name} is missing {file}. Download it again.")
         path = self.folder / file
@@ -107,5 +107,5 @@ class Source(Struct, frozen=True):
                 raise self.damaged(file, f"the size of {name!r} does not match its shape")
             if data + end > size:
                 raise self.damaged(file, "it is truncated")
-            found[name] = Stored(path, data + start, entry.dtype, entry.shape)
+            found[name] = StoredTensor(path, data + start, entry.dtype, entry.shape)
         return found

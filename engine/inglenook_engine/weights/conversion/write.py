@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.weights.conversion.recipe import Copied, Recipe
-from inglenook_engine.weights.conversion.source import VALUE_BYTES, Source, Stored
+from inglenook_engine.weights.conversion.source import VALUE_BYTES, Checkpoint, StoredTensor
 from inglenook_engine.weights.formats import TENSOR_TYPES
 
 _PIECE = 2**20
@@ -19,8 +19,8 @@ _PIECE = 2**20
 
 
 def write(
-    source: Source,
-    stored: dict[str, Stored],
+    source: Checkpoint,
+    stored: dict[str, StoredTensor],
     recipe: Recipe,
     out: Path,
     matrices: str | None,
@@ -61,7 +61,7 @@ def write(
         writer.write_padding(file, file.tell())
 
 
-def matched(source: Source, recipe: Recipe) -> dict[str, Stored]:
+def matched(source: Checkpoint, recipe: Recipe) -> dict[str, StoredTensor]:
     """The stored tensors, if they are those that the recipe and its projector expect."""
     stored = source.tensors()
     for tensor in recipe.every_copied:
@@ -76,7 +76,7 @@ def matched(source: Source, recipe: Recipe) -> dict[str, Stored]:
     return stored
 
 
-def _type_for(tensor: Stored, matrices: str | None) -> GGMLQuantizationType:
+def _type_for(tensor: StoredTensor, matrices: str | None) -> GGMLQuantizationType:
     if len(tensor.shape) == 1:
         return GGMLQuantizationType.F32
     wanted = GGMLQuantizationType[matrices or tensor.type]
@@ -90,7 +90,9 @@ def _declare(
     writer.add_tensor_info(name, shape, np.dtype(np.float32), size, raw_dtype=kind)
 
 
-def _pieces(source: Source, stored: Stored, tensor: Copied) -> Iterator[NDArray[np.float32]]:
+def _pieces(
+    source: Checkpoint, stored: StoredTensor, tensor: Copied
+) -> Iterator[NDArray[np.float32]]:
     rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
     run = tensor.interleave or 1
     step = max(1, _PIECE // (columns * run)) * run
