@@ -4,7 +4,6 @@ import asyncio
 import shutil
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,7 +14,6 @@ from inglenook.models.drafters import draft_models_for
 from inglenook.models.engine_host import (
     EngineHost,
     LoadConfig,
-    live_settings_for,
     load_config_for,
     states_folder,
 )
@@ -24,14 +22,15 @@ from inglenook.models.hardware import Hardware
 from inglenook.models.headers import ModelKind
 from inglenook.models.library import Library
 from inglenook.models.library_model import LibraryModel
-from inglenook.models.memory_budget import fits_beside, held_by, needs_more_room
+from inglenook.models.memory_budget import fits_beside, needs_more_room
 from inglenook.models.remote import RemoteModels
+from inglenook.models.sharing import ModelEntry, rpc_servers_held, share_memory, share_threads
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.batching.disk_cache import delete_saved_states
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
-from inglenook_engine.options import Device, ModelInfo
+from inglenook_engine.options import Device
 from inglenook_engine.requests import Request
 from inglenook_engine.status import ModelState, Watched
 from inglenook_engine.weights.file_watch import FileWatch
@@ -44,27 +43,6 @@ class LoadedModel(Struct, frozen=True):
     drafter_crashed: bool = False
 
 
-@dataclass(eq=False)
-class _ModelEntry:
-    model: LibraryModel
-    config: LoadConfig
-    connector: Connector
-    may_draft: bool
-    """Whether it was offered a draft model or MTP layers."""
-    info: ModelInfo | None = None
-    users: int = 0
-    others: dict[str, int] = field(default_factory=dict)
-    """What the engine was last told that the other models hold, by device."""
-    timer: asyncio.TimerHandle | None = None
-    file: FileWatch | None = None
-    outdated: bool = False
-    """Whether its file has been replaced since it was loaded."""
-
-    @property
-    def state(self) -> ModelState:
-        return self.connector.status.model.value
-
-
 class LoadedModels:
     def __init__(
         self, folders: Folders, settings: SettingsFile, library: Library, host: EngineHost
@@ -75,13 +53,13 @@ class LoadedModels:
         self.expected = ExpectedContexts(self, settings)
         self._folders, self._settings = folders, settings
         self.library, self._host = library, host
-        self._entries: dict[str, _ModelEntry] = {}
+        self._entries: dict[str, ModelEntry] = {}
         """The loaded models by name, least recently used first."""
         self._gpu_crashes: set[str] = set()
         self._drafter_crashes: set[str] = set()
         """The models that crashed with a drafter. They load with none until the app restarts."""
         self._one_load = asyncio.Lock()
-        self._leaving: _ModelEntry | None = None
+        self._leaving: ModelEntry | None = None
         """The model that is being evicted to make room for a load. New requests for it
         queue behind that load, or it might never become idle."""
         self._survey: asyncio.Task[Hardware] | None = None
@@ -125,7 +103,7 @@ class LoadedModels:
         model: LibraryModel,
         on_progress: Callable[[float], object] | None,
         using: AsyncExitStack,
-    ) -> _ModelEntry:
+    ) -> ModelEntry:
         async with AsyncExitStack() as loading:
             entry = await self._wait_for_old_replies(model)
             if not entry or entry is self._leaving:
@@ -193,14 +171,7 @@ class LoadedModels:
         await self._tasks.close()
 
     def rpc_servers_in_use(self) -> set[str]:
-        """The RPC servers that loaded models hold. Each serves one process, and blocks any
-        other."""
-        return {
-            address
-            for entry in self._entries.values()
-            for address in entry.config.options.rpc_servers
-            if not entry.info or any(d.description == address for d in entry.info.devices)
-        }
+        return rpc_servers_held(self._entries.values())
 
     async def _look_at_hardware(self) -> Hardware:
         settings = self._settings.value
@@ -221,7 +192,7 @@ class LoadedModels:
             entry.outdated = True
         return entry.outdated
 
-    def _current(self, model: LibraryModel) -> _ModelEntry | None:
+    def _current(self, model: LibraryModel) -> ModelEntry | None:
         entry = self._entries.get(model.name)
         alive = entry and not entry.outdated and entry.state.phase in ("loading", "ready")
         return entry if entry and alive and entry.config == self._config(model) else None
@@ -229,7 +200,7 @@ class LoadedModels:
     def _config(self, model: LibraryModel) -> LoadConfig:
         return load_config_for(model, self._settings.value, self._folders)
 
-    async def _wait_for_old_replies(self, model: LibraryModel) -> _ModelEntry | None:
+    async def _wait_for_old_replies(self, model: LibraryModel) -> ModelEntry | None:
         """Wait, without holding up other loads, for replies that began under other settings."""
         while not (entry := self._current(model)):
             if not (old := self._entries.get(model.name)) or not old.users:
@@ -237,7 +208,7 @@ class LoadedModels:
             await self.status.after(self.status.snapshot.version)
         return entry
 
-    async def _make_room(self, model: LibraryModel) -> _ModelEntry:
+    async def _make_room(self, model: LibraryModel) -> ModelEntry:
         draft_models = None
         if not self._current(model) and model.name not in self._drafter_crashes:
             draft_models = await draft_models_for(model, self.library, self._settings.value)
@@ -259,7 +230,7 @@ class LoadedModels:
                     self._leaving = None
         return entry
 
-    async def _make_room_to_grow(self, entry: _ModelEntry, tokens: int) -> None:
+    async def _make_room_to_grow(self, entry: ModelEntry, tokens: int) -> None:
         """Unload idle models before they cost this one its speed, or its chat's older turns."""
         for other in list(self._entries.values()):
             if not (entry.info and needs_more_room(entry.info, tokens)):
@@ -279,12 +250,12 @@ class LoadedModels:
         header, options = self.library.header(model), self._config(model).options
         return await asyncio.to_thread(fits_beside, header, options, devices, loaded)
 
-    def _add(self, model: LibraryModel, draft_models: tuple[Path, ...] | None) -> _ModelEntry:
+    def _add(self, model: LibraryModel, draft_models: tuple[Path, ...] | None) -> ModelEntry:
         if self._closed:
             raise UnavailableError("Inglenook is closing.")
         config = self._config(model)
         connector = self._host.connect(replace(config, draft_models=draft_models))
-        entry = _ModelEntry(model, config, connector, may_draft=draft_models is not None)
+        entry = ModelEntry(model, config, connector, may_draft=draft_models is not None)
         self._entries[model.name] = entry
         entry.connector.status.model.listen(lambda _: self._state_changed(entry))
         entry.connector.status.queue.listen(lambda _: self._share_threads())
@@ -292,7 +263,7 @@ class LoadedModels:
         self._share_threads()
         return entry
 
-    async def _start(self, entry: _ModelEntry) -> None:
+    async def _start(self, entry: ModelEntry) -> None:
         if entry.timer:
             entry.timer.cancel()
         started = entry.connector.start()
@@ -311,7 +282,7 @@ class LoadedModels:
         except InglenookError:
             return True  # The driver crashes even when it is only asked for its devices.
 
-    def _release(self, entry: _ModelEntry) -> None:
+    def _release(self, entry: ModelEntry) -> None:
         entry.users -= 1
         name = entry.model.name
         if self._entries.get(name) is entry:
@@ -319,7 +290,7 @@ class LoadedModels:
             self._review(entry)
             self._publish()
 
-    def _review(self, entry: _ModelEntry) -> None:
+    def _review(self, entry: ModelEntry) -> None:
         """Unload an idle model: now if its settings have changed, or else in a while."""
         if entry.timer:
             entry.timer.cancel()
@@ -341,7 +312,7 @@ class LoadedModels:
             folder = states_folder(self._folders)
             self._tasks.start(asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True))
 
-    def _state_changed(self, entry: _ModelEntry) -> None:
+    def _state_changed(self, entry: ModelEntry) -> None:
         state, name = entry.state, entry.model.name
         entry.info = state.info or entry.info
         if state.phase in ("stopped", "failed"):
@@ -354,28 +325,11 @@ class LoadedModels:
             crashed = state.failure and state.failure.kind == CrashError.__name__
             if crashed and (entry.info.drafter if entry.info else entry.may_draft):
                 self._drafter_crashes.add(name)
-        self._share_memory()
+        share_memory(self._entries.values())
         self._publish()
 
-    def _share_memory(self) -> None:
-        """Tell each model what the others hold, so that its context does not grow into that."""
-        for entry in self._entries.values():
-            infos = (other.info for other in self._entries.values() if other is not entry)
-            if (others := held_by(filter(None, infos))) != entry.others:
-                entry.others = others
-                entry.connector.reserve(others)
-
     def _share_threads(self) -> None:
-        """Divide the CPU threads among the busy models, to avoid oversubscribing the cores."""
-        settings = self._settings.value
-        depths = {entry: entry.connector.status.queue.value for entry in self._entries.values()}
-        working = [entry for entry, depth in depths.items() if depth.waiting or depth.running]
-        sharing = working or [entry for entry, depth in depths.items() if depth.reading_ahead]
-        for entry in depths:
-            live = live_settings_for(entry.model, settings)
-            entry.connector.configure_shared(live, max(1, len(sharing)))
-            if working and entry not in working:
-                entry.connector.stop_reading_ahead()
+        share_threads(self._entries.values(), self._settings.value)
 
     def _publish(self) -> None:
         entries = self._entries.items()
