@@ -1,34 +1,25 @@
 """The archive: chats that have left the list, to open or to put back."""
 
-from PySide6.QtCore import QDateTime, QLocale, Qt
+from PySide6.QtCore import QDateTime, QLocale
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QMenu, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QListWidgetItem, QMenu
 
 from inglenook.chats.records import ChatSummary
 from inglenook.ui.sidebar.chat_commands import ChatCommands
-from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
-from inglenook.ui.widgets.controls import Button, Label
-from inglenook.ui.widgets.row_delegate import Role, RowDelegate
+from inglenook.ui.widgets.controls import Button
+from inglenook.ui.widgets.row_delegate import Role
 from inglenook.ui.window.actions import pop_up
+from inglenook.ui.window.list_page import ListPage
 from inglenook.ui.window.shell import Shell, follow
 
 
-class ArchivePage(QWidget):
+class ArchivePage(ListPage):
     def __init__(self, shell: Shell, commands: ChatCommands) -> None:
-        super().__init__()
+        super().__init__(shell.theme)
         self._services, self._commands = shell.services, commands
         self._chats: tuple[ChatSummary, ...] = ()
-        self._about = Label(kind="dim", wrap=True)
-        self.list = QListWidget()
-        self.list.setAccessibleName(self.tr("Archived chats"))
-        self.list.setItemDelegate(RowDelegate(shell.theme, self.list))
-        self.list.setUniformItemSizes(True)
-        self.list.setMouseTracking(True)
-        self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFocusProxy(self.list)
         buttons = QHBoxLayout()
-        buttons.setSpacing(8)
         self._buttons = []
         for title, act in (
             (self.tr("Open"), self._open),
@@ -40,19 +31,9 @@ class ArchivePage(QWidget):
             button.clicked.connect(act)
             buttons.addWidget(button)
         buttons.addStretch()
-        content = QWidget()
-        content.setMaximumWidth(PAGE_WIDTH)
-        column = QVBoxLayout(content)
-        column.setContentsMargins(0, 24, 0, 24)
-        column.setSpacing(12)
-        column.addWidget(Label(self.tr("Archive"), "title"))
-        column.addWidget(self._about)
-        column.addLayout(buttons)
-        column.addWidget(self.list, 1)
-        self.setLayout(centred(content, 24))
+        self._lay_out(self.tr("Archive"), self.tr("Archived chats"), buttons)
         self.list.itemSelectionChanged.connect(self._enable)
         self.list.itemActivated.connect(self._open)
-        shell.theme.changed.connect(self.list.doItemsLayout)
         follow(self, shell.services.chats.archived, self._show_if_visible)
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -1,55 +1,36 @@
 """The trash: deleted chats and projects, to restore or to delete for good."""
 
-from PySide6.QtCore import QDateTime, QLocale, Qt
+from PySide6.QtCore import QDateTime, QLocale
 from PySide6.QtGui import QFocusEvent
-from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QListWidgetItem
 
 from inglenook.chats.project import Project
 from inglenook.chats.records import ChatSummary
-from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
-from inglenook.ui.widgets.controls import Button, Label
-from inglenook.ui.widgets.row_delegate import Role, RowDelegate
+from inglenook.ui.widgets.controls import Button
+from inglenook.ui.widgets.row_delegate import Role
+from inglenook.ui.window.list_page import ListPage
 from inglenook.ui.window.shell import Shell, follow
 
 
-class TrashPage(QWidget):
+class TrashPage(ListPage):
     def __init__(self, shell: Shell) -> None:
-        super().__init__()
+        super().__init__(shell.theme)
         self._shell = shell
         self._chats: tuple[ChatSummary, ...] = ()
         self._projects: list[Project] = []
-        self._about = Label(kind="dim", wrap=True)
-        self.list = QListWidget()
-        self.list.setAccessibleName(self.tr("Deleted chats"))
-        self.list.setItemDelegate(RowDelegate(shell.theme, self.list))
-        self.list.setUniformItemSizes(True)
-        self.list.setMouseTracking(True)
-        self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.restore = Button(self.tr("Restore"))
         self.delete = Button(self.tr("Delete for good"))
         self.empty = Button(self.tr("Empty the trash"), "quiet")
         buttons = QHBoxLayout()
-        buttons.setSpacing(8)
         buttons.addWidget(self.restore)
         buttons.addWidget(self.delete)
         buttons.addStretch()
         buttons.addWidget(self.empty)
-        content = QWidget()
-        content.setMaximumWidth(PAGE_WIDTH)
-        column = QVBoxLayout(content)
-        column.setContentsMargins(0, 24, 0, 24)
-        column.setSpacing(12)
-        column.addWidget(Label(self.tr("Trash"), "title"))
-        column.addWidget(self._about)
-        column.addLayout(buttons)
-        column.addWidget(self.list, 1)
-        self.setLayout(centred(content, 24))
+        self._lay_out(self.tr("Trash"), self.tr("Deleted chats"), buttons)
         self.list.itemSelectionChanged.connect(self._enable)
         self.restore.clicked.connect(self._restore)
         self.delete.clicked.connect(self._delete)
         self.empty.clicked.connect(self._offer_to_empty)
-        shell.theme.changed.connect(self.list.doItemsLayout)
         follow(self, shell.services.chats.trashed, self._show)
         follow(self, shell.services.projects.stored, self._show)
 
