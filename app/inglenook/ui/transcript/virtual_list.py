@@ -41,6 +41,8 @@ class VirtualMessageList(QAbstractScrollArea):
         self._width = 0
         self._arranging = False
         self._drag_scroller = DragScroller(self)
+        # To wrap a viewport that Qt made, PySide would set up every widget class, slowing launch.
+        self.setViewport(QWidget())
         # Without this, each redraw of a reply would also repaint every widget behind it.
         self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
