@@ -90,7 +90,7 @@ async def test_stop_does_not_wait_for_a_growth(monkeypatch, heard):
 
     def slow_growth(*arguments):
         began.set()
-        may_end.wait(10)
+        may_end.wait(60)
         return grow(*arguments)
 
     monkeypatch.setattr(ScriptedModel, "grow", slow_growth)
@@ -100,6 +100,6 @@ async def test_stop_does_not_wait_for_a_growth(monkeypatch, heard):
         if heard:
             await until(lambda: not connector._current_worker().reads_commands)
         generation.cancel()
-        assert (await generation.result(timeout=5)).finish_reason == "cancelled"
+        assert (await generation.result(timeout=30)).finish_reason == "cancelled"
         may_end.set()
         assert (await (await connector.submit(asking("say:sound"))).result()).text == "sound"

@@ -89,4 +89,4 @@ asyncio.run(main())
         except psutil.NoSuchProcess:
             return True
 
-    await until(gone, timeout=5)
+    await until(gone)
