@@ -63,8 +63,10 @@ async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_
     script = machine.scripts["first"]
 
     async def decode_steps(count):
-        target = len(script.model.batches) + count
-        await until(lambda: len(script.model.batches) > target)
+        """One at a time, so that the event loop gets as many turns on a busy machine."""
+        for _ in range(count):
+            before = len(script.model.batches)
+            await until(lambda before=before: len(script.model.batches) > before)
 
     async with launch() as user:
         vars(script).update(gpu_layers=gpu_layers, token_seconds=0.002, forever=True)
