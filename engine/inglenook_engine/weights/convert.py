@@ -12,7 +12,7 @@ from msgspec import Meta, Struct, structs
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.weights.conversion import bert, llama, smolvlm
 from inglenook_engine.weights.conversion.recipe import Metadata, Recipe
-from inglenook_engine.weights.conversion.source import Checkpoint
+from inglenook_engine.weights.conversion.source import ModelSource
 from inglenook_engine.weights.formats import FILE_TYPES
 
 SMALL_FILES = (
@@ -54,7 +54,7 @@ QUANTISATIONS = {
 
 _WRITTEN_DIRECTLY = ("F32", "F16", "BF16", "Q8_0")
 _F16 = 1
-_RECIPES: dict[str, Callable[[Checkpoint], Recipe]] = {
+_RECIPES: dict[str, Callable[[ModelSource], Recipe]] = {
     "LlamaForCausalLM": llama.recipe,
     "BertModel": bert.recipe,
     "Idefics3ForConditionalGeneration": smolvlm.recipe,
@@ -84,7 +84,7 @@ def check_convertible(folder: Path, name: str | None = None) -> list[str]:
 
     `name` is what messages call the model, if not by its folder.
     """
-    source = Checkpoint(folder, name or str(folder))
+    source = ModelSource(folder, name or str(folder))
     _recipe(source)
     return source.weight_files()
 
@@ -118,7 +118,7 @@ def convert(
         )
     report = on_progress or (lambda _: None)
     file_type = next(number for number, known in FILE_TYPES.items() if known == quantisation)
-    source = Checkpoint(folder, name or str(folder))
+    source = ModelSource(folder, name or str(folder))
     recipe = _recipe(source)
     general: Metadata = {
         "general.type": "model",
@@ -169,7 +169,7 @@ def _text_share(recipe: Recipe) -> float:
     return text / sum(math.prod(tensor.shape) for tensor in recipe.every_copied)
 
 
-def _recipe(source: Checkpoint) -> Recipe:
+def _recipe(source: ModelSource) -> Recipe:
     kind = source.json("config.json", _Kind)
     architecture = (kind.architectures or [kind.model_type])[0]
     if architecture not in _RECIPES:
@@ -182,7 +182,7 @@ def _recipe(source: Checkpoint) -> Recipe:
     return structs.replace(recipe, metadata=recipe.metadata | _sampling(source))
 
 
-def _sampling(source: Checkpoint) -> Metadata:
+def _sampling(source: ModelSource) -> Metadata:
     given = source.optional_json("generation_config.json", _Sampling)
     values = {
         "temp": given.temperature,

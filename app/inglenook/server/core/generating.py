@@ -12,7 +12,7 @@ from inglenook.server.core.errors import ApiError, json_response
 from inglenook.server.core.event_stream import EventStream
 from inglenook.server.core.handler import RequestHandler
 from inglenook.server.core.images import with_prepared_images
-from inglenook.server.core.job import Job, ResponseWriter, TokenUsage
+from inglenook.server.core.job import Job, ReplyEncoder, TokenUsage
 from inglenook.server.core.served_models import ServedModels
 from inglenook_engine.events import Event, Failed, Finished
 from inglenook_engine.generation import Generation, Scope
@@ -27,7 +27,7 @@ class Generating(RequestHandler):
         self._read = read
         self._generations: list[Generation] = []
         self._stream = EventStream(send)
-        self._writer: ResponseWriter
+        self._writer: ReplyEncoder
 
     async def _answer(self) -> None:
         job, name = await self._job()

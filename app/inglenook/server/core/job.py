@@ -19,7 +19,7 @@ class TokenUsage(Struct, frozen=True):
     completion: int
 
 
-class ResponseWriter(Protocol):
+class ReplyEncoder(Protocol):
     """Puts events into a protocol's words. Bytes are server-sent events.
 
     It is fed the same events whether or not the client streams, so the two cannot disagree.
@@ -43,7 +43,7 @@ class Job(Struct, frozen=True):
     prompts: list[list[Request]]
     """For each prompt, a request for each of its choices."""
     stream: bool
-    writer: Callable[[str], ResponseWriter]
+    writer: Callable[[str], ReplyEncoder]
     """Makes the writer, given the exact name of the model that answers."""
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from inglenook_engine.weights.conversion.recipe import Copied, Metadata, Recipe
-from inglenook_engine.weights.conversion.source import Checkpoint, Count
+from inglenook_engine.weights.conversion.source import Count, ModelSource
 
 POOLING_FILE = "1_Pooling/config.json"
 
@@ -53,7 +53,7 @@ class _WordPieceTokenizer(Struct, frozen=True):
     normalizer: _Normalizer | None = None
 
 
-def recipe(source: Checkpoint) -> Recipe:
+def recipe(source: ModelSource) -> Recipe:
     config = source.json("config.json", _BertConfig)
     if (config.hidden_act, config.position_embedding_type) != ("gelu", "absolute"):
         raise source.refused("it is not a plain BERT, with GELU and a table of positions")
@@ -78,7 +78,7 @@ def recipe(source: Checkpoint) -> Recipe:
     )
 
 
-def _pooling(source: Checkpoint) -> int:
+def _pooling(source: ModelSource) -> int:
     for module in source.json("modules.json", list[_Module]):
         if (kind := module.type.rpartition(".")[2]) not in ("Transformer", "Pooling", "Normalize"):
             raise source.refused(f"its vectors pass through a {kind[:60]!r} module")
@@ -92,7 +92,7 @@ def _pooling(source: Checkpoint) -> int:
     return _POOLINGS[modes[0]]
 
 
-def _vocabulary(source: Checkpoint, config: _BertConfig) -> Metadata:
+def _vocabulary(source: ModelSource, config: _BertConfig) -> Metadata:
     tokenizer = source.json("tokenizer.json", _WordPieceTokenizer)
     ids, normalizer = tokenizer.model.vocab, tokenizer.normalizer or _Normalizer()
     if tokenizer.model.type != "WordPiece" or not isinstance(ids, dict):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from inglenook_engine.weights.conversion.recipe import Metadata
-from inglenook_engine.weights.conversion.source import Checkpoint
+from inglenook_engine.weights.conversion.source import ModelSource
 
 _NORMAL, _CONTROL, _USER_DEFINED, _UNUSED = 1, 3, 4, 5
 _LLAMA_3_WORDS = (
@@ -84,7 +84,7 @@ class _Ids(Struct, frozen=True):
         return [*ends] if isinstance(ends, list) else [ends]
 
 
-def vocabulary(source: Checkpoint, size: int) -> Metadata:
+def vocabulary(source: ModelSource, size: int) -> Metadata:
     """`size` is the rows of the embedding, which may be more than the tokens."""
     if not source.has("tokenizer.json"):
         raise source.refused("it has no tokenizer.json with a BPE vocabulary")
@@ -124,7 +124,7 @@ def vocabulary(source: Checkpoint, size: int) -> Metadata:
     return named
 
 
-def _splitter(source: Checkpoint, tokenizer: _Tokenizer) -> str:
+def _splitter(source: ModelSource, tokenizer: _Tokenizer) -> str:
     if tokenizer.normalizer not in (None, _Step("Sequence")):
         raise source.refused("its tokenizer normalises text, which llama.cpp would not do")
     step = tokenizer.pre_tokenizer
@@ -145,7 +145,7 @@ def _adds_bos(tokenizer: _Tokenizer, settings: _Settings) -> bool:
 
 
 def _special_ids(
-    source: Checkpoint, settings: _Settings, ids: dict[str, int], size: int
+    source: ModelSource, settings: _Settings, ids: dict[str, int], size: int
 ) -> Metadata:
     def named(token: str | _Added | None) -> int | None:
         return ids.get(token.content if isinstance(token, _Added) else token or "")
@@ -164,7 +164,7 @@ def _special_ids(
     }
 
 
-def _template(source: Checkpoint, settings: _Settings) -> str | None:
+def _template(source: ModelSource, settings: _Settings) -> str | None:
     if source.has(file := "chat_template.jinja"):
         return source.read(file).decode("utf-8-sig", errors="replace")
     if isinstance(settings.chat_template, tuple):

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from inglenook_engine.weights.conversion import bpe
 from inglenook_engine.weights.conversion.recipe import Copied, Metadata, Recipe
-from inglenook_engine.weights.conversion.source import Checkpoint, Count
+from inglenook_engine.weights.conversion.source import Count, ModelSource
 
 _Positive = Annotated[float, Meta(ge=1e-30, le=1e30)]
 
@@ -53,11 +53,11 @@ class Config(Struct, frozen=True):
         return self.num_key_value_heads or self.num_attention_heads
 
 
-def recipe(source: Checkpoint) -> Recipe:
+def recipe(source: ModelSource) -> Recipe:
     return recipe_for(source, source.json("config.json", Config), "model")
 
 
-def recipe_for(source: Checkpoint, config: Config, prefix: str) -> Recipe:
+def recipe_for(source: ModelSource, config: Config, prefix: str) -> Recipe:
     """`prefix` starts the stored names of the model's tensors."""
     if config.hidden_act != "silu":
         raise source.refused(f"its activation is {config.hidden_act!r}, not silu")

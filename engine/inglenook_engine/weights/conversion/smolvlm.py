@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, structs
 
 from inglenook_engine.weights.conversion import llama
 from inglenook_engine.weights.conversion.recipe import Copied, Metadata, Recipe
-from inglenook_engine.weights.conversion.source import Checkpoint, Count
+from inglenook_engine.weights.conversion.source import Count, ModelSource
 
 PREPROCESSOR_FILE = "preprocessor_config.json"
 
@@ -43,13 +43,13 @@ class _Preprocessor(Struct, frozen=True):
     size: _Size
 
 
-def recipe(source: Checkpoint) -> Recipe:
+def recipe(source: ModelSource) -> Recipe:
     config = source.json("config.json", _Config)
     text = llama.recipe_for(source, config.text_config, "model.text_model")
     return structs.replace(text, projector=_projector(source, config))
 
 
-def _projector(source: Checkpoint, config: _Config) -> Recipe:
+def _projector(source: ModelSource, config: _Config) -> Recipe:
     vision, pictures = config.vision_config, source.json(PREPROCESSOR_FILE, _Preprocessor)
     if vision.hidden_act != "gelu_pytorch_tanh":
         raise source.refused(f"its image encoder's activation is {vision.hidden_act!r}")

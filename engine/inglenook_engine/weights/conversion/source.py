@@ -37,7 +37,7 @@ class _Index(Struct, frozen=True):
     weight_map: dict[str, Annotated[str, Meta(pattern=r"\A\w[\w. -]*\.safetensors\Z")]]
 
 
-class Checkpoint(Struct, frozen=True):
+class ModelSource(Struct, frozen=True):
     folder: Path
     name: str
     """What messages call the model."""

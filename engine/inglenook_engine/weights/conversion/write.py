@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.weights.conversion.recipe import Copied, Recipe
-from inglenook_engine.weights.conversion.source import VALUE_BYTES, Checkpoint, StoredTensor
+from inglenook_engine.weights.conversion.source import VALUE_BYTES, ModelSource, StoredTensor
 from inglenook_engine.weights.formats import TENSOR_TYPES
 
 _PIECE = 2**20
@@ -19,7 +19,7 @@ _PIECE = 2**20
 
 
 def write(
-    source: Checkpoint,
+    source: ModelSource,
     stored: dict[str, StoredTensor],
     recipe: Recipe,
     out: Path,
@@ -61,7 +61,7 @@ def write(
         writer.write_padding(file, file.tell())
 
 
-def matched(source: Checkpoint, recipe: Recipe) -> dict[str, StoredTensor]:
+def matched(source: ModelSource, recipe: Recipe) -> dict[str, StoredTensor]:
     """The stored tensors, if they are those that the recipe and its projector expect."""
     stored = source.tensors()
     for tensor in recipe.every_copied:
@@ -91,7 +91,7 @@ def _declare(
 
 
 def _pieces(
-    source: Checkpoint, stored: StoredTensor, tensor: Copied
+    source: ModelSource, stored: StoredTensor, tensor: Copied
 ) -> Iterator[NDArray[np.float32]]:
     rows, columns = tensor.shape[0], math.prod(tensor.shape[1:])
     run = tensor.interleave or 1
