@@ -62,7 +62,7 @@ def test_a_pool_is_freed_only_when_no_context_can_touch_it(tmp_path, monkeypatch
 @pytest.mark.skipif(sys.platform != "linux", reason="only the Linux builds have OpenMP")
 @pytest.mark.parametrize(
     ("variables", "spins"),
-    [({}, "3000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "passive"}, "0")],
+    [({}, "30000"), ({"GOMP_SPINCOUNT": "7"}, "7"), ({"OMP_WAIT_POLICY": "passive"}, "0")],
 )
 def test_openmp_spins_briefly_unless_the_user_says_otherwise(variables, spins):
     clean = {name: value for name, value in os.environ.items() if "OMP_" not in name}
