@@ -53,7 +53,8 @@ def run(name, text, out):
             out.write(b"x" * 2**20)
         text = "x" * 2_000_000
     elif name == "chatter":
-        sys.stderr.write("noise\n" * 200_000 + f"\x1b[31m{text}\x1b[0m\n")
+        if text:
+            sys.stderr.write("noise\n" * 200_000 + f"\x1b[31m{text}\x1b[0m\n")
         out.write(b"not a message\n" * 50)
     elif name == "picture":
         return [

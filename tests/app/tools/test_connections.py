@@ -81,6 +81,8 @@ async def test_results_are_bounded_and_noise_costs_nothing(toolbox):
     assert (await call("fail", text="no")).is_error
     assert (await call("chatter", text="the end")).text == "the end"
     await until(lambda: "\nthe end\n" in status(toolbox).error_output)
+    # The two pipes are read in no fixed order, so the noise may have pushed the stray lines out.
+    await call("chatter", text="")
     await until(lambda: "not a message\n" in status(toolbox).error_output)
     assert len(status(toolbox).error_output) <= 16_000
     both = await asyncio.gather(call("echo", text="naïve 😀"), call("echo", text="b"))
