@@ -74,6 +74,15 @@ class MessageText(TextCanvas):
         self._write(0 if self._plain else self._parse())
 
     @property
+    def source(self) -> str:
+        """The text that it was given, which is Markdown unless `is_typed`."""
+        return self._text
+
+    @property
+    def is_typed(self) -> bool:
+        return self._plain
+
+    @property
     def is_drawn(self) -> bool:
         """Whether all the text is in the document, though formulas may still be to come."""
         return self._parsed == len(self._text) and len(self.writer.rows) == len(self._rows)

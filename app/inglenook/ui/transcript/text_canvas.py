@@ -127,6 +127,10 @@ class TextCanvas(QTextBrowser):
             address = super().anchorAt(point)
         return address if is_safe_link(address) else ""
 
+    def cursorForPosition(self, point: QPoint) -> QTextCursor:
+        with self._scrolled_as(self._table_at(point.y())):
+            return super().cursorForPosition(point)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         if self._picture is not None:
             area = self.viewport().visibleRegion().boundingRect()
