@@ -60,6 +60,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     theme: Literal["system", "light", "dark"] = "system"
     text_size: Annotated[int, Meta(ge=70, le=200)] = 100
     """The text size, as a percentage of the system's."""
+    chat_width: Literal["usual", "wide", "full"] = "usual"
+    wrap_code: bool = True
+    """Whether long lines of code wrap. Otherwise their block scrolls sideways."""
     send_key: Literal["enter", "ctrl+enter"] = "enter"
     write_titles: bool = True
     read_ahead: bool = True

@@ -49,6 +49,7 @@ class AppLifecycle:
     async def _open(self, stack: AsyncExitStack) -> None:
         settings = SettingsFile(self._folders.data / "settings.json").value
         self._theme.choose(settings.theme, settings.text_size)
+        self._theme.choose_layout(settings.chat_width, wrap_code=settings.wrap_code)
         frame = WindowFrame(self._theme, settings, self._folders.data)
         stack.push_async_callback(frame.leave)
         frame.close_requested.connect(self._ending.set)

@@ -7,13 +7,15 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QIcon, QPalette
+from PySide6.QtGui import QColor, QFont, QFontInfo, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 from inglenook.ui.style.icons import GlyphIcon
 
 Mode = Literal["system", "light", "dark"]
 
+CHAT_EMS = {"usual": 46, "wide": 68, "full": 10_000}
+"""The most that the column of messages may take, for each value of the `chat_width` setting."""
 SMALLEST_SYSTEM_POINTS = 10
 MONO_FAMILIES = ["JetBrains Mono", "Cascadia Mono", "Menlo", "Consolas", "DejaVu Sans Mono"]
 
@@ -125,6 +127,8 @@ class Theme(QObject):
     """
 
     changed = Signal()
+    layout_changed = Signal()
+    """Emitted when `column_width` or `wrap_code` is chosen anew, which needs no new styles."""
 
     colours: Colours
     dark: bool
@@ -144,6 +148,7 @@ class Theme(QObject):
             app.setProperty("system_font", app.font())
             app.setStyle("Fusion")
         self._applied: tuple[bool, int] | None = None
+        self._chat_width, self.wrap_code = "usual", True
         self.choose(mode, text_size)
         app.styleHints().colorSchemeChanged.connect(self._follow)
 
@@ -153,6 +158,15 @@ class Theme(QObject):
         hints = self._app.styleHints()
         hints.setColorScheme(_SCHEMES[mode])  # The title bar follows this.
         self._follow(hints.colorScheme())
+
+    def choose_layout(self, chat_width: str, *, wrap_code: bool) -> None:
+        if (chat_width, wrap_code) != (self._chat_width, self.wrap_code):
+            self._chat_width, self.wrap_code = chat_width, wrap_code
+            self.layout_changed.emit()
+
+    def column_width(self, extra_ems: int = 0) -> int:
+        """The greatest width of a chat's text, in pixels."""
+        return (CHAT_EMS[self._chat_width] + extra_ems) * QFontInfo(self.reading).pixelSize()
 
     def icon(self, name: str, colour: str = "dim") -> QIcon:
         """A Phosphor icon ("copy", "push-pin-fill") in a named colour that follows the theme."""

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from itertools import accumulate
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QFontInfo, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
 from inglenook.ui.style.theme import Theme
@@ -12,7 +12,6 @@ from inglenook.ui.transcript.drag_scroller import DragScroller
 from inglenook.ui.transcript.message import EDGE, MessageView
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
-COLUMN_EMS = 46
 GUESSED_HEIGHT = 160
 PADDING = 16
 BUILT_BEYOND = 150
@@ -56,6 +55,7 @@ class VirtualMessageList(QAbstractScrollArea):
         self._to_end.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._to_end.clicked.connect(self.scroll_to_end)
         self._to_end.hide()
+        theme.layout_changed.connect(self._follow_layout)
 
     def scroll_to_end(self) -> None:
         """Show the end, and follow it as it grows."""
@@ -116,9 +116,13 @@ class VirtualMessageList(QAbstractScrollArea):
             self._offset = part.top() - max(PADDING, (available - part.height()) // 3)
             self._arrange()
 
+    def _follow_layout(self) -> None:
+        self._unfitted = set(self._views)
+        self._arrange()
+
     def _text_width(self) -> int:
         available = self.width() - 2 * (self.verticalScrollBar().sizeHint().width() + EDGE)
-        return max(120, min(COLUMN_EMS * QFontInfo(self._theme.reading).pixelSize(), available))
+        return max(120, min(self._theme.column_width(), available))
 
     def _arrange(self, keep: MessageView | None = None) -> None:
         if self._arranging or not self.isVisible():

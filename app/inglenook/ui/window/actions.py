@@ -73,6 +73,9 @@ class Command(Enum):
     LARGER = Menu.VIEW, 3, QT_TR_NOOP("Larger text"), "Ctrl++", "Ctrl+="
     SMALLER = Menu.VIEW, 3, QT_TR_NOOP("Smaller text"), "Ctrl+-"
     USUAL_SIZE = Menu.VIEW, 3, QT_TR_NOOP("Usual text size"), "Ctrl+0"
+    USUAL_WIDTH = Menu.VIEW, 4, QT_TR_NOOP("Chat width: usual")
+    WIDE = Menu.VIEW, 4, QT_TR_NOOP("Chat width: wide")
+    FULL_WIDTH = Menu.VIEW, 4, QT_TR_NOOP("Chat width: full")
 
     LOGS = Menu.HELP, 0, QT_TR_NOOP("Open the log folder")
     ABOUT = Menu.HELP, 0, QT_TR_NOOP("About Inglenook")

@@ -97,6 +97,9 @@ class CommandHandlers(QObject):
                 Command.LARGER: partial(self._resize_text, 1),
                 Command.SMALLER: partial(self._resize_text, -1),
                 Command.USUAL_SIZE: partial(shell.change_settings, text_size=100),
+                Command.USUAL_WIDTH: partial(shell.change_settings, chat_width="usual"),
+                Command.WIDE: partial(shell.change_settings, chat_width="wide"),
+                Command.FULL_WIDTH: partial(shell.change_settings, chat_width="full"),
                 Command.LOGS: partial(open_folder, shell.services.folders.logs),
                 Command.ABOUT: self._open_about,
             }

@@ -169,6 +169,7 @@ class MainView(QWidget):
 
     def _apply_theme(self, settings: Settings) -> None:
         self.shell.theme.choose(settings.theme, settings.text_size)
+        self.shell.theme.choose_layout(settings.chat_width, wrap_code=settings.wrap_code)
 
     def _show_chat(self) -> None:
         self.side.end_reveal()
