@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QFontInfo, QMouseEvent, QResizeEvent
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Usage
@@ -13,7 +13,6 @@ from inglenook.ui.widgets.controls import Button, Label, ThinProgress, set_kind,
 from inglenook.ui.widgets.editor import Editor, files_in
 from inglenook.ui.widgets.pasted_images import holds_image, image_reader
 
-WIDEST_EMS = 48
 ROOMY = 480
 NEARLY_FULL = 0.85
 
@@ -26,6 +25,10 @@ def in_thousands(tokens: int) -> str:
 class MessageBox(QFrame):
     send_requested = Signal()
     stop_requested = Signal()
+    edit_requested = Signal()
+    """Emitted when Up is pressed in the empty box."""
+    page_requested = Signal(int)
+    """Emitted with -1 for Page Up, and 1 for Page Down."""
     files_given = Signal(list)
     fitted = Signal(bool)
     """Emitted with whether the row of controls has room for their full words."""
@@ -61,6 +64,7 @@ class MessageBox(QFrame):
         self.editor.image_pasted.connect(self.give_image)
         self.button.clicked.connect(self._press)
         theme.changed.connect(self._fit_text_size)
+        theme.layout_changed.connect(self._fit_text_size)
         self._fit_text_size()
         self.show_replying(False)
 
@@ -124,7 +128,8 @@ class MessageBox(QFrame):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
             self._draw_ring()
-        return False
+        pressed = event.type() == QEvent.Type.KeyPress
+        return pressed and isinstance(event, QKeyEvent) and self._use_key(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if files_in(event.mimeData()) or holds_image(event.mimeData()):
@@ -154,6 +159,17 @@ class MessageBox(QFrame):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._fit()
 
+    def _use_key(self, event: QKeyEvent) -> bool:
+        if event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier or self.editor.composing:
+            return False
+        if event.key() in (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            self.page_requested.emit(-1 if event.key() == Qt.Key.Key_PageUp else 1)
+        elif event.key() == Qt.Key.Key_Up and self.editor.document().isEmpty():
+            self.edit_requested.emit()
+        else:
+            return False
+        return True
+
     def _arrange(self) -> None:
         row = self._row = QHBoxLayout()
         row.setSpacing(8)
@@ -179,7 +195,7 @@ class MessageBox(QFrame):
         set_kind(self, ring if self.editor.hasFocus() else "")
 
     def _fit_text_size(self) -> None:
-        self.setMaximumWidth(WIDEST_EMS * QFontInfo(self._theme.reading).pixelSize())
+        self.setMaximumWidth(self._theme.column_width(extra_ems=2))
 
     def _fit(self) -> None:
         roomy = self.width() >= ROOMY or self.to_all.isHidden()

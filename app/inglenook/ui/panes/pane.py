@@ -49,6 +49,7 @@ class Pane(QWidget):
         self.conversation = conversation
         self._watching = ExitStack()
         self._filling = self._split = False
+        self._edited_from_box: str | None = None
         self._opening = shell.latest_task(self)
         self.header = PaneHeader(shell)
         self.transcript = Transcript(shell.theme)
@@ -76,6 +77,8 @@ class Pane(QWidget):
         self.box.editor.textChanged.connect(self._typed)
         self.box.send_requested.connect(self._send)
         self.box.stop_requested.connect(self.stop)
+        self.box.edit_requested.connect(self.edit_last)
+        self.box.page_requested.connect(self.scroll_page)
         self.box.files_given.connect(self.tray.attach)
         self.tray.links.watch(self.box.editor)
         self.tray.sight.chosen.connect(self.choose_model)
@@ -144,7 +147,12 @@ class Pane(QWidget):
     def edit_last(self) -> None:
         user_messages = (each for each in reversed(self.conversation.branch) if each.role == "user")
         if message := next(user_messages, None):
+            self._edited_from_box = message.id
             self.transcript.edit(message.id)
+
+    def scroll_page(self, step: int) -> None:
+        bar = self.transcript.verticalScrollBar()
+        bar.setValue(bar.value() + step * bar.pageStep())
 
     def copy_reply(self) -> None:
         replies = (each for each in reversed(self.conversation.branch) if each.role == "assistant")
@@ -231,6 +239,7 @@ class Pane(QWidget):
 
     def _apply_settings(self, settings: Settings) -> None:
         self.box.editor.enter_sends = settings.send_key == "enter"
+        self.transcript.set_enter_sends(settings.send_key == "enter")
         # A chat that has no model of its own follows the one that was used last.
         self.header.picker.show_model(self.conversation.model)
         self.show_destinations()
@@ -265,6 +274,9 @@ class Pane(QWidget):
 
     def _keep_edit(self, message: str, text: str | None) -> None:
         self.conversation.keep_edit(message, text)
+        if text is None and message == self._edited_from_box:
+            self._edited_from_box = None
+            self.box.setFocus()
 
     def _fill(self, text: str) -> None:
         self._filling = True

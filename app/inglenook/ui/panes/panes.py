@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QSplitter, QWidget
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import ChatSettings
 from inglenook.ui.panes.pane import Pane
+from inglenook.ui.panes.typing_redirect import TypingRedirect
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
@@ -49,6 +50,7 @@ class Panes(QSplitter):
         self._rows = [QSplitter(self, childrenCollapsible=False) for _ in range(2)]
         self._arranged: tuple[int, ...] = ()
         self._rows[0].splitterMoved.connect(self._dragged)
+        TypingRedirect(self, lambda: self.active.box.editor)
         self.changed.connect(self._keep)
         self.changed.connect(self._show_destinations)
         if isinstance(app := QApplication.instance(), QApplication):

@@ -119,6 +119,7 @@ class MessageView(QWidget):
             elif kind in self._optional:
                 self._remove(self._optional.pop(kind))
         self._show_footer()
+        self._show_send_key()
         if display.message.state != "writing":
             self.setAccessibleDescription(self.spoken())
 
@@ -193,6 +194,8 @@ class MessageView(QWidget):
         """Show the editor with `text` in it, and leave the focus where it is."""
         confirm = self.tr("Send") if self._mine else self.tr("Save")
         self._editor = MessageEditor(self._theme, text, confirm, self)
+        self._editor.may_be_empty = any(f.is_image for f in self.display.message.attachments)
+        self._show_send_key()
         self._add(self._editor)
         self._editor.box.textChanged.connect(self._report_edit)
         self._editor.confirmed.connect(self._confirm_edit)
@@ -201,6 +204,11 @@ class MessageView(QWidget):
             view.hide()
         self._show_footer()
         return self._editor
+
+    def _show_send_key(self) -> None:
+        if self._editor:
+            note = self.tr("The old version is kept.")
+            self._editor.show_send_key(self.display.enter_sends, note)
 
     def _report_edit(self) -> None:
         self.editing.emit(

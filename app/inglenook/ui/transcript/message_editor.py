@@ -1,17 +1,19 @@
 """The editor that takes the place of a message's text while the user changes it."""
 
+import sys
+
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.parts import MessagePart
-from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, set_tooltip
+from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.widgets.editor import Editor
 
 
 class MessageEditor(MessagePart):
-    """Ctrl+Enter confirms, Esc cancels, and Enter inserts a line break."""
+    """The key that sends a message confirms, and Esc cancels."""
 
     confirmed = Signal(str)
     abandoned = Signal()
@@ -19,8 +21,9 @@ class MessageEditor(MessagePart):
     def __init__(self, theme: Theme, text: str, confirm: str, parent: QWidget) -> None:
         super().__init__(theme, parent)
         self.setObjectName("messageEditor")
+        self.may_be_empty = False
+        """True for a message with an image, which needs no text."""
         self.box = Editor(self)
-        self.box.enter_sends = False
         self.box.setAccessibleName(self.tr("Edit the message"))
         self.box.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.box.set_text(text)
@@ -34,21 +37,31 @@ class MessageEditor(MessagePart):
         cancel = Button(self.tr("Cancel"), "quiet", self)
         cancel.clicked.connect(self.abandoned)
         self._confirm = Button(confirm, "primary", self)
-        keys = QKeySequence("Ctrl+Return").toString(QKeySequence.SequenceFormat.NativeText)
-        set_tooltip(self._confirm, keys)
+        self._keys = Label(kind="small", wrap=True)
+        self._keys.setIndent(2)
+        self._keys.setMinimumWidth(1)
         self._confirm.clicked.connect(self._finish)
         self.box.submitted.connect(self._confirm.click)
         buttons = QHBoxLayout()
         buttons.setSpacing(8)
-        buttons.addSpacing(2)
-        buttons.addWidget(ElidedLabel(self.tr("The old version is kept."), "small", self), 1)
+        buttons.addStretch()
         buttons.addWidget(cancel)
         buttons.addWidget(self._confirm)
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 10, 10, 10)
         column.addWidget(self.box)
         column.addWidget(self._refusal)
+        column.addWidget(self._keys)
         column.addLayout(buttons)
+
+    def show_send_key(self, enter_sends: bool, note: str = "") -> None:
+        """Confirm with Enter, or else with Ctrl+Enter, and say so, followed by `note`."""
+        self.box.enter_sends = enter_sends
+        control = "⌘" if sys.platform == "darwin" else "Ctrl"
+        key = self.tr("Enter") if enter_sends else self.tr("{}+Enter").format(control)
+        keys = self.tr("{} to {}, Esc to cancel.").format(key, self._confirm.text().lower())
+        self._keys.setText(f"{keys} {note}".strip())
+        self.box.setAccessibleDescription(self._keys.text())
 
     def event(self, event: QEvent) -> bool:
         handled = super().event(event)
@@ -69,7 +82,7 @@ class MessageEditor(MessagePart):
         return True
 
     def _check(self) -> None:
-        self._confirm.setEnabled(bool(self.box.toPlainText().strip()))
+        self._confirm.setEnabled(self.may_be_empty or bool(self.box.toPlainText().strip()))
 
     def _finish(self) -> None:
         self.confirmed.emit(self.box.text())

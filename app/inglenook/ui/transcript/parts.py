@@ -31,6 +31,7 @@ class MessageDisplay(Struct, frozen=True):
     cut: ReplyReport | None
     """On the first message after the cut of a long chat, the last reply's report. Else None."""
     images: "ImageDisplay | None" = None
+    enter_sends: bool = True
 
     @property
     def streaming(self) -> bool:

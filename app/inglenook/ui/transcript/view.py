@@ -86,6 +86,7 @@ class Transcript(VirtualMessageList):
         self._place_of: Callable[[str], SiblingPosition] = _no_siblings
         self._activity: Activity | None = None
         self._busy = False
+        self._enter_sends = True
         self._report: ReplyReport | None = None
         self._switching_branch = False
         self._search = TextFinder()
@@ -154,6 +155,12 @@ class Transcript(VirtualMessageList):
             self._busy = busy
             self._redraw()
 
+    def set_enter_sends(self, enter_sends: bool) -> None:
+        """Whether Enter confirms an edit, or only Ctrl+Enter does."""
+        if enter_sends != self._enter_sends:
+            self._enter_sends = enter_sends
+            self._redraw()
+
     def edit(self, message_id: str) -> None:
         """Open the editor in place of a message."""
         if (index := self._indexes.get(message_id)) is not None:
@@ -220,6 +227,7 @@ class Transcript(VirtualMessageList):
             self._busy,
             self._report if self._report and message.id == self._report.first_sent else None,
             self.images,
+            self._enter_sends,
         )
 
     def _build(self, index: int) -> MessageView:

@@ -182,5 +182,7 @@ def test_the_editor_grows_with_its_text(transcript, qtbot):
     transcript.edit("mine")
     before = on_screen(transcript)["reply"]
     for _ in range(3):
-        qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Return)
+        qtbot.keyClick(
+            QApplication.focusWidget(), Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier
+        )
     qtbot.waitUntil(lambda: on_screen(transcript)["reply"] > before + 40)
