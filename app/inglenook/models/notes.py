@@ -10,7 +10,7 @@ def drafting_notes(model: LoadedModel) -> tuple[str, ...]:
     """Which draft model or MTP layers a loaded model uses, and why it does not use others."""
     if not (info := model.state.info):
         return ()
-    used = [f"Guessing ahead with {info.drafter}."] if info.drafter else []
+    used = [f"Speculative decoding with {info.drafter}."] if info.drafter else []
     return (*used, *info.drafter_notes, *([DRAFTER_CRASHED] if model.drafter_crashed else []))
 
 

@@ -1,8 +1,10 @@
 """Runs the server inside the app for as long as the settings say so."""
 
 import asyncio
+import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -22,8 +24,23 @@ _KEY_NAME = "server"
 
 class ServerState(Struct, frozen=True):
     address: str = ""
+    """Where a client on this computer connects."""
     has_key: bool = False
     problem: str = ""
+    network_address: str = ""
+    """Where other computers connect, if the server listens on every interface."""
+
+
+def serving_at(bound: str, has_key: bool) -> ServerState:
+    """0.0.0.0 and :: mean every interface to a server, and are no address for a client."""
+    url = urlsplit(bound)
+    if not (loopback := {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(url.hostname or "")):
+        return ServerState(bound, has_key)
+    here, outside = (
+        url._replace(netloc=f"{host}:{url.port}").geturl()
+        for host in (loopback, socket.gethostname())
+    )
+    return ServerState(here, has_key, network_address=outside)
 
 
 class InAppServer:
@@ -82,7 +99,7 @@ class InAppServer:
             recent=self.recent,
         )
         address = await self._running.enter_async_context(listening(served, self._applied, key))
-        return ServerState(address, bool(key))
+        return serving_at(address, bool(key))
 
     def _prepare(self) -> str | None:
         import inglenook.server.listening  # noqa: F401  Here, it does not hold up the window.

@@ -129,7 +129,7 @@ class DraftLoader:
 
     def _note(self, name: str, cause: str) -> None:
         log.info("drafter given up", drafter=name, cause=cause)
-        self._notes.append(f"Not guessing ahead with {name}: {cause.rstrip('.')}.")
+        self._notes.append(f"Not drafting with {name}: {cause.rstrip('.')}.")
 
     def _next_candidate(self) -> Candidate | None:
         """Headers are slow to parse, so each file is read only when those before it will not do."""

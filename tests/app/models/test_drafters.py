@@ -40,14 +40,14 @@ async def test_the_smallest_chat_model_of_the_family_is_chosen(folder):
     tiny_model(folder / "base.gguf", layers=1, metadata={"tokenizer.chat_template": ""})
     tiny_model(folder / "other words.gguf", layers=1, vocabulary=600)
     async with open_services(EngineHost()) as services:
-        assert await notes_after_a_reply(services) == ("Guessing ahead with small.",)
+        assert await notes_after_a_reply(services) == ("Speculative decoding with small.",)
 
 
 async def test_mtp_layers_come_before_a_small_model(folder):
     with_mtp(folder, beside=True)
     tiny_model(folder / "small.gguf", layers=1, width=8, inner=8)
     async with open_services(EngineHost()) as services:
-        assert await notes_after_a_reply(services) == ("Guessing ahead with mtp-large.",)
+        assert await notes_after_a_reply(services) == ("Speculative decoding with mtp-large.",)
 
 
 async def test_nothing_is_loaded_for_drafting_when_it_is_switched_off(machine, folder):

@@ -283,7 +283,7 @@ def test_a_drafter_that_fails_in_a_reply_is_dropped_and_the_reply_goes_on(tmp_pa
         assert run(engine, asking(STORY)) == undrafted(loader, asking(STORY))
         info = engine.engine.info
     assert (with_drafter.drafter, info.drafter) == ("small", "")
-    assert info.drafter_notes == ("Not guessing ahead with small: its results are not numbers.",)
+    assert info.drafter_notes == ("Not drafting with small: its results are not numbers.",)
     assert info.predicted_bytes < with_drafter.predicted_bytes
     assert info.measured_bytes < with_drafter.measured_bytes
 

@@ -14,8 +14,7 @@ from inglenook.settings import SettingsFile
 from inglenook_engine.status import Watched
 
 _FALLBACK_REMEDY = (
-    " If your client fixes the name, choose a model for unknown names in Settings, "
-    "or with --fallback-model."
+    " If your client fixes the name, choose a fallback model in Settings, or with --fallback-model."
 )
 
 

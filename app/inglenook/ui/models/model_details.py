@@ -13,7 +13,8 @@ from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.projector_offer import ProjectorOffer
-from inglenook.ui.panels.sampling import sampling_rows
+from inglenook.ui.settings.chat_rows import sampling_rows
+from inglenook.ui.settings.model_rows import AUTOMATIC, CPU_ONLY, devices_row, load_rows
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
 from inglenook.ui.widgets.forms import Form, FormField, FormRow
@@ -21,7 +22,6 @@ from inglenook.ui.window.shell import Shell, follow, open_folder
 
 CONTROL_WIDTH = 9
 TYPING_MS = 600
-AUTOMATIC, CPU_ONLY = "automatic", "cpu"
 
 
 class ModelDetails(ScrollingColumn):
@@ -96,66 +96,19 @@ class ModelDetails(ScrollingColumn):
         self.get_projector.show_model(model.name)
 
     def _add_overrides(self) -> None:
-        automatic = self.tr("Automatic")
-        switch = {None: automatic, True: self.tr("On"), False: self.tr("Off")}
-        caches = {"f16": self.tr("Full (f16)"), "q8_0": self.tr("Half (q8_0)")}
-        caches["q4_0"] = self.tr("Quarter (q4_0)")
         rows: list[FormRow | str] = [
-            FormRow(
-                "load.context",
-                self.tr("Context"),
-                self.tr("How much of a chat it can see, in tokens. A number is a fixed limit."),
-                blank=self.tr("Grows as needed"),
-            ),
-            FormRow(
-                "load.context_before_speed",
-                self.tr("Put context before speed"),
-                self.tr("Lets layers move off the GPU to grow past 32,768 tokens."),
-            ),
-            FormRow(
-                "load.gpu_layers",
-                self.tr("Layers on the GPU"),
-                self.tr("Fewer need less of its memory, and are slower."),
-                blank=automatic,
-            ),
-            FormRow(
-                "load.cache_type",
-                self.tr("Cache type"),
-                self.tr("A smaller one makes room for more context."),
-                caches,
-            ),
-            FormRow("load.flash_attention", self.tr("Flash attention"), choices=switch),
-            FormRow(
-                "load.experts_on_cpu",
-                self.tr("Experts on the CPU"),
-                self.tr("For large mixture-of-experts models."),
-                switch,
-            ),
-            FormRow(
-                "load.image_tokens",
-                self.tr("Max image tokens"),
-                self.tr("Fewer make an image quicker to read, and its details harder to see."),
-                blank=automatic,
-            ),
-            FormRow("threads", self.tr("Threads"), blank=automatic),
-            FormRow(
-                "load.chat_template",
-                self.tr("Chat template"),
-                self.tr("In Jinja."),
-                blank=self.tr("The model’s own"),
-            ),
+            *load_rows(),
             self.tr("Sampling in chats"),
             *(replace(row, blank=row.blank or self.tr("Model’s own")) for row in sampling_rows()),
         ]
         self.form = Form(self._edited, rows, CONTROL_WIDTH)
         self.form.changed.connect(self._edit)
-        places = {AUTOMATIC: automatic, CPU_ONLY: self.tr("The CPU only")}
-        self.devices = FormField(FormRow("", self.tr("Run on"), choices=places), str, CONTROL_WIDTH)
+        self.devices = FormField(devices_row(), str, CONTROL_WIDTH)
         self.devices.edited.connect(self._edit_devices)
         self.reset = Button(self.tr("Reset"), "link")
         self.reset.clicked.connect(self._reset)
         heading = QHBoxLayout()
-        heading.addWidget(Label(self.tr("Expert settings"), "heading"), 1)
+        heading.addWidget(Label(self.tr("Model settings"), "heading"), 1)
         heading.addWidget(self.reset)
         hint = self.tr("Inglenook chooses these for you. A change applies from the next message.")
         self.overrides = QWidget()

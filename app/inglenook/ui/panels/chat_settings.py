@@ -11,7 +11,13 @@ from inglenook.ui.panels.json_answer import JsonAnswerSetting
 from inglenook.ui.panels.model_sampling import ModelSamplingLinks
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.panels.remote_context import RemoteContextSetting
-from inglenook.ui.panels.sampling import effort_titles, sampling_rows
+from inglenook.ui.settings.chat_rows import (
+    effort_titles,
+    sampling_rows,
+    summarise_row,
+    system_prompt_row,
+    thinking_rows,
+)
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton, Label
 from inglenook.ui.widgets.forms import DropDown, Form, FormRow, value_at
@@ -48,21 +54,14 @@ class ChatSettingsPanel(Panel):
         top.addWidget(self.delete)
         self.default = QCheckBox(self.tr("Start new chats with this preset"))
         rows: list[FormRow | str] = [
-            FormRow(
-                "system_prompt", self.tr("System prompt"), blank=self.tr("How it should answer")
-            ),
-            FormRow("thinking", self.tr("Think before answering")),
-            FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=effort_titles(())),
-            FormRow(
-                "summarise",
-                self.tr("Summarise a long chat"),
-                self.tr("When off, messages that no longer fit are left out."),
-            ),
+            system_prompt_row(),
+            *thinking_rows(),
+            summarise_row(),
             self.tr("Sampling"),
             *sampling_rows(),
         ]
-        self.form = Form(conversation.chat.value.settings, rows, control_width=8)
-        self.remote_context = RemoteContextSetting(shell, conversation, control_width=8)
+        self.form = Form(conversation.chat.value.settings, rows, control_width=7)
+        self.remote_context = RemoteContextSetting(shell, conversation, control_width=7)
         body = ScrollingColumn(side=16, top=0)
         body.column.addWidget(self.context)
         body.column.addWidget(self.default)

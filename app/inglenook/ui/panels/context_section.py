@@ -40,7 +40,7 @@ class ContextSection(QWidget):
         self.allow = Button(self.tr("Allow a longer context"))
         self.allow.hide()
         heading = QHBoxLayout()
-        heading.addWidget(Label(self.tr("Context"), "heading"), 1)
+        heading.addWidget(Label(self.tr("Context length"), "heading"), 1)
         heading.addWidget(self.change)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 12)

@@ -1,4 +1,4 @@
-"""The "Answer in JSON" setting, with a schema that is checked as it is typed."""
+"""The "Structured output" setting, with a schema that is checked as it is typed."""
 
 import asyncio
 
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from PySide6.QtWidgets import QScrollBar, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
+from inglenook.ui.settings.chat_rows import json_row
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.widgets.forms import Form, FormRow
 from inglenook.ui.window.shell import Shell, follow
@@ -33,8 +34,13 @@ class JsonAnswerSetting(QWidget):
         self._typed = _JsonForm()
         self._checking = shell.latest_task(self)
         rows = [
-            FormRow("on", self.tr("Answer in JSON"), self.tr("Also say so in your message.")),
-            FormRow("schema", self.tr("JSON schema"), blank=self.tr("Any object")),
+            json_row(),
+            FormRow(
+                "schema",
+                self.tr("JSON schema"),
+                self.tr("The shape of the reply."),
+                blank=self.tr("Any object"),
+            ),
         ]
         self.form = Form(self._typed, rows, control_width=6)
         self.problem = Label(kind="error", wrap=True)

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.panes.panes import Panes
+from inglenook.ui.widgets.setting_row import reveal_setting
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
 
@@ -35,8 +36,12 @@ class PanelHost(QWidget):
         if panel := self._show(Command.SUMMARY):
             panel.first.setFocus()
 
-    def show_chat_settings(self) -> None:
-        self._show(Command.CHAT_SETTINGS)
+    def show_chat_settings(self, setting: str = "") -> None:
+        """Open Chat settings, at the setting of this title if one is given."""
+        panel = self._show(Command.CHAT_SETTINGS)
+        if panel and setting and not reveal_setting(panel, setting):
+            words = self.tr("{} does not apply to this chat’s model.")
+            self._shell.notice.tell(words.format(setting))
 
     def dismiss(self) -> None:
         self._panes.active.box.setFocus()

@@ -17,7 +17,7 @@ from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.images.thumbnails import ThumbnailFlow
 from inglenook.ui.images.viewer import NamedImage
 from inglenook.ui.panels.panel import Panel
-from inglenook.ui.panels.sampling import sampling_rows
+from inglenook.ui.settings.chat_rows import sampling_rows
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import IconButton, Label
 from inglenook.ui.widgets.forms import value_at

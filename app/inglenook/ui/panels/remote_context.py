@@ -16,7 +16,7 @@ class RemoteContextSetting(Form):
             return QCoreApplication.translate("", text)
 
         hint = tr("In tokens, as set on its server. For all chats.")
-        row = FormRow("load.context", tr("Context"), hint, blank=tr("As listed"))
+        row = FormRow("load.context", tr("Context length"), hint, blank=tr("As listed"))
         super().__init__(ModelSettings(), [row], control_width)
         self._shell, self._conversation = shell, conversation
         self.changed.connect(self._save)

@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QPlainTextEdit
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Summary
 from inglenook.ui.panels.panel import Panel
+from inglenook.ui.settings.chat_rows import summarise_row
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label, ThinProgress, set_kind
-from inglenook.ui.widgets.forms import DropDown, Form, FormRow
+from inglenook.ui.widgets.forms import DropDown, Form
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
@@ -25,9 +26,7 @@ class SummaryPanel(Panel):
         self._shown: tuple[str | None, Summary | None] = None, None
         """The summary in the editor, after the id of the message that holds it."""
         self._filling = False
-        hint = self.tr("When off, messages that no longer fit are left out. None is ever deleted.")
-        row = FormRow("summarise", self.tr("Summarise a long chat"), hint)
-        self.form = Form(conversation.chat.value.settings, [row], control_width=8)
+        self.form = Form(conversation.chat.value.settings, [summarise_row()], control_width=8)
         self.choice = DropDown()
         self.choice.setAccessibleName(self.tr("Which summary"))
         self.choice.setMinimumWidth(1)

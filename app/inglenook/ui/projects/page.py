@@ -10,10 +10,10 @@ from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout
 from inglenook.chats.project import Project
 from inglenook.chats.records import ChatSettings
 from inglenook.tools.records import FILES, PYTHON
-from inglenook.ui.panels.sampling import effort_titles, sampling_rows
 from inglenook.ui.panes.model_picker import ModelPicker
 from inglenook.ui.projects.commands import ProjectCommands
 from inglenook.ui.projects.file_list import ProjectFileList
+from inglenook.ui.settings.chat_rows import sampling_rows, thinking_rows
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label
 from inglenook.ui.widgets.editor import files_in
@@ -106,11 +106,7 @@ class ProjectPage(ScrollingColumn):
         row.addWidget(self.model)
         row.addWidget(self._any_model)
         self.column.addLayout(row)
-        rows = [
-            FormRow("thinking", self.tr("Think before answering")),
-            FormRow("reasoning_effort", self.tr("Reasoning effort"), choices=effort_titles()),
-        ]
-        self.thinking = Form(self._project.settings, rows, CONTROL_WIDTH)
+        self.thinking = Form(self._project.settings, thinking_rows(), CONTROL_WIDTH)
         self.column.addWidget(self.thinking)
         self.tools: dict[str, QCheckBox] = {}
         self._tool_column = QVBoxLayout()

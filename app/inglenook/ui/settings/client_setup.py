@@ -2,11 +2,12 @@
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QGuiApplication, QShowEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
 from inglenook.server.client_setups import CLIENTS, Target
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.widgets.forms import DropDown
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -44,9 +45,11 @@ class ClientSetup(QWidget):
         )
         self._copy = CopyTextButton(self.tr("Copy the set-up lines"))
         self.lines = Label(wrap=True)
+        self.lines.setMinimumWidth(1)
         self.lines.setObjectName("setupLines")
         self.lines.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        row = QHBoxLayout()
+        row = WrappingRow()
+        row.setSpacing(8)
         row.addWidget(Label(self.tr("Set up")))
         row.addWidget(self.client)
         row.addWidget(self.model, 1)

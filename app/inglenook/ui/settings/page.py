@@ -1,121 +1,157 @@
-"""The Settings page. A new setting is a field of `Settings` and one row here."""
+"""The Settings page: its tabs of sections, and the search that covers them all."""
 
-from msgspec.structs import asdict
-from PySide6.QtWidgets import QHBoxLayout
+from typing import Literal
 
-from inglenook.settings import Settings
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QHideEvent, QKeyEvent
+from PySide6.QtWidgets import QFrame, QTabBar, QVBoxLayout, QWidget
+
+from inglenook.ui.settings import app_rows
+from inglenook.ui.settings.data_section import DataSection
+from inglenook.ui.settings.elsewhere_section import elsewhere_sections
+from inglenook.ui.settings.form_section import FormSection
 from inglenook.ui.settings.remotes_section import RemotesSection
 from inglenook.ui.settings.rpc_section import RpcSection
+from inglenook.ui.settings.section import SettingsSection, line_edit
 from inglenook.ui.settings.server_section import ServerSection
-from inglenook.ui.widgets.columns import ScrollingColumn
-from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
-from inglenook.ui.widgets.forms import Form, FormRow
-from inglenook.ui.window.actions import Command
-from inglenook.ui.window.shell import Shell, follow, open_folder
+from inglenook.ui.widgets.columns import PAGE_WIDTH, ScrollingColumn, centred
+from inglenook.ui.widgets.controls import Label
+from inglenook.ui.widgets.wrapping_row import WrappingRow
+from inglenook.ui.window.shell import Shell
 
-TEXT_SIZES = (70, 80, 90, 100, 110, 125, 150, 175, 200)
+Tab = Literal["general", "engine", "server", "remote", "data"]
+ANNOUNCE_MS = 600
 
 
-class SettingsPage(ScrollingColumn):
+class SettingsPage(QWidget):
+    chat_setting_wanted = Signal(str)
+    """Emitted with the title of a search result that is set in Chat settings."""
+    model_setting_wanted = Signal(str)
+    """Emitted with the title of a search result that is set for each model."""
+
     def __init__(self, shell: Shell) -> None:
-        super().__init__(side=24, top=24)
+        super().__init__()
         self._shell = shell
-        settings, folder = shell.services.settings, shell.services.folders.data
-        self.form = Form(settings.value, self._rows(), control_width=9)
-        show = Button(self.tr("Open the data folder"))
-        where = QHBoxLayout()
-        where.addWidget(ElidedLabel(str(folder), "dim"), 1)
-        where.addWidget(show)
-        self.column.addWidget(Label(self.tr("Settings"), "title"))
-        self.column.addWidget(self.form)
-        for section in (ServerSection, RemotesSection, RpcSection):
-            self.column.addWidget(section(shell))
-        self.column.addSpacing(12)
-        self.column.addWidget(Label(self.tr("Your data"), "heading"))
-        self.column.addLayout(where)
-        backups = QHBoxLayout()
-        for command in (Command.BACK_UP, Command.RESTORE):
-            backups.addWidget(button := Button(command.title))
-            button.clicked.connect(shell.actions[command].trigger)
-        backups.addStretch()
-        self.column.addLayout(backups)
-        self.column.addStretch()
-        self.setFocusProxy(self.form.fields["theme"].control)
-        show.clicked.connect(lambda: open_folder(folder))
-        self.form.changed.connect(self._change)
-        follow(self, settings, self.form.show_record)
-
-    def _change(self, settings: Settings) -> None:
-        before = asdict(self._shell.services.settings.value)
-        self._shell.change_settings(
-            **{name: value for name, value in asdict(settings).items() if value != before[name]}
+        self.search = line_edit(self.tr("Search settings"))
+        self.search.addAction(
+            shell.theme.icon("magnifying-glass"), self.search.ActionPosition.LeadingPosition
         )
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
+        self.tabs.setAccessibleName(self.tr("Sections of the settings"))
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.found = Label(kind="dim")
+        self._body = ScrollingColumn(side=24, top=4)
+        self._arrange()
+        self._sections: dict[Tab, list[SettingsSection]] = {}
+        self._elsewhere: list[SettingsSection] = []
+        self._body.column.addStretch()
+        self._add_tabs()
+        self._announcing = QTimer(self, singleShot=True, interval=ANNOUNCE_MS)
+        self._announcing.timeout.connect(self._announce)
+        self.setFocusProxy(self.search)
+        self.search.textChanged.connect(self._show)
+        self.search.returnPressed.connect(self._go_to_first_result)
+        self.tabs.currentChanged.connect(self._show)
+        self._show()
 
-    def _rows(self) -> list[FormRow | str]:
-        themes = {
-            "system": self.tr("As the system"),
-            "light": self.tr("Light"),
-            "dark": self.tr("Dark"),
-        }
-        return [
-            self.tr("Appearance"),
-            FormRow("theme", self.tr("Theme"), choices=themes),
-            FormRow("text_size", self.tr("Text size"), choices={n: f"{n}%" for n in TEXT_SIZES}),
-            self.tr("Chats"),
-            FormRow(
-                "send_key",
-                self.tr("Send with"),
-                self.tr("Shift+Enter always starts a new line."),
-                {"enter": self.tr("Enter"), "ctrl+enter": self.tr("Ctrl+Enter")},
-            ),
-            FormRow(
-                "write_titles",
-                self.tr("Let the model write titles"),
-                self.tr("Otherwise a chat is named after its first words."),
-            ),
-            FormRow(
-                "read_ahead",
-                self.tr("Read ahead"),
-                self.tr("The model loads and reads while you type, so replies start sooner."),
-            ),
+    def show_tab(self, tab: Tab) -> None:
+        self.search.clear()
+        self.tabs.setCurrentIndex([*self._sections].index(tab))
+        self._sections[tab][0].focus_first()
+
+    def open_search(self) -> None:
+        self.search.setFocus()
+        self.search.selectAll()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape and self.search.text():
+            self.search.setFocus()
+            self.search.clear()
+        elif event.key() == Qt.Key.Key_Down and self.search.hasFocus():
+            self._go_to_first_result()
+        else:
+            super().keyPressEvent(event)
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        if not event.spontaneous():
+            self.search.clear()
+
+    def _arrange(self) -> None:
+        top = QFrame(maximumWidth=PAGE_WIDTH)
+        top.setObjectName("modelsTop")
+        title = WrappingRow()
+        title.setSpacing(32)
+        title.addWidget(Label(self.tr("Settings"), "title"))
+        title.addWidget(self.search, 1)
+        heading = QVBoxLayout(top)
+        heading.setContentsMargins(0, 24, 0, 0)
+        heading.setSpacing(8)
+        heading.addLayout(title)
+        heading.addWidget(self.tabs)
+        heading.addWidget(self.found)
+        self.found.setContentsMargins(0, 9, 0, 9)  # As tall as the tabs, whose place it takes.
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addLayout(centred(top, 24))
+        column.addWidget(self._body, 1)
+
+    def _add_tabs(self) -> None:
+        shell = self._shell
+        self._add_tab(
+            "general",
+            self.tr("General"),
+            FormSection(shell, self.tr("Appearance"), app_rows.appearance_rows()),
+            FormSection(shell, self.tr("Chats"), app_rows.chatting_rows()),
+        )
+        self._add_tab(
+            "engine",
             self.tr("Engine"),
-            FormRow(
-                "engine.replies_at_once",
-                self.tr("Replies at once"),
-                self.tr("For each model. More wait their turn."),
-            ),
-            FormRow(
-                "engine.queue_limit",
-                self.tr("Replies that may wait"),
-                self.tr("Past this, a new one is refused."),
-            ),
-            FormRow(
-                "engine.threads",
-                self.tr("Threads"),
-                self.tr("Shared by the loaded models. Automatic uses fewer on a busy computer."),
-                blank=self.tr("Automatic"),
-            ),
-            FormRow(
-                "engine.speculate",
-                self.tr("Guess ahead"),
-                self.tr(
-                    "Faster replies, from repeated text, a small model of the library or the "
-                    "model's MTP layers. The model checks every guess."
-                ),
-            ),
-            FormRow(
-                "unload_after_minutes",
-                self.tr("Minutes before an idle model unloads"),
-                self.tr("0 keeps models loaded."),
-            ),
-            FormRow(
-                "disk_cache_gb",
-                self.tr("Disk for what models have read, in GB"),
-                self.tr("A long chat then resumes at once. 0 keeps nothing."),
-            ),
-            FormRow(
-                "helper_process",
-                self.tr("Run each model in a helper process"),
-                self.tr("If a model crashes, the window lives on. It applies from the next load."),
-            ),
-        ]
+            FormSection(shell, self.tr("Performance"), app_rows.speed_rows()),
+            FormSection(shell, self.tr("Loading models"), app_rows.loading_rows()),
+        )
+        self._add_tab("server", self.tr("Server"), ServerSection(shell))
+        self._add_tab("remote", self.tr("Remote"), RemotesSection(shell), RpcSection(shell))
+        self._add_tab("data", self.tr("Data"), DataSection(shell))
+
+    def _add_tab(self, tab: Tab, title: str, *sections: SettingsSection) -> None:
+        self.tabs.addTab(title)
+        self._sections[tab] = [*sections]
+        for section in sections:
+            section.search_text += f" {title}"
+            self._add_section(section)
+
+    def _add_section(self, section: SettingsSection) -> None:
+        self._body.column.insertWidget(self._body.column.count() - 1, section)
+
+    @property
+    def _all(self) -> list[SettingsSection]:
+        return [*(each for tab in self._sections.values() for each in tab), *self._elsewhere]
+
+    def _show(self) -> None:
+        query = self.search.text().strip()
+        if query and not self._elsewhere:
+            self._elsewhere = elsewhere_sections(
+                self._shell, self.chat_setting_wanted.emit, self.model_setting_wanted.emit
+            )
+            for section in self._elsewhere:
+                self._add_section(section)
+        in_tab, count = [*self._sections.values()][self.tabs.currentIndex()], 0
+        for section in self._all:
+            count += (found := section.narrow(query))
+            section.setVisible(found > 0 if query else section in in_tab)
+        words = {0: self.tr("No setting matches"), 1: self.tr("1 result")}
+        self.found.setText(words.get(count, self.tr("{} results").format(count)))
+        self.found.setVisible(bool(query))
+        self.tabs.setHidden(bool(query))
+        self._body.verticalScrollBar().setValue(0)
+        self._announcing.start()
+
+    def _announce(self) -> None:
+        if self.found.isVisible():
+            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, self.found.text()))
+
+    def _go_to_first_result(self) -> None:
+        if first := next((section for section in self._all if section.isVisible()), None):
+            first.focus_first()

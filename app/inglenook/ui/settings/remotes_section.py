@@ -16,6 +16,7 @@ class RemotesSection(SettingsSection):
                 "Add an OpenAI-compatible server, such as llama-server, vLLM or another Inglenook. "
                 "What you send to its models leaves this computer, and only https encrypts it."
             ),
+            self.tr("provider endpoint connection base URL API key cloud Ollama OpenRouter"),
         )
         self.servers = ServerList(
             {self.tr("Refresh"): self._ask, self.tr("Remove"): self._remove_soon}

@@ -16,11 +16,13 @@ class RpcSection(SettingsSection):
         self._services = shell.services
         self._states: dict[str, str] = {}
         self.introduce(
-            self.tr("One model over several computers"),
+            self.tr("RPC servers"),
             self.tr(
-                "Add llama.cpp RPC servers, and they hold a model’s layers as GPUs do. They have "
-                "no password and no encryption, so use a trusted network or an SSH tunnel."
+                "Run one model over several computers: llama.cpp’s RPC servers hold its layers. "
+                "They have no password and no encryption, so use a trusted network "
+                "or an SSH tunnel."
             ),
+            self.tr("distributed cluster split"),
         )
         self.servers = ServerList({self.tr("Check"): self._check, self.tr("Remove"): self._remove})
         self.address = line_edit(self.tr("Address of an RPC server"), "192.168.1.20:50052")

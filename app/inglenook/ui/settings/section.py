@@ -2,11 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
+from inglenook.ui.settings.matching import matches
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label, LabelKind, set_kind
+from inglenook.ui.widgets.setting_row import SettingRow
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
+
+CONTROL_WIDTH = 9
 
 
 def line_edit(name: str, example: str = "", secret: bool = False) -> QLineEdit:
@@ -25,15 +31,44 @@ class SettingsSection(QWidget):
         self.note.hide()
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 12, 0, 0)
-        self.column.setSpacing(8)
+        self.column.setSpacing(12)
+        self.search_text = ""
+        """Words that find the whole section."""
+        self._entry: QWidget = self
 
-    def introduce(self, title: str, about: str) -> None:
-        self.column.addWidget(Label(title, "heading"))
-        self.column.addWidget(Label(about, "small", wrap=True))
+    def introduce(self, title: str, about: str = "", keywords: str = "") -> None:
+        self.search_text = f"{title} {about} {keywords}"
+        words = QVBoxLayout()
+        words.setSpacing(2)
+        words.addWidget(Label(title, "heading", wrap=True))
+        if about:
+            words.addWidget(Label(about, "small", wrap=True))
+        self.column.addLayout(words)
+
+    def narrow(self, query: str) -> int:
+        """Show only the rows that `query` finds, and count them. With no rows, it counts as one."""
+        rows = self.findChildren(SettingRow)
+        for row in rows:
+            row.setVisible(matches(query, f"{self.search_text} {row.search_text}"))
+        return sum(not row.isHidden() for row in rows) if rows else matches(query, self.search_text)
+
+    def focus_first(self) -> None:
+        controls = [row.control for row in self.findChildren(SettingRow) if not row.isHidden()]
+        (controls[0] if controls else self._entry).setFocus(Qt.FocusReason.TabFocusReason)
+
+    def add_button_row(
+        self, title: str, hint: str, text: str, press: Callable[[], object], keywords: str
+    ) -> None:
+        button = Button(text)
+        button.setAccessibleName(f"{title}: {text}")
+        button.clicked.connect(lambda: press())
+        self.column.addWidget(SettingRow(title, hint, button, CONTROL_WIDTH, keywords))
 
     def add_entry_row(self, name: str, add: Callable[[], object], *fields: QLineEdit) -> None:
         """Fields for a new server, with an Add button that screen readers call `name`."""
-        button, row = Button(self.tr("Add")), QHBoxLayout()
+        button, row = Button(self.tr("Add")), WrappingRow()
+        row.setSpacing(8)
+        self._entry = fields[0]
         button.setAccessibleName(name)
         button.clicked.connect(lambda: add())
         for field in fields:
@@ -88,7 +123,7 @@ class ServerList(QWidget):
 
     def _row(self, address: str) -> tuple[QWidget, Label]:
         row, state = QWidget(), Label(kind="small")
-        line = QHBoxLayout(row)
+        line = WrappingRow(row)
         line.setContentsMargins(0, 0, 0, 0)
         line.setSpacing(8)
         line.addWidget(ElidedLabel(address))

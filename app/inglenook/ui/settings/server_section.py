@@ -2,16 +2,20 @@
 
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from inglenook.server.in_app import KEY_VARIABLE, ServerState
 from inglenook.settings import Settings
 from inglenook.ui.settings.client_setup import ClientSetup, CopyTextButton
 from inglenook.ui.settings.recent_requests import RecentRequestList
-from inglenook.ui.settings.section import SettingsSection, line_edit
-from inglenook.ui.widgets.controls import Button, Label, set_kind, set_tooltip
+from inglenook.ui.settings.section import CONTROL_WIDTH, SettingsSection
+from inglenook.ui.widgets.controls import Button, Label, set_kind
 from inglenook.ui.widgets.forms import DropDown, Form, FormRow
+from inglenook.ui.widgets.setting_row import SettingRow
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
+
+FIELD_WIDTH = 13
 
 
 class ServerSection(SettingsSection):
@@ -19,31 +23,24 @@ class ServerSection(SettingsSection):
         super().__init__(shell)
         self._settings, self._switch = shell.services.settings, shell.services.server
         where = self._settings.value.server
-        self.introduce(
-            self.tr("Server"),
-            self.tr(
-                "Agents and editors can use your models as they would OpenAI’s or Anthropic’s."
-            ),
+        self.introduce(self.tr("Server"))
+        switch = FormRow(
+            "on",
+            self.tr("Local API server"),
+            self.tr("Agents and editors use your models as they would OpenAI’s or Anthropic’s."),
+            keywords=self.tr("developer endpoint compatible REST HTTP Claude Code Codex logs"),
         )
-        self.form = Form(where, [FormRow("on", self.tr("Serve other programs"))], control_width=9)
-        self.state = Label(wrap=True)
-        self.state.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.host = line_edit(self.tr("Listen on"), "127.0.0.1")
-        self.port = line_edit(self.tr("Port"))
-        self.key = line_edit(self.tr("API key"), secret=True)
-        self.origins = line_edit(self.tr("Web pages allowed"), "http://localhost:3000, …")
-        self.hosts = line_edit(self.tr("Other names of this computer"), "host.docker.internal, …")
-        self._forget = Button(self.tr("Remove the key"), "quiet")
-        self._copy = CopyTextButton(self.tr("Copy the address"))
-        self.fallback = DropDown()
-        self.fallback.setAccessibleName(self.tr("Model for unknown names"))
-        set_tooltip(self.fallback, self.tr("Some clients always ask for a model that you lack."))
-        self.fallback.setSizeAdjustPolicy(
-            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.form = Form(where, [switch], CONTROL_WIDTH)
+        self.column.addWidget(self.form)
+        self._add_state()
+        self._add_fields()
         self.setup, self.recent = ClientSetup(shell), RecentRequestList(shell)
-        self._details = QWidget()
-        self._arrange()
+        self._while_on = QWidget()
+        parts = QVBoxLayout(self._while_on)
+        parts.setContentsMargins(0, 0, 0, 0)
+        parts.addWidget(self.setup)
+        parts.addWidget(self.recent)
+        self.column.addWidget(self._while_on)
         self.host.setText(where.host)
         self.port.setText(str(where.port))
         self.origins.setText(", ".join(where.origins))
@@ -59,31 +56,72 @@ class ServerSection(SettingsSection):
         follow(self, self._settings, self._show_settings)
         follow(self, self._switch.state, self._show_state)
 
-    def _arrange(self) -> None:
-        key = QHBoxLayout()
-        key.addWidget(self.key, 1)
-        key.addWidget(self._forget)
-        rows = QFormLayout(self._details)
-        rows.setContentsMargins(0, 0, 0, 0)
-        rows.setHorizontalSpacing(16)
-        rows.setVerticalSpacing(8)
-        address = QHBoxLayout()
-        address.addWidget(self.state, 1)
-        address.addWidget(self._copy)
-        rows.addRow(address)
-        for line in (self.host, self.port, self.key, self.origins, self.hosts):
-            title = Label(line.accessibleName())
-            if line is self.key:
-                rows.addRow(title, key)
-            else:
-                rows.addRow(title, line)
-        rows.addRow(Label(self.fallback.accessibleName()), self.fallback)
-        for part in (self.form, self._details, self.note, self.setup, self.recent):
-            self.column.addWidget(part)
+    def narrow(self, query: str) -> int:
+        found = super().narrow(query)
+        self._while_on.setHidden(self.form.fields["on"].isHidden())
+        return found
+
+    def _add_state(self) -> None:
+        self.state = Label(wrap=True)
+        self.state.setMinimumWidth(1)
+        self.state.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._copy = CopyTextButton(self.tr("Copy the address"))
+        self._address = QWidget()
+        row = WrappingRow(self._address)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.addWidget(self.state, 1)
+        row.addWidget(self._copy)
+        self.column.addWidget(self._address)
+        self.column.addWidget(self.note)
+
+    def _add_fields(self) -> None:
+        self.host, self.port = QLineEdit(placeholderText="127.0.0.1"), QLineEdit()
+        self.key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
+        self.origins = QLineEdit(placeholderText="http://localhost:3000, …")
+        self.hosts = QLineEdit(placeholderText="host.docker.internal, …")
+        self.fallback = DropDown()
+        self._add_row(
+            self.host,
+            self.tr("Host"),
+            self.tr("127.0.0.1 serves this computer only, and 0.0.0.0 your network too."),
+            self.tr("listen bind IP address LAN expose local"),
+        )
+        self._add_row(self.port, self.tr("Port"), self.tr("Change it if another program uses it."))
+        key = self._add_row(
+            self.key,
+            self.tr("API key"),
+            self.tr("Clients must send it. Needed for any host but 127.0.0.1."),
+            self.tr("token password authentication security"),
+        )
+        self._forget = Button(self.tr("Remove the key"), "link")
+        key.column.addWidget(self._forget, 0, Qt.AlignmentFlag.AlignRight)
+        self._add_row(
+            self.origins,
+            self.tr("CORS origins"),
+            self.tr("The web pages that may call the server."),
+            self.tr("allowed cross-origin browser"),
+        )
+        self._add_row(
+            self.hosts,
+            self.tr("Trusted hosts"),
+            self.tr("Other names by which clients reach this computer."),
+            self.tr("allowed Docker proxy"),
+        )
+        self._add_row(
+            self.fallback,
+            self.tr("Fallback model"),
+            self.tr("It answers when a client asks for a model that you lack."),
+            self.tr("default unknown names alias"),
+        )
+
+    def _add_row(self, control: QWidget, title: str, hint: str, keywords: str = "") -> SettingRow:
+        row = SettingRow(title, hint, control, FIELD_WIDTH, keywords)
+        self.column.addWidget(row)
+        return row
 
     def _show_settings(self, settings: Settings) -> None:
         self.form.show_record(settings.server)
-        self._details.setVisible(settings.server.on)
+        self._address.setVisible(settings.server.on)
         self.recent.setVisible(settings.server.on)
         self._show_fallback()
 
@@ -105,13 +143,14 @@ class ServerSection(SettingsSection):
     def _show_state(self, serving: ServerState) -> None:
         set_kind(self.state, "error" if serving.problem else "")
         working = self.tr("Serving at {}").format(serving.address) if serving.address else ""
+        if serving.network_address:
+            working += "\n" + self.tr("For other computers: {}").format(serving.network_address)
         self.state.setText(serving.problem or working or self.tr("Starting…"))
         self._copy.copied = serving.address
         for part in (self._copy, self.setup):
             part.setVisible(bool(serving.address))
         self._forget.setVisible(serving.has_key)
-        needed = self.tr("Needed for any address but 127.0.0.1")
-        self.key.setPlaceholderText(self.tr("A key is set") if serving.has_key else needed)
+        self.key.setPlaceholderText(self.tr("A key is set") if serving.has_key else "")
 
     def _apply(self) -> None:
         port = self.port.text().strip()
@@ -135,7 +174,9 @@ class ServerSection(SettingsSection):
 
     async def _set_key(self, key: str) -> str:
         kept = await self._switch.set_key(key)
-        return "" if kept or not key else self.no_keyring(KEY_VARIABLE)
+        if not key:
+            return ""
+        return self.tr("The key is saved.") if kept else self.no_keyring(KEY_VARIABLE)
 
 
 def _listed(line: QLineEdit) -> tuple[str, ...]:

@@ -32,11 +32,13 @@ class StatusLine(QWidget):
         grid.addWidget(self._light, 0, 0, Qt.AlignmentFlag.AlignVCenter)
         grid.addWidget(self.text, 0, 1)
         grid.addWidget(self.reason, 1, 1)
+        self._others = ElidedLabel(kind="small")
+        grid.addWidget(self._others, 2, 1)
         self._server_light = QFrame()
         self._server_light.setObjectName("statusLight")
         self.server = ElidedLabel(kind="small")
-        grid.addWidget(self._server_light, 2, 0, Qt.AlignmentFlag.AlignVCenter)
-        grid.addWidget(self.server, 2, 1)
+        grid.addWidget(self._server_light, 3, 0, Qt.AlignmentFlag.AlignVCenter)
+        grid.addWidget(self.server, 3, 1)
         follow(self, shell.services.models.status, self._show)
         follow(self, shell.services.server.state, self._show_server)
 
@@ -53,8 +55,9 @@ class StatusLine(QWidget):
         text = self._place(alive[0]) if alive else self.tr("No model loaded")
         if remote := self._shell.services.models.remote.named(self._model):
             text, reason = self.tr("Remote · {}").format(remote.server), ""
-        elif len(alive) > 1:
-            text += f" · +{len(alive) - 1}"
+        others = [model.name for model in (alive if remote else alive[1:])]
+        self._others.setText(self.tr("Also loaded: {}").format(", ".join(others)))
+        self._others.setVisible(bool(others))
         self.text.setText(text)
         self.reason.setText(reason)
         self.reason.setVisible(bool(reason))
@@ -66,9 +69,10 @@ class StatusLine(QWidget):
             self._shell.tasks.start(self._ask_why())
 
     def _show_server(self, state: ServerState) -> None:
-        serving = self.tr("Serving at {}").format(urlsplit(state.address).netloc)
+        address = state.network_address or state.address
+        serving = self.tr("Serving at {}").format(urlsplit(address).netloc)
         self.server.setText(self.tr("The server is not running") if state.problem else serving)
-        set_tooltip(self.server, state.problem or state.address)
+        set_tooltip(self.server, state.problem or address)
         set_kind(self._server_light, "warning" if state.problem else "ready")
         for part in (self._server_light, self.server):
             part.setVisible(bool(state.address or state.problem))

@@ -5,12 +5,11 @@ from typing import Any, get_type_hints
 
 import msgspec
 from msgspec import Struct, inspect
-from PySide6.QtCore import QEvent, QSignalBlocker, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal, SignalInstance
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QGridLayout,
     QLineEdit,
     QPlainTextEdit,
     QVBoxLayout,
@@ -18,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from inglenook.ui.widgets.controls import Label
+from inglenook.ui.widgets.setting_row import SettingRow
 
 
 class FormRow(Struct, frozen=True):
@@ -29,6 +29,8 @@ class FormRow(Struct, frozen=True):
     """The values to choose from, each with the label that the user sees."""
     blank: str = ""
     """The placeholder, which says what an empty field means."""
+    keywords: str = ""
+    """Other words that people search for it by, such as its names in other apps."""
 
 
 def value_at(record: Any, path: str) -> Any:
@@ -59,44 +61,32 @@ class DropDown(QComboBox):
         event.ignore()
 
 
-class FormField(QWidget):
-    """One row: its title, its control, and under them a hint or what is wrong."""
+class FormField(SettingRow):
+    """A row whose control edits a value of the type `kind`, and says what is wrong with it."""
 
     edited = Signal(str, object)
 
     def __init__(self, row: FormRow, kind: Any, control_width: int) -> None:
-        super().__init__()
-        self._row, self._kind, self._control_width = row, kind, control_width
+        self._row, self._kind = row, kind
         info = inspect.type_info(kind)
         self._info = info.types[0] if isinstance(info, inspect.UnionType) else info
-        self.control: QWidget
         self._read: Callable[[], Any]
         self.show_value: Callable[[Any], None]
         if row.choices:
-            self._choice(row.choices)
+            changed = self._choice(row.choices)
         elif isinstance(self._info, inspect.BoolType):
-            self._tick()
+            changed = self._tick()
         elif isinstance(self._info, inspect.IntType | inspect.FloatType):
-            self._number()
+            changed = self._number()
         else:
-            self._lines(listed=not isinstance(self._info, inspect.StrType))
-        self.control.setAccessibleName(row.title)
-        self.control.setAccessibleDescription(row.hint)
+            changed = self._lines(listed=not isinstance(self._info, inspect.StrType))
+        super().__init__(row.title, row.hint, self.control, control_width, row.keywords)
         self.set_blank(row.blank)
-        self.problem = Label(kind="error", wrap=True)
-        self.note = Label(kind="small", wrap=True)
-        self._arrange()
-        self._fit_text_size()
+        changed.connect(self._check)
 
     def set_blank(self, text: str) -> None:
         if isinstance(self.control, QLineEdit | QPlainTextEdit):
             self.control.setPlaceholderText(text)
-
-    def set_note(self, text: str) -> None:
-        """Show a line under the title, such as where the value comes from."""
-        self.note.setText(text)
-        self.note.setVisible(bool(text))
-        self.control.setAccessibleDescription(f"{self._row.hint} {text}".strip())
 
     def set_choices(self, choices: Mapping[Any, str], chosen: Any) -> None:
         """Replace the choices. It does not count as an edit."""
@@ -110,36 +100,7 @@ class FormField(QWidget):
                         box.addItem(title, value)
             self.show_value(chosen)
 
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.FontChange:
-            self._fit_text_size()
-
-    def _fit_text_size(self) -> None:
-        if isinstance(self.control, QLineEdit | QComboBox):
-            self.control.setFixedWidth(self._control_width * self.fontMetrics().height())
-
-    def _arrange(self) -> None:
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setHorizontalSpacing(16)
-        grid.setVerticalSpacing(4)
-        grid.setColumnStretch(0, 1)
-        words = QVBoxLayout()
-        words.setSpacing(0)
-        words.addWidget(Label(self._row.title, wrap=True))
-        if self._row.hint:
-            words.addWidget(Label(self._row.hint, "small", wrap=True))
-        words.addWidget(self.note)
-        self.note.hide()
-        grid.addLayout(words, 0, 0)
-        if isinstance(self.control, QPlainTextEdit):
-            grid.addWidget(self.control, 1, 0, 1, 2)
-        else:
-            grid.addWidget(self.control, 0, 1, Qt.AlignmentFlag.AlignRight)
-        grid.addWidget(self.problem, 2, 0, 1, 2)
-        self.problem.hide()
-
-    def _choice(self, choices: Mapping[Any, str]) -> None:
+    def _choice(self, choices: Mapping[Any, str]) -> SignalInstance:
         box = self.control = DropDown()
         for value, title in choices.items():
             box.addItem(title, value)
@@ -150,19 +111,19 @@ class FormField(QWidget):
             box.setCurrentIndex(box.findData(value))
 
         self._read, self.show_value = box.currentData, show
-        box.currentIndexChanged.connect(self._check)
+        return box.currentIndexChanged
 
-    def _tick(self) -> None:
+    def _tick(self) -> SignalInstance:
         box = self.control = QCheckBox()
         box.setObjectName("tick")
         self._read, self.show_value = box.isChecked, box.setChecked
-        box.toggled.connect(self._check)
+        return box.toggled
 
-    def _number(self) -> None:
+    def _number(self) -> SignalInstance:
         line = self.control = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
         self._read = lambda: self._parse(line.text().strip())
         self.show_value = lambda value: line.setText("" if value is None else f"{value:.12g}")
-        line.textChanged.connect(self._check)
+        return line.textChanged
 
     def _parse(self, text: str) -> float | None:
         if not text:
@@ -171,7 +132,7 @@ class FormField(QWidget):
             int(text) if isinstance(self._info, inspect.IntType) else float(text.replace(",", "."))
         )
 
-    def _lines(self, listed: bool) -> None:
+    def _lines(self, listed: bool) -> SignalInstance:
         box = self.control = QPlainTextEdit(tabChangesFocus=True)
         box.setFixedHeight((2 if listed else 6) * box.fontMetrics().lineSpacing() + 24)
         if listed:
@@ -183,7 +144,7 @@ class FormField(QWidget):
             )
         else:
             self._read, self.show_value = box.toPlainText, box.setPlainText
-        box.textChanged.connect(self._check)
+        return box.textChanged
 
     def _check(self) -> None:
         try:

@@ -28,7 +28,7 @@ EXPORTS: dict[Command, "Format"] = {
     Command.EXPORT_PDF: "pdf",
 }
 NEED_PROJECT = Command.NEW_PROJECT_CHAT, Command.SEARCH_PROJECT, Command.PROJECT
-NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY, Command.FIND)
+NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY)
 
 
 class CommandHandlers(QObject):
@@ -71,7 +71,7 @@ class CommandHandlers(QObject):
                 Command.RETRY: in_pane(Pane.retry),
                 Command.EDIT: in_pane(Pane.edit_last),
                 Command.COPY_REPLY: lambda: panes.active.copy_reply(),
-                Command.FIND: in_pane(Pane.open_find),
+                Command.FIND: pages.find_text,
                 Command.ANSWER_CALL: in_pane(lambda pane: pane.transcript.focus_waiting_call()),
                 Command.CHAT_TOOLS: in_pane(lambda pane: pane.tools.open_menu()),
                 Command.CHOOSE_MODEL: in_pane(Pane.offer_models),
@@ -112,6 +112,8 @@ class CommandHandlers(QObject):
         side.sidebar.chats.focus_changed.connect(self._enable)
         side.sidebar.chats.picked_changed.connect(self._enable)
         pages.currentChanged.connect(self._enable)
+        pages.chat_setting_wanted.connect(lambda _: pages.go(None))
+        pages.chat_setting_wanted.connect(panels.show_chat_settings)
         follow(self, filing.last_undo, self._enable)
         follow(self, shell.services.projects.stored, self._enable)
         follow(self, shell.services.chats.trashed, self._enable)
@@ -165,6 +167,7 @@ class CommandHandlers(QObject):
                 (Command.RENAME, Command.PIN, Command.DELETE),
                 listed or pointed or self._projects.pointed,
             ),
+            Command.FIND: conversation.branch or self._pages.current is Command.SETTINGS,
             Command.STOP: conversation.id in self._shell.services.chats.writing.value,
             Command.ANSWER_CALL: conversation.id in self._shell.services.chats.asking.value,
             Command.UNDO_DELETE: self._shell.services.chats.trashed.value,
@@ -195,7 +198,7 @@ class CommandHandlers(QObject):
         RestoreDialog(self._shell, self._pages.importer.restore, self._pages).open()
 
     def _resize_text(self, step: int) -> None:
-        from inglenook.ui.settings.page import TEXT_SIZES
+        from inglenook.ui.settings.app_rows import TEXT_SIZES
 
         now = self._shell.services.settings.value.text_size
         further = (size for size in TEXT_SIZES[::step] if (size - now) * step > 0)

@@ -8,15 +8,19 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from inglenook.ui.panes.panes import Panes
 from inglenook.ui.projects.commands import ProjectCommands
 from inglenook.ui.transfer.import_queue import ImportQueue
+from inglenook.ui.widgets.setting_row import reveal_setting
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
 
 if TYPE_CHECKING:
     from inglenook.ui.models.page import ModelsPage
+    from inglenook.ui.settings.page import SettingsPage, Tab
 
 
 class Pages(QStackedWidget):
     model_chosen = Signal(str)
+    chat_setting_wanted = Signal(str)
+    """Emitted with the title of a setting that a search has found in Chat settings."""
 
     def __init__(
         self, shell: Shell, panes: Panes, importer: ImportQueue, projects: ProjectCommands
@@ -31,6 +35,7 @@ class Pages(QStackedWidget):
         """The command that opened the page, or None while the panes show."""
         self._built: dict[Command | None, QWidget] = {None: panes}
         self._models: ModelsPage | None = None
+        self._settings: SettingsPage | None = None
         self.addWidget(panes)
 
     def go(self, page: Command | None) -> None:
@@ -67,11 +72,36 @@ class Pages(QStackedWidget):
         if self._models:
             self._models.show_model(name)
 
+    def show_settings(self, tab: "Tab") -> None:
+        self.go(Command.SETTINGS)
+        if self._settings:
+            self._settings.show_tab(tab)
+
+    def find_text(self) -> None:
+        """Search the settings if they are showing, and otherwise the active pane's chat."""
+        if self._settings and self.current is Command.SETTINGS:
+            self._settings.open_search()
+        else:
+            self.go(None)
+            self.panes.active.open_find()
+
+    def _show_model_setting(self, title: str) -> None:
+        name = self.panes.active.conversation.model or ""
+        if self._shell.services.models.remote.named(name):
+            self.chat_setting_wanted.emit(title)  # That is where its context length is set.
+            return
+        self.show_model(name)
+        if not (self._models and reveal_setting(self._models, title)):
+            self._shell.notice.tell(self.tr("Open a model to set its “{}”.").format(title))
+
     def _build(self, page: Command) -> QWidget:
         if page is Command.SETTINGS:
             from inglenook.ui.settings.page import SettingsPage
 
-            return SettingsPage(self._shell)
+            self._settings = SettingsPage(self._shell)
+            self._settings.chat_setting_wanted.connect(self.chat_setting_wanted)
+            self._settings.model_setting_wanted.connect(self._show_model_setting)
+            return self._settings
         if page is Command.IMPORT:
             from inglenook.ui.transfer.import_page import ImportPage
 

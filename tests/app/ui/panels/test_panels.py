@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication
 from inglenook.chats.records import ChatSettings
 from inglenook.ui.panels.prompt_inspector import control_tokens
 from inglenook.ui.transfer.export_dialog import ExportDialog
+from inglenook.ui.widgets.forms import Form
 from tests.support.waiting import until
 
 
@@ -43,7 +44,7 @@ async def test_thinking_is_offered_where_the_model_can_think(launch, machine):
         await user.ask("Hi")
         user.press("Ctrl+;")
         await until(user.window.panels.panel.form.fields["thinking"].isVisible)
-        user.click("Think before answering")
+        user.click("Thinking")
         assert user.chat.chat.value.settings == ChatSettings(thinking=False)
 
 
@@ -77,7 +78,8 @@ async def test_settings_apply_at_once_and_are_kept(launch, machine, home):
     async with launch() as user:
         await user.ask("Hi")
         user.press("Ctrl+,")
-        fields = user.window.pages.currentWidget().form.fields
+        forms = user.window.pages.currentWidget().findChildren(Form)
+        fields = {path: field for form in forms for path, field in form.fields.items()}
         fields["theme"].control.setCurrentText("Dark")
         fields["send_key"].control.setCurrentText("Ctrl+Enter")
         fields["engine.threads"].control.setText("3")

@@ -27,7 +27,7 @@ async def test_a_models_own_levels_are_offered_and_reach_its_prompt(launch, mach
         assert [
             r.reasoning_effort for r in script.requests if r.messages[-1].content == "Again"
         ] == ["low"]
-        user.click("Think before answering")
+        user.click("Thinking")
         assert not field.isEnabled()
         user.chat.state.set_settings(ChatSettings())
         assert box.currentText() == "Default"

@@ -35,7 +35,7 @@ async def test_the_user_reads_and_edits_the_summary_or_chooses_the_cut(launch, m
         assert "You edited it." in panel.status.text()
         assert "Miso" in await sent_with(user, script, "Next")
 
-        user.click("Summarise a long chat", panel)
+        user.click("Auto-summarise", panel)
         assert "Miso" not in await sent_with(user, script, "Next")
         user.pane.transcript.reveal(user.chat.branch[-1].report.first_sent)
         assert any("no longer fit and were not sent" in line for line in user.reads())

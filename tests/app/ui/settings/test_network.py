@@ -19,7 +19,7 @@ from tests.support.waiting import until
 
 
 def open_section(user, kind):
-    user.press("Ctrl+,")
+    user.window.pages.show_settings("server" if kind is ServerSection else "remote")
     return user.window.findChild(kind)
 
 

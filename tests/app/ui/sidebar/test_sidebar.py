@@ -152,4 +152,4 @@ async def test_the_status_line_says_where_the_model_runs_and_why_a_gpu_is_idle(l
         user.press("Ctrl+Shift+L")
         await user.pick("second")
         await user.ask("Hi")
-        assert user.reads(status) == ["GPU · 9/9 layers · 6.1 GB · +1"]
+        assert user.reads(status) == ["GPU · 9/9 layers · 6.1 GB", "Also loaded: first"]
