@@ -25,11 +25,14 @@ STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
 _TOY = 500_000_000
 
 
+def is_starter(model: LibraryModel) -> bool:
+    return model.repo.casefold() == specs.parse(STARTER).repo.casefold()
+
+
 class Library(LibraryIndex):
     @property
     def has_only_starter(self) -> bool:
-        repos = {model.repo.casefold() for model in self.models.value if model.can_chat}
-        return repos == {specs.parse(STARTER).repo.casefold()}
+        return {is_starter(model) for model in self.models.value if model.can_chat} == {True}
 
     def seeing_model(self, instead_of: LibraryModel | None) -> LibraryModel | None:
         """The model that sees images and is nearest in size to the given one."""

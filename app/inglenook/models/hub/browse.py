@@ -50,6 +50,16 @@ class CatalogueEntry(Struct, frozen=True):
     title: str
     maker: str
     active_billions: float
+    gigabytes: float
+    """Roughly the file's size, for use before the Hub is asked."""
+
+    @property
+    def size(self) -> int:
+        return int(self.gigabytes * 1e9)
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(self.repo, self.quantisation)
 
 
 class Suggestion(Struct, frozen=True):
@@ -96,7 +106,7 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
     """
 
     async def look(server: Hub, entry: CatalogueEntry) -> Suggestion | InglenookError:
-        spec = Spec(entry.repo, entry.quantisation)
+        spec = entry.spec
         try:
             offer = offers.choose(spec, await server.files(spec))
         except InglenookError as error:
@@ -110,13 +120,18 @@ async def suggestions(devices: Sequence[Device]) -> list[Suggestion]:
     answers = await run_on_own_loop(work)
     found = [answer for answer in answers if isinstance(answer, Suggestion)]
     errors = [answer for answer in answers if isinstance(answer, InglenookError)]
-    if not (usable := [one for one in found if _runs_well(one)]):
+    if not (usable := [one for one in found if _runs_well(one.entry, one.choice.fit)]):
         raise _why_nothing(found, errors)
-    easy = [one for one in usable if one.choice.fit.verdict == "gpu"]
-    easy = easy or [one for one in usable if one.choice.offer.size <= FIRST_DOWNLOAD_WITHOUT_GPU]
-    place = usable.index(easy[-1]) if easy else 0
+    place = _place_of_best([(one.choice.offer.size, one.choice.fit) for one in usable])
     first = replace(usable[place], choice=replace(usable[place].choice, recommended=True))
     return [first, *usable[place + 1 :][-1:], *reversed(usable[:place])][:3]
+
+
+def best_for(devices: Sequence[Device]) -> CatalogueEntry | None:
+    """The first of `suggestions`, by the catalogue's own sizes. It does not use the network."""
+    usable = [each for each in catalogue() if _runs_well(each, fit_by_size(each.size, devices))]
+    sizes = [(each.size, fit_by_size(each.size, devices)) for each in usable]
+    return usable[_place_of_best(sizes)] if usable else None
 
 
 def catalogue() -> list[CatalogueEntry]:
@@ -148,10 +163,16 @@ def _may_chat(task: str) -> bool:
     return task.endswith("-text") or not any(word in task for word in _NOT_CHAT)
 
 
-def _runs_well(suggestion: Suggestion) -> bool:
-    verdict = suggestion.choice.fit.verdict
-    brisk = suggestion.entry.active_billions <= BRISK_ON_A_CPU
-    return verdict == "gpu" or (brisk and verdict != "too_big")
+def _runs_well(entry: CatalogueEntry, fit: Fit) -> bool:
+    brisk = entry.active_billions <= BRISK_ON_A_CPU
+    return fit.verdict == "gpu" or (brisk and fit.verdict != "too_big")
+
+
+def _place_of_best(models: list[tuple[int, Fit]]) -> int:
+    """Given sizes and fits, the last model that fits a GPU, or else the last modest download."""
+    easy = [at for at, (_, fit) in enumerate(models) if fit.verdict == "gpu"]
+    easy = easy or [at for at, (size, _) in enumerate(models) if size <= FIRST_DOWNLOAD_WITHOUT_GPU]
+    return easy[-1] if easy else 0
 
 
 def _best(made: list[DownloadChoice]) -> DownloadChoice:

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.actions import Command
-from inglenook.ui.window.shell import Shell, follow
+from inglenook.ui.window.shell import Shell
 
 
 class BetterModelsHint(Button):
@@ -12,17 +12,17 @@ class BetterModelsHint(Button):
         super().__init__("", "link", parent)
         self._shell = shell
         self.setText(self.tr("This model is tiny. See better ones"))
-        self.clicked.connect(self._lead_on)
-        follow(self, shell.services.library.models, self._review)
-        follow(self, shell.services.settings, self._review)
+        self.clicked.connect(lambda: show_get_models(shell, self))
+        self.hide()
 
-    def _review(self, _: object) -> None:
+    def show_if_needed(self) -> None:
         services = self._shell.services
         self.setVisible(services.library.has_only_starter and not services.models.remote.all)
 
-    def _lead_on(self) -> None:
-        from inglenook.ui.models.page import ModelsPage
 
-        self._shell.actions[Command.MODELS].trigger()
-        if page := self.window().findChild(ModelsPage):
-            page.show_get_models()
+def show_get_models(shell: Shell, inside: QWidget) -> None:
+    from inglenook.ui.models.page import ModelsPage
+
+    shell.actions[Command.MODELS].trigger()
+    if page := inside.window().findChild(ModelsPage):
+        page.show_get_models()

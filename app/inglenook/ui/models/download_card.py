@@ -1,7 +1,6 @@
 """The card for one download: its progress, and the buttons that apply in its current state."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 
 from inglenook.models import naming
 from inglenook.models.hub.downloads import Download, Downloads
@@ -9,6 +8,7 @@ from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.token_card import open_page
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
 
@@ -18,7 +18,7 @@ class DownloadCard(ItemCard):
     def __init__(self, downloads: Downloads, theme: Theme, key: str) -> None:
         super().__init__()
         self._downloads, self._key = downloads, key
-        self._phase = ""
+        self.phase = ""
         self.page_link = self.add_button(self.tr("Open its page"), self._open_page, "link")
         self.button = self.add_button(self.tr("Pause"), self._press)
         self.cancel = IconButton(theme, "x", self.tr("Cancel download"))
@@ -35,7 +35,7 @@ class DownloadCard(ItemCard):
         unknown = phase == "starting" and not download.total
         shown = download.running or (phase == "paused")
         self.set_progress(shown, None if unknown else download.fraction)
-        if phase == self._phase:
+        if phase == self.phase:
             return
         actions = {
             "paused": self.tr("Resume"),
@@ -49,10 +49,9 @@ class DownloadCard(ItemCard):
         self.cancel.change(
             "x", self.tr("Dismiss") if download.model else self.tr("Cancel download")
         )
-        if self._phase and phase in ("done", "failed"):
-            announcement = wording.joined(self.title.text(), download.error or self.detail.text())
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, announcement))
-        self._phase = phase
+        if self.isVisible() and phase == "failed":
+            announce(self, f"{self.title.text()}: {download.error}")
+        self.phase = phase
 
     def _open_page(self) -> None:
         if download := self._downloads.get(self._key):

@@ -13,6 +13,19 @@ from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
 
+def ask_for_path(parent: QWidget, title: str, folder: bool, use: Callable[[str], object]) -> None:
+    dialog = QFileDialog(parent, title)
+    if folder:
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        dialog.setNameFilters([dialog.tr("Models (*.gguf *.GGUF)"), dialog.tr("All files (*)")])
+    dialog.fileSelected.connect(use)
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+
+
 class LibraryActions(QObject):
     def __init__(self, shell: Shell, page: QWidget) -> None:
         super().__init__(page)
@@ -53,16 +66,7 @@ class LibraryActions(QObject):
     def _ask_for_path(
         self, title: str, folder: bool, use: Callable[[str], Coroutine[Any, Any, object]]
     ) -> None:
-        dialog = QFileDialog(self._page, title)
-        if folder:
-            dialog.setFileMode(QFileDialog.FileMode.Directory)
-            dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-        else:
-            dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-            dialog.setNameFilters([self.tr("Models (*.gguf *.GGUF)"), self.tr("All files (*)")])
-        dialog.fileSelected.connect(lambda path: self._start(use(path)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        ask_for_path(self._page, title, folder, lambda path: self._start(use(path)))
 
     async def _add(self, path: str) -> None:
         added = [m for m in await self._library.add(path) if m.kind == "chat"]

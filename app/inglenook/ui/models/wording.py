@@ -1,6 +1,8 @@
 """Fit, placement and progress in plain words, with the numbers beside them."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 from PySide6.QtCore import QCoreApplication
 
@@ -75,6 +77,22 @@ def facts(model: LibraryModel) -> str:
         source_labels.get(model.source, model.source),
         name,
     )
+
+
+def helper_files(files: Sequence[LibraryModel]) -> str:
+    """Say what the files are that the list of models leaves out."""
+    purposes = {
+        "projector": tr("{} for seeing images"),
+        "embedding": tr("{} for searching documents"),
+        "draft": tr("{} for speeding up a model"),
+        "adapter": tr("{} for fine-tuning a model"),
+    }
+    counts = Counter(purposes.get(file.kind, tr("{} for other work")) for file in files)
+    each = [
+        purpose.format(tr("1 file") if count == 1 else tr("{} files").format(count))
+        for purpose, count in counts.items()
+    ]
+    return tr("Also found, but not for chatting: {}.").format(", ".join(each))
 
 
 def placement(info: ModelInfo) -> str:

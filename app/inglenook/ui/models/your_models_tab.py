@@ -91,9 +91,8 @@ class YourModelsTab(ScrollingColumn):
         self._advise([model for model in models if model.can_chat])
         if models and not shown:
             footnote = self.tr("None of your models matches.")
-        elif others := len(every) - len(models):
-            footnote = self.tr("Files left out because they cannot chat, such as projectors: {}")
-            footnote = footnote.format(others)
+        elif others := [model for model in every if model.kind != "chat" and not model.ours]:
+            footnote = wording.helper_files(others)
         elif len(models) < 2:
             footnote = self.tr(
                 "Models from LM Studio, Ollama, Jan, GPT4All and the Hugging Face cache "

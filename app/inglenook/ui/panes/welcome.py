@@ -1,25 +1,36 @@
 """What a pane shows before its first message, and on a computer that has no model yet."""
 
-from PySide6.QtCore import Qt
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QLocale, Qt, Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication
 
 from inglenook.chats.project import Project
+from inglenook.models.sources import OURS, OWN_FILES
 from inglenook.ui.models.better_models_hint import BetterModelsHint
 from inglenook.ui.widgets.columns import ScrollingColumn, centred
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import Shell
 
+if TYPE_CHECKING:
+    from inglenook.ui.first_run.guide import FirstRunGuide
+
 ICON = 48
-CARD_WIDTH = 460
+SIDE = 16
+GUIDE_LINES = 28
+"""The width of the guide, in line heights."""
 ROOMY_LINES = 12
 
 
 class WelcomeView(ScrollingColumn):
+    chosen = Signal(str)
+    """Emitted with the name of a model that the user added in order to chat with it."""
+
     def __init__(self, shell: Shell) -> None:
-        super().__init__(side=16, top=16)
+        super().__init__(side=SIDE, top=8)
         self._shell = shell
-        self.offer: QWidget | None = None
+        self.guide: FirstRunGuide | None = None
         self._private = False
         self._icon = Label()
         self._icon.setPixmap(QApplication.windowIcon().pixmap(ICON))
@@ -37,14 +48,16 @@ class WelcomeView(ScrollingColumn):
         self.column.addSpacing(8)
         self.column.addStretch(4)
         self.first_run = False
+        """Whether there is no model to chat with."""
+        self.guiding = False
         self._project.hide()
-        self.show_first_run(False)
+        self._show_words()
 
     def show_private(self, private: bool) -> None:
         """Promise that nothing leaves, or do not. The message box says where a message goes."""
         if private != self._private:
             self._private = private
-            self.show_first_run(self.first_run)
+            self._show_words()
 
     def show_project(self, project: Project | None) -> None:
         """Say what a new chat gets from its project."""
@@ -57,29 +70,59 @@ class WelcomeView(ScrollingColumn):
             words = self.tr("In “{0}”, with its {1}." if has else "In “{0}”.")
             self._project.setText(words.format(project.name, has))
 
-    def show_first_run(self, first_run: bool) -> None:
-        self.first_run = first_run
-        if first_run and not self.offer:
-            self._make_offer()
-        if self.offer:
-            self.offer.setVisible(first_run)
-        if first_run:
-            self.title.setText(self.tr("Welcome to Inglenook"))
-            self._line.setText(self.tr("Get a model once, then chat with it offline."))
+    def show_first_run(self, no_model: bool, no_chats: bool) -> None:
+        """Show the ways to begin while there is no model, and also until the first chat."""
+        self.first_run, self.guiding = no_model, no_model or no_chats
+        if self.guiding:
+            self.hint.hide()
+            self._make_guide()
         else:
-            self.title.setText(self.tr("What’s on your mind?"))
-            promise = self.tr("The model runs here. Nothing you write leaves this computer.")
-            self._line.setText(promise if self._private else "")
+            self.hint.show_if_needed()
+        if self.guide:
+            self.guide.setVisible(self.guiding)
+        self._show_words()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        for trimming in (self._icon, self._line):
-            trimming.setVisible(self.height() >= ROOMY_LINES * self.fontMetrics().height())
+        self._fit()
 
-    def _make_offer(self) -> None:
-        from inglenook.ui.models.starter_offer import StarterOffer
+    def _show_words(self) -> None:
+        promise = self.tr("The model runs here. Nothing you write leaves this computer.")
+        line = promise if self._private else ""
+        if self.first_run:
+            line = self.tr("Get a model once, then chat with it offline.")
+        elif self.guiding:
+            line = self._models_at_hand() or line
+        self._line.setText(line)
+        self.title.setText(
+            self.tr("Welcome to Inglenook") if self.guiding else self.tr("What’s on your mind?")
+        )
+        self._fit()
 
-        self.offer = StarterOffer(self._shell.services, self._shell.theme, self)
-        self._shell.tasks.start(self._shell.services.downloads.restore())
-        self.offer.setMaximumWidth(CARD_WIDTH)
-        self.column.insertLayout(self.column.count() - 1, centred(self.offer, 0))
+    def _models_at_hand(self) -> str:
+        library = self._shell.services.library
+        if self._shell.services.models.remote.all:
+            return ""
+        if library.has_only_starter:
+            return self.tr("You can chat now, but the starter model is tiny and often wrong.")
+        sources = {model.source for model in library.models.value if model.can_chat}
+        apps = QLocale().createSeparatedList(sorted(sources - {OURS, OWN_FILES}))
+        words = self.tr("Your models from {} are ready. Choose one at the top.")
+        return apps and words.format(apps)
+
+    def _fit(self) -> None:
+        lines = self.height() / self.fontMetrics().height()
+        self._icon.setVisible(lines >= ROOMY_LINES * (2 if self.guiding else 1))
+        self._line.setVisible(lines >= ROOMY_LINES)
+        if self.guide:
+            self.guide.arrange(min(self.width() - 2 * SIDE, self.guide.maximumWidth()))
+
+    def _make_guide(self) -> None:
+        if self.guide:
+            return
+        from inglenook.ui.first_run.guide import FirstRunGuide
+
+        self.guide = FirstRunGuide(self._shell, self)
+        self.guide.chosen.connect(self.chosen)
+        self.guide.setMaximumWidth(GUIDE_LINES * self.fontMetrics().height())
+        self.column.insertLayout(self.column.count() - 1, centred(self.guide, 0))

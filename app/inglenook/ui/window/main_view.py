@@ -68,7 +68,7 @@ class MainView(QWidget):
         self.panes.added.connect(self._connect_pane)
         self.panes.changed.connect(self._show_location)
         self.pages.currentChanged.connect(self._show_location)
-        self.pages.model_chosen.connect(self.chats.new)
+        self.pages.model_chosen.connect(self._chat_with)
         self.panels.changed.connect(self._share_width)
         self.chats.opened.connect(self._show_chat)
         self.side.sidebar.search.left.connect(self._show_chat)
@@ -143,6 +143,13 @@ class MainView(QWidget):
     def _pick(self, model: str) -> None:
         self.panes.active.choose_model(model)
         self._show_chat()
+
+    def _chat_with(self, model: str) -> None:
+        """A chat that has not begun takes the model, so that what was typed stays in sight."""
+        if self.panes.active.conversation.branch:
+            self.chats.new(model)
+        else:
+            self._pick(model)
 
     def _attach(self, paths: list[Path]) -> None:
         if self.pages.current is Command.IMPORT:

@@ -18,7 +18,6 @@ from inglenook.services import open_services
 from inglenook.settings import ModelSettings, SettingsFile
 from inglenook.tasks import Tasks
 from inglenook.ui.models.page import COMPUTER, ModelsPage
-from inglenook.ui.models.starter_offer import StarterOffer
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.window.actions import Actions
@@ -113,6 +112,7 @@ async def test_each_model_shows_its_facts_and_its_fit(page, computer, home, hub)
     assert (first.title, first.tag, first.verdict) == ("first", "F32", "Fits on your GPU")
     assert "4k context · Your files" in first.detail
     assert broken.verdict == "Cannot be loaded"
+    assert "not for chatting: 1 file for seeing images." in words(page)
     page.show_model("broken")
     assert "is an HTML page" in words(page.details)
     assert not page.details.chat.isEnabled()
@@ -326,18 +326,10 @@ async def test_a_failed_search_says_why_and_can_be_tried_again(page, hub):
     assert [line.key for line in page.get_models.hits.lines] == [REPO]
 
 
-async def test_one_click_fetches_the_starter_and_better_ones_follow(page, services, theme, hub):
+async def test_the_starter_alone_leads_to_better_models(page, services, hub):
     hub.repos[STARTER_REPO] = safetensors_repository()
     hub.repos["ggml-org/gemma-4-E2B-it-GGUF"] = {"gemma-Q4_0.gguf": gguf_bytes()}
-    offer = StarterOffer(services, theme)
-    offer.show()
-    assert hub.requests == []
-    hub.listing_faults = [500] * 3
-    offer.button.click()
-    await until(lambda: "HTTP 500" in words(offer))
-    offer.progress.button.click()
-    await until(lambda: offer.button.text() == "Chat")
-    destroy(offer)
+    await services.downloads.pull(STARTER_REPO)
     await visit(page)
     assert "Ready for a better model?" in words(page.your_models)
     page.your_models.advice.findChild(QAbstractButton).click()

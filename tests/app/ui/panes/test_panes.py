@@ -153,17 +153,17 @@ async def test_the_picker_offers_only_chat_models_and_leads_to_the_models_page(l
         assert (user.window.pages.current, user.chat.model) == (None, "second")
 
 
-async def test_a_first_run_offers_the_starter_and_takes_the_first_model_to_arrive(
+async def test_a_first_run_takes_the_first_model_to_arrive(
     launch, home, tmp_path
 ):
     (home / "models").rename(tmp_path / "elsewhere")
     async with launch() as user:
-        assert user.pane.welcome.offer.isVisible()
+        assert user.pane.welcome.guide.isVisible()
         user.type("Hello")
         user.press("Return")
         assert "no model yet" in user.pane.box.problem.text()
         await user.services.library.add(tmp_path / "elsewhere" / "second.gguf")
-        await until(lambda: not user.pane.welcome.offer.isVisible())
+        await until(lambda: not user.pane.welcome.first_run)
         await user.ask("!")
         assert (user.chat.model, user.texts) == ("second", ["Hello!", "Hello there."])
 
