@@ -18,6 +18,9 @@ class CopyButton(IconButton):
 
     def copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
+        self.show_copied()
+
+    def show_copied(self) -> None:
         self.change("check", self.tr("Copied"), "good")
         QTimer.singleShot(1500, self, self._reset)
 

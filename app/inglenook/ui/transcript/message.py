@@ -1,11 +1,11 @@
 """The view of one message: a view for each step, with notices and a footer around them."""
 
-from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QUrl, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
+    QDesktopServices,
     QEnterEvent,
     QGuiApplication,
     QPainter,
@@ -15,11 +15,13 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
 from inglenook.chats.calls.step import CallStep
+from inglenook.chats.markdown import is_safe_link
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.calls.step_view import CallView
 from inglenook.ui.images.message_parts import AttachedImages, ReplyImages
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.clipboard import copy_message
 from inglenook.ui.transcript.cut_notice import CutNotice, NoSummaryNotice
 from inglenook.ui.transcript.find import StepMatch
 from inglenook.ui.transcript.footer import MessageFooter
@@ -73,6 +75,8 @@ class MessageView(QWidget):
     decided = Signal(str, str)
     grown = Signal()
     toggled = Signal()
+    menu_opening = Signal(QMenu)
+    """Emitted with a context menu that is being filled, to which the selection's items belong."""
 
     display: MessageDisplay
 
@@ -103,9 +107,8 @@ class MessageView(QWidget):
 
     @property
     def in_use(self) -> bool:
-        """Whether it has a selection, the focus or an open editor, which rebuilding would lose."""
-        selected = any(text.textCursor().hasSelection() for text in self.texts)
-        return selected or self._focused or self._editor is not None
+        """Whether it has the focus or an open editor, which rebuilding would lose."""
+        return self._focused or self._editor is not None
 
     def show_message(self, display: MessageDisplay) -> None:
         self.display = display
@@ -278,21 +281,18 @@ class MessageView(QWidget):
 
     def _choose(self, action: str) -> None:
         if action == "copy":
-            self._footer.copy.copy(self.display.message.text)
+            copy_message(self.display.message)
+            self._footer.copy.show_copied()
         elif action == "edit":
             self.edit()
         elif action == "more":
             button = self._footer.menu_button
-            self._menu().popup(button.mapToGlobal(button.rect().bottomLeft()))
+            self._finish_menu(QMenu(self)).popup(button.mapToGlobal(button.rect().bottomLeft()))
         else:
             self.requested.emit(action, self.display.message.id)
 
-    def _menu(self, *first: tuple[str, str, Callable[[], object]]) -> QMenu:
-        menu = QMenu(self)
+    def _finish_menu(self, menu: QMenu) -> QMenu:
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for icon, words, act in first:
-            menu.addAction(self._theme.icon(icon), words, act)
-        menu.addSeparator()
         pin = (
             self.tr("Unpin")
             if self.display.message.pinned
@@ -312,16 +312,29 @@ class MessageView(QWidget):
         self._choose(self.sender().objectName())
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        items: list[tuple[str, str, Callable[[], object]]] = []
+        menu = QMenu(self)
+        if link := self._link_at(event):
+            open_link = partial(QDesktopServices.openUrl, QUrl(link))
+            menu.addAction(self._theme.icon("arrow-square-out"), self.tr("Open link"), open_link)
+            copy_link = partial(QGuiApplication.clipboard().setText, link)
+            menu.addAction(self._theme.icon("link"), self.tr("Copy link"), copy_link)
+            menu.addSeparator()
+        self.menu_opening.emit(menu)
+        menu.addSeparator()
+        menu.addAction(self._theme.icon("copy"), self.tr("Copy message"), self._footer.copy.click)
+        self._finish_menu(menu).popup(event.globalPos())
+
+    def _link_at(self, event: QContextMenuEvent) -> str:
+        """The link under the pointer or, for the Menu key, the one that Tab has reached."""
         for text in self.texts:
-            if text.textCursor().hasSelection():
-                items.append(("selection", self.tr("Copy selection"), text.copy))
             point = text.mapFromGlobal(event.globalPos())
-            if text.isVisible() and text.rect().contains(point) and (link := text.anchorAt(point)):
-                copy_link = partial(QGuiApplication.clipboard().setText, link)
-                items.append(("link", self.tr("Copy link"), copy_link))
-        items.append(("copy", self.tr("Copy as Markdown"), self._footer.copy.click))
-        self._menu(*items).popup(event.globalPos())
+            if event.reason() == QContextMenuEvent.Reason.Keyboard:
+                address = text.textCursor().charFormat().anchorHref()
+                if text.hasFocus() and is_safe_link(address):
+                    return address
+            elif text.isVisible() and text.rect().contains(point):
+                return text.anchorAt(point)
+        return ""
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self._hovered = True

@@ -1,13 +1,19 @@
-"""A selection as plain text: formulas as TeX, split lines rejoined, and tabs between cells."""
+"""What is selected in one text, as plain text and as HTML.
 
+The plain text has formulas as TeX, split lines rejoined, and tabs between cells.
+"""
+
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import groupby
 
+from msgspec.structs import replace
 from PySide6.QtGui import QTextBlock, QTextCharFormat
 
 from inglenook.chats.markdown import is_safe_link
-from inglenook.chats.markdown.rows import Row
+from inglenook.chats.markdown.rows import Row, Span, Spans
 from inglenook.chats.markdown.syntax_colours import is_language
+from inglenook.transfer.pasted_html import inline_html, pasted_html
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import EXPONENT, TEX
 
@@ -25,6 +31,58 @@ def selected_text(writer: DocumentWriter, start: int, end: int) -> str:
                     parts += _runs(block, start - at, end - at)
             block = block.next()
     return "".join(parts).replace("\u2028", "\n")
+
+
+def selected_html(writer: DocumentWriter, start: int, end: int) -> str:
+    rows = _selected_rows(writer, start, end)
+    if len(rows) != 1:
+        return pasted_html(rows)
+    # Words from within one line or one cell are pasted as words, with no block around them.
+    row, filled = rows[0], [cell for cell in rows[0].cells if cell]
+    if row.kind in ("text", "footnote") or len(filled) == 1:
+        return inline_html([Row("text", filled[0] if filled else row.spans)])
+    return pasted_html(rows)
+
+
+def _selected_rows(writer: DocumentWriter, start: int, end: int) -> list[Row]:
+    first = max(0, bisect_right(writer.blocks, start, key=QTextBlock.position) - 1)
+    stop = bisect_left(writer.blocks, end, key=QTextBlock.position)
+    rows = writer.rows[first:stop]
+    for index in {first, stop - 1} if rows else ():
+        rows[index - first] = _cut_row(writer.rows[index], writer.blocks[index], start, end)
+    return rows
+
+
+def _cut_row(row: Row, block: QTextBlock, start: int, end: int) -> Row:
+    if not row.cells:
+        # A list's marker, and one character of gap, come before the spans.
+        skipped = len(row.nesting.marker) + 1 if row.nesting.marker else 0
+        return replace(row, spans=tuple(_cut_spans(row.spans, block, skipped, start, end)))
+    cells = []
+    for spans in row.cells:
+        cells.append(tuple(_cut_spans(spans, block, 0, start, end)))
+        block = block.next()
+    return replace(row, cells=tuple(cells))
+
+
+def _cut_spans(spans: Spans, block: QTextBlock, at: int, start: int, end: int) -> Iterator[Span]:
+    """The parts of `spans` between two positions. They begin `at` characters into `block`."""
+    text = block.text()
+    units = text.encode("utf-16-le", "surrogatepass")
+    low, high = (
+        len(units[: 2 * max(0, position - block.position())].decode("utf-16-le", "replace"))
+        for position in (start, end)
+    )
+    for span in spans:
+        # A formula that has been typeset is one character, its picture.
+        if "maths" in span.marks and text[at : at + 1] == "\ufffc":
+            if low <= at < high:
+                yield span
+            at += 1
+        else:
+            if part := span.text[max(0, low - at) : max(0, high - at)]:
+                yield replace(span, text=part)
+            at += len(span.text)
 
 
 def _gap_above(row: Row) -> str:

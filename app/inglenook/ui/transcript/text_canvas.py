@@ -8,7 +8,6 @@ from PySide6.QtGui import (
     QContextMenuEvent,
     QHelpEvent,
     QKeyEvent,
-    QKeySequence,
     QLinearGradient,
     QMouseEvent,
     QPainter,
@@ -101,6 +100,12 @@ class TextCanvas(QTextBrowser):
         table.scrolled = max(0, min(to, table.overflow))
         self._place_overlays()
         self.viewport().update()
+
+    def scroll_towards(self, point: QPoint) -> None:
+        """Scroll what lies at `point`'s height by as much as the point is beyond its side."""
+        beyond = min(0, point.x()) or max(0, point.x() - self.lineWrapColumnOrWidth())
+        if beyond and (table := self._table_at(point.y())):
+            self._scroll_table(table, table.scrolled + beyond)
 
     def _reveal(self, cursor: QTextCursor) -> QRect:
         """Scroll a table until `cursor` shows, if it is in one, and return the cursor's place."""
@@ -206,12 +211,13 @@ class TextCanvas(QTextBrowser):
         event.ignore()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        keys = QKeySequence.StandardKey
+        """Keys that select or copy are left to the transcript."""
         opens = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
-        if step := {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}.get(event.key()):
+        step = {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}.get(event.key())
+        if step and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             for table, _ in self._wide_tables(self.viewport().visibleRegion().boundingRect()):
                 self._scroll_table(table, table.scrolled + step * ARROW_STEP)
-        elif opens or event.matches(keys.Copy) or event.matches(keys.SelectAll):
+        elif opens:
             super().keyPressEvent(event)
         else:
             event.ignore()

@@ -10,7 +10,6 @@ from PySide6.QtGui import (
     QAccessibleAnnouncementEvent,
     QFocusEvent,
     QKeyEvent,
-    QTextCursor,
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -22,7 +21,7 @@ from inglenook.ui.transcript.find import StepMatch, TextFinder, best_match
 from inglenook.ui.transcript.message import MessageView
 from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.parts import MessageDisplay
-from inglenook.ui.transcript.virtual_list import VirtualMessageList
+from inglenook.ui.transcript.selectable_list import SelectableMessageList
 
 Action = Literal[
     "previous",
@@ -62,7 +61,7 @@ def _no_siblings(message: str) -> SiblingPosition:
     return SiblingPosition(1, 1)
 
 
-class Transcript(VirtualMessageList):
+class Transcript(SelectableMessageList):
     """Tab moves through the controls of one message. Up and Down move between messages."""
 
     requested = Signal(str, str)
@@ -82,7 +81,6 @@ class Transcript(VirtualMessageList):
         """By message id, the text of editors that are to be open when their messages show."""
         self.images: ImageDisplay | None = None
         """What reads the messages' images. Without it, none is shown."""
-        self._messages: list[Message] = []
         self._place_of: Callable[[str], SiblingPosition] = _no_siblings
         self._activity: Activity | None = None
         self._busy = False
@@ -239,6 +237,7 @@ class Transcript(VirtualMessageList):
         view.edited.connect(self.edited)
         view.opened.connect(self.opened)
         view.decided.connect(self.decided)
+        view.menu_opening.connect(self._add_selection_items)
         view.grown.connect(self._refit)
         view.toggled.connect(self._refit_in_place)
         if self._search.text:
@@ -297,13 +296,9 @@ class Transcript(VirtualMessageList):
         return next((view for view in self._views.values() if view.isAncestorOf(widget)), None)
 
     def _note_focus(self) -> None:
-        focused, widget = self._focused(), self.window().focusWidget()
+        focused = self._focused()
         for view in self._views.values():
             view.set_focused(view is focused)
-            # Only one text keeps a selection, so that it is clear what Copy will take.
-            for text in view.texts if focused and isinstance(widget, MessageText) else ():
-                if text is not widget:
-                    text.setTextCursor(QTextCursor(text.document()))
 
     def _focus_message(self, index: int) -> None:
         self._bring_into_view(index)
@@ -330,6 +325,8 @@ class Transcript(VirtualMessageList):
             at = (stops.index(widget) if widget in stops else 0) + (1 if forwards else -1)
             if 0 <= at < len(stops):
                 view.setProperty("ring", True)
+                if isinstance(stops[at], MessageText):
+                    self._selector.clear()  # Tab is about to select that text's links.
                 stops[at].setFocus(Qt.FocusReason.TabFocusReason)
                 if at:
                     self._show_focus(self._indexes[view.display.message.id], view)
@@ -346,6 +343,8 @@ class Transcript(VirtualMessageList):
         return False
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self._take_selection_key(event):
+            return
         step = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}.get(event.key())
         view = self._focused()
         if step and view and view.hasFocus():

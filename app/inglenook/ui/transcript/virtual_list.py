@@ -8,7 +8,6 @@ from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.drag_scroller import DragScroller
 from inglenook.ui.transcript.message import EDGE, MessageView
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
@@ -39,7 +38,6 @@ class VirtualMessageList(QAbstractScrollArea):
         self._top = 0
         self._width = 0
         self._arranging = False
-        self._drag_scroller = DragScroller(self)
         # To wrap a viewport that Qt made, PySide would set up every widget class, slowing launch.
         self.setViewport(QWidget())
         # Without this, each redraw of a reply would also repaint every widget behind it.
@@ -65,6 +63,15 @@ class VirtualMessageList(QAbstractScrollArea):
     def _build(self, index: int) -> MessageView:
         raise NotImplementedError
 
+    def _prepare(self, view: MessageView) -> None:
+        """Called before a view is laid out: when it is new, and after each change."""
+
+    def _must_keep(self, view: MessageView) -> bool:
+        return view.in_use
+
+    def _may_follow(self) -> bool:
+        return True
+
     def _set_ids(self, ids: list[str], anchor: int | None) -> None:
         """Replace the list. `anchor` is the anchor's new index, or None to scroll to the end."""
         known = dict(zip(self._ids, self._heights, strict=True))
@@ -85,8 +92,7 @@ class VirtualMessageList(QAbstractScrollArea):
             self._unfitted.add(name)
         if name in self._unfitted:
             self._unfitted.discard(name)
-            for text in self._views[name].texts:
-                self._drag_scroller.watch(text)
+            self._prepare(self._views[name])
             self._heights[index] = self._views[name].fit(self._width or self._text_width())
         return self._views[name]
 
@@ -132,8 +138,7 @@ class VirtualMessageList(QAbstractScrollArea):
             if (width := self._text_width()) != self._width:
                 self._width = width
                 self._unfitted = set(self._views)
-            if self._drag_scroller.selecting:
-                self._following = False  # Scrolling would disturb the selection.
+            self._following = self._following and self._may_follow()
             while (index := self._next_to_measure()) is not None:
                 self._view(index)
             self._place(keep)
@@ -172,7 +177,7 @@ class VirtualMessageList(QAbstractScrollArea):
         built = self._within(BUILT_BEYOND)
         for name, view in list(self._views.items()):
             index = self._indexes[name]
-            if index not in kept and view is not keep and not view.in_use:
+            if index not in kept and view is not keep and not self._must_keep(view):
                 self._drop(name)
             elif index in built or name not in self._unfitted:
                 view.move(left, self._tops[index] - self._top)
