@@ -46,6 +46,8 @@ class MessageActions(QObject):
                 self.show_summary.emit()
             case "skip_summary":
                 conversation.summaries.skip()
+            case "write":
+                self._shell.actions[Command.WRITE].trigger()
             case "tools":
                 self._shell.actions[Command.TOOLS].trigger()
             case "raise_context":

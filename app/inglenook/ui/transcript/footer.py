@@ -1,16 +1,20 @@
 """The row under a message: its branches, its actions and its speed."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.chats.records import ReplyReport
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.actions import COPY, MESSAGE_ACTIONS, MessageAction
 from inglenook.ui.transcript.buttons import CopyButton, Stepper
 from inglenook.ui.transcript.parts import MessageDisplay, MessagePart
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, set_tooltip
 
 
 class MessageFooter(MessagePart):
+    acted = Signal(object)
+    """Emitted with the `MessageAction` whose button was pressed."""
+
     GAP_ABOVE = 4
     OUTDENT = 6
 
@@ -19,21 +23,13 @@ class MessageFooter(MessagePart):
         self._mine = role == "user"
         self._stepper = Stepper(theme, self.tr("Previous version"), self.tr("Next version"), self)
         self._stepper.stepped.connect(self._step)
-        self.copy = CopyButton(theme, self.tr("Copy as Markdown"), self)
-        self._buttons: dict[str, IconButton] = {"copy": self.copy}
-        for action, icon, label in (
-            ("edit", "pencil-simple", self.tr("Edit")),
-            (
-                "retry",
-                "arrow-clockwise",
-                self.tr("Get a reply") if self._mine else self.tr("Retry"),
-            ),
-            ("inspect", "eye", self.tr("What the model saw")),
-            ("more", "dots-three-bold", self.tr("More actions")),
-            ("pin", "push-pin-fill", self.tr("Pinned: always sent to the model. Click to unpin")),
-        ):
-            self._buttons[action] = IconButton(theme, icon, label, self)
-        self.menu_button = self._buttons["more"]
+        self.copy = CopyButton(theme, COPY.title, self)
+        self._buttons: dict[IconButton, MessageAction] = {
+            self.copy if each is COPY else IconButton(theme, each.icon, each.title, self): each
+            for each in MESSAGE_ACTIONS
+            if each.place in ("button", "fixed button") and each.role in (None, role)
+        }
+        self.menu_button = IconButton(theme, "dots-three-bold", self.tr("More actions"), self)
         self._speed = ElidedLabel("", "small", self)
         self._speed.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._wordings = [""]
@@ -44,10 +40,10 @@ class MessageFooter(MessagePart):
             row.addWidget(self._speed, 1)
         else:
             row.addWidget(self._stepper)
-        for action, button in self._buttons.items():
-            button.setObjectName(action)
+        for button in self._buttons:
             button.clicked.connect(self._press)
             row.addWidget(button)
+        row.addWidget(self.menu_button)
         if self._mine:
             row.addWidget(self._stepper)
         else:
@@ -59,17 +55,11 @@ class MessageFooter(MessagePart):
         self._stepper.setVisible(place.count > 1)
         self._stepper.show_place(place.number, place.count, enabled=not busy)
         offered = active or not self._mine
-        for action, shown in {
-            "copy": offered and bool(message.text),
-            "edit": offered and bool(message.text),
-            "retry": display.last or not self._mine,
-            "inspect": message.report is not None,
-            "more": offered,
-            "pin": message.pinned,
-        }.items():
-            self._buttons[action].setVisible(shown)
-        for action in ("edit", "retry"):
-            self._buttons[action].setEnabled(not busy)
+        for button, action in self._buttons.items():
+            in_view = offered or action.place == "fixed button"
+            button.setVisible(in_view and action.is_offered(display))
+            button.setEnabled(action.is_usable(display))
+        self.menu_button.setVisible(offered)
         # An imported reply has no speed to show. Name its model, which is not the pane's.
         writer = message.model if message.model and message.state != "writing" else ""
         self._wordings = self._describe(message.report) if message.report else [writer]
@@ -100,4 +90,6 @@ class MessageFooter(MessagePart):
         self.chosen.emit("next" if step > 0 else "previous")
 
     def _press(self) -> None:
-        self.chosen.emit(self.sender().objectName())
+        button = self.sender()
+        assert isinstance(button, IconButton)
+        self.acted.emit(self._buttons[button])

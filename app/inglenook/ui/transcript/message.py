@@ -1,6 +1,8 @@
 """The view of one message: a view for each step, with notices and a footer around them."""
 
 from functools import partial
+from itertools import groupby
+from operator import attrgetter
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QUrl, Signal
 from PySide6.QtGui import (
@@ -8,6 +10,7 @@ from PySide6.QtGui import (
     QDesktopServices,
     QEnterEvent,
     QGuiApplication,
+    QKeyEvent,
     QPainter,
     QPaintEvent,
     QPen,
@@ -21,6 +24,7 @@ from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.calls.step_view import CallView
 from inglenook.ui.images.message_parts import AttachedImages, ReplyImages
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.actions import MESSAGE_ACTIONS, MessageAction, action_for
 from inglenook.ui.transcript.clipboard import copy_message
 from inglenook.ui.transcript.cut_notice import CutNotice, NoSummaryNotice
 from inglenook.ui.transcript.find import StepMatch
@@ -38,6 +42,7 @@ from inglenook.ui.transcript.parts import MessageDisplay, MessagePart, OptionalP
 from inglenook.ui.transcript.sources import AttachedFiles, SourceList
 from inglenook.ui.transcript.steps import AnswerView, ReasoningView, StepView
 from inglenook.ui.transcript.user_text import UserTextView
+from inglenook.ui.window.actions import pop_up
 
 EDGE = 8
 """The margin at each side, which holds the focus ring and the parts that are outdented."""
@@ -89,6 +94,8 @@ class MessageView(QWidget):
         self._hovered = self._focused = False
         self._mine = display.message.role == "user"
         self._footer = MessageFooter(theme, display.message.role, self)
+        self._footer.acted.connect(self.act)
+        self._footer.menu_button.clicked.connect(self._open_menu)
         self._add(self._footer)
         self.setAccessibleName(self.tr("Your message") if self._mine else self.tr("Reply"))
         self.show_message(display)
@@ -188,6 +195,16 @@ class MessageView(QWidget):
             self._show_footer()
         self.update()
 
+    def act(self, action: MessageAction) -> None:
+        if isinstance(action.does, str):
+            self._choose(action.does)
+        else:
+            action.does(self)
+
+    def copy(self) -> None:
+        copy_message(self.display.message)
+        self._footer.copy.show_copied()
+
     def edit(self) -> None:
         """Replace the text steps with one editor that holds all of their text."""
         (self._editor or self.open_editor(self.display.message.text)).box.setFocus()
@@ -280,36 +297,30 @@ class MessageView(QWidget):
             self._footer.show_message(self.display, active=self._hovered or self._focused)
 
     def _choose(self, action: str) -> None:
-        if action == "copy":
-            copy_message(self.display.message)
-            self._footer.copy.show_copied()
-        elif action == "edit":
-            self.edit()
-        elif action == "more":
-            button = self._footer.menu_button
-            self._finish_menu(QMenu(self)).popup(button.mapToGlobal(button.rect().bottomLeft()))
-        else:
-            self.requested.emit(action, self.display.message.id)
+        self.requested.emit(action, self.display.message.id)
 
-    def _finish_menu(self, menu: QMenu) -> QMenu:
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        pin = (
-            self.tr("Unpin")
-            if self.display.message.pinned
-            else self.tr("Pin, so it is always sent")
-        )
-        for action, icon, words in (
-            ("retry_with", "arrows-clockwise", self.tr("Retry with another model…")),
-            ("fork", "git-fork", self.tr("Fork to a new chat")),
-            ("pin", "push-pin", pin),
-        ):
-            item = menu.addAction(self._theme.icon(icon), words, self._choose_item)
-            item.setObjectName(action)
-            item.setEnabled(action == "pin" or not self.display.busy)
+    def _open_menu(self) -> None:
+        pop_up(self._filled(QMenu(self), ("menu",)), self._footer.menu_button)
+
+    def _filled(self, menu: QMenu, places: tuple[str, ...]) -> QMenu:
+        """Add the message's actions that have one of these places."""
+        offered = (e for e in MESSAGE_ACTIONS if e.place in places and e.is_offered(self.display))
+        for _, group in groupby(offered, attrgetter("group")):
+            menu.addSeparator()
+            for action in group:
+                words = f"{action.title}\t{action.shortcut}".rstrip()
+                item = menu.addAction(self._theme.icon(action.icon), words)
+                item.triggered.connect(lambda _=False, action=action: self.act(action))
+                item.setEnabled(action.is_usable(self.display))
         return menu
 
-    def _choose_item(self) -> None:
-        self._choose(self.sender().objectName())
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        action = action_for(event, self.display) if self._editor is None else None
+        # An arrow key that comes up from a control or a text inside was meant for that.
+        if not action or not (self.hasFocus() or action.place == "menu"):
+            super().keyPressEvent(event)
+        elif not event.isAutoRepeat():
+            self.act(action)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         menu = QMenu(self)
@@ -320,9 +331,7 @@ class MessageView(QWidget):
             menu.addAction(self._theme.icon("link"), self.tr("Copy link"), copy_link)
             menu.addSeparator()
         self.menu_opening.emit(menu)
-        menu.addSeparator()
-        menu.addAction(self._theme.icon("copy"), self.tr("Copy message"), self._footer.copy.click)
-        self._finish_menu(menu).popup(event.globalPos())
+        pop_up(self._filled(menu, ("button", "fixed button", "menu")), event.globalPos())
 
     def _link_at(self, event: QContextMenuEvent) -> str:
         """The link under the pointer or, for the Menu key, the one that Tab has reached."""

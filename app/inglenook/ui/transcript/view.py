@@ -17,6 +17,7 @@ from inglenook.chats.records import Activity, Message, ReplyReport, SiblingPosit
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.actions import MessageAction
 from inglenook.ui.transcript.find import StepMatch, TextFinder, best_match
 from inglenook.ui.transcript.message import MessageView
 from inglenook.ui.transcript.message_text import MessageText
@@ -32,6 +33,7 @@ Action = Literal[
     "fork",
     "pin",
     "inspect",
+    "write",
     "summary",
     "skip_summary",
     "tools",
@@ -39,7 +41,8 @@ Action = Literal[
     "choose_model",
     "use_cpu",
 ]
-"""`pin` toggles the message's `pinned`. The last three are remedies for a `Problem`."""
+"""`pin` toggles the message's `pinned`, and `write` moves the focus to the message box. The last
+three are remedies for a `Problem`."""
 
 
 REDRAW_MILLISECONDS = 40
@@ -164,6 +167,32 @@ class Transcript(SelectableMessageList):
         if (index := self._indexes.get(message_id)) is not None:
             self._bring_into_view(index)
             self._view(index).edit()
+
+    @property
+    def focused_message(self) -> MessageDisplay | None:
+        return view.display if (view := self._focused()) else None
+
+    def newest(self, count: int) -> list[MessageDisplay]:
+        """The last `count` messages, newest first."""
+        return [self._display(index) for index in range(len(self._ids))[::-1][:count]]
+
+    def act(self, message_id: str, action: MessageAction) -> None:
+        """Do one of a message's actions, with the message in view."""
+        index = self._indexes.get(message_id)
+        if index is not None and action.is_usable(self._display(index)):
+            if index not in self._within(0):
+                self._bring_into_view(index)
+            self._view(index).act(action)
+
+    def step_focus(self, step: int) -> None:
+        """Focus the message before (-1) or after (1) the focused one, or else the last in view."""
+        if not (view := self._focused()):
+            if self._ids:
+                self._focus_message(self._within(0)[-1])
+        elif (index := self._indexes[view.display.message.id] + step) < len(self._ids):
+            self._focus_message(max(index, 0))
+        else:
+            self.requested.emit("write", self._ids[-1])
 
     def focus_waiting_call(self) -> None:
         """Scroll to the card of the call that waits for the user, and focus its first button."""
@@ -347,10 +376,12 @@ class Transcript(SelectableMessageList):
             return
         step = {Qt.Key.Key_Up.value: -1, Qt.Key.Key_Down.value: 1}.get(event.key())
         view = self._focused()
-        if step and view and view.hasFocus():
-            index = self._indexes[view.display.message.id] + step
-            if 0 <= index < len(self._ids):
-                self._focus_message(index)
+        if (
+            step
+            and view
+            and (view.hasFocus() or event.modifiers() & Qt.KeyboardModifier.AltModifier)
+        ):
+            self.step_focus(step)
         elif event.key() == Qt.Key.Key_Home:
             self.verticalScrollBar().setValue(0)
         elif event.key() == Qt.Key.Key_End:

@@ -39,6 +39,7 @@ class Command(Enum):
     QUIT = Menu.FILE, 3, QT_TR_NOOP("Quit"), "Ctrl+Q"
 
     WRITE = Menu.CHAT, 0, QT_TR_NOOP("Go to the message box"), "Ctrl+L"
+    PREVIOUS_MESSAGE = Menu.CHAT, 0, QT_TR_NOOP("Go to the previous message"), "Alt+Up"
     ATTACH = Menu.CHAT, 0, QT_TR_NOOP("Attach files…"), "Ctrl+O"
     ATTACH_FOLDER = Menu.CHAT, 0, QT_TR_NOOP("Attach a folder…")
     ATTACH_LINK = Menu.CHAT, 0, QT_TR_NOOP("Attach a link…")

@@ -28,7 +28,13 @@ EXPORTS: dict[Command, "Format"] = {
     Command.EXPORT_PDF: "pdf",
 }
 NEED_PROJECT = Command.NEW_PROJECT_CHAT, Command.SEARCH_PROJECT, Command.PROJECT
-NEED_MESSAGES = (*EXPORTS, Command.RETRY, Command.EDIT, Command.COPY_REPLY)
+NEED_MESSAGES = (
+    *EXPORTS,
+    Command.PREVIOUS_MESSAGE,
+    Command.RETRY,
+    Command.EDIT,
+    Command.COPY_REPLY,
+)
 
 
 class CommandHandlers(QObject):
@@ -64,6 +70,7 @@ class CommandHandlers(QObject):
                 Command.SETTINGS: partial(pages.toggle, Command.SETTINGS),
                 Command.QUIT: lambda: pages.window().close(),
                 Command.WRITE: partial(pages.go, None),
+                Command.PREVIOUS_MESSAGE: in_pane(lambda pane: pane.transcript.step_focus(-1)),
                 Command.ATTACH: in_pane(lambda pane: pane.tray.choose()),
                 Command.ATTACH_FOLDER: in_pane(lambda pane: pane.tray.choose(folder=True)),
                 Command.ATTACH_LINK: in_pane(lambda pane: pane.tray.links.ask()),
@@ -216,6 +223,7 @@ class CommandHandlers(QObject):
         AboutDialog(self._pages).show()
 
     def _open_palette(self) -> None:
+        from inglenook.ui.transcript.palette_choices import with_message_actions
         from inglenook.ui.widgets.chooser import Choice, Chooser
 
         choices = [
@@ -223,6 +231,7 @@ class CommandHandlers(QObject):
             for command, action in self._shell.actions.items()
             if action.isEnabled() and command is not Command.PALETTE
         ]
+        choices = with_message_actions(choices, self._panes.active.transcript)
         window = self._pages.window()
         palette = Chooser(self.tr("Type a command"), choices, self._shell.theme, window)
         corner = QPoint((window.width() - PALETTE_WIDTH) // 2, 56)

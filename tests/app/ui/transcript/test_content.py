@@ -65,7 +65,7 @@ def test_the_copy_button_gives_the_code_byte_for_byte(transcript, language, line
 
 def test_copy_as_markdown_gives_the_source(transcript):
     show(transcript, "**a** $b$")
-    button(transcript, "Copy as Markdown").click()
+    button(transcript, "Copy message").click()
     assert QGuiApplication.clipboard().text() == "**a** $b$"
 
 

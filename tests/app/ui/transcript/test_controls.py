@@ -68,7 +68,7 @@ def test_the_menu_has_the_rarer_actions(transcript, asked):
         if not item.isSeparator():
             item.trigger()
     menu.close()
-    assert asked == [("retry_with", "reply"), ("fork", "reply"), ("pin", "reply")]
+    assert asked == [(each, "reply") for each in ("retry_with", "continue", "fork", "pin")]
 
 
 def test_nothing_starts_a_second_reply_while_busy(transcript):
@@ -76,7 +76,7 @@ def test_nothing_starts_a_second_reply_while_busy(transcript):
     transcript.set_busy(True)
     assert button(transcript, "Continue") is None
     assert not any(button(transcript, n).isEnabled() for n in ("Retry", "Edit", "Next version"))
-    assert button(transcript, "Copy as Markdown").isEnabled()
+    assert button(transcript, "Copy message").isEnabled()
     transcript.set_busy(False)
     assert button(transcript, "Retry").isEnabled()
 
@@ -149,7 +149,7 @@ def test_the_keyboard_passes_through_one_message_and_out(transcript, qtbot):
     transcript.show_messages([*chat(100), mine("Hi"), reply("```\nls\n```")])
     transcript.window().findChild(object, "above").setFocus()
     assert [press(Qt.Key.Key_Tab) for _ in range(9)] == [
-        *["Reply", "Copy code", "Copy as Markdown", "Edit", "Retry", "More actions"],
+        *["Reply", "Copy code", "Copy message", "Edit", "Retry", "More actions"],
         *["below", "above", "Reply"],
     ]
     assert press(Qt.Key.Key_Up) == "Your message"

@@ -86,7 +86,7 @@ def test_find_folds_letters_as_history_search_does(transcript, written, typed):
 
 
 def test_copying_and_screen_readers_get_every_text_step_and_no_reasoning(view):
-    button(view, "Copy as Markdown").click()
+    button(view, "Copy message").click()
     assert QGuiApplication.clipboard().text() == STEPS[1].text + STEPS[3].text
     assert view.accessibleDescription() == "One Pear.\nTwo PEARS and a plum."
 
@@ -128,4 +128,4 @@ def test_tab_goes_through_the_steps_in_order(view, qtbot):
     assert tab() is button(view, "Thought for 1 min 5 s")
     assert tab() is view.texts[1]
     assert tab().textCursor().selectedText() == "Two"  # The link in that text.
-    assert tab() is button(view, "Copy as Markdown")
+    assert tab() is button(view, "Copy message")
