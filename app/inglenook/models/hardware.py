@@ -13,6 +13,10 @@ from inglenook_engine.options import Build, Device
 
 _MAKERS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
 _GPU_BACKENDS = {"cuda", "hip", "metal", "musa", "sycl", "vulkan"}
+_TOOLKITS = {
+    "NVIDIA": ("the CUDA toolkit", "CUDA"),
+    "Apple": ("Xcode's command line tools", "METAL"),
+}
 
 
 class Hardware(Struct, frozen=True):
@@ -57,11 +61,11 @@ def why_idle(build: Build, cards: Sequence[str]) -> str | None:
     if not cards:
         return None
     if not shipped:
-        toolkit = {"NVIDIA": "the CUDA toolkit", "Apple": "Xcode's command line tools"}
+        toolkit, backend = _TOOLKITS.get(cards[0], ("the Vulkan SDK", "VULKAN"))
         return (
             f"Your {cards[0]} GPU is idle, because the engine was built without GPU support. "
-            f"Install {toolkit.get(cards[0], 'the Vulkan SDK')} and run `python run.py` again, "
-            "or use the installer."
+            f"Install {toolkit} and run `python run.py` again, or use the installer. With pip, "
+            f"install llama-cpp-python again with CMAKE_ARGS=-DGGML_{backend}=ON."
         )
     return (
         f"Your {cards[0]} GPU is idle, because its driver offers no device to this engine's back "

@@ -32,7 +32,7 @@ class _Properties(ctypes.Structure):
 def find_devices(rpc_servers: Sequence[str] = (), strict: bool = True) -> dict[Device, int]:
     """Each device with llama.cpp's pointer to it, the CPU first.
 
-    An RPC server that does not answer is an error if `strict`, and otherwise left out.
+    An RPC server that cannot be used is an error if `strict`, and otherwise left out.
     """
     runtime.start()
     pointers = [
@@ -41,7 +41,7 @@ def find_devices(rpc_servers: Sequence[str] = (), strict: bool = True) -> dict[D
         if name != "RPC"
         for pointer in _devices_of(registry)
     ]
-    for address in rpc_servers:
+    for address in rpc_servers if strict or "RPC" in _registries() else ():
         registry = rpc("add_server", c_void_p, c_char_p)(address.encode())
         if registry:
             pointers += _devices_of(registry)
@@ -75,7 +75,10 @@ def rpc(name: str, result: Any, *arguments: Any) -> Any:
     runtime.start()
     registry = _registries().get("RPC")
     if not registry:
-        raise UnavailableError("This build of the engine has no RPC. Build it with -DGGML_RPC=ON.")
+        raise UnavailableError(
+            "This build of the engine has no RPC. Remove the RPC servers in Settings, or install "
+            "llama-cpp-python again with CMAKE_ARGS=-DGGML_RPC=ON."
+        )
     find = ggml("backend_reg_get_proc_address", c_void_p, c_void_p, c_char_p)
     return ctypes.CFUNCTYPE(result, *arguments)(find(registry, f"ggml_backend_rpc_{name}".encode()))
 

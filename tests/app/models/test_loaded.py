@@ -185,6 +185,8 @@ async def test_forgetting_a_chat_reaches_unloaded_models_too(scripted_services, 
     [
         (("cpu", "rpc"), ("CPU",), ["NVIDIA"], "Install the CUDA toolkit"),
         (("cpu", "rpc"), ("CPU",), ["AMD"], "Install the Vulkan SDK"),
+        (("cpu",), ("CPU",), ["NVIDIA"], "CMAKE_ARGS=-DGGML_CUDA=ON"),
+        (("cpu",), ("CPU",), ["Intel"], "CMAKE_ARGS=-DGGML_VULKAN=ON"),
         (("cpu", "vulkan"), ("CPU",), [], "libvulkan1"),
         (("cpu", "cuda"), ("CPU", "CUDA"), ["NVIDIA"], "its driver offers no device"),
     ],
