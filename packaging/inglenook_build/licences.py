@@ -8,8 +8,11 @@ import tarfile
 from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
+from textwrap import fill
 
 from . import contents, engine
+from .crates import Crate, crates_in, lacks_its_list
+from .pins import canonical
 from .places import PACKAGING, ROOT
 from .steps import SetupError, output
 from .trim import is_from_a_wheel
@@ -36,6 +39,9 @@ STANDARD = (
 def text(binaries: Iterable[str]) -> str:
     """`binaries` are the sources of the bundle's native libraries."""
     python = Path(sys.base_prefix if sys.platform == "win32" else sysconfig.get_path("stdlib"))
+    # A crate that offers the GPL also offers another licence, under which it is used.
+    offered = {name for crate in crates() for name in crate.licence_names() if "GPL" not in name}
+    named = {*STANDARD, *offered}
     parts = [
         ("Inglenook", read(ROOT / "LICENSE")),
         ("Notices", read(PACKAGING / "notices.txt")),
@@ -44,11 +50,12 @@ def text(binaries: Iterable[str]) -> str:
         ("PyInstaller's launcher", of_library(metadata.distribution("pyinstaller"))),
         *(
             (f"{library.name} {library.version}", of_library(library))
-            for name, library in sorted(contents.libraries().items())
-            if name not in IN_NOTICES
+            for library in bundled_libraries()
+            if canonical(library.name) not in IN_NOTICES
         ),
+        ("Rust crates", of_crates()),
         *of_system_libraries(binaries),
-        *((f"The text of {name}", standard(name)) for name in STANDARD),
+        *((f"The text of {name}", standard(name) or link_to(name)) for name in sorted(named)),
     ]
     return "\n\n".join(f"{'=' * 80}\n{title}\n{'=' * 80}\n\n{body}" for title, body in parts)
 
@@ -60,6 +67,34 @@ def read(path: Path) -> str:
 def standard(name: str) -> str:
     path = Path(str(metadata.distribution("spdx").locate_file(f"spdx/data/{name}.txt")))
     return read(path) if path.exists() else ""
+
+
+def link_to(name: str) -> str:
+    return f"This file lacks the text. It is at https://spdx.org/licenses/{name}.html"
+
+
+def bundled_libraries() -> list[metadata.Distribution]:
+    unused = set(map(canonical, contents.UNUSED))
+    return [library for name, library in sorted(contents.libraries().items()) if name not in unused]
+
+
+def crates() -> list[Crate]:
+    return sorted({crate for library in bundled_libraries() for crate in crates_in(library)})
+
+
+def of_crates() -> str:
+    listed = [each.name for each in bundled_libraries() if any(crates_in(each))]
+    unlisted = [each.name for each in bundled_libraries() if lacks_its_list(each)]
+    paragraphs = [
+        f"These crates are compiled into {', '.join(listed)}, by those libraries' own bills of "
+        "materials. The bills give each crate's licence, authors and source, but not its copyright "
+        "notice, which is with its source. The licences are at the end of this file.",
+        *(
+            f"{name} is built from Rust too, and its wheel does not list its crates."
+            for name in unlisted
+        ),
+    ]
+    return "\n\n".join([*(fill(each, 96, break_on_hyphens=False) for each in paragraphs), "\n".join(map(str, crates()))])
 
 
 def of_library(library: metadata.Distribution) -> str:

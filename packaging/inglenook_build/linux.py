@@ -3,6 +3,7 @@
 import platform
 import shutil
 import subprocess
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from pathlib import Path
@@ -13,15 +14,15 @@ from inglenook import __version__
 
 from . import icons, licences
 from .places import PACKAGING
-from .steps import output, run, say
+from .steps import SetupError, output, run, say
 
 TEMPLATES = PACKAGING / "linux"
 # The app runs without these, so what only they need is no dependency.
 OPTIONAL = ("libggml-vulkan", "libggml-cuda", "libqgtk3")
+DEB_LIMIT_MB = 100
 
 
 def wrap(bundle: Path, out: Path, *, quick: bool) -> list[Path]:
-    say("Compressing")
     with ThreadPoolExecutor() as pool:
         jobs = [] if quick else [pool.submit(archive, bundle, out)]
         if shutil.which("dpkg-deb"):
@@ -56,7 +57,22 @@ def deb(bundle: Path, out: Path, *, quick: bool) -> Path:
         run("chmod", "-R", "u+rwX,go=rX", root)
         compression = ("-Zgzip", "-z1") if quick else ("-Zxz",)
         run("dpkg-deb", "--root-owner-group", *compression, "--build", root, path)
+    # Light compression and CUDA's libraries each make it larger, on purpose.
+    if not quick and not any(bundle.rglob("libggml-cuda*")):
+        check_size(path, bundle / "_internal")
     return path
+
+
+def check_size(deb: Path, contents: Path) -> None:
+    if (size := deb.stat().st_size / 1e6) > DEB_LIMIT_MB:
+        sizes: Counter[str] = Counter()
+        for file in filter(Path.is_file, contents.rglob("*")):
+            sizes[file.relative_to(contents).parts[0]] += file.lstat().st_size
+        largest = ", ".join(f"{name} {total / 1e6:.0f} MB" for name, total in sizes.most_common(8))
+        raise SetupError(
+            f"{deb} is {size:.1f} MB, over the limit of {DEB_LIMIT_MB} MB. Its largest parts, "
+            f"uncompressed, are {largest}. See contents.py and trim.py for what can be left out."
+        )
 
 
 def lay_out(bundle: Path, root: Path) -> None:

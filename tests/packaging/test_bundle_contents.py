@@ -1,3 +1,4 @@
+import os
 import struct
 import subprocess
 import sys
@@ -6,7 +7,8 @@ from pathlib import Path
 import pytest
 from PySide6.QtGui import QImage
 
-from inglenook_build import contents, freeze, icons, licences, trim
+from inglenook_build import contents, freeze, icons, licences, linux, trim
+from inglenook_build.steps import SetupError
 from tests.support.image_files import plain
 
 SITE = "/env/lib/python3.11/site-packages"
@@ -113,6 +115,29 @@ def test_every_library_has_a_licence_to_ship_and_none_is_only_under_the_gpl():
         assert not all(each.startswith(("GPL", "AGPL")) for each in stated.split(" OR ")), name
         assert name in licences.IN_NOTICES or len(licences.of_library(library)) > 100, name
     assert all(len(licences.standard(name)) > 1000 for name in licences.STANDARD)
+
+
+def test_the_crates_inside_rust_wheels_are_listed_and_none_is_only_under_the_gpl():
+    crates = {crate.name: crate for crate in licences.crates()}
+    assert crates["calamine"].licence == "MIT"
+    assert "Andrew Gallant" in str(crates["byteorder"])
+    assert "monty" in crates
+    assert "hf_xet" not in crates  # It is left out of the bundle.
+    for crate in crates.values():
+        assert not all("GPL" in each for each in crate.licence.split(" OR ")), crate
+    assert "llguidance is built from Rust too" in licences.of_crates()
+
+
+def test_a_deb_over_the_limit_stops_the_build_and_names_its_largest_parts(tmp_path):
+    deb, bundle = tmp_path / "a.deb", tmp_path / "bundle"
+    (bundle / "big").mkdir(parents=True)
+    for file, size in ((deb, 100 * 10**6), (bundle / "big/a.so", 9 * 10**6)):
+        file.touch()
+        os.truncate(file, size)
+    linux.check_size(deb, bundle)
+    os.truncate(deb, 101 * 10**6)
+    with pytest.raises(SetupError, match=r"101\.0 MB, over the limit of 100 MB.* big 9 MB"):
+        linux.check_size(deb, bundle)
 
 
 def test_qt_reads_the_windows_and_macos_icons_back():
