@@ -16,8 +16,9 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "packaging"))
 
-from inglenook_build import desktop, smoke
+from inglenook_build import desktop
 from inglenook_build.driver import STORY, App
+from inglenook_build.models import small_model
 from inglenook_build.places import BUILD, DIST, program
 
 TOKENS = 256
@@ -69,7 +70,6 @@ def main():
     options = parser.parse_args()
     if not options.program.exists():
         parser.error(f"{options.program} is missing. Run: python run.py package")
-    model = options.model or smoke.small_model(options.program)
     for path in sorted(DIST.glob("inglenook*")):
         target = "; target at most 100 MB" if path.suffix == ".deb" else ""
         print(f"{path.name}: {path.stat().st_size / 1e6:.1f} MB{target}")
@@ -78,6 +78,7 @@ def main():
         source = App(program(Path(sys.prefix), "inglenook"), Path(scratch, "source"))
         frozen = App(options.program, Path(scratch, "frozen"))
         apps = (source, frozen)
+        model = options.model or small_model(frozen)
         print("CPU variants:", *(app.json("doctor")["cpu_variant"] for app in apps))
         tokens = {app: app.json(*question(model))["completion_tokens"] for app in apps}
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from .steps import run, say
 SUITE = "bookworm"
 USER = "1000:1000"
 HOME = Path("/home/zoë 炉")
+USUAL_DATA = HOME / ".local/share/inglenook"
 # The mounts belong to a namespace that ends with the command, so none is ever left behind.
 ENTER = """
 root=$1; shift
@@ -53,12 +54,13 @@ class CleanRoot:
         """Where a path of the root is, seen from this system."""
         return self.folder / Path(path).relative_to("/")
 
-    def put(self, source: str | Path, folder: str | Path) -> Path:
-        """Copy a file in, and return its path there."""
-        inside = Path(folder, Path(source).name)
-        shutil.copyfile(source, self.outside(inside))
-        self.outside(inside).chmod(0o755)
-        return inside
+    def inside(self, path: Path) -> Path:
+        """Where a file or folder is, seen from the root. One from elsewhere is copied in first."""
+        if not path.is_relative_to(self.folder):
+            source, path = path, self.outside(HOME / path.name)
+            if not path.exists():
+                (shutil.copytree if source.is_dir() else shutil.copy)(source, path)
+        return "/" / path.relative_to(self.folder)
 
     def give_home_to_user(self) -> None:
         self.as_root("chown", "--recursive", USER, HOME)
@@ -76,14 +78,17 @@ class CleanRoot:
         entered = self._enter([], "0:0", env, command)
         subprocess.run(entered, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
 
-    def as_user(self, command: tuple[str | Path, ...], env: Mapping[str, str]) -> list[str | Path]:
-        """The command that runs `command` as the user, with no network and no locale."""
+    def as_user(
+        self, command: Sequence[str | Path], env: Mapping[str, str], *, network: bool
+    ) -> list[str | Path]:
+        """The command that runs `command` as the user, with no locale."""
         # Pass on any OpenMP settings that the caller has made.
         tuning = {name: value for name, value in os.environ.items() if name.startswith("OMP_")}
-        return self._enter(["--net"], USER, {"HOME": str(HOME), **tuning, **env}, command)
+        spaces = [] if network else ["--net"]
+        return self._enter(spaces, USER, {"HOME": str(HOME), **tuning, **env}, command)
 
     def _enter(
-        self, spaces: list[str], user: str, env: Mapping[str, str], command: tuple[str | Path, ...]
+        self, spaces: list[str], user: str, env: Mapping[str, str], command: Sequence[str | Path]
     ) -> list[str | Path]:
         path = "PATH=/usr/local/bin:/usr/bin:/usr/sbin"
         return [
@@ -101,14 +106,25 @@ def link_packages(source: Path, to: Path) -> None:
 
 
 class InstalledApp(App):
-    """Inglenook as the root's user runs it, with its data in the usual folder."""
+    """Inglenook as the root's user runs it. Its data is in the usual folder at first.
 
-    def __init__(self, root: CleanRoot, *command: str | Path) -> None:
-        super().__init__(Path(command[-1]), root.outside(HOME / ".local/share/inglenook"))
-        self._root = root
+    `command` is the root's own words, and ends with the program. Every other path is this system's.
+    """
+
+    def __init__(self, root: CleanRoot, *command: str | Path, shots: Path) -> None:
+        super().__init__(root.outside(command[-1]), root.outside(USUAL_DATA), shots)
+        self.root = root
         self._command = command
+
+    def path_to(self, file: Path) -> str:
+        return str(self.root.inside(file))
 
     def start(
         self, *arguments: str | Path, env: Mapping[str, str], **streams: Any
     ) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(self._root.as_user((*self._command, *arguments), env), **streams)
+        words = [self.path_to(each) if isinstance(each, Path) else each for each in arguments]
+        if self.data != self.root.outside(USUAL_DATA):
+            env = {"INGLENOOK_HOME": self.path_to(self.data), **env}
+        self.root.give_home_to_user()
+        command = self.root.as_user((*self._command, *words), env, network=self.needs_loopback)
+        return subprocess.Popen(command, **streams)

@@ -15,13 +15,13 @@ from .steps import SetupError
 T = TypeVar("T")
 PATIENCE = 180
 TOOLS = {
-    "Xvfb": system.Package("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb"),
-    "xdotool": system.Package("xdotool", "xdotool", "xdotool"),
-    "import": system.Package("imagemagick", "ImageMagick", "imagemagick"),
+    "Xvfb": system.DistroPackage("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb"),
+    "xdotool": system.DistroPackage("xdotool", "xdotool", "xdotool"),
+    "import": system.DistroPackage("imagemagick", "ImageMagick", "imagemagick"),
 }
 
 
-def need(tools: dict[str, system.Package]) -> None:
+def need(tools: dict[str, system.DistroPackage]) -> None:
     if missing := [name for name in tools if not shutil.which(name)]:
         system.install(f"A tool ({', '.join(missing)})", [tools[name] for name in missing])
 
@@ -49,7 +49,7 @@ def running(process: "subprocess.Popen[bytes]") -> Iterator["subprocess.Popen[by
                 process.kill()
 
 
-class Screen:
+class VirtualScreen:
     def __init__(self, display: str) -> None:
         self.display = display
 
@@ -73,10 +73,10 @@ class Screen:
 
 
 @contextmanager
-def screen() -> Iterator[Screen]:
+def screen() -> Iterator[VirtualScreen]:
     need(TOOLS)
     command: Sequence[str] = ("Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x860x24")
     xvfb = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     with running(xvfb):
         assert xvfb.stdout
-        yield Screen(f":{int(xvfb.stdout.readline())}")
+        yield VirtualScreen(f":{int(xvfb.stdout.readline())}")

@@ -12,7 +12,9 @@ from .pins import pyproject
 from .places import CONSTRAINTS, ROOT, program
 from .steps import output, run, say
 
-VENV_MODULE = system.Package("python{}.{}-venv".format(*sys.version_info), "python3", "python")
+VENV_MODULE = system.DistroPackage(
+    "python{}.{}-venv".format(*sys.version_info), "python3", "python"
+)
 
 
 def set_up(venv: Path, *, dev: bool = False, portable: recipes.BuildRecipe | None = None) -> None:

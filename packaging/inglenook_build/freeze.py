@@ -6,12 +6,11 @@ import sys
 from pathlib import Path
 
 from .places import PACKAGING
-from .steps import SetupError, run, say
+from .steps import SetupError, run
 
 
 def freeze(work: Path) -> Path:
     """Returns the bundle: a folder, or on macOS the .app."""
-    say("Freezing the app")
     # PyInstaller's own cache would not notice a new data file.
     shutil.rmtree(work, ignore_errors=True)
     places = ("--workpath", work / "work", "--distpath", work)

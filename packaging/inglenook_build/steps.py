@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -13,6 +15,14 @@ class SetupError(Exception):
 def say(text: str) -> None:
     # Standard output belongs to the app: `python run.py ask --json` must print only JSON.
     print(f"==> {text}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def timed(title: str) -> Iterator[None]:
+    say(title)
+    start = time.monotonic()
+    yield
+    print(f"    {title}: done in {time.monotonic() - start:.0f} s", file=sys.stderr, flush=True)
 
 
 def exit_status(command: Callable[[], int]) -> int:

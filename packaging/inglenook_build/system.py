@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .steps import SetupError, output, run, say
 
 
-class Package(NamedTuple):
+class DistroPackage(NamedTuple):
     """One package's name under each of the installers in INSTALL."""
 
     apt: str
@@ -26,24 +26,26 @@ INSTALL = (
     ("dnf", "install", "-y"),
     ("pacman", "-S", "--needed", "--noconfirm"),
 )
-COMPILER = Package("build-essential", "gcc-c++", "base-devel")
+COMPILER = DistroPackage("build-essential", "gcc-c++", "base-devel")
 QT_LIBRARIES = {
-    "libEGL.so.1": Package("libegl1", "libglvnd-egl", "libglvnd"),
-    "libGL.so.1": Package("libgl1", "libglvnd-glx", "libglvnd"),
-    "libdbus-1.so.3": Package("libdbus-1-3", "dbus-libs", "dbus"),
-    "libfontconfig.so.1": Package("libfontconfig1", "fontconfig", "fontconfig"),
-    "libglib-2.0.so.0": Package("libglib2.0-0", "glib2", "glib2"),
-    "libgssapi_krb5.so.2": Package("libgssapi-krb5-2", "krb5-libs", "krb5"),
-    "libX11-xcb.so.1": Package("libx11-xcb1", "libX11-xcb", "libx11"),
-    "libxcb-cursor.so.0": Package("libxcb-cursor0", "xcb-util-cursor", "xcb-util-cursor"),
-    "libxcb-icccm.so.4": Package("libxcb-icccm4", "xcb-util-wm", "xcb-util-wm"),
-    "libxcb-keysyms.so.1": Package("libxcb-keysyms1", "xcb-util-keysyms", "xcb-util-keysyms"),
-    "libxcb-randr.so.0": Package("libxcb-randr0", "libxcb", "libxcb"),
-    "libxcb-shape.so.0": Package("libxcb-shape0", "libxcb", "libxcb"),
-    "libxcb-sync.so.1": Package("libxcb-sync1", "libxcb", "libxcb"),
-    "libxcb-xfixes.so.0": Package("libxcb-xfixes0", "libxcb", "libxcb"),
-    "libxkbcommon-x11.so.0": Package("libxkbcommon-x11-0", "libxkbcommon-x11", "libxkbcommon-x11"),
-    "libwayland-cursor.so.0": Package("libwayland-cursor0", "libwayland-cursor", "wayland"),
+    "libEGL.so.1": DistroPackage("libegl1", "libglvnd-egl", "libglvnd"),
+    "libGL.so.1": DistroPackage("libgl1", "libglvnd-glx", "libglvnd"),
+    "libdbus-1.so.3": DistroPackage("libdbus-1-3", "dbus-libs", "dbus"),
+    "libfontconfig.so.1": DistroPackage("libfontconfig1", "fontconfig", "fontconfig"),
+    "libglib-2.0.so.0": DistroPackage("libglib2.0-0", "glib2", "glib2"),
+    "libgssapi_krb5.so.2": DistroPackage("libgssapi-krb5-2", "krb5-libs", "krb5"),
+    "libX11-xcb.so.1": DistroPackage("libx11-xcb1", "libX11-xcb", "libx11"),
+    "libxcb-cursor.so.0": DistroPackage("libxcb-cursor0", "xcb-util-cursor", "xcb-util-cursor"),
+    "libxcb-icccm.so.4": DistroPackage("libxcb-icccm4", "xcb-util-wm", "xcb-util-wm"),
+    "libxcb-keysyms.so.1": DistroPackage("libxcb-keysyms1", "xcb-util-keysyms", "xcb-util-keysyms"),
+    "libxcb-randr.so.0": DistroPackage("libxcb-randr0", "libxcb", "libxcb"),
+    "libxcb-shape.so.0": DistroPackage("libxcb-shape0", "libxcb", "libxcb"),
+    "libxcb-sync.so.1": DistroPackage("libxcb-sync1", "libxcb", "libxcb"),
+    "libxcb-xfixes.so.0": DistroPackage("libxcb-xfixes0", "libxcb", "libxcb"),
+    "libxkbcommon-x11.so.0": DistroPackage(
+        "libxkbcommon-x11-0", "libxkbcommon-x11", "libxkbcommon-x11"
+    ),
+    "libwayland-cursor.so.0": DistroPackage("libwayland-cursor0", "libwayland-cursor", "wayland"),
 }
 
 
@@ -80,7 +82,7 @@ def need_shared_python() -> None:
     """Ensure libpython is installed: PyInstaller bundles it, and Debian's Python lacks it."""
     name = "libpython{}.{}".format(*sys.version_info)
     if sys.platform == "linux" and sys.base_prefix == "/usr" and not can_load(f"{name}.so.1.0"):
-        install("Python's shared library", [Package(name, "python3-libs", "python")])
+        install("Python's shared library", [DistroPackage(name, "python3-libs", "python")])
 
 
 def installer() -> int | None:
@@ -96,7 +98,7 @@ def can_load(library: str) -> bool:
     return True
 
 
-def install(what: str, packages: Iterable[Package]) -> None:
+def install(what: str, packages: Iterable[DistroPackage]) -> None:
     """Install where that needs no password; otherwise raise with the command to run."""
     column = installer()
     if column is None:

@@ -11,8 +11,8 @@ from .steps import SetupError, run, say
 
 # With spirv-tools 2026.2, one of the shaders fails.
 CONDA_SDK = ("shaderc=2026.3", "spirv-tools=2026.4", "libvulkan-headers=1.4.341")
-VULKAN_LOADER = system.Package("libvulkan-dev", "vulkan-loader-devel", "vulkan-icd-loader")
-SPIRV_HEADERS = system.Package("spirv-headers", "spirv-headers-devel", "spirv-headers")
+VULKAN_LOADER = system.DistroPackage("libvulkan-dev", "vulkan-loader-devel", "vulkan-icd-loader")
+SPIRV_HEADERS = system.DistroPackage("spirv-headers", "spirv-headers-devel", "spirv-headers")
 
 
 def portable_wheel(recipe: recipes.BuildRecipe, python: Path) -> Path:
