@@ -53,8 +53,11 @@ def open_database(
     # The lock keeps two processes from migrating at once. It also covers the switch to WAL, for
     # which SQLite ignores its busy timeout.
     with explained(path), FileLock(path.with_suffix(".lock")):
-        new = not path.exists()
-        if not new and not path.stat().st_size:
+        # A kill can leave a new file empty. This mark tells it from a history that was lost.
+        being_created = path.with_suffix(".creating")
+        if not path.exists():
+            being_created.touch()
+        elif not path.stat().st_size and not being_created.exists():
             _report_emptied(path)
         _create_private(path)
         db = connect(path)
@@ -67,9 +70,9 @@ def open_database(
                 migrate(db, number, migrations[number])
         except BaseException:
             db.close()
-            if new:  # Left empty, it would later be taken for a history that was lost.
-                path.unlink()
             raise
+        with suppress(OSError):  # A read-only disk refuses even when there is no such file.
+            being_created.unlink()
     return db
 
 

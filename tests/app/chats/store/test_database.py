@@ -1,4 +1,5 @@
 import sqlite3
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,6 +12,7 @@ from inglenook.chats.store.database import HistoryError, open_database
 from inglenook.chats.store.recovery import WritingProcess, mark_cut_replies
 from inglenook.chats.store.schema import MIGRATIONS
 from inglenook.chats.store.search import search
+from inglenook.faults import receiving_faults
 from tests.support.sample_chats import archive, database, database_path, message, store, thread
 
 NOW = len(MIGRATIONS)
@@ -28,6 +30,22 @@ def test_a_new_database_and_its_log_are_private(home):
         modes = {path.name: path.stat().st_mode & 0o777 for path in home.glob("chats.sqlite*")}
     assert modes == {"chats.sqlite": 0o600, "chats.sqlite-wal": 0o600, "chats.sqlite-shm": 0o600}
     assert not list(home.glob("*.backup"))
+
+
+def test_a_first_start_that_dies_is_not_taken_for_a_lost_history():
+    dies = """if True:
+        import os, pathlib, sqlite3, sys
+        from inglenook.chats.store.database import open_database
+        sqlite3.connect = lambda *_, **__: os._exit(0)
+        open_database(pathlib.Path(sys.argv[1]))"""
+    subprocess.run([sys.executable, "-c", dies, database_path()], check=True)
+    assert database_path().stat().st_size == 0
+    with receiving_faults((faults := []).append):
+        store()
+        assert faults == []
+        database_path().write_bytes(b"")
+        store()
+    assert "0 bytes" in faults[0]
 
 
 def test_each_migration_is_preceded_by_a_backup(home):
