@@ -7,13 +7,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from inglenook.documents.link_text import Link
 from inglenook.documents.records import Document, LeftOut, LeftOutReason, PastedImage, Skipped
 from inglenook.images.signatures import SUFFIXES
+from inglenook.scratch import scratch_folder
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
 
@@ -55,9 +55,9 @@ async def _read_link(
     await asyncio.to_thread(importlib.import_module, "inglenook.documents.links")
     from inglenook.documents.links import download
 
-    with TemporaryDirectory(prefix="inglenook-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         try:
-            file = await download(link, Path(folder), functools.partial(on_progress, link.name))
+            file = await download(link, folder, functools.partial(on_progress, link.name))
         except InglenookError as error:
             take(Skipped(link.name, str(error)))
         else:

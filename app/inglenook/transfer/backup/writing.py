@@ -1,8 +1,6 @@
 """Writes a backup from one snapshot of the history, so the app may go on running."""
 
 import hashlib
-import os
-import tempfile
 from collections.abc import Callable, Generator
 from contextlib import closing
 from pathlib import Path
@@ -14,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from inglenook.atomic_write import replacing
 from inglenook.chats.project import ProjectArchive
 from inglenook.chats.records import ChatSettings
 from inglenook.chats.store import chat_rows, kept_rows, project_rows
@@ -53,18 +52,10 @@ def write_backup(path: Path, on_progress: Callable[[float], object] = lambda _: 
     if path.exists() and not path.is_file():
         raise InglenookError(f"{path} is not a file. Give a name such as backup.zip.")
     try:
-        handle, draft = tempfile.mkstemp(".partial", f"{path.name[:40]}.", path.parent)
-        try:
-            with os.fdopen(handle, "wb") as file:
-                written = _write(file, folders, on_progress)
-                file.flush()
-                os.fsync(handle)
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        with replacing(path, 0o600) as file:
+            return _write(file, folders, on_progress)
     except OSError as error:
         raise InglenookError(f"{path} cannot be written: {error.strerror}.") from None
-    return written
 
 
 def _write(file: IO[bytes], folders: Folders, on_progress: Callable[[float], object]) -> Written:

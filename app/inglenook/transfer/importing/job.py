@@ -5,7 +5,6 @@ calls from Qt into Python would wait for it.
 """
 
 import asyncio
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -14,6 +13,7 @@ from pathlib import Path
 from inglenook.chats.chats import Chats
 from inglenook.chats.store.database import explained, history_path, open_database
 from inglenook.folders import Folders
+from inglenook.scratch import scratch_folder
 from inglenook.transfer.importing.outcome import ImportProgress, Outcome
 from inglenook_engine.errors import CrashError, InglenookError
 from inglenook_engine.helper.call import run_in_helper
@@ -35,8 +35,8 @@ class ImportJob:
 
     async def run(self, on_step: Callable[[ImportProgress], object] = lambda _: None) -> Outcome:
         await self._chats.save()
-        with tempfile.TemporaryDirectory(prefix="inglenook-") as ticket:
-            self._ticket = Path(ticket)
+        with scratch_folder() as ticket:
+            self._ticket = ticket
             if self._cancelled:
                 self.cancel()
             try:
