@@ -42,6 +42,9 @@ def listing(cursor):
 
 
 def run(name, text, out):
+    if "--record" in sys.argv:  # The file after this flag gets the text of each call that ran.
+        with open(sys.argv[sys.argv.index("--record") + 1], "a") as record:  # noqa: PTH123
+            record.write(f"{text}\n")
     if name == "hang":
         print("hanging", file=sys.stderr, flush=True)
         time.sleep(120)

@@ -1,56 +1,42 @@
-import json
-import random
+"""A short run of `benchmarks.kills`, and proof that its checks can fail."""
+
 import subprocess
 import sys
 
 import pytest
 
-from inglenook.chats.store import chat_rows, message_rows
-from inglenook.chats.store.recovery import mark_cut_replies
-from tests.support.chat_until_killed import answer_to
-from tests.support.sample_chats import database, database_path
-from tests.support.scripted_app import add_scripted_models
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and adopts orphans")
+KINDS = "reply tool-calls summary import backup restore migration first-start recovery"
 
 
-def events_until_killed(victim, seconds):
-    print(seconds, file=victim.stdin, flush=True)
-    events = (json.loads(line) for line in victim.stdout if line.startswith("["))
-    while (event := next(events))[0] != "ended":
-        yield event
-    assert event[1] == -9
+@pytest.fixture
+def kill(pytestconfig, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+    def run(kills, kinds, breakage=""):
+        code = f"from benchmarks.kills.__main__ import main\n{breakage}\nmain()"
+        options = f"--lanes 1 --kills {kills} --only {kinds}".split()
+        command = [sys.executable, "-c", code, *options]
+        return subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+
+    return run
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_twenty_kills_during_replies_lose_no_message(pytestconfig):
-    add_scripted_models()
-    chance, sent, finished, messages = random.Random(20), set(), {}, []
-    command = [sys.executable, "-m", "tests.support.chat_until_killed"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, cwd=pytestconfig.rootpath, **pipes) as victim:
-        for life in range(20):
-            # Every seventh life writes slowly, and dies after a part of its reply has been saved.
-            seconds = chance.uniform(0, 0.2) + (0 if life % 7 else 0.9)
-            for kind, name, *text in events_until_killed(victim, seconds):
-                sent.add(name) if kind == "sent" else finished.update({name: text[0]})
+def test_kills_in_each_kind_of_work_lose_nothing(kill):
+    ran = kill(22, KINDS)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    [totals] = (line.split("|") for line in ran.stdout.splitlines() if line.startswith("| all"))
+    assert int(totals[2]) == 22
+    assert int(totals[3]) > 0  # Those inside the work.
 
-            with database() as db:
-                mark_cut_replies(db, database_path())
-                assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-                db.execute("INSERT INTO message_terms (message_terms) VALUES ('integrity-check')")
-                before, [chat] = messages, chat_rows.list_chats(db)
-                messages = message_rows.read_messages(db, chat.id)
-                assert chat_rows.read_chat(db, chat.id).leaf == messages[-1].id
 
-            assert messages[: len(before)] == before
-            assert sent <= {each.text for each in messages}
-            assert finished.items() <= {each.id: each.text for each in messages}.items()
-            for question, reply in zip(messages[::2], messages[1::2], strict=True):
-                whole = answer_to(question.text)
-                assert reply.state == "interrupted" or (reply.state, reply.text) == (
-                    "complete",
-                    whole,
-                )
-                assert whole.startswith(reply.text)
-
-    assert any(each.state == "interrupted" and each.text for each in messages)
-    assert not list(database_path().with_suffix(".writers").iterdir())
+def test_a_save_that_drops_the_end_of_a_reply_is_caught(kill):
+    breakage = """
+from inglenook.chats.store import changes
+update = changes.update_message
+changes.update_message = lambda db, chat, message, *rest: (
+    message.role == "assistant" and message.state == "complete" or update(db, chat, message, *rest)
+)"""
+    ran = kill(1, "reply", breakage)
+    assert ran.returncode == 1
+    assert "a saved message has changed" in ran.stdout, ran.stdout + ran.stderr
