@@ -79,12 +79,13 @@ def run_lane(scratch, kinds, seed, kills):
 
         # The first of a kind runs to its end, which measures it. The span then creeps up until a
         # kill comes too late again, so that the last moments of the work are reached as well.
-        share, began = chance.random(), time.monotonic()
-        after = share * spans[kind] if kind in spans else PATIENCE
+        share, began, span = chance.random(), time.monotonic(), spans.get(kind)
+        after, is_full_length = share * span if span else PATIENCE, not history.repeating
         kill = run_and_kill(KINDS[kind][0], history, random.Random(chance.random()), after)
-        if finished := kill.finished_in is not None:
-            spans[kind] = (spans.get(kind, kill.finished_in) + kill.finished_in) / 2
-        elif kind in spans:
+        finished = kill.finished_in is not None
+        if finished and is_full_length:
+            spans[kind] = ((span or kill.finished_in) + kill.finished_in) / 2
+        elif span and not finished:
             spans[kind] *= 1.03
         faults = kill.faults + history.faults(finished, backing_up=kind.startswith("backup"))
 
@@ -107,13 +108,12 @@ def _is_spent(history, kind, lives):
 
 
 def _prepare(history, kind, folder, chance):
-    # Each file comes twice, so that an import that completes a killed one is killed too.
     if kind.startswith("import"):
-        history.prepare_import(samples.export(folder, history.sources // 2))
+        history.prepare_import(samples.export, folder)
     elif kind == "restore":
-        history.prepare_import(samples.backup(folder, history.sources // 2))
+        history.prepare_import(samples.backup, folder)
     elif kind.startswith("backup"):
-        history.prepare_backup(samples.backup(folder, 0).path if chance.random() < 0.7 else None)
+        history.prepare_backup(samples.backup(folder, 1).path if chance.random() < 0.7 else None)
 
 
 def print_table(kinds, counts):
@@ -124,7 +124,7 @@ def print_table(kinds, counts):
     print("|---|---|---|---|---|---|")
     for kind, (inside, after, faults, seconds) in rows.items():
         print(f"| {kind} | {inside + after} | {inside} | {after} | {faults} | {seconds:.0f} |")
-    met = (f"{count:,} {what}" for (row, what), count in counts.items() if row == "met")
+    met = (f"{what} ({count:,})" for (row, what), count in counts.items() if row == "met")
     print(f"\nChecked along the way: {', '.join(met) or 'no cut work'}.")
 
 

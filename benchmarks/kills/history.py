@@ -37,9 +37,12 @@ class History:
         if from_format_1:
             shutil.copy(checks.FORMAT_1 / "data/chats.sqlite", self.home)
         self.format = int(from_format_1)
-        self.source = None
+        self.source = self._make = None
         """What is being imported or restored."""
-        self.sources = 0
+        self.repeating = False
+        """Whether a kill has cut the import of `source` before."""
+        self._sources = Counter()
+        self._cut_sources = {}
         self._older_backup = None
         self._saved = {}
         """By chat and id, every message that a check has seen."""
@@ -47,8 +50,11 @@ class History:
         self.met = Counter()
         """What the last kill left, which shows that the checks had something to judge."""
 
-    def prepare_import(self, source):
-        self.source, self.sources = source, self.sources + 1
+    def prepare_import(self, make, folder):
+        """Take the next file that `make` gives, or once more the one whose import was cut."""
+        self.repeating = self._cut_sources.pop(make, False)
+        self._sources[make] += not self.repeating
+        self._make, self.source = make, make(folder, self._sources[make])
 
     def prepare_backup(self, older):
         """`older` is a backup that is put where the new one is to go, or None."""
@@ -70,7 +76,9 @@ class History:
                 faults += self._check_repeating(copy) if self.source else ()
             except Exception as error:
                 faults.append(f"{type(error).__name__}: {error}")
-        self.source = None
+        if self.source:
+            self._cut_sources[self._make] = not (finished or self.repeating)
+        self.source, self.repeating = None, False
         return [*faults, *self._check_leftovers()]
 
     def _check_chats(self, copy, finished):
