@@ -20,7 +20,7 @@ from benchmarks.transcript import written
 from inglenook.services import open_services
 from inglenook.ui.startup.app import application
 from inglenook.ui.startup.garbage_collection import collecting_between_events
-from inglenook.ui.startup.window_frame import WindowFrame
+from inglenook.ui.startup.window_frame import FIRST_SIZE, WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.window.main_view import MainView
 from inglenook_engine.options import LiveSettings
@@ -37,6 +37,7 @@ async def opened_window(app, model, machine=None):
         services.settings.change(write_titles=False)
         theme = Theme(app)
         frame = WindowFrame(theme, services.settings.value, services.folders.data)
+        frame.resize(FIRST_SIZE)  # The same on every screen, so that figures compare.
         await frame.appear()
         window = MainView(services, theme, frame)
         await window.start(model)

@@ -11,7 +11,7 @@ from shiboken6 import isValid
 
 from inglenook.services import open_services
 from inglenook.ui.startup.garbage_collection import collecting_between_events
-from inglenook.ui.startup.window_frame import WindowFrame
+from inglenook.ui.startup.window_frame import FIRST_SIZE, WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.window.main_view import MainView
 from tests.support.waiting import until
@@ -29,6 +29,8 @@ async def launched(machine, model=None, early="", early_keys=None):
     with collecting_between_events():
         async with open_services(machine) as services:
             frame = WindowFrame(theme, services.settings.value, services.folders.data)
+            if not (services.folders.data / "window.geometry").exists():
+                frame.resize(FIRST_SIZE)  # The offscreen platform's screen is only 800 pixels wide.
             await frame.appear()
             if early_keys:
                 keys = QKeySequence(early_keys)[0]

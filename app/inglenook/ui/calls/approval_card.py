@@ -80,6 +80,10 @@ class ApprovalCard(OptionalPart):
         for name, value in self._rows:
             name_end = name.place(PADDING, y, column - GAP)
             y = max(name_end, value.place(PADDING + column, y, inner - column)) + 6
+        always = self.buttons[1]
+        always.setText(self.tr("Always allow this tool"))
+        if always.sizeHint().width() > inner:
+            always.setText(self.tr("Always allow"))
         x, y = PADDING, y + GAP
         for button in self.buttons:
             size = button.sizeHint()

@@ -72,7 +72,8 @@ class CallView(FoldedView):
             return
         self._call, self._title = step, wording.title(step)
         self._button.setAccessibleName(wording.headline(step))
-        self._button.setVisible(step.state != "asking")
+        for part in (self._button, self._detail):
+            part.setVisible(step.state != "asking")
         detail = wording.detail(step)
         set_tooltip(self._detail, detail)
         self._detail.setText(step.arguments[-60:] if step.state == "writing" else detail)

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 from inglenook.chats.attachments import ChatFiles
 from inglenook.documents.records import Document, LeftOut
 from inglenook.ui.documents import wording
+from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.controls import ElidedLabel, Label
 
 WIDTH, MOST_ROWS = 520, 12
@@ -55,11 +56,13 @@ class FolderPopup(QFrame):
         column.addWidget(self.list)
         if left_out:
             advice = self.tr("Left out: {:,}. To send one of those, attach it by itself.")
-            column.addWidget(Label(advice.format(len(left_out)), "small"))
+            column.addWidget(Label(advice.format(len(left_out)), "small", wrap=True))
         self.list.ensurePolished()
         rows = min(self.list.count(), MOST_ROWS)
         self.list.setFixedHeight(rows * self.list.sizeHintForRow(0) + 4)
-        self.resize(WIDTH, self.sizeHint().height())
+        width = for_text_size(WIDTH)
+        self.resize(width, max(self.heightForWidth(width), column.minimumSize().height()))
+        self.list.setMinimumHeight(1)  # On a small screen it gives way, and scrolls.
         self._show_count()
         self.list.itemChanged.connect(self._toggle)
         self.setFocusProxy(self.list)

@@ -47,7 +47,8 @@ class PassagePopup(QFrame):
         self.setFocusProxy(self.text)
         if end < source.end:
             rest = self.tr("These are its first {:,} characters, of {:,}.")
-            column.addWidget(Label(rest.format(MOST_SHOWN, source.end - source.start), "small"))
+            rest = rest.format(MOST_SHOWN, source.end - source.start)
+            column.addWidget(Label(rest, "small", wrap=True))
         metrics = self.fontMetrics()
         lengths = [metrics.horizontalAdvance(line) for line in text[:4000].split("\n")]
         # Widen to the longest line if it fits: a PDF's lines are already broken, and read badly if

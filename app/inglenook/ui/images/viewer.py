@@ -22,6 +22,7 @@ from inglenook.images.records import ImageInfo
 from inglenook.images.signatures import suffix
 from inglenook.images.sizes import Size
 from inglenook.transfer.export_files import file_stem, write_bytes
+from inglenook.ui.widgets.columns import SCREEN_SHARE
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
@@ -80,7 +81,7 @@ class ImageViewer(QDialog):
         self._content = b""
         self._loading = shell.latest_task(self)
         self.canvas = _Canvas()
-        self._name, self._facts = ElidedLabel("", "heading"), Label("", "small")
+        self._name, self._facts = ElidedLabel("", "heading"), Label("", "small", wrap=True)
         self._row = QHBoxLayout()
         self._row.addWidget(self._name)
         self._row.addWidget(self._facts, 1)
@@ -103,7 +104,9 @@ class ImageViewer(QDialog):
         natural = QSize(*images[index].image.size) / self.devicePixelRatioF()
         most = natural.boundedTo(self.screen().availableSize() * 0.8)
         size = natural.scaled(most, Qt.AspectRatioMode.KeepAspectRatio) + QSize(32, 68)
-        self.resize(size.expandedTo(QSize(480, 320)))
+        self.resize(
+            size.expandedTo(QSize(480, 320)).boundedTo(self.screen().availableSize() * SCREEN_SHARE)
+        )
         self._step(0)
 
     def _button(self, icon: str, name: str, keys: str, act: Callable[[], object]) -> IconButton:

@@ -52,7 +52,7 @@ class ChatSettingsPanel(Panel):
         top.addWidget(self.presets, 1)
         top.addWidget(self.save)
         top.addWidget(self.delete)
-        self.default = QCheckBox(self.tr("Start new chats with this preset"))
+        self.default = QCheckBox(self.tr("Use for new chats"))
         rows: list[FormRow | str] = [
             system_prompt_row(),
             *thinking_rows(),

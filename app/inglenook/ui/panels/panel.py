@@ -4,10 +4,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
-from inglenook.ui.widgets.controls import IconButton, Label
+from inglenook.ui.widgets.controls import ElidedLabel, IconButton
 from inglenook.ui.window.shell import Shell
-
-WIDTH = 320
 
 
 class Panel(QFrame):
@@ -17,13 +15,12 @@ class Panel(QFrame):
         super().__init__()
         self.setObjectName("panel")
         self._shell = shell
-        self.setFixedWidth(WIDTH * max(100, shell.services.settings.value.text_size) // 100)
         self.first: QWidget = self
         """The widget to focus when the panel opens.
 
         A focus proxy would make Tab skip the widgets before it.
         """
-        self._title = Label(kind="heading")
+        self._title = ElidedLabel(kind="heading")
         close = IconButton(shell.theme, "x", self.tr("Close the panel"))
         close.clicked.connect(self.close_requested)
         top = QHBoxLayout()

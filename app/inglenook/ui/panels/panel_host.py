@@ -1,13 +1,16 @@
 """The container beside the panes that shows one panel at a time, for the active pane's chat."""
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QWidget
 
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.panes.panes import Panes
+from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.setting_row import reveal_setting
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
+
+WIDTH, LEAST_PANE = 320, 240
 
 
 class PanelHost(QWidget):
@@ -22,6 +25,21 @@ class PanelHost(QWidget):
         self._row = QHBoxLayout(self)
         self._row.setContentsMargins(0, 0, 0, 0)
         panes.changed.connect(self._follow_chat)
+        if isinstance(app := QApplication.instance(), QApplication):
+            app.focusChanged.connect(self._uncover_panes)
+
+    @property
+    def usual_width(self) -> int:
+        return for_text_size(WIDTH)
+
+    def fit(self, room: int) -> bool:
+        """Take the usual width out of `room`. True if the panes would be left too little, and the
+        panel needs their place."""
+        least = max(self._panes.minimumSizeHint().width(), for_text_size(LEAST_PANE))
+        covers = room - self.usual_width < least
+        self.setMinimumWidth(1 if covers else self.usual_width)
+        self.setMaximumWidth(room if covers else self.usual_width)
+        return covers
 
     def toggle(self, kind: Command) -> None:
         if kind is self._kind:
@@ -46,6 +64,10 @@ class PanelHost(QWidget):
     def dismiss(self) -> None:
         self._panes.active.box.setFocus()
         self._show(None)
+
+    def _uncover_panes(self, old: QWidget | None, new: QWidget | None) -> None:
+        if new and self.isVisible() and self._panes.isAncestorOf(new) and not new.isVisible():
+            self._show(None)
 
     def _follow_chat(self) -> None:
         if self._kind and self._chat != self._panes.active.conversation.id:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
 from inglenook.models.library_model import LibraryModel
@@ -20,10 +20,14 @@ WIDTH = 560
 
 
 class ModelPicker(Button):
+    changed = Signal()
+    """Emitted when the text, and so the width that it needs, changes."""
+
     def __init__(self, shell: Shell) -> None:
         super().__init__("", "quiet")
         self._shell = shell
         self._name: str | None = None
+        self._facts_fit = True
         self.title = ElidedLabel(kind="heading")
         self._facts = ElidedLabel(kind="small")
         self._caret = Label()
@@ -32,7 +36,7 @@ class ModelPicker(Button):
         self._row.setSpacing(6)
         for label in (self.title, self._facts, self._caret):
             label.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
-            self._row.addWidget(label)
+            self._row.addWidget(label, stretch=label is self._facts)  # The facts shrink first.
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         set_tooltip(self, Command.CHOOSE_MODEL.tip)
         shell.theme.changed.connect(self._draw_caret)
@@ -44,6 +48,18 @@ class ModelPicker(Button):
 
     def minimumSizeHint(self) -> QSize:
         return self._row.minimumSize()
+
+    def width_of_name(self) -> int:
+        margins, parts = self._row.contentsMargins(), (self.title, self._caret)
+        around = margins.left() + margins.right() + self._row.spacing()
+        return around + sum(part.sizeHint().width() for part in parts)
+
+    def width_of_facts(self) -> int:
+        return (self._facts.sizeHint().width() + self._row.spacing()) * bool(self._facts.text())
+
+    def show_facts(self, fit: bool) -> None:
+        self._facts_fit = fit
+        self._facts.setVisible(fit and bool(self._facts.text()))
 
     def show_model(self, name: str | None) -> None:
         if name != self._name:
@@ -82,9 +98,10 @@ class ModelPicker(Button):
         if remote := self._shell.services.models.remote.named(self._name):
             self.title.setText(remote.id)
             self._facts.setText(self.tr("Remote · {}").format(remote.server))
-        self._facts.setHidden(not self._facts.text())
+        self.show_facts(self._facts_fit)
         self.setAccessibleName(self.tr("Model: {}").format(self.title.text()))
         self.updateGeometry()
+        self.changed.emit()
 
     def _draw_caret(self) -> None:
         caret = self._shell.theme.icon("caret-down-bold")

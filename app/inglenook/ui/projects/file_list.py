@@ -23,6 +23,7 @@ from inglenook.ui.widgets.controls import (
     set_tooltip,
 )
 from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 
 MOST_NAMED = 5
@@ -36,7 +37,7 @@ class ProjectFileList(QWidget):
         self._shown: object = None
         self._rows: list[QWidget] = []
         self._add, folder = Button(self.tr("Add files…")), Button(self.tr("Add a folder…"))
-        top = QHBoxLayout()
+        top = WrappingRow()
         top.setSpacing(8)
         top.addWidget(Label(self.tr("Files"), "heading"), 1)
         top.addWidget(self._add)

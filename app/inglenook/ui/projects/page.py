@@ -5,7 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox, QVBoxLayout
 
 from inglenook.chats.project import Project
 from inglenook.chats.records import ChatSettings
@@ -18,6 +18,8 @@ from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.forms import Form, FormRow
+from inglenook.ui.widgets.setting_row import SettingRow
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
@@ -71,7 +73,7 @@ class ProjectPage(ScrollingColumn):
         return self.instructions, self.thinking, self.sampling
 
     def _add_title(self) -> None:
-        self.title, self._about = ElidedLabel(kind="title"), Label(kind="dim")
+        self.title, self._about = ElidedLabel(kind="title"), Label(kind="dim", wrap=True)
         new = Button(self.tr("New chat"), "primary")
         new.setAccessibleName(self.tr("New chat in this project"))
         more = IconButton(self._shell.theme, "dots-three-bold", self.tr("More for this project"))
@@ -83,7 +85,7 @@ class ProjectPage(ScrollingColumn):
         words.setSpacing(0)
         words.addWidget(self.title)
         words.addWidget(self._about)
-        row = QHBoxLayout()
+        row = WrappingRow()
         row.setSpacing(8)
         row.addLayout(words, 1)
         row.addWidget(new)
@@ -101,7 +103,7 @@ class ProjectPage(ScrollingColumn):
         )
         self._any_model = IconButton(self._shell.theme, "x", self.tr("Use whichever model is open"))
         self._any_model.clicked.connect(lambda: self._projects.set_model(self.id, None))
-        row = QHBoxLayout()
+        row = WrappingRow()
         row.addWidget(Label(self.tr("Model")), 1)
         row.addWidget(self.model)
         row.addWidget(self._any_model)
@@ -109,9 +111,10 @@ class ProjectPage(ScrollingColumn):
         self.thinking = Form(self._project.settings, thinking_rows(), CONTROL_WIDTH)
         self.column.addWidget(self.thinking)
         self.tools: dict[str, QCheckBox] = {}
+        self._tool_rows: dict[str, SettingRow] = {}
         self._tool_column = QVBoxLayout()
-        self._tool_column.setSpacing(6)
-        self._tool_column.addWidget(Label(self.tr("Tools")))
+        self._tool_column.setSpacing(12)
+        self._tool_column.addWidget(Label(self.tr("Tools"), "dim"))
         self.column.addLayout(self._tool_column)
 
     def _add_sampling(self) -> None:
@@ -125,20 +128,24 @@ class ProjectPage(ScrollingColumn):
 
     def _list_tools(self, _: object) -> None:
         titles = {PYTHON: self.tr("Python"), FILES: self.tr("Search and read the files")}
+        places = dict.fromkeys(titles, self.tr("Built in"))
         for source in self._shell.services.tools.sources.value:
-            place = source.place if source.enabled else self.tr("Switched off")
-            titles.setdefault(source.name, f"{source.name} · {place}")
+            places.setdefault(
+                source.name, source.place if source.enabled else self.tr("Switched off")
+            )
         for name in self._project.settings.tools:
-            titles.setdefault(name, self.tr("{} · Removed").format(name))
-        for name in titles:
+            places.setdefault(name, self.tr("Removed"))
+        for name in places:
             if name not in self.tools:
                 box = self.tools[name] = QCheckBox()
+                box.setObjectName("tick")
                 box.clicked.connect(partial(self._switch_tool, name))
-                self._tool_column.addWidget(box)
-        for name, box in self.tools.items():
-            box.setVisible(name in titles)
-            box.setText(titles.get(name, name).replace("&", "&&"))
-            box.setChecked(name in self._project.settings.tools)
+                self._tool_rows[name] = SettingRow(titles.get(name, name), "", box, CONTROL_WIDTH)
+                self._tool_column.addWidget(self._tool_rows[name])
+        for name, row in self._tool_rows.items():
+            row.setVisible(name in places)
+            row.set_note(places.get(name, ""))
+            self.tools[name].setChecked(name in self._project.settings.tools)
 
     def _switch_tool(self, name: str, _: bool = False) -> None:
         settings = self._project.settings

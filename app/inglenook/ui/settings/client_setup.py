@@ -1,10 +1,11 @@
 """The lines that point a client at the server, ready to copy."""
 
-from PySide6.QtCore import QSignalBlocker, Qt, QTimer
+from PySide6.QtCore import QSignalBlocker, QTimer
 from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QComboBox, QVBoxLayout, QWidget
 
 from inglenook.server.client_setups import CLIENTS, Target
+from inglenook.ui.tools.text_box import TextBox
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.widgets.forms import DropDown
 from inglenook.ui.widgets.wrapping_row import WrappingRow
@@ -44,10 +45,8 @@ class ClientSetup(QWidget):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self._copy = CopyTextButton(self.tr("Copy the set-up lines"))
-        self.lines = Label(wrap=True)
-        self.lines.setMinimumWidth(1)
+        self.lines = TextBox(self.tr("Set-up lines"))
         self.lines.setObjectName("setupLines")
-        self.lines.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         row = WrappingRow()
         row.setSpacing(8)
         row.addWidget(Label(self.tr("Set up")))
@@ -94,5 +93,5 @@ class ClientSetup(QWidget):
         state, model = self._services.server.state.value, self.model.currentText() or "MODEL"
         target = Target(state.address, model, state.has_key, context)
         lines = CLIENTS[self.client.currentText()](target)
-        self.lines.setText(lines)
+        self.lines.show_text(lines)
         self._copy.copied = lines

@@ -4,14 +4,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.ui.sidebar.sidebar import IconRail, Sidebar
-from inglenook.ui.widgets.columns import LEAST_BESIDE_SIDEBAR
+from inglenook.ui.widgets.columns import sidebar_fits
 from inglenook.ui.window.shell import Shell
 
 
 class SideColumn(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
-        self._window_state = shell.services.window_state
+        self._window_state, self._theme = shell.services.window_state, shell.theme
         self._wanted = self._window_state.recall("sidebar") is not False
         self._fits = True
         self._revealed = False
@@ -28,7 +28,7 @@ class SideColumn(QWidget):
         return (self._rail if self.sidebar.isHidden() else self.sidebar).menu_button
 
     def fit(self, width: int) -> None:
-        self._fits = width - self.sidebar.minimumWidth() >= LEAST_BESIDE_SIDEBAR
+        self._fits = sidebar_fits(self._theme, width)
         self._apply()
 
     def toggle(self) -> None:

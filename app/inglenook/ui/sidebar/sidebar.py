@@ -1,8 +1,10 @@
 """The sidebar, and the rail of icons that it collapses to."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
+    QBoxLayout,
     QFrame,
     QHBoxLayout,
     QStackedLayout,
@@ -15,8 +17,8 @@ from inglenook.ui.sidebar.chat_list import ChatList
 from inglenook.ui.sidebar.search import ChatSearch
 from inglenook.ui.sidebar.selection_bar import SelectionBar
 from inglenook.ui.sidebar.status_line import StatusLine
-from inglenook.ui.widgets.columns import sidebar_width
-from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label
+from inglenook.ui.widgets.columns import for_text_size, sidebar_width
+from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label, set_tooltip
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
 
@@ -33,6 +35,8 @@ ICONS = {
     Command.SETTINGS: "gear-six",
 }
 NOT_ON_THE_RAIL = Command.NEW_PROJECT, Command.ARCHIVED, Command.TRASH
+LEAST_LINES = 30
+"""The height, in lines of text, that the sidebar needs to give each page a row."""
 
 
 def _icon_button(shell: Shell, command: Command) -> IconButton:
@@ -78,7 +82,9 @@ class Sidebar(QFrame):
         self._cards = QVBoxLayout()
         column.addLayout(self._cards)
         column.addSpacing(4)
-        column.addWidget(self._first_project)
+        self._foot = QBoxLayout(QBoxLayout.Direction.TopToBottom)
+        column.addLayout(self._foot)
+        self._foot.addWidget(self._first_project)
         self.pages: dict[Command, QAbstractButton] = {}
         for command in (
             Command.ARCHIVED,
@@ -89,7 +95,7 @@ class Sidebar(QFrame):
         ):
             self.pages[command] = self._row(command, "quiet")
             self.pages[command].setCheckable(True)
-            column.addWidget(self.pages[command])
+            self._foot.addWidget(self.pages[command])
         self.status = StatusLine(shell)
         column.addWidget(self.status)
         self.search.textChanged.connect(self._switch_lists)
@@ -114,6 +120,19 @@ class Sidebar(QFrame):
             self.chats.mark_open(conversation.id, conversation.chat.value.project)
         self.status.prefer(conversation.model)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit_height()
+
+    def _fit_height(self) -> None:
+        """In a low window the buttons at the foot become a row of icons, to make room."""
+        low = self.height() < LEAST_LINES * self.fontMetrics().height()
+        directions = QBoxLayout.Direction
+        self._foot.setDirection(directions.LeftToRight if low else directions.TopToBottom)
+        for command, button in {Command.NEW_PROJECT: self._first_project, **self.pages}.items():
+            button.setText("" if low else f" {command.title}")
+            button.setAccessibleName(command.title)
+            set_tooltip(button, command.tip if low else "")
+
     def _row(self, command: Command, kind: ButtonKind) -> Button:
         button = Button(" " + command.title, kind)
         button.setIcon(self._shell.theme.icon(ICONS[command]))
@@ -125,7 +144,9 @@ class Sidebar(QFrame):
         self.search.scope.setVisible(has_projects and bool(text.strip() or self.search.project))
         self._first_project.setVisible(not has_projects and not text.strip())
         self._lists.setCurrentIndex(bool(text.strip()))
-        self._search_hint.setVisible(not text and not self.search.project)
+        words = self.search.placeholderText() + self._search_hint.text()
+        fits = self.fontMetrics().horizontalAdvance(words) + 56 < self.minimumWidth()
+        self._search_hint.setVisible(fits and not text and not self.search.project)
 
     def _show_put_away(self, _: object) -> None:
         chats, projects = self._shell.services.chats, self._shell.services.projects
@@ -136,6 +157,10 @@ class Sidebar(QFrame):
 
     def _fit_text_size(self) -> None:
         self.setFixedWidth(sidebar_width(self._shell.theme))
+        self._fit_height()
+        for button in self.findChildren(Button):
+            button.setIconSize(QSize(side := for_text_size(16), side))
+        self._switch_lists()
 
 
 def _hint(control: QWidget, command: Command) -> Label:

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QVBoxLayout
+from PySide6.QtWidgets import QDialog, QVBoxLayout
 
+from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import open_folder
+
+WIDTH = 660
 
 
 class StartupErrorWindow(QDialog):
@@ -18,14 +22,13 @@ class StartupErrorWindow(QDialog):
         """`set_aside` moves a damaged history out of the way."""
         super().__init__()
         self.setWindowTitle(self.tr("Inglenook cannot start"))
-        self.setMinimumWidth(520)
         self.reason = Label(reason, wrap=True)
         self.reason.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         show = Button(self.tr("Open the data folder"))
         leave = Button(self.tr("Quit"))
         self.again = Button(self.tr("Try again"), "primary")
         self.again.setDefault(True)
-        buttons = QHBoxLayout()
+        buttons = WrappingRow()
         buttons.setSpacing(8)
         buttons.addWidget(show)
         if set_aside:
@@ -36,15 +39,18 @@ class StartupErrorWindow(QDialog):
         buttons.addWidget(leave)
         buttons.addWidget(self.again)
         column = QVBoxLayout(self)
-        column.setContentsMargins(24, 24, 24, 24)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(body := ScrollingColumn(side=24, top=24))
+        column = body.column
         column.setSpacing(16)
-        column.addWidget(Label(self.windowTitle(), "title"))
+        column.addWidget(Label(self.windowTitle(), "title", wrap=True))
         column.addWidget(self.reason)
         column.addLayout(buttons)
         show.clicked.connect(lambda: open_folder(folder))
         leave.clicked.connect(self.reject)
         self.again.clicked.connect(self.accept)
         self.again.setFocus()
+        body.size_window(WIDTH)
 
     def _try(self, remedy: Callable[[], object]) -> None:
         try:

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray, QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QByteArray, QEvent, QObject, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -19,10 +19,11 @@ from inglenook.atomic_write import write_atomically
 from inglenook.settings import Settings
 from inglenook.ui.panes.message_box import MessageBox
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.widgets.columns import LEAST_BESIDE_SIDEBAR, centred, sidebar_width
+from inglenook.ui.widgets.columns import SCREEN_SHARE, centred, sidebar_fits, sidebar_width
 from inglenook.ui.window.actions import Actions, command_for
 
 FIRST_PAINT_SECONDS = 0.25
+FIRST_SIZE, SMALLEST = QSize(1120, 760), QSize(640, 440)
 
 
 class WindowFrame(QWidget):
@@ -36,9 +37,10 @@ class WindowFrame(QWidget):
         self._held: list[QKeyEvent] = []
         """Keys to replay once the app has loaded: the first shortcut, and every key after it."""
         self.setWindowTitle("Inglenook")
-        self.setMinimumSize(640, 440)
-        self.resize(1120, 760)
-        with suppress(OSError):
+        room = self.screen().availableSize() * SCREEN_SHARE
+        self.setMinimumSize(SMALLEST.boundedTo(room))
+        self.resize(FIRST_SIZE.boundedTo(room))
+        with suppress(OSError):  # Qt shrinks and moves a remembered window to fit the screen.
             self.restoreGeometry(QByteArray(self._geometry_file.read_bytes()))
         self.box = MessageBox(theme)
         self.box.editor.enter_sends = settings.send_key == "enter"
@@ -106,7 +108,7 @@ class WindowFrame(QWidget):
         row = QHBoxLayout(outline)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(0)
-        if self.width() - sidebar_width(theme) >= LEAST_BESIDE_SIDEBAR:
+        if sidebar_fits(theme, self.width()):
             sidebar = QFrame()
             sidebar.setObjectName("sidebar")
             sidebar.setFixedWidth(sidebar_width(theme))

@@ -5,12 +5,13 @@ import asyncio
 from msgspec import structs
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
 
 from inglenook.tools.config import LONGEST_TIMEOUT, ServerConfig
 from inglenook.tools.importing import add_found, read_text
 from inglenook.tools.typed import from_fields, is_url, pairs_text
 from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
@@ -33,7 +34,7 @@ class _Editor(QFrame):
         self.heading, self.problem = Label(kind="heading"), Label(kind="error", wrap=True)
         self.problem.setMinimumWidth(1)
         self.save, cancel = Button("", "primary"), Button(self.tr("Cancel"))
-        self.fields, buttons = QVBoxLayout(), QHBoxLayout()
+        self.fields, buttons = QVBoxLayout(), WrappingRow()
         buttons.addWidget(self.save)
         buttons.addWidget(cancel)
         buttons.addStretch()
@@ -110,7 +111,7 @@ class ServerForm(_Editor):
         self.fields.addWidget(_Field(self.tr("Name"), self.name))
         self.fields.addWidget(_Field(self.tr("Command or URL"), self.target, warning))
         self.fields.addWidget(self._pairs_field)
-        last = QHBoxLayout()
+        last = WrappingRow()
         last.addWidget(self._folder_field, 2)
         last.addWidget(_Field(self.tr("Timeout of a call, in seconds"), self.timeout), 1)
         self.fields.addLayout(last)

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.tools import sandbox
 from inglenook.ui.models.cards import CardList, ItemCard, tab_in_reading_order
@@ -11,6 +11,7 @@ from inglenook.ui.tools.other_apps import OtherAppsOffer
 from inglenook.ui.tools.server_card import ServerCard
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -26,7 +27,7 @@ class ToolsPage(ScrollingColumn):
         self._add = Button(self.tr("Add a server…"), "primary")
         paste = Button(self.tr("Paste JSON…"))
         self._buttons = QWidget()
-        row = QHBoxLayout(self._buttons)
+        row = WrappingRow(self._buttons)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(8)
         row.addWidget(self._add)

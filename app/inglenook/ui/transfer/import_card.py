@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, ThinProgress
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import follow
 
 
@@ -34,7 +35,7 @@ class ImportCard(QFrame):
         self.cancel = Button(self.tr("Cancel"), "link")
         self.undo = Button(self.tr("Undo"), "link")
         self.reasons = Button(self.tr("Why skipped?"), "link")
-        top, buttons = QHBoxLayout(), QHBoxLayout()
+        top, buttons = QHBoxLayout(), WrappingRow()
         top.addWidget(self.title, 1)
         top.addWidget(self.dismiss)
         buttons.setSpacing(12)

@@ -14,6 +14,7 @@ from inglenook.ui.transfer.import_card import ImportCard
 from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 
 REASON_LINES = 8
@@ -67,7 +68,7 @@ class ImportPage(ScrollingColumn):
         )
         self.file = Button(self.tr("Choose files…"), "primary")
         self.folder = Button(self.tr("Choose a folder…"))
-        buttons = QHBoxLayout()
+        buttons = WrappingRow()
         buttons.setSpacing(8)
         buttons.addWidget(self.file)
         buttons.addWidget(self.folder)

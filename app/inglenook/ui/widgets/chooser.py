@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.columns import SCREEN_SHARE, for_text_size
 from inglenook.ui.widgets.line_prompt import show_on_screen
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 
@@ -52,7 +53,7 @@ class Chooser(QFrame):
 
     def open(self, corner: QPoint, width: int) -> None:
         """Open the pop-up below `corner`, a point on the screen."""
-        self.resize(width, 0)
+        self.resize(for_text_size(width), 0)
         self._narrow()
         show_on_screen(self, corner)
         self.field.setFocus()
@@ -83,7 +84,10 @@ class Chooser(QFrame):
             nothing.setFlags(Qt.ItemFlag.NoItemFlags)
         self.list.setCurrentRow(next((n for n, c in enumerate(self.showing) if c.current), 0))
         self.ensurePolished()
-        rows = min(self.list.count(), MOST_ROWS) * self.list.sizeHintForRow(0)
+        row = self.list.sizeHintForRow(0)
+        screen = self.screen().availableSize() * SCREEN_SHARE
+        room = screen.height() // row - 2  # The field takes two at most.
+        rows = min(self.list.count(), MOST_ROWS, room) * row
         self.list.setFixedHeight(rows + 2 * self.list.frameWidth())
         self.resize(self.width(), self.sizeHint().height())
 

@@ -2,16 +2,28 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontMetrics
-from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
 
 PAGE_WIDTH = 680
-LEAST_BESIDE_SIDEBAR = 520
+USUAL_LINE = 18
+SCREEN_SHARE = 0.9
+"""How much of the screen a window may take at first. The rest is for its title bar, and for the
+desktop's panels, which Wayland does not report."""
 
 
 def sidebar_width(theme: Theme) -> int:
     return min(max(14 * QFontMetrics(theme.font).height(), 232), 360)
+
+
+def sidebar_fits(theme: Theme, width: int) -> bool:
+    return width - sidebar_width(theme) >= max(520, for_text_size(360))
+
+
+def for_text_size(width: int) -> int:
+    """Widen what was measured for the usual text size, if the text is larger."""
+    return max(width, width * QFontMetrics(QApplication.font()).height() // USUAL_LINE)
 
 
 def centred(widget: QWidget, side: int) -> QHBoxLayout:
@@ -28,6 +40,7 @@ def centred(widget: QWidget, side: int) -> QHBoxLayout:
 class ScrollingColumn(QScrollArea):
     def __init__(self, side: int, top: int) -> None:
         super().__init__()
+        self._side = side
         self.setObjectName("scrollingColumn")
         self.setWidgetResizable(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -41,3 +54,10 @@ class ScrollingColumn(QScrollArea):
         sheet.setLayout(centred(content, side))
         self.setWidget(sheet)
         sheet.setAutoFillBackground(False)
+
+    def size_window(self, width: int) -> None:
+        """Size a dialog that is only this column, so that it scrolls only on a small screen."""
+        room = self.screen().availableSize() * SCREEN_SHARE
+        width = min(for_text_size(width), PAGE_WIDTH, room.width())
+        height = self.column.totalHeightForWidth(width - 2 * self._side)
+        self.window().resize(width, min(height, room.height()))

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QLineEdit, QVBoxLayout, QWidget
 
+from inglenook.ui.widgets.columns import SCREEN_SHARE
 from inglenook.ui.widgets.controls import Label
+
+EDGE = 4
 
 
 class LinePrompt(QFrame):
@@ -17,7 +21,7 @@ class LinePrompt(QFrame):
         self._take = take
         self.field = QLineEdit(text)
         self.field.setAccessibleName(title)
-        self.field.setMinimumWidth(260)
+        self.field.setMinimumWidth(16 * self.fontMetrics().height())
         self.field.selectAll()
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 8, 12, 12)
@@ -38,15 +42,18 @@ class LinePrompt(QFrame):
             if reason := self._take(self.field.text()):
                 self.problem.setText(reason)
                 self.problem.show()
-                self.adjustSize()
+                self.open(self.pos())
             else:
                 self.close()
 
 
 def show_on_screen(popup: QWidget, corner: QPoint) -> None:
-    screen = popup.screen().availableGeometry()
+    """Show a pop-up at `corner`, or as near to it and as large as that point's screen allows."""
+    screen = (QGuiApplication.screenAt(corner) or popup.screen()).availableGeometry()
+    popup.setMinimumSize(1, 1)  # Otherwise its layout would make it larger again.
+    popup.resize(popup.size().boundedTo(screen.size() * SCREEN_SHARE))
     popup.move(
-        max(screen.left(), min(corner.x(), screen.right() - popup.width())),
-        max(screen.top(), min(corner.y(), screen.bottom() - popup.height())),
+        max(screen.left(), min(corner.x(), screen.right() - EDGE - popup.width())),
+        max(screen.top(), min(corner.y(), screen.bottom() - EDGE - popup.height())),
     )
     popup.show()

@@ -7,6 +7,7 @@ from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.controls import Button, IconButton, Label, set_kind
 from inglenook_engine.errors import InglenookError
 
@@ -87,7 +88,7 @@ class Notice(QFrame):
     def _place(self) -> None:
         around = self.sizeHint().width() - self.label.sizeHint().width()
         line = self.label.fontMetrics().horizontalAdvance(self.label.text()) + 8
-        width = min(around + line, WIDEST, self._over.width() - 32)
+        width = min(around + line, for_text_size(WIDEST), self._over.width() - 32)
         top = TOP + self._clear
         self.setGeometry((self._over.width() - width) // 2, top, width, self.heightForWidth(width))
 

@@ -7,8 +7,10 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QVBoxLayout, QWidget
 
 from inglenook import __version__
+from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
 
+WIDTH = 480
 LICENCES = files("inglenook_resources") / "licences.txt"
 """The third-party licences. The file exists only in installers, which bundle those libraries."""
 
@@ -22,11 +24,12 @@ class AboutDialog(QDialog):
         icon.setPixmap(self.windowIcon().pixmap(64))
         built = self.tr("Built on llama.cpp (MIT) and Qt {} with PySide6 (LGPL 3).")
         column = QVBoxLayout(self)
-        column.setContentsMargins(40, 32, 40, 24)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(body := ScrollingColumn(side=24, top=32))
+        column = body.column
         column.setSpacing(8)
-        column.setSizeConstraint(QVBoxLayout.SizeConstraint.SetFixedSize)
         close = Button(self.tr("Close"))
-        for widget in (
+        for label in (
             icon,
             Label("Inglenook", "title"),
             Label(self.tr("Version {}").format(__version__), "dim"),
@@ -34,7 +37,9 @@ class AboutDialog(QDialog):
             Label(self.tr("Free software under the MIT licence."), "small"),
             Label(built.format(qVersion()), "small"),
         ):
-            column.addWidget(widget, alignment=Qt.AlignmentFlag.AlignHCenter)
+            label.setWordWrap(True)
+            label.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+            column.addWidget(label)
         if LICENCES.is_file():
             licences = Button(self.tr("Licences of bundled software"), "link")
             url = QUrl.fromLocalFile(str(LICENCES))
@@ -44,3 +49,4 @@ class AboutDialog(QDialog):
         column.addSpacing(12)
         column.addWidget(close, alignment=Qt.AlignmentFlag.AlignHCenter)
         close.clicked.connect(self.close)
+        body.size_window(WIDTH)

@@ -2,12 +2,13 @@
 
 from PySide6.QtCore import QDateTime, QLocale
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QListWidgetItem, QMenu
+from PySide6.QtWidgets import QListWidgetItem, QMenu
 
 from inglenook.chats.records import ChatSummary
 from inglenook.ui.sidebar.chat_commands import ChatCommands
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.widgets.row_delegate import Role
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.actions import pop_up
 from inglenook.ui.window.list_page import ListPage
 from inglenook.ui.window.shell import Shell, follow
@@ -19,7 +20,7 @@ class ArchivePage(ListPage):
         self._services, self._commands = shell.services, commands
         self._chats: tuple[ChatSummary, ...] = ()
         self.setFocusProxy(self.list)
-        buttons = QHBoxLayout()
+        buttons = WrappingRow()
         self._buttons = []
         for title, act in (
             (self.tr("Open"), self._open),

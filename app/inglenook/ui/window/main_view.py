@@ -70,6 +70,7 @@ class MainView(QWidget):
         self.pages.currentChanged.connect(self._show_location)
         self.pages.model_chosen.connect(self._chat_with)
         self.panels.changed.connect(self._share_width)
+        theme.changed.connect(self._share_width)
         self.chats.opened.connect(self._show_chat)
         self.side.sidebar.search.left.connect(self._show_chat)
 
@@ -198,4 +199,8 @@ class MainView(QWidget):
     def _share_width(self) -> None:
         panel = None if self.pages.current else self.panels.panel
         self.panels.setVisible(panel is not None)
-        self.side.fit(self.width() - (panel.minimumWidth() if panel else 0))
+        self.side.fit(self.width() - (self.panels.usual_width if panel else 0))
+        covered = self.panels.fit(self.width() - self.side.sizeHint().width()) and bool(panel)
+        if covered and panel and self.pages.isAncestorOf(self.frame.focusWidget() or self):
+            panel.first.setFocus()
+        self.pages.setHidden(covered)

@@ -48,7 +48,7 @@ class Pages(QStackedWidget):
         self.setCurrentWidget(self._built[page])
         if page is not Command.PROJECT and (left := self._built.pop(Command.PROJECT, None)):
             left.deleteLater()
-        if self.isVisible():
+        if (view := self.parentWidget()) and view.isVisible():  # A panel may be covering this.
             (self._built[page] if page else self.panes.active.box).setFocus()
 
     def toggle(self, page: Command) -> None:

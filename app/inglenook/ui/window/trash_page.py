@@ -2,12 +2,13 @@
 
 from PySide6.QtCore import QDateTime, QLocale
 from PySide6.QtGui import QFocusEvent
-from PySide6.QtWidgets import QHBoxLayout, QListWidgetItem
+from PySide6.QtWidgets import QListWidgetItem
 
 from inglenook.chats.project import Project
 from inglenook.chats.records import ChatSummary
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.widgets.row_delegate import Role
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.list_page import ListPage
 from inglenook.ui.window.shell import Shell, follow
 
@@ -21,7 +22,7 @@ class TrashPage(ListPage):
         self.restore = Button(self.tr("Restore"))
         self.delete = Button(self.tr("Delete for good"))
         self.empty = Button(self.tr("Empty the trash"), "quiet")
-        buttons = QHBoxLayout()
+        buttons = WrappingRow()
         buttons.addWidget(self.restore)
         buttons.addWidget(self.delete)
         buttons.addStretch()

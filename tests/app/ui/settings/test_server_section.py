@@ -31,9 +31,13 @@ async def test_the_address_and_the_set_up_lines_are_shown_and_copied(launch, qap
         section = user.window.findChild(ServerSection)
         user.click("Copy the address")
         assert qapp.clipboard().text() == state.value.address
-        await until(lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=4096" in section.setup.lines.text())
+        await until(
+            lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=4096" in section.setup.lines.toPlainText()
+        )
         await ask(state.value.address, "first")  # Loaded, it proves to reach further.
-        await until(lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=8192" in section.setup.lines.text())
+        await until(
+            lambda: "CLAUDE_CODE_MAX_CONTEXT_TOKENS=8192" in section.setup.lines.toPlainText()
+        )
         await user.services.server.set_key("sesame")
         section.setup.client.setCurrentText("Continue")
         section.setup.model.setCurrentText("second")
@@ -54,7 +58,7 @@ async def test_a_server_on_every_interface_gives_addresses_that_clients_can_use(
         user.window.pages.show_settings("server")
         user.services.server.state.set(serving_at(f"http://{bound}:4653/v1", has_key=True))
         section = user.window.findChild(ServerSection)
-        assert f"http://{here}:4653" in section.setup.lines.text()
+        assert f"http://{here}:4653" in section.setup.lines.toPlainText()
         assert section.state.text().splitlines() == [
             f"Serving at http://{here}:4653/v1",
             f"For other computers: http://{socket.gethostname()}:4653/v1",
