@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import asdict, replace
 
 from inglenook.chats.conversation import Conversation
+from inglenook.chats.deletions import MessageDeletions
 from inglenook.chats.disk_sync import follow_disk
 from inglenook.chats.kept import KeptValues, Presets
 from inglenook.chats.other_processes import OtherProcesses
@@ -78,6 +79,7 @@ class Chats:
         """The error that keeps changes from being saved. They stay in memory, and are retried."""
         self.images = self._workspace.images
         self.kept = KeptValues(self._store)
+        self.deletions = MessageDeletions(self._workspace, self.kept)
         self.reloads = self._others.reloads
 
     async def open(self) -> None:
@@ -100,6 +102,7 @@ class Chats:
             self._workspace.tasks.start(self._list_the_rest())
         if discarded or self.kept.get(UNSCRUBBED):
             self._workspace.tasks.start(self._workspace.scrub())
+        self._workspace.tasks.start(self.deletions.clear_caches())
 
     async def close(self) -> None:
         """Stop every reply and save. Raises if something could not be saved."""
@@ -108,6 +111,8 @@ class Chats:
             await self._others.close()
             for conversation in list(self._open.values()):
                 conversation.stop()
+            # As a task, so that an error in it is logged and cannot keep the chats from saving.
+            await asyncio.wait([self._workspace.tasks.start(self.deletions.close())])
             await self._workspace.tasks.close()
             await self._workspace.search.index.close()
             await self._store.close()
@@ -260,6 +265,7 @@ class Chats:
         conversations = [each for chat in chats if (each := self._open.pop(chat, None))]
         for conversation in conversations:
             conversation.erase()
+        self.deletions.drop(conversations)
         self._store.discard(set(chats))
         for chat in chats:
             self._store.put((chat,), partial(hidden.discard, chat=chat))

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, ChatSummary, Message
-from inglenook.chats.store import changes, chat_rows, message_rows, project_rows
+from inglenook.chats.store import changes, chat_rows, deleted_messages, message_rows, project_rows
 from inglenook.chats.store.database import HistoryError
-from inglenook.chats.tree import Tree
+from inglenook.chats.tree import Tree, without
 from inglenook.chats.workspace import Workspace
 
 if TYPE_CHECKING:
     from inglenook.chats.conversation import Conversation
+
+_Stored = tuple[Chat | None, list[Message], dict[str, str | None]]
+"""A chat's record, its messages, and the parents of its deleted messages by their ids."""
 
 
 class _Held:
@@ -31,9 +34,15 @@ class _Held:
     def in_use(self) -> bool:
         return self._was_writing or self.conversation.chat.value is not self._chat
 
-    def merge(self, chat: Chat | None, messages: list[Message], in_use: bool) -> None:
+    def merge(self, stored: _Stored, in_use: bool) -> None:
         """Take in the stored copy, but for the fields that have changed here since."""
         state, unsaved = self.conversation.state, self._workspace.store.unsaved_fields
+        chat, messages, deleted = stored
+        if state.id in self._workspace.store.failed:  # Undo may have put them back since.
+            deleted = {}
+        deleted = {name: parent for name, parent in deleted.items() if name in self._messages}
+        if any(each.id in deleted for each in state.tree.branch):
+            self.conversation.stop()
         own, merged = state.chat.value, {message.id: message for message in messages}
         orphans = any(each.parent and each.parent not in merged for each in messages)
         unstored = []
@@ -42,13 +51,16 @@ class _Held:
             if name in merged:
                 if fields := unsaved((own.id, name)) | _changed(before, mine):
                     merged[name] = changes.overlay(merged[name], mine, fields)
-            elif in_use or orphans or not chat:  # Otherwise an import was undone.
+            elif name not in deleted and (in_use or orphans or not chat):
+                # Otherwise the message was deleted, or an import was undone.
                 merged[name] = mine
                 unstored += [mine] if before else []
         fields = unsaved((own.id,)) | _changed(self._chat, own)
         record = changes.overlay(chat or own, own, fields)
-        tree = Tree(merged.values(), record.leaf)
-        if own.leaf in merged and (self.conversation.activity.value or _asks_apart(tree, own.leaf)):
+        tree = Tree(without(merged.values(), deleted | state.removed), record.leaf)
+        if own.leaf in tree.messages and (
+            self.conversation.activity.value or _asks_apart(tree, own.leaf)
+        ):
             tree.show(own.leaf)
         elif tree.leaf:
             tree.show(tree.leaf)  # This extends the branch to any new messages below it.
@@ -90,7 +102,7 @@ async def follow_disk(workspace: Workspace, chats: Collection[str] | None) -> se
     for chat, each in held.items():
         in_use = each.in_use or chat in unsaved
         if not each.conversation.state.deleted and (chat not in gone or in_use):
-            each.merge(*whole[chat], in_use)
+            each.merge(whole[chat], in_use)
             gone.discard(chat)
     # A summary that changed in this process during the read is newer than the one that was read.
     listing.put_all(
@@ -114,7 +126,7 @@ async def _follow_projects(workspace: Workspace) -> None:
 
 def _read(
     db: Connection, chats: Collection[str] | None, whole: Iterable[str]
-) -> tuple[dict[str, ChatSummary], dict[str, tuple[Chat | None, list[Message]]]]:
+) -> tuple[dict[str, ChatSummary], dict[str, _Stored]]:
     """The summaries of `chats`, and the record and messages of each chat in `whole`."""
     read = partial(chat_rows.read_chat, db)
     if chats is None:
@@ -123,5 +135,12 @@ def _read(
         summaries = [chat_rows.summarise(each) for each in map(read, chats) if each]
     return (
         {summary.id: summary for summary in summaries},
-        {chat: (read(chat), message_rows.read_messages(db, chat)) for chat in whole},
+        {
+            chat: (
+                read(chat),
+                message_rows.read_messages(db, chat),
+                deleted_messages.read(db, chat),
+            )
+            for chat in whole
+        },
     )

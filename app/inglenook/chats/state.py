@@ -29,6 +29,8 @@ class ChatState:
         """The chat's title, model, settings and draft, and whether it is in the trash."""
         self.tree = Tree(messages, chat.leaf)
         """For reading only. Changes go through this class, so that they are stored."""
+        self.removed: dict[str, str | None] = {}
+        """The messages that were deleted here and can still be put back, with their parents."""
         self.deleted = False
         self.viewers = 0
         """How many panes show the chat."""
@@ -108,15 +110,18 @@ class ChatState:
         if self.deleted or chat == self.chat.value:
             return
         listing = self._workspace.listing
-        if chat.draft or chat.attached or self.tree.branch or self._loading:
+        if chat.draft or chat.attached or self.tree.branch or self._loading or self.removed:
             self._store_chat(chat, changes.changed_fields(self.chat.value, chat))
             listing.put(chat_rows.summarise(chat))
-        elif listing.get(chat.id):
-            delete = partial(changes.delete_if_empty, chat=chat.id)
-            # If the user types again before this has run, the save that replaces it must be whole.
-            self._workspace.put((chat.id,), delete, changes.changed_fields(None, chat))
-            listing.remove([chat.id])
+        else:
+            self._unlist(chat)
         self.chat.set(chat)
+
+    def drop_if_empty(self) -> None:
+        """Take a chat whose messages were all deleted out of the history, once Undo has ended."""
+        chat = self.chat.value
+        if not (chat.draft or chat.attached or self.tree.branch or self.deleted):
+            self._unlist(chat)
 
     async def switch(self, message: str, step: int) -> None:
         """Show the sibling after (1) or before (-1) a message, if there is one."""
@@ -145,13 +150,24 @@ class ChatState:
             self._changed_message.set(self.tree.messages[messages[-1].id])
 
     def change_message(self, message: str, **values: Any) -> None:
-        if self.deleted:
+        if not (old := self.tree.messages.get(message)):  # It was deleted while a task waited.
             return
-        old = self.tree.messages[message]
         self.tree.put(changed := replace(old, **values))
         self._store(changed, changes.changed_fields(old, changed))
         if self.tree.is_showing(message):
             self._changed_message.set(changed)
+
+    def reshape(self, tree: Tree, show: str | None, write: Write, **values: Any) -> None:
+        """Take a tree with messages deleted or put back, and show the branch through `show`.
+
+        `write` stores which messages there are, and their parents. `values` change the record.
+        """
+        old, self.tree = self.tree.messages, tree
+        self._put((self.id, uuid.uuid4().hex), write)
+        for name, message in tree.messages.items():
+            if (before := old.get(name, message)) is not message:
+                self._store(message, changes.changed_fields(before, message))
+        self._show(show, **values)
 
     def store_prompt(self, message: str, prompt: str) -> None:
         """Keep a reply's exact prompt, as its difference from the last one on the reply's path."""
@@ -202,7 +218,7 @@ class ChatState:
             self.tree = Tree(self._workspace.store.recovered(messages), self.chat.value.leaf)
             self._announce_branch()
 
-    def _show(self, message: str, *new: Message, **values: Any) -> None:
+    def _show(self, message: str | None, *new: Message, **values: Any) -> None:
         changed = self.tree.show(message)
         # The chat's row must be written before its messages, which refer to it.
         self.change(leaf=self.tree.leaf, **values)
@@ -211,6 +227,13 @@ class ChatState:
         for each in changed:
             self._store(each, frozenset(["chosen"]))
         self._announce_branch()
+
+    def _unlist(self, chat: Chat) -> None:
+        if self._workspace.listing.get(chat.id):
+            delete = partial(changes.delete_if_empty, chat=chat.id)
+            # If the user types again before this has run, the save that replaces it must be whole.
+            self._workspace.put((chat.id,), delete, changes.changed_fields(None, chat))
+            self._workspace.listing.remove([chat.id])
 
     def _store_chat(self, chat: Chat, fields: frozenset[str]) -> None:
         fields |= self._workspace.store.unsaved_fields(key := (chat.id,))

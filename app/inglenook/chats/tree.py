@@ -1,10 +1,28 @@
 """A chat's messages as a tree, and the one branch of it that is showing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
 from inglenook.chats.records import Message, SiblingPosition
+
+
+def nearest_left(message: str | None, deleted: Mapping[str, str | None]) -> str | None:
+    """A message, or its nearest ancestor that is not among `deleted`, which maps ids to parents."""
+    for _ in deleted:
+        if message is None or message not in deleted:
+            break
+        message = deleted[message]
+    return message
+
+
+def without(messages: Iterable[Message], deleted: Mapping[str, str | None]) -> list[Message]:
+    """The messages that are not among `deleted`. One whose parent is moves up to take its place."""
+    return [
+        replace(each, parent=nearest_left(each.parent, deleted)) if each.parent in deleted else each
+        for each in messages
+        if each.id not in deleted
+    ]
 
 
 class Tree:
@@ -33,6 +51,19 @@ class Tree:
     def has_children(self, message: str) -> bool:
         return message in self._children
 
+    def neighbour(self, message: str) -> str | None:
+        """The sibling before a message, or else the one after it."""
+        siblings = self.siblings(message)
+        at = siblings.index(message)
+        return siblings[at - 1] if at else next(iter(siblings[1:]), None)
+
+    def under(self, message: str) -> list[Message]:
+        """The messages that follow this one, on every branch. Each comes after its parent."""
+        found = [message]
+        for name in found:
+            found += (child for child in self._children.get(name, ()) if child != message)
+        return [self.messages[name] for name in found[1:]]
+
     def chosen_child(self, message: str | None) -> Message | None:
         """Of the messages that follow this one, the one that was showing last."""
         children = (self.messages[child] for child in reversed(self._children.get(message, [])))
@@ -54,7 +85,7 @@ class Tree:
         if message.id in self._positions:
             self.branch[self._positions[message.id]] = message
 
-    def show(self, message: str) -> list[Message]:
+    def show(self, message: str | None) -> list[Message]:
         """Show the branch through `message`. Returns the messages whose `chosen` changed."""
         self._follow(self._below(message))
         changed = [

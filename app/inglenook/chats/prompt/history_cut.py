@@ -15,6 +15,7 @@ CountTokens = Callable[[Request], Awaitable[int]]
 MOST_ROOM_FOR_A_REPLY = 2048
 MOST_CHARACTERS_PER_TOKEN = 32
 """No text averages more, so messages that overflow the context at this rate are not counted."""
+_NO_MESSAGE = Turn("user", "[No message]")
 _SUMMARY = (
     "[A summary of our earlier messages, which are no longer shown]\n{}\n[End of the summary]"
 )
@@ -149,7 +150,7 @@ class History:
         used = self.summary_at(covered) if summarised else None
         opening = [user_message(_SUMMARY.format(used.text))] if used else []
         made = await self._images.turns([*pinned, *opening, *messages])
-        request = replace(self._base, messages=(*self._base.messages, *made.turns))
+        request = replace(self._base, messages=(*self._base.messages, *self._prompted(made.turns)))
         if sent := len(pinned) + len(messages):
             tokens = await self._count(request) + made.uncounted
         else:  # Tools take room even in an empty chat, and templates need a message to show them.
@@ -159,6 +160,16 @@ class History:
         return Selection(
             request, tokens, sent, left_out, summarised, first, self, start, made.sent, made.unseen
         )
+
+    def _prompted(self, turns: Sequence[Turn]) -> list[Turn]:
+        """Stand in for a deleted question. Many templates refuse a chat that opens with a reply,
+        and a new reply that followed another would only continue it."""
+        opens_with_reply = bool(turns) and turns[0].role == "assistant"
+        is_new_reply = any(
+            last.role == "assistant" and not last.steps for last in self._branch[-1:]
+        )
+        unasked = is_new_reply and (not turns or turns[-1].role == "assistant")
+        return [*[_NO_MESSAGE] * opens_with_reply, *turns, *[_NO_MESSAGE] * unasked]
 
     def messages(self, start: int, stop: int) -> list[Message]:
         return [message for each in self.exchanges[start:stop] for message in each]

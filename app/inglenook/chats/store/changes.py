@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, ChatSummary, Message
-from inglenook.chats.store import chat_rows, message_rows
+from inglenook.chats.store import chat_rows, deleted_messages, message_rows
 from inglenook.chats.store.chat_rows import CHAT_KEY
+from inglenook.chats.tree import without
 
 S = TypeVar("S", bound=Struct)
 _KEPT = 1000
@@ -52,7 +53,9 @@ def update_message(
             db.execute(query, key | marks)
             return
         message = replace(message, pinned=marks["pinned"], chosen=marks["chosen"])
-    message_rows.save_messages(db, chat, [message], process)
+    # Another process may have deleted the message, or the one that a new message follows.
+    left = [message] if row else without([message], deleted_messages.read(db, chat))
+    message_rows.save_messages(db, chat, left, process)
 
 
 def log(db: Connection, chats: Iterable[str], process: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+from collections.abc import Set
 from sqlite3 import Connection
 from typing import Literal
 
@@ -11,10 +12,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from inglenook.chats.records import Chat, Message
-from inglenook.chats.store import chat_rows, documents, hidden, images, message_rows, prompts
+from inglenook.chats.store import (
+    chat_rows,
+    deleted_messages,
+    documents,
+    hidden,
+    images,
+    message_rows,
+    prompts,
+)
 from inglenook.chats.store.archive import Archive, images_of
 from inglenook.chats.store.chat_rows import CHAT_KEY
-from inglenook.chats.tree import Tree
+from inglenook.chats.tree import Tree, nearest_left, without
 from inglenook.clean_text import json_text
 
 Merged = Literal["imported", "updated", "already"]
@@ -102,7 +111,8 @@ def plan(db: Connection, archive: Archive) -> Merge | None:
     if not (before := chat_rows.read_chat(db, archive.chat.id)):
         return Merge(None, archive.chat, archive.messages)
     stored = {message.id: message for message in message_rows.read_messages(db, before.id)}
-    names = _names_here(archive.messages, stored)
+    deleted = deleted_messages.read(db, before.id)
+    names = _names_here(archive.messages, stored, deleted.keys())
     forks = {message.parent for message in stored.values()}
     new = []
     for message in archive.messages:
@@ -110,6 +120,9 @@ def plan(db: Connection, archive: Archive) -> Merge | None:
             parent = None if message.parent is None else names[message.parent]
             chosen = message.chosen and parent not in forks
             new.append(replace(message, id=names[message.id], parent=parent, chosen=chosen))
+    # What the user deleted stays deleted, and so do the summaries and prompts that may quote it.
+    if quotes_deleted := not deleted.keys().isdisjoint(names.values()):
+        new = [replace(message, summary=None) for message in without(new, deleted)]
     # A chat that was imported before its project was joins it now.
     project = archive.chat.project if before.project is None else before.project
     if not new and project != before.project and project:
@@ -123,7 +136,7 @@ def plan(db: Connection, archive: Archive) -> Merge | None:
     theirs = before.leaf in (None, *names, *names.values()) or (
         newer and any(before.leaf in change.added for change in _changes(db, before.id))
     )
-    leaf = names.get(archive.chat.leaf or "") if theirs else None
+    leaf = nearest_left(names.get(archive.chat.leaf or ""), deleted) if theirs else None
     switched = tree.show(leaf) if leaf else []
     after = replace(
         before,
@@ -136,7 +149,7 @@ def plan(db: Connection, archive: Archive) -> Merge | None:
     seen = (
         (names[reply], prompt)
         for reply, prompt in prompts.in_full(archive.prompts)
-        if names.get(reply) in added
+        if names.get(reply) in added and not quotes_deleted
     )
     switched = [message for message in switched if message.id not in added]
     return Merge(before, after, list(added.values()), switched, list(seen))
@@ -189,25 +202,30 @@ def _drop_unused(db: Connection, chat: Chat) -> None:
     images.keep_only(db, chat.id, images_of(chat, message_rows.read_messages(db, chat.id)))
 
 
-def _names_here(messages: list[Message], stored: dict[str, Message]) -> dict[str, str]:
+def _names_here(
+    messages: list[Message], stored: dict[str, Message], deleted: Set[str]
+) -> dict[str, str]:
     """Map each imported message's id to the id that it has, or will get, in this history.
 
     A message that was edited in place in the other app gets a new id, and so a new branch.
     """
     by_id = {message.id: message for message in messages}
     names: dict[str, str] = {}
+    known = stored.keys() | deleted
     for message in messages:
         path = [message]
         while (above := path[-1].parent) is not None and above not in names:
             path.append(by_id[above])
         for each in reversed(path):
             name, parent = each.id, None if each.parent is None else names[each.parent]
-            if old := stored.get(name):
+            if name in known:
                 fork = hashlib.sha256(f"{name} {parent} {each.text}".encode()).hexdigest()[:32]
                 # In LM Studio's files, later messages follow whichever version of a reply is
                 # showing, so a message whose parent changed is still the same message.
-                moved = parent == each.parent and parent in stored and fork not in stored
-                if not (_same_start(old.text, each.text) and (old.parent == parent or moved)):
+                moved = parent == each.parent and parent in known and fork not in known
+                if not (old := stored.get(name)):
+                    name = fork if fork in known else name
+                elif not (_same_start(old.text, each.text) and (old.parent == parent or moved)):
                     name = fork
             names[each.id] = name
     return names

@@ -1,6 +1,6 @@
 """Queries on the `messages` table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 from typing import Any, get_args
 
@@ -62,14 +62,22 @@ def read_newest(db: Connection, chat: Chat, count: int) -> list[Message]:
 
 
 def save_messages(
-    db: Connection, chat: str, messages: Iterable[Message], writer: str | None = None
+    db: Connection,
+    chat: str,
+    messages: Iterable[Message],
+    writer: str | None = None,
+    keys: Mapping[str, int] | None = None,
 ) -> None:
-    """Add or update messages. `writer` names the process that writes any unfinished reply."""
+    """Add or update messages. `writer` names the process that writes any unfinished reply.
+
+    A new message gets the row key that `keys` has for its id, if that is free.
+    """
     for message in messages:
         writing, text, reasoning = message.state == "writing", message.text, message.reasoning
         [(key,)] = db.execute(
-            f"""INSERT INTO messages (chat, writer, {_MESSAGE})
-            VALUES ({CHAT_KEY}, :writer, :id, :parent, :role, :created, :state, :pinned, :chosen,
+            f"""INSERT INTO messages (key, chat, writer, {_MESSAGE})
+            VALUES ((SELECT :key WHERE NOT EXISTS (SELECT 1 FROM messages WHERE key = :key)),
+                {CHAT_KEY}, :writer, :id, :parent, :role, :created, :state, :pinned, :chosen,
                 :model, :report, :problem, :text, :reasoning, :attachments, :read_all, :steps,
                 :summary)
             ON CONFLICT (chat, id) DO UPDATE SET writer = :writer, state = :state,
@@ -79,6 +87,7 @@ def save_messages(
             RETURNING key""",
             msgspec.structs.asdict(message)
             | {
+                "key": keys.get(message.id) if keys else None,
                 "chat": chat,
                 "text": text,
                 "reasoning": reasoning,

@@ -127,6 +127,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             DELETE FROM images WHERE id = old.image
                 AND NOT EXISTS (SELECT 1 FROM chat_images WHERE image = old.image);
         END""",
+        """CREATE TABLE deleted_messages (
+            chat INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+            id TEXT NOT NULL,
+            parent TEXT,
+            PRIMARY KEY (chat, id)
+        ) WITHOUT ROWID""",
         # The chats that were saved lately, for other processes to read again. See `changes.py`.
         """CREATE TABLE changes (
             number INTEGER PRIMARY KEY,
