@@ -110,7 +110,9 @@ class ServerSection(SettingsSection):
         self._add_row(
             self.fallback,
             self.tr("Fallback model"),
-            self.tr("It answers when a client asks for a model that you lack."),
+            self.tr(
+                "It answers when a client asks for a model that you lack. With none, that is an error."
+            ),
             self.tr("default unknown names alias"),
         )
 
@@ -129,7 +131,7 @@ class ServerSection(SettingsSection):
         chosen = self._settings.value.server.fallback_model
         names = [model.name for model in self.shell.services.library.models.value if model.can_chat]
         self.fallback.clear()
-        self.fallback.addItem(self.tr("None: refuse the request"), None)
+        self.fallback.addItem(self.tr("None"), None)
         for name in names:
             self.fallback.addItem(name, name)
         if chosen and chosen not in names:

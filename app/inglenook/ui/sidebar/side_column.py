@@ -1,6 +1,6 @@
 """The window's left side: the sidebar if it fits, or else a narrow rail of icons."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.ui.sidebar.sidebar import IconRail, Sidebar
@@ -9,6 +9,9 @@ from inglenook.ui.window.shell import Shell
 
 
 class SideColumn(QWidget):
+    toggled = Signal()
+    """Emitted when the sidebar and the rail change places."""
+
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self._window_state, self._theme = shell.services.window_state, shell.theme
@@ -58,5 +61,8 @@ class SideColumn(QWidget):
 
     def _apply(self) -> None:
         showing = self._revealed or (self._wanted and self._fits)
+        changes = showing == self.sidebar.isHidden()
         self._rail.setVisible(not showing)
         self.sidebar.setVisible(showing)
+        if changes:
+            self.toggled.emit()

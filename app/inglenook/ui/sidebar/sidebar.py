@@ -1,7 +1,7 @@
 """The sidebar, and the rail of icons that it collapses to."""
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QResizeEvent
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
     QBoxLayout,
@@ -17,7 +17,7 @@ from inglenook.ui.sidebar.chat_list import ChatList
 from inglenook.ui.sidebar.search import ChatSearch
 from inglenook.ui.sidebar.selection_bar import SelectionBar
 from inglenook.ui.sidebar.status_line import StatusLine
-from inglenook.ui.widgets.columns import for_text_size, sidebar_width
+from inglenook.ui.widgets.columns import sidebar_width
 from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label, set_tooltip
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
@@ -125,7 +125,7 @@ class Sidebar(QFrame):
 
     def _fit_height(self) -> None:
         """In a low window the buttons at the foot become a row of icons, to make room."""
-        low = self.height() < LEAST_LINES * self.fontMetrics().height()
+        low = self.height() < LEAST_LINES * QFontMetrics(self._shell.theme.font).height()
         directions = QBoxLayout.Direction
         self._foot.setDirection(directions.LeftToRight if low else directions.TopToBottom)
         for command, button in {Command.NEW_PROJECT: self._first_project, **self.pages}.items():
@@ -145,7 +145,9 @@ class Sidebar(QFrame):
         self._first_project.setVisible(not has_projects and not text.strip())
         self._lists.setCurrentIndex(bool(text.strip()))
         words = self.search.placeholderText() + self._search_hint.text()
-        fits = self.fontMetrics().horizontalAdvance(words) + 56 < self.minimumWidth()
+        fits = (
+            QFontMetrics(self._shell.theme.font).horizontalAdvance(words) + 64 < self.minimumWidth()
+        )
         self._search_hint.setVisible(fits and not text and not self.search.project)
 
     def _show_put_away(self, _: object) -> None:
@@ -158,8 +160,6 @@ class Sidebar(QFrame):
     def _fit_text_size(self) -> None:
         self.setFixedWidth(sidebar_width(self._shell.theme))
         self._fit_height()
-        for button in self.findChildren(Button):
-            button.setIconSize(QSize(side := for_text_size(16), side))
         self._switch_lists()
 
 

@@ -123,7 +123,7 @@ class Theme(QObject):
 
     Every `*.qss` among the resources' themes is applied, `base.qss` first. Besides the colours, a
     sheet may use `$font_size`, `$small_size`, `$reading_size`, `$heading_size`, `$title_size`,
-    `$mono_size` and `$mono`.
+    `$mono_size`, `$mono`, `$icon_size`, and `$ringed_icon_size` for one inside a focus ring.
     """
 
     changed = Signal()
@@ -223,10 +223,13 @@ class Theme(QObject):
             "heading": self.font.pointSizeF() * 1.05,
             "title": self.font.pointSizeF() * 1.6,
         }
+        icon = 16 * max(self._text_size, 100) // 100
         return Template("\n".join(sheet.read_text("utf-8") for sheet in sheets)).substitute(
             asdict(self.colours),
             mono=", ".join(f'"{family}"' for family in MONO_FAMILIES),
             folder=str(folder).replace("\\", "/"),
             mode="dark" if self.dark else "light",
+            icon_size=f"{icon}px",
+            ringed_icon_size=f"{icon - 2}px",
             **{f"{name}_size": f"{size:.2f}pt" for name, size in points.items()},
         )

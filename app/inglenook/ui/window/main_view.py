@@ -70,6 +70,7 @@ class MainView(QWidget):
         self.pages.currentChanged.connect(self._show_location)
         self.pages.model_chosen.connect(self._chat_with)
         self.panels.changed.connect(self._share_width)
+        self.side.toggled.connect(self._share_width)
         theme.changed.connect(self._share_width)
         self.chats.opened.connect(self._show_chat)
         self.side.sidebar.search.left.connect(self._show_chat)
