@@ -1,7 +1,7 @@
 """The card that asks the user whether a server's tool may run, with its arguments in full view."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QFontMetrics, QMouseEvent
+from PySide6.QtGui import QFontMetrics, QMouseEvent
 from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.calls import wording
@@ -9,6 +9,7 @@ from inglenook.chats.calls.step import CallStep, Decision
 from inglenook.ui.calls.verbatim import Verbatim
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.parts import MessageDisplay, OptionalPart
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, Label, set_kind
 from inglenook.ui.window.actions import Command
 
@@ -69,7 +70,7 @@ class ApprovalCard(OptionalPart):
             button.setAccessibleDescription(spoken)
             button.setDown(False)  # A press that began on the last call's card must not count.
         words = self.tr("{}. Press {} to answer.").format(spoken, Command.ANSWER_CALL.shortcut)
-        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, words))
+        announce(self, words)
 
     def fit(self, width: int) -> int:
         inner = width - 2 * PADDING

@@ -22,6 +22,7 @@ from inglenook.ui.models.better_models_hint import show_get_models
 from inglenook.ui.models.cards import CardList, tab_in_reading_order
 from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.models.library_actions import ask_for_path
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, Label, set_tooltip
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
@@ -103,13 +104,12 @@ class FirstRunGuide(QWidget):
             self.tr("Use a GGUF file of your own. It stays where it is."),
             lambda: ask_for_path(self, self.tr("Open a model file"), False, self._add_file),
         )
-        self.server_button = self._add_way(
+        self._add_way(
             "hard-drives",
             self.tr("Use a server…"),
             self.tr("Chat through Ollama, LM Studio, llama-server or another server."),
             self._toggle_server,
         )
-        self.server_button.setCheckable(True)
         self._add_way(
             "download-simple",
             self.tr("Import chats…"),
@@ -150,6 +150,11 @@ class FirstRunGuide(QWidget):
                 self.tr("Too little memory is free for a better model. This one is often wrong."),
             )
         self._review()
+        if self.card.isVisible():
+            words = self.tr("Welcome. Shift+Tab leads to the ways to get a model, such as {}.")
+            announce(self, words.format(self.card.title.text()))
+        if self.offline.isVisible():
+            announce(self, self.offline.text())
 
     def _show_downloads(self, downloads: Sequence[Download]) -> None:
         unfinished = {each.id: each for each in downloads if not each.model}
@@ -169,12 +174,13 @@ class FirstRunGuide(QWidget):
 
     def _review(self, _: object = None) -> None:
         """Offer only what the user neither has nor is fetching."""
-        sizes = [model.size for model in self._services.library.models.value if model.can_chat]
-        has_model = bool(sizes or self._services.models.remote.all)
+        models = [model for model in self._services.library.models.value if model.can_chat]
+        has_model = bool(models or self._services.models.remote.all)
         fetching = self.downloads.cards.keys()
         if self._best:
             # A model of half its size is near enough that a download need not be urged.
-            wanted = max(sizes, default=0) < self._best.size / 2
+            best = self._best
+            wanted = not any(m.size >= best.size / 2 or m.is_from(best.spec) for m in models)
             wanted &= not self._services.models.remote.all and fetching <= {id_of(_STARTER)}
         else:
             wanted = not (has_model or fetching)
@@ -214,12 +220,12 @@ class FirstRunGuide(QWidget):
         self._shell.critical_tasks.start(add())
 
     def _toggle_server(self) -> None:
-        self.server.setVisible(self.server_button.isChecked())
+        self.server.setVisible(self.server.isHidden())
         self._review()
-        if self.server_button.isChecked():
+        if self.server.isVisible():
             self.server.kind.setFocus()
 
     def _connected(self, model: str) -> None:
         self.chosen.emit(model)
-        self.server_button.setChecked(False)
-        self._toggle_server()
+        self.server.hide()
+        self._review()

@@ -16,6 +16,7 @@ from inglenook.ui.widgets.controls import (
     ThinProgress,
     set_kind,
 )
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 
 W = TypeVar("W", bound=QWidget)
 
@@ -36,7 +37,7 @@ class ItemCard(QFrame):
         for label in (self.detail, self.note):
             label.setMinimumWidth(1)  # Otherwise one long word would widen the page.
         self.bar = ThinProgress()
-        heading, second = QHBoxLayout(), QHBoxLayout()
+        heading, second = QHBoxLayout(), WrappingRow()
         heading.setSpacing(8)
         heading.addWidget(self.title)
         heading.addWidget(self.tag)
@@ -49,7 +50,7 @@ class ItemCard(QFrame):
         words.setSpacing(2)
         words.addLayout(heading)
         words.addLayout(second)
-        self.row = QHBoxLayout()
+        self.row = WrappingRow()
         self.row.setSpacing(8)
         self.row.addLayout(words, 1)
         self.column = QVBoxLayout(self)

@@ -70,6 +70,9 @@ class ChoiceCard(QWidget):
         )
         self.offer.set_badge(self.tr("Recommended") if choice.recommended else "")
         set_kind(self.button, "primary" if choice.recommended else "")
+        card = self.offer
+        said = card.title, card.tag, card.badge, self.amount, card.verdict, card.detail
+        self.button.setAccessibleDescription(", ".join(filter(None, map(Label.text, said))))
         self._offered = set(offer.companions)
         for kind, file in offer.companions.items():
             words = self._names[kind], size_text(file.size)

@@ -8,7 +8,6 @@ from inglenook.ui.models import wording
 from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.token_card import open_page
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
 
@@ -35,6 +34,8 @@ class DownloadCard(ItemCard):
         unknown = phase == "starting" and not download.total
         shown = download.running or (phase == "paused")
         self.set_progress(shown, None if unknown else download.fraction)
+        if not self.button.hasFocus() or phase != self.phase:  # Orca speaks each change of it.
+            self.button.setAccessibleDescription(f"{self.title.text()}. {self.detail.text()}")
         if phase == self.phase:
             return
         actions = {
@@ -44,13 +45,10 @@ class DownloadCard(ItemCard):
         }
         self.button.setText(actions.get(phase, self.tr("Pause")))
         self.button.setVisible(not download.model or download.model.can_chat)
-        self.button.setAccessibleDescription(self.title.text())
         set_kind(self.button, "primary" if phase == "done" else "")
         self.cancel.change(
             "x", self.tr("Dismiss") if download.model else self.tr("Cancel download")
         )
-        if self.isVisible() and phase == "failed":
-            announce(self, f"{self.title.text()}: {download.error}")
         self.phase = phase
 
     def _open_page(self) -> None:

@@ -18,6 +18,7 @@ from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.model_list import ModelList, ModelRow
 from inglenook.ui.models.token_card import TokenCard, open_page
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton
 from inglenook.ui.window.shell import Shell, follow
@@ -115,6 +116,7 @@ class GetModelsTab(ScrollingColumn):
         async def work() -> None:
             try:
                 await show()
+                announce(self, self.heading.text())
             except InglenookError as error:
                 self.heading.setText(repo)
                 self.error_card.title.setText(
@@ -124,6 +126,7 @@ class GetModelsTab(ScrollingColumn):
                 )
                 self.error_card.detail.setText(str(error))
                 self.error_card.show()
+                announce(self, str(error))
                 if isinstance(error, NeedsTokenError):
                     self._reveal_token()
 

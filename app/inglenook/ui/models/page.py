@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QShowEvent
+from PySide6.QtGui import QAccessible, QShowEvent
 from PySide6.QtWidgets import QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
 from inglenook.models.hub.downloads import Download
@@ -15,6 +15,7 @@ from inglenook.ui.models.model_details import ModelDetails
 from inglenook.ui.models.your_models_tab import YourModelsTab
 from inglenook.ui.widgets.columns import PAGE_WIDTH, centred
 from inglenook.ui.widgets.controls import Label
+from inglenook.ui.widgets.screen_reader import set_role
 from inglenook.ui.window.shell import Shell, follow
 
 YOUR_MODELS, GET_MODELS, COMPUTER = range(3)
@@ -42,6 +43,7 @@ class ModelsPage(QWidget):
         heading.addWidget(Label(self.tr("Models"), "title"))
         heading.addWidget(self.tabs)
         self._stack = QStackedWidget()
+        set_role(self._stack, QAccessible.Role.Client)  # Or Orca says "layered pane".
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)

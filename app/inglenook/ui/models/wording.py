@@ -113,7 +113,7 @@ def drafting(model: LoadedModel, speculate: bool) -> str:
     """What guesses ahead for a loaded model, and why anything else that could does not."""
     if not (speculate and (info := model.state.info)):
         return ""
-    repeats_only = [] if info.drafter else [tr("Guessing ahead only where text repeats.")]
+    repeats_only = [] if info.drafter else [tr("Speculative decoding only where text repeats.")]
     return "\n".join([*repeats_only, *drafting_notes(model)])
 
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QHideEvent, QKeyEvent
+from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QTabBar, QVBoxLayout, QWidget
 
 from inglenook.ui.settings import app_rows
@@ -14,6 +14,7 @@ from inglenook.ui.settings.remotes_section import RemotesSection
 from inglenook.ui.settings.rpc_section import RpcSection
 from inglenook.ui.settings.section import SettingsSection, line_edit
 from inglenook.ui.settings.server_section import ServerSection
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import PAGE_WIDTH, ScrollingColumn, centred
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.widgets.wrapping_row import WrappingRow
@@ -150,7 +151,7 @@ class SettingsPage(QWidget):
 
     def _announce(self) -> None:
         if self.found.isVisible():
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, self.found.text()))
+            announce(self, self.found.text())
 
     def _go_to_first_result(self) -> None:
         if first := next((section for section in self._all if section.isVisible()), None):

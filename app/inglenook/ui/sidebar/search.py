@@ -9,7 +9,9 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import SearchHit
 from inglenook.chats.store.search import ChatHits, SearchScope
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
+from inglenook.ui.widgets.screen_reader import report_current_row
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
@@ -108,6 +110,7 @@ class ChatSearch(QLineEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
             self.results.keyPressEvent(event)
+            report_current_row(self.results)
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             if self._pause.isActive() or self._searching.running:
                 self._pause.stop()
@@ -133,6 +136,11 @@ class ChatSearch(QLineEdit):
             return
         self._last_page = len(found) != PAGE
         self._show(found, self.tr("Nothing found"))
+        if self.hasFocus():
+            if found:
+                report_current_row(self.results)
+            else:
+                announce(self, self.tr("Nothing found"))
         self._fill()
 
     async def _find_and_choose(self, text: str) -> None:

@@ -18,7 +18,14 @@ from inglenook.ui.sidebar.search import ChatSearch
 from inglenook.ui.sidebar.selection_bar import SelectionBar
 from inglenook.ui.sidebar.status_line import StatusLine
 from inglenook.ui.widgets.columns import sidebar_width
-from inglenook.ui.widgets.controls import Button, ButtonKind, IconButton, Label, set_tooltip
+from inglenook.ui.widgets.controls import (
+    Button,
+    ButtonKind,
+    IconButton,
+    Label,
+    set_kind,
+    set_tooltip,
+)
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
 
@@ -94,7 +101,6 @@ class Sidebar(QFrame):
             Command.SETTINGS,
         ):
             self.pages[command] = self._row(command, "quiet")
-            self.pages[command].setCheckable(True)
             self._foot.addWidget(self.pages[command])
         self.status = StatusLine(shell)
         column.addWidget(self.status)
@@ -113,7 +119,8 @@ class Sidebar(QFrame):
     def mark(self, page: Command | None, conversation: Conversation, project: str | None) -> None:
         """Highlight the open page's button or `project`, or the open chat if no page is showing."""
         for command, button in self.pages.items():
-            button.setChecked(command is page)
+            # A checked button would look right too, but a screen reader calls it a check box.
+            set_kind(button, "current" if command is page else "quiet")
         if page:
             self.chats.mark_open(project, project)
         else:

@@ -16,6 +16,7 @@ from inglenook.ui.startup.lifecycle import AppLifecycle
 from inglenook.ui.startup.single_instance import LaunchRequest, SingleInstance
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.caret_blink import CaretBlinkStopper
+from inglenook.ui.widgets.screen_reader import FieldFocusReporter
 
 
 def run(model: str | None = None) -> int:
@@ -43,4 +44,5 @@ def application() -> QApplication:
     # The event loop must outlive the window, so that replies can be stopped and saved.
     app.setQuitOnLastWindowClosed(False)
     CaretBlinkStopper(app)
+    FieldFocusReporter(app)
     return app

@@ -4,12 +4,13 @@ import asyncio
 
 from msgspec import structs
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QKeyEvent
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
 
 from inglenook.tools.config import LONGEST_TIMEOUT, ServerConfig
 from inglenook.tools.importing import add_found, read_text
 from inglenook.tools.typed import from_fields, is_url, pairs_text
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
@@ -83,7 +84,7 @@ class _Editor(QFrame):
         except InglenookError as error:
             self.problem.setText(str(error))
             self.problem.show()
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, str(error)))
+            announce(self, str(error))
         else:
             self.dismiss()
             if note:

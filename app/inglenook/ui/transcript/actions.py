@@ -8,6 +8,7 @@ from PySide6.QtCore import QT_TR_NOOP, QCoreApplication
 from PySide6.QtGui import QKeyEvent, QKeySequence
 
 from inglenook.ui.transcript.parts import MessageDisplay
+from inglenook.ui.transcript.speech import PlainReader
 from inglenook.ui.window.actions import Command
 
 if TYPE_CHECKING:
@@ -119,6 +120,14 @@ MESSAGE_ACTIONS = (
         role="assistant",
         command=Command.INSPECT,
         group=2,
+    ),
+    MessageAction(
+        QT_TR_NOOP("Read as plain text"),
+        "text-align-left",
+        lambda view: PlainReader(view.display.message, view).open(),
+        lambda display: display.message.text,
+        "elsewhere",
+        key="Return",
     ),
     MessageAction(QT_TR_NOOP("Fork to a new chat"), "git-fork", "fork", while_busy=False, group=2),
     MessageAction(

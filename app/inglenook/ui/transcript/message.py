@@ -40,13 +40,13 @@ from inglenook.ui.transcript.notices import (
 )
 from inglenook.ui.transcript.parts import MessageDisplay, MessagePart, OptionalPart
 from inglenook.ui.transcript.sources import AttachedFiles, SourceList
+from inglenook.ui.transcript.speech import spoken
 from inglenook.ui.transcript.steps import AnswerView, ReasoningView, StepView
 from inglenook.ui.transcript.user_text import UserTextView
 from inglenook.ui.window.actions import pop_up
 
 EDGE = 8
 """The margin at each side, which holds the focus ring and the parts that are outdented."""
-SPOKEN_CHARACTERS = 2000
 STEP_VIEWS: dict[type[Step], type[StepView]] = {
     TextStep: AnswerView,
     ReasoningStep: ReasoningView,
@@ -135,10 +135,8 @@ class MessageView(QWidget):
 
     def spoken(self) -> str:
         """What a screen reader says for the message: its problem, or its text without Markdown."""
-        if problem := self.display.message.problem:
-            return problem.message
         texts = (text for view in self._text_steps() for text in view.findChildren(MessageText))
-        return "\n".join(text.toPlainText() for text in texts)[:SPOKEN_CHARACTERS]
+        return spoken(self.display.message, (row for text in texts for row in text.writer.rows))
 
     def fit(self, width: int) -> int:
         """Stack the parts for text that is `width` wide, and return the total height."""

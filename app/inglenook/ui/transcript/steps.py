@@ -27,7 +27,7 @@ class AnswerView(StepView):
     def __init__(self, theme: Theme, parent: QWidget) -> None:
         super().__init__(theme, parent)
         self._body = MessageText(theme, self)
-        self._body.setAccessibleName(self.tr("Reply"))
+        self._body.setAccessibleName(self.tr("Text of the reply"))
         self._body.grown.connect(self.grown)
         self._body.toggled.connect(self.toggled)
 

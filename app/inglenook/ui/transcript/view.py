@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import (
     QAccessible,
-    QAccessibleAnnouncementEvent,
     QFocusEvent,
     QKeyEvent,
 )
@@ -23,6 +22,9 @@ from inglenook.ui.transcript.message import MessageView
 from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.parts import MessageDisplay
 from inglenook.ui.transcript.selectable_list import SelectableMessageList
+from inglenook.ui.transcript.speech import reply_ended
+from inglenook.ui.widgets.announcing import announce
+from inglenook.ui.widgets.screen_reader import report_focus_soon
 
 Action = Literal[
     "previous",
@@ -145,15 +147,15 @@ class Transcript(SelectableMessageList):
                 self._pause.start(0)
             return
         self._redraw()
-        if was.state == "writing":
-            view = self._views.get(message.id)
-            words = self.tr("Reply finished. {}").format(view.spoken() if view else "")
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, words))
+        if was.state == "writing" and QAccessible.isActive():
+            announce(self, reply_ended(message))
 
     def set_busy(self, busy: bool) -> None:
         """Disable the buttons that start a reply while `busy`, when one is being written."""
         if busy != self._busy:
             self._busy = busy
+            if busy:
+                announce(self, self.tr("Replying…"))
             self._redraw()
 
     def set_enter_sends(self, enter_sends: bool) -> None:
@@ -347,6 +349,7 @@ class Transcript(SelectableMessageList):
             view = self._view(self._within(0)[-1])
             view.setProperty("ring", True)
             view.setFocus()
+            report_focus_soon(view)
 
     def focusNextPrevChild(self, forwards: bool) -> bool:
         if view := self._focused():

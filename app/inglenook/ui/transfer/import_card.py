@@ -3,11 +3,11 @@
 import re
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout
 
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, ThinProgress
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import follow
@@ -70,7 +70,7 @@ class ImportCard(QFrame):
         self.undo.setVisible(status.undoable is not None)
         self.reasons.setVisible(bool(status.skips) and not self._beside_reasons)
         if status.phase != "working" and self.isVisible():
-            QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, status.text))
+            announce(self, status.text)
 
     def _undo(self) -> None:
         if self._status and self._status.undoable is not None:

@@ -1,8 +1,51 @@
 """Tells a screen reader about something that changed without the focus moving."""
 
+import sys
+
+from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QWidget
 
+from inglenook.ui.widgets.screen_reader import set_role
+
 
 def announce(source: QWidget, words: str) -> None:
-    QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(source, words))
+    if not (words and QAccessible.isActive()):
+        return
+    if sys.platform != "linux":
+        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(source, words))
+        return
+    window = source.window()
+    found = window.findChild(_Notification, options=Qt.FindChildOption.FindDirectChildrenOnly)
+    (found or _Notification(window)).say(words)
+
+
+class _Notification(QObject):
+    """Shows an empty widget, whose name Orca then speaks.
+
+    The Orca of Debian 12 and Ubuntu 22.04 ignores announcement events, but speaks notifications.
+    """
+
+    def __init__(self, window: QWidget) -> None:
+        super().__init__(window)
+        self._widget = QWidget(window)
+        set_role(self._widget, QAccessible.Role.Notification)
+        self._widget.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._widget.setGeometry(0, 0, 1, 1)
+        self._waiting: list[str] = []
+        # Orca reads the name some time after the event, so words that come together are joined.
+        # The delay also lets a change of focus come first, which would otherwise cut them off.
+        self._soon = QTimer(self, singleShot=True, interval=300)
+        self._soon.timeout.connect(self._speak)
+
+    def say(self, words: str) -> None:
+        if words not in self._waiting:
+            self._waiting.append(words)
+        if not self._soon.isActive():
+            self._soon.start()
+
+    def _speak(self) -> None:
+        self._widget.hide()
+        self._widget.setAccessibleName("\n".join(self._waiting))
+        self._waiting.clear()
+        self._widget.show()

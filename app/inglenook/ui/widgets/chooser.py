@@ -8,9 +8,11 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import SCREEN_SHARE, for_text_size
 from inglenook.ui.widgets.line_prompt import show_on_screen
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
+from inglenook.ui.widgets.screen_reader import report_current_row
 
 MOST_ROWS = 10
 MOVES = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)
@@ -49,6 +51,7 @@ class Chooser(QFrame):
         column.addWidget(self.field)
         column.addWidget(self.list)
         self.field.textChanged.connect(self._narrow)
+        self.field.textChanged.connect(lambda: report_current_row(self.list))
         self.list.clicked.connect(self._take)
 
     def open(self, corner: QPoint, width: int) -> None:
@@ -61,6 +64,7 @@ class Chooser(QFrame):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in MOVES:
             self.list.keyPressEvent(event)
+            report_current_row(self.list)
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._take()
         else:
@@ -78,10 +82,12 @@ class Chooser(QFrame):
         for choice in self.showing:
             item = QListWidgetItem(choice.title, self.list)
             item.setData(Role.DETAIL, choice.detail)
+            item.setData(Qt.ItemDataRole.AccessibleDescriptionRole, choice.detail)
             item.setData(Role.DOT, choice.current)
         if not self.showing:
             nothing = QListWidgetItem(self.tr("Nothing matches"), self.list)
             nothing.setFlags(Qt.ItemFlag.NoItemFlags)
+            announce(self, nothing.text())
         self.list.setCurrentRow(next((n for n, c in enumerate(self.showing) if c.current), 0))
         self.ensurePolished()
         row = self.list.sizeHintForRow(0)

@@ -22,6 +22,10 @@ LabelKind = Literal["", "title", "heading", "dim", "small", "error"]
 
 def set_tooltip(widget: QWidget, text: str) -> None:
     """Set a plain-text tooltip. It is sent as escaped HTML, or Qt would guess its format."""
+    # A widget with no description is described by its tooltip, whose tags would be read aloud.
+    if widget.accessibleDescription() in ("", widget.property("plainTip")):
+        widget.setAccessibleDescription(text)
+    widget.setProperty("plainTip", text)
     spacing = "pre-wrap" if len(text) > 60 else "pre"
     widget.setToolTip(text and f'<p style="white-space:{spacing}">{html.escape(text)}</p>')
 

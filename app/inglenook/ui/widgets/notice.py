@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.controls import Button, IconButton, Label, set_kind
 from inglenook_engine.errors import InglenookError
@@ -83,7 +83,7 @@ class Notice(QFrame):
         self.show()
         self.raise_()
         self._place()
-        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, text))
+        announce(self, text)
 
     def _place(self) -> None:
         around = self.sizeHint().width() - self.label.sizeHint().width()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from enum import Enum
 
 from PySide6.QtCore import QT_TR_NOOP, QCoreApplication, QPoint, Qt
-from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
+from PySide6.QtGui import QAccessible, QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMenu, QWidget
 
 
@@ -150,3 +150,6 @@ def pop_up(menu: QMenu, at: QWidget | QPoint) -> None:
         overhang = corner.x() + menu.sizeHint().width() - at.window().geometry().right()
         at = corner - QPoint(max(0, overhang + 8), 0)
     menu.popup(at)
+    if QAccessible.isActive() and not menu.activeAction():
+        # Orca says nothing about a menu until one of its items is chosen.
+        menu.focusNextChild()

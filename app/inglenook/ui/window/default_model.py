@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
+from inglenook.models import naming
 from inglenook.models.hub.downloads import Download
 from inglenook.models.library import is_starter
 from inglenook.models.library_model import LibraryModel
@@ -83,8 +84,21 @@ class DefaultModel(QObject):
     def _watch_downloads(self, downloads: Sequence[Download]) -> None:
         before, self._downloading = self._downloading, {d.id for d in downloads if d.running}
         for download in downloads:
-            if download.id in before and download.model and download.model.can_chat:
+            if download.running == (download.id in before):
+                continue
+            if download.model and download.model.can_chat:
                 self._offer(download.model)
+            else:
+                self._announce(download)
+
+    def _announce(self, download: Download) -> None:
+        words = {
+            "failed": self.tr("The download of {0} failed. {1}"),
+            "paused": self.tr("{0} is paused."),
+            "done": self.tr("{0} is ready."),
+        }.get(download.phase, self.tr("Downloading {0}."))
+        title = naming.title(download.spec.repo.partition("/")[2])
+        announce(self._panes, words.format(title, download.error))
 
     def _offer(self, model: LibraryModel) -> None:
         """Say that a download is ready. It replaces the starter in a chat that has not begun."""

@@ -3,7 +3,14 @@
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QKeySequence, QResizeEvent
+from PySide6.QtGui import (
+    QAccessible,
+    QDragEnterEvent,
+    QDropEvent,
+    QKeyEvent,
+    QKeySequence,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from inglenook.models.notes import NoteTeller
@@ -24,6 +31,7 @@ from inglenook.ui.transfer.import_queue import ImportQueue
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.widgets.pasted_images import holds_image, image_reader
+from inglenook.ui.widgets.screen_reader import set_role
 from inglenook.ui.window.actions import Actions, Command
 from inglenook.ui.window.command_handlers import CommandHandlers
 from inglenook.ui.window.default_model import DefaultModel
@@ -82,6 +90,7 @@ class MainView(QWidget):
             await self._start_chat_with(model)
         DefaultModel(self.shell, self.panes)
         follow(self, self.shell.services.projects.stored, lambda _: self._show_location())
+        set_role(self.pages, QAccessible.Role.Client)  # Or Orca says "layered pane" on the way in.
         self.frame.fill(self, self.panes.active.box, self.shell.actions)
         self._storage = StorageNotices(self.shell, self)
         self.frame.close_requested.connect(self._close)

@@ -1,7 +1,8 @@
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible, QInputMethodEvent
-from PySide6.QtWidgets import QApplication, QMenu, QProgressBar
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QMenu, QPlainTextEdit, QProgressBar
 
 from inglenook.chats.records import Activity, Problem, ReplyReport, SiblingPosition
 from inglenook.ui.transcript.message_text import MessageText
@@ -157,13 +158,35 @@ def test_the_keyboard_passes_through_one_message_and_out(transcript, qtbot):
     assert press(Qt.Key.Key_Backtab) == "above"
 
 
-def test_a_finished_reply_is_announced_once(transcript, monkeypatch):
+@pytest.mark.parametrize(
+    ("text", "state", "words"),
+    [
+        ("It is **done**.", "complete", "Reply: It is done."),
+        ("It is", "length", "Reply, cut short: It is"),
+        ("It is", "stopped", "Stopped."),
+        ("|A|B|\n|-|-|\n|1|2|", "complete", "Reply: Table: A, B.\nA: 1, B: 2."),
+        ("```sh\nls\n```\n1. Go", "complete", "Reply: Code in sh:\nls\nEnd of code.\n1. Go"),
+    ],
+)
+def test_a_finished_reply_is_announced_once(transcript, monkeypatch, text, state, words):
     said = []
-    monkeypatch.setattr(QAccessible, "updateAccessibility", lambda e: said.append(e.message()))
+    monkeypatch.setattr(QAccessible, "isActive", lambda: True)
+    monkeypatch.setattr("inglenook.ui.transcript.view.announce", lambda _, w: said.append(w))
     transcript.show_messages([reply("It", state="writing")], activity=Activity("writing"))
-    transcript.update_message(reply("It is **done**."))
-    transcript.update_message(reply("It is **done**.", pinned=True))
-    assert said == ["Reply finished. It is done."]
+    transcript.update_message(reply(text, state=state))
+    transcript.update_message(reply(text, state=state, pinned=True))
+    assert said == [words]
+
+
+def test_enter_opens_the_whole_of_a_long_reply_as_plain_text(transcript):
+    transcript.show_messages([reply("A **long** line.\n\n" * 200 + "The end.")])
+    transcript.step_focus(-1)
+    view = transcript.focusWidget()
+    assert view.spoken().endswith("Press Enter on the message to read it all.")
+    QTest.keyClick(view, Qt.Key.Key_Return)
+    reader = transcript.window().findChild(QPlainTextEdit)
+    assert reader.toPlainText() == "A long line.\n" * 200 + "The end."
+    reader.window().close()
 
 
 def test_a_megabyte_is_edited_without_being_laid_out(transcript, qtbot, asked):
