@@ -63,17 +63,23 @@ class ChatFiles:
 
     def add(self, document: Document) -> None:
         """Add a document to the draft, in place of any earlier version of the same file."""
-        chat, text = self._state.id, document.attachment.document
+        text = document.attachment.document
         self.unticked.pop(document.attachment.name, None)
-        if self._state.deleted or text in documents_of(self._state.chat.value, []):
+        if self._state.deleted or any(f.document == text for f in self._state.chat.value.attached):
             return
         if document.path:
             earlier = self._read_from.get(document.path)
             self.detach([f.name for f in self._state.chat.value.attached if f.document == earlier])
             self._read_from[document.path] = text
         file = document.named_apart(self._state.chat.value.attached).attachment
-        self._texts[file.document] = document.text
+        self._texts[text] = document.text
         self._state.change(attached=(*self._state.chat.value.attached, file))
+        self.keep(document)
+
+    def keep(self, document: Document) -> None:
+        """Store the content of a file that the chat's record or a message already names."""
+        chat, file = self._state.id, document.attachment
+        self._texts[file.document] = document.text
         self._workspace.put(
             (chat, "document", file.document),
             lambda db: documents.save(db, chat, {file.document: document.text}),
@@ -86,7 +92,12 @@ class ChatFiles:
         attached = self._state.chat.value.attached
         if gone := [file for file in attached if file.name in names]:
             self._state.change(attached=tuple(file for file in attached if file.name not in names))
-            self._workspace.start(self._state.id, self._drop(gone))
+            self.release(gone)
+
+    def release(self, files: Sequence[Attachment]) -> None:
+        """Erase the content of those files that nothing in the chat names any longer."""
+        if files:
+            self._workspace.start(self._state.id, self._drop(files))
 
     def untick(self, document: Document) -> None:
         self.unticked[document.attachment.name] = document
@@ -145,7 +156,7 @@ class ChatFiles:
         self._texts.clear()
         self.unticked.clear()
 
-    async def _drop(self, files: list[Attachment]) -> None:
+    async def _drop(self, files: Sequence[Attachment]) -> None:
         chat = self._state
         messages = await chat.messages()
         kept = images_of(chat.chat.value, messages)

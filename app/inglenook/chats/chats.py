@@ -186,7 +186,9 @@ class Chats:
             return self.new(old.model, old.settings, old.project)
         await self._store.save()
         seen = await self._store.read(lambda db: prompts.read_all(db, old.id))
-        texts = await conversation.files.texts(documents_of(replace(old, attached=()), path))
+        texts = await conversation.files.texts(
+            documents_of(replace(old, attached=(), queued=()), path)
+        )
         chat = Chat(
             id=uuid.uuid4().hex,
             title=f"{old.title} (fork)",

@@ -3,10 +3,11 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import proxy
 
 from msgspec.structs import replace
 
@@ -14,12 +15,21 @@ from inglenook.chats import titles
 from inglenook.chats.attachments import ChatFiles
 from inglenook.chats.calls.runner import CallRunner
 from inglenook.chats.calls.waiting import WaitingCall
+from inglenook.chats.message_queue import MessageQueue
 from inglenook.chats.next_prompt import NextPrompt
 from inglenook.chats.problems import explain
 from inglenook.chats.project import with_project_files
 from inglenook.chats.prompt.builder import PromptSource
 from inglenook.chats.prompt.history_cut import estimate_branch
-from inglenook.chats.records import Activity, Chat, Message, TextStep, plain_steps, with_calls_ended
+from inglenook.chats.records import (
+    Activity,
+    Chat,
+    Message,
+    QueuedMessage,
+    TextStep,
+    plain_steps,
+    with_calls_ended,
+)
 from inglenook.chats.state import ChatState
 from inglenook.chats.summaries import Summaries
 from inglenook.chats.workspace import Workspace
@@ -49,6 +59,10 @@ class Conversation:
         self.state = ChatState(workspace, chat, messages, more)
         self.chat = self.state.chat
         self.files = ChatFiles(workspace, self.state)
+        # A strong reference back would keep a closed chat in memory until a garbage collection.
+        self.queue = MessageQueue(
+            workspace, self.state, self.files, partial(Conversation._post, proxy(self))
+        )
         self.summaries = Summaries(workspace, self.state)
         self.next_prompt = NextPrompt(workspace, self.state, self.files, self.summaries)
         self.activity = Watched[Activity | None](None)
@@ -74,34 +88,39 @@ class Conversation:
         """Whether another process is writing the reply that ends the branch."""
         return bool(self.branch) and self.branch[-1].state == "writing" and not self._writer
 
-    def check_sendable(self, text: str, shared: Sequence[Attachment] = ()) -> None:
-        """Raise the error that `send` would raise, if any, once the `shared` files are added."""
-        _check_text(text, (*self.chat.value.attached, *shared))
-        if self.state.deleted:
-            raise InglenookError("This chat was deleted. Start a new one.")
-        if self.activity.value == Activity("asking"):
-            raise InglenookError("A tool call waits for you. Allow or deny it, or stop the reply.")
-        if self.activity.value:
-            raise InglenookError("A reply is still being written. Wait for it, or stop it.")
-        self._check_not_written_elsewhere()
+    def check_draft(self, text: str) -> None:
+        """Raise if `text` and the draft's files do not make a message yet."""
+        check_text(text, self.chat.value.attached)
         if reading := self.files.extracting.value:
             raise InglenookError(f"{reading.name} is still being read. Wait for it, or cancel it.")
 
+    def check_open(self) -> None:
+        """Raise if a message can be neither sent to this chat nor queued in it."""
+        if self.state.deleted:
+            raise InglenookError("This chat was deleted. Start a new one.")
+        self._check_not_written_elsewhere()
+
     async def send(self, text: str) -> None:
-        """Add the user's message, clear the draft if it was that text, and start the reply."""
+        """Send `text` with the draft's files now. `sending.send_to_all` can also queue it."""
         await self.state.loaded()
-        self.check_sendable(text)
-        chat, read_all = self.chat.value, self.read_all.value
-        leaf = self.state.tree.leaf
-        message = _new_message("user", leaf, text, attachments=chat.attached)
+        self.check_draft(text)
+        self.check_open()
+        if self.activity.value:
+            raise InglenookError("A reply is still being written. Wait for it, or stop it.")
+        message = QueuedMessage(
+            "", well_formed(text), self.chat.value.attached, self.read_all.value
+        )
+        self._post(message)
+        self.clear_draft(message)
+
+    def clear_draft(self, sent: QueuedMessage) -> None:
+        """Take what was sent off the draft, and leave what the user has added since."""
+        chat = self.chat.value
         self.read_all.set(False)
         self.files.sent()
-        self._write(
-            message,
-            self._new_reply(message.id, read_all),
-            attached=(),
-            title=chat.title or titles.first_words(message.text.strip() or chat.attached[0].name),
-            draft="" if chat.draft.strip() == message.text.strip() else chat.draft,
+        self.state.change(
+            attached=tuple(file for file in chat.attached if file not in sent.attachments),
+            draft="" if chat.draft.strip() == sent.text.strip() else chat.draft,
         )
 
     def stop(self) -> None:
@@ -138,7 +157,7 @@ class Conversation:
     async def edit(self, message: str, text: str) -> None:
         """Put new text on a branch beside a message. An edited user message gets a new reply."""
         old = await self.state.find(message)
-        _check_text(text, old.attachments)
+        check_text(text, old.attachments)
         self._stop_reply()
         self.keep_edit(message, None)
         new = _new_message(
@@ -190,7 +209,17 @@ class Conversation:
                 "Another window or terminal is writing a reply here. Wait for it, or stop it there."
             )
 
+    def _post(self, sent: QueuedMessage) -> None:
+        message = _new_message(
+            "user", self.state.tree.leaf, sent.text, attachments=sent.attachments
+        )
+        title = self.chat.value.title or titles.first_words(
+            sent.text.strip() or sent.attachments[0].name
+        )
+        self._write(message, self._new_reply(message.id, sent.read_all), title=title)
+
     def _stop_reply(self) -> None:
+        self.queue.hold()
         if self._writer:
             self._writer.stop()
 
@@ -251,27 +280,15 @@ class Conversation:
     def _reply_done(self, leave: Callable[[], None], task: asyncio.Task[None]) -> None:
         leave()
         if self._writer and self._writer.task is task:
-            self._writer = None
+            reply, self._writer = self._writer.message.value, None
             first_reply = len(self.branch) == 2 and self.branch[1].state in ("complete", "length")
             if first_reply and not task.cancelled():
                 self._titling.start(titles.retitle(self._workspace, self.state))
-
-
-async def send_to_all(conversations: Iterable[Conversation], text: str) -> None:
-    """Send one message, with the files of all their drafts, to every chat or to none."""
-    distinct = list(dict.fromkeys(conversations))
-    for conversation in distinct:
-        await conversation.state.loaded()
-    drafts = distinct if distinct[1:] else []
-    files = [f for c in drafts for f in await c.files.load(c.chat.value.attached, images=True)]
-    read_all = any(conversation.read_all.value for conversation in distinct)
-    for conversation in distinct:
-        conversation.check_sendable(text, [document.attachment for document in files])
-    for conversation in distinct:
-        for document in files:
-            conversation.files.add(document)
-        conversation.read_all.set(read_all)
-        await conversation.send(text)
+            # What is queued follows this reply, so it is held if another branch is showing.
+            if reply.state in ("complete", "length") and reply.id == self.state.tree.leaf:
+                self.queue.advance()
+            else:
+                self.queue.hold()
 
 
 @asynccontextmanager
@@ -293,7 +310,7 @@ def _copy_progress(state: ChatState, reply: Message) -> None:
     )
 
 
-def _check_text(text: str, files: Sequence[Attachment]) -> None:
+def check_text(text: str, files: Sequence[Attachment]) -> None:
     """An image may be sent without a word."""
     check_message_size(text)
     if not (text.strip() or any(file.is_image for file in files)):

@@ -35,6 +35,16 @@ class ChatSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return msgspec.json.decode(json_text(self), type=type(self))
 
 
+class QueuedMessage(Struct, frozen=True, omit_defaults=True):
+    """A message of the user's that is not in the branch yet."""
+
+    id: str
+    """The same in every chat that the message was sent to."""
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    read_all: bool = False
+
+
 class Chat(Struct, frozen=True, kw_only=True):
     id: str
     title: str = ""
@@ -49,6 +59,8 @@ class Chat(Struct, frozen=True, kw_only=True):
     draft: str = ""
     attached: tuple[Attachment, ...] = ()
     """The draft's files."""
+    queued: tuple[QueuedMessage, ...] = ()
+    """What was sent during a reply, and waits. See `MessageQueue`."""
     edits: dict[str, str] = {}
     """By message id, the text of each edit that is neither confirmed nor cancelled yet."""
     named: bool = False
@@ -56,6 +68,15 @@ class Chat(Struct, frozen=True, kw_only=True):
     project: str | None = None
     """Its project's id. Empty once the user has taken it out, so that no import puts it back."""
     archived: bool = False
+
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self.draft or self.attached or self.queued)
+
+    @property
+    def unsent_files(self) -> list[Attachment]:
+        """The files of the draft and of the queued messages."""
+        return [*self.attached, *(file for each in self.queued for file in each.attachments)]
 
 
 class ChatSummary(Struct, frozen=True):

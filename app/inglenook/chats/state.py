@@ -110,7 +110,7 @@ class ChatState:
         if self.deleted or chat == self.chat.value:
             return
         listing = self._workspace.listing
-        if chat.draft or chat.attached or self.tree.branch or self._loading or self.removed:
+        if chat.has_unsent or self.tree.branch or self._loading or self.removed:
             self._store_chat(chat, changes.changed_fields(self.chat.value, chat))
             listing.put(chat_rows.summarise(chat))
         else:
@@ -120,7 +120,7 @@ class ChatState:
     def drop_if_empty(self) -> None:
         """Take a chat whose messages were all deleted out of the history, once Undo has ended."""
         chat = self.chat.value
-        if not (chat.draft or chat.attached or self.tree.branch or self.deleted):
+        if not (chat.has_unsent or self.tree.branch or self.deleted):
             self._unlist(chat)
 
     async def switch(self, message: str, step: int) -> None:
@@ -182,7 +182,9 @@ class ChatState:
         """Drop the text of a chat that was deleted for good, and store nothing more."""
         self.deleted = True
         self.tree = Tree()
-        emptied = replace(self.chat.value, title="", draft="", attached=(), edits={}, leaf=None)
+        emptied = replace(
+            self.chat.value, title="", draft="", attached=(), queued=(), edits={}, leaf=None
+        )
         self.chat.set(emptied)
         self._announce_branch()
 

@@ -1,9 +1,12 @@
 """A chat's title: the first message's first words at once, and later a title by the model."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from inglenook.chats.differences import labels
+from inglenook.chats.records import Chat
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
 from inglenook.search_terms import split
@@ -17,6 +20,7 @@ LONGEST = 60
 MOST_WORDS = 8
 EXCERPT = 500
 SEARCHED_FOR_PROSE = 20_000
+AFTER_LABEL = " · "
 
 _CODE_BLOCK = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[\w+#.-]*[ \t\r]*\n.*?(?:\1[`~]*|\Z)", re.DOTALL)
 _FENCE_LINE = re.compile(r"(?:`{3,}+|~{3,}+)(?:[\w+#.-]*[ \t\r]*\n)?")
@@ -41,19 +45,37 @@ def first_words(text: str) -> str:
     return (head.rpartition(" ")[0] if " " in head[LONGEST // 2 :] else head[:-1]) + "…"
 
 
+def tell_apart(workspace: Workspace, states: Sequence[ChatState], text: str) -> None:
+    """Start the titles of compared chats with what differs, since lists cut a title's end.
+
+    `text` titles a new chat. A title that the user chose stays, as does one of another subject.
+    """
+    chats = [state.chat.value for state in states]
+    subjects = [_unlabelled(chat).removesuffix(" (fork)") or first_words(text) for chat in chats]
+    for state, subject, label in zip(states, subjects, labels(workspace, chats), strict=True):
+        if not (chat := state.chat.value).named and (not chat.title or subjects.count(subject) > 1):
+            state.change(title=label + AFTER_LABEL + subject)
+
+
+def _unlabelled(chat: Chat) -> str:
+    return chat.title if chat.named else chat.title.partition(AFTER_LABEL)[2] or chat.title
+
+
 async def retitle(workspace: Workspace, state: ChatState) -> None:
     """Have the loaded model title a chat, unless the user has given it a title."""
 
     def is_wanted() -> bool:
         chat = state.chat.value
-        untouched = not chat.named and chat.title == first_words(message)
+        untouched = not chat.named and first_words(message) in (chat.title, _unlabelled(chat))
         return untouched and workspace.settings.value.write_titles
 
     message = state.tree.branch[0].text if state.tree.branch else ""
     if message and is_wanted() and (connector := workspace.models.ready(state.model or "")):
         with suppress(InglenookError):  # The first words stay as the title.
             if (title := await write_title(connector, state.id, message)) and is_wanted():
-                state.change(title=title)
+                state.change(
+                    title=state.chat.value.title.removesuffix(first_words(message)) + title
+                )
 
 
 async def write_title(connector: "Connector", chat: str, message: str) -> str | None:

@@ -9,7 +9,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from inglenook.chats.conversation import send_to_all
+from inglenook.chats.sending import send_to_all
 from inglenook.chats.store.database import history_path
 from inglenook.documents.formats import from_text, read_file
 from inglenook.documents.prompt_text import summary
@@ -279,7 +279,7 @@ async def test_an_unsent_file_survives_a_restart_until_it_is_removed(machine, tm
 async def test_files_go_to_every_chat_that_the_message_goes_to(chats):
     both = chats.new("first"), chats.new("second")
     both[1].files.add(NOTE)
-    await send_to_all(both, "Where?")
+    await send_to_all(chats.workspace, both, "Where?", both[1])
     for chat in both:
         await chat.finished()
         assert NOTE.text in await chat.state.prompt(chat.branch[-1].id)

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from inglenook.chats.conversation import send_to_all
 from inglenook.chats.records import ChatSettings
+from inglenook.chats.sending import send_to_all
 from inglenook.chats.store.database import history_path
 from inglenook.documents.formats import read_file
 from inglenook.documents.image_files import read_image
@@ -100,7 +100,7 @@ async def test_a_model_that_cannot_see_is_told_and_the_image_is_kept(chats, mach
 async def test_an_image_is_stored_once_and_goes_with_its_last_chat(chats, scripted_services):
     one, two = chats.new(), chats.new()
     one.files.add(RED)
-    await send_to_all([one, two], "Look")
+    await send_to_all(chats.workspace, [one, two], "Look", one)
     await one.finished()
     fork = await chats.fork(one)
     one.files.add(BLUE)

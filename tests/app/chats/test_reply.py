@@ -5,8 +5,8 @@ from itertools import groupby
 import pytest
 from msgspec.structs import replace
 
-from inglenook.chats.conversation import send_to_all
 from inglenook.chats.records import ChatSettings
+from inglenook.chats.sending import send_to_all
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.options import LiveSettings
 from inglenook_engine.requests import Priority, Sampling, Turn
@@ -310,14 +310,14 @@ async def test_stop_leaves_another_chats_reading_ahead_alone(scripted_services, 
 async def test_one_message_goes_to_several_chats_or_to_none(machine, chats, script):
     machine.scripts["second"].reply, script.token_seconds = "Second here.", 0.001
     first, second = chats.new("first"), chats.new("second")
-    await send_to_all([first, second, first], "Hi")
+    await send_to_all(chats.workspace, [first, second, first], "Hi", first)
     assert chats.writing.value == {first.id, second.id}
     await until(lambda: not chats.writing.value)
     assert (texts(first), texts(second)) == (["Hi", "Hello there."], ["Hi", "Second here."])
 
-    await first.send("forever")
-    with pytest.raises(InglenookError, match="still being written"):
-        await send_to_all([second, first], "Again")
+    await chats.delete(first.id)
+    with pytest.raises(InglenookError, match="was deleted"):
+        await send_to_all(chats.workspace, [second, first], "Again", second)
     assert len(second.branch) == 2
 
 

@@ -26,13 +26,13 @@ class Archive(Struct, frozen=True):
 
 
 def documents_of(chat: Chat, messages: Iterable[Message]) -> set[str]:
-    files = chain(chat.attached, *(message.attachments for message in messages))
+    files = chain(chat.unsent_files, *(message.attachments for message in messages))
     return {file.document for file in files}
 
 
 def images_of(chat: Chat, messages: Iterable[Message]) -> dict[str, ImageInfo]:
-    """By id, the images of the draft, of the messages' files and of their tools' results."""
-    found = [image for file in chat.attached for image in file.images]
+    """By id, the images of the unsent and sent files, and of tools' results."""
+    found = [image for file in chat.unsent_files for image in file.images]
     found += (image for message in messages for image in message.images)
     return {image.id: image for image in found}
 

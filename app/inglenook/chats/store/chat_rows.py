@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from inglenook import search_terms
-from inglenook.chats.records import Chat, ChatSettings, ChatSummary
+from inglenook.chats.records import Chat, ChatSettings, ChatSummary, QueuedMessage
 from inglenook.chats.store.columns import JsonColumn, read_text, read_time
 from inglenook.clean_text import json_text
 from inglenook.documents.records import Attachment
@@ -16,8 +16,13 @@ CHAT_KEY = "(SELECT key FROM chats WHERE id = :chat)"
 """A subquery for the row key of the chat whose id is bound to `:chat`."""
 
 _SUMMARY = "id, title, created, updated, pinned, trashed, model, named, project, archived"
+_REST = "leaf, settings, draft, attached, edits, queued"
+_AS_JSON = "settings", "attached", "edits", "queued"
 read_attachments = JsonColumn[tuple[Attachment, ...]]("a list of files", tuple[Attachment, ...], ())
 _read_edits = JsonColumn[dict[str, str]]("a chat’s unsent edits", dict[str, str], {})
+_read_queued = JsonColumn[tuple[QueuedMessage, ...]](
+    "a chat’s queued messages", tuple[QueuedMessage, ...], ()
+)
 read_settings = JsonColumn("a chat’s settings", ChatSettings, ChatSettings())
 
 
@@ -54,30 +59,30 @@ def exists(db: Connection, chat: str) -> bool:
 
 
 def read_chat(db: Connection, chat: str) -> Chat | None:
-    query = f"SELECT leaf, settings, draft, attached, edits, {_SUMMARY} FROM chats WHERE id = ?"
+    query = f"SELECT {_REST}, {_SUMMARY} FROM chats WHERE id = ?"
     if not (row := db.execute(query, (chat,)).fetchone()):
         return None
-    leaf, settings, draft, attached, edits, *summary = row
+    leaf, settings, draft, attached, edits, queued, *summary = row
     return Chat(
         leaf=leaf,
         settings=read_settings(settings),
         draft=read_text(draft),
         attached=read_attachments(attached),
         edits=_read_edits(edits),
+        queued=_read_queued(queued),
         **msgspec.structs.asdict(_summary(*summary)),
     )
 
 
 def save_chat(db: Connection, chat: Chat) -> None:
     db.execute(
-        f"""INSERT INTO chats ({_SUMMARY}, leaf, settings, draft, attached, edits)
+        f"""INSERT INTO chats ({_SUMMARY}, {_REST})
         VALUES (:id, '', :created, :updated, 0, NULL, NULL, 0, NULL, 0,
-            :leaf, :settings, :draft, :attached, :edits)
+            :leaf, :settings, :draft, :attached, :edits, :queued)
         ON CONFLICT (id) DO UPDATE
         SET leaf = :leaf, settings = :settings, draft = :draft, attached = :attached,
-            edits = :edits""",
-        msgspec.structs.asdict(chat)
-        | {name: json_text(getattr(chat, name)) for name in ("settings", "attached", "edits")},
+            edits = :edits, queued = :queued""",
+        msgspec.structs.asdict(chat) | {name: json_text(getattr(chat, name)) for name in _AS_JSON},
     )
     save_summary(db, summarise(chat))
 

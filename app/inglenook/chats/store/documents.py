@@ -38,6 +38,8 @@ def drop_unused(db: Connection, chat: str) -> None:
         f"""DELETE FROM documents WHERE chat = {CHAT_KEY} AND id NOT IN (
             SELECT json_extract(value, '$.document') FROM json_each(
                 (SELECT attached FROM chats WHERE id = :chat))
+            UNION SELECT value FROM json_tree((SELECT queued FROM chats WHERE id = :chat))
+            WHERE key = 'document'
             UNION SELECT json_extract(value, '$.document') FROM messages, json_each(attachments)
             WHERE chat = {CHAT_KEY}
         )""",

@@ -172,10 +172,10 @@ def undo(db: Connection, import_: int, chat: str) -> Undone:
     if any(_rests_on(change, message) for message in messages):
         return "kept"
     if not change.before:
-        if now.draft not in ("", change.after.draft) or now.attached not in (
-            (),
-            change.after.attached,
-        ):
+        unsent = (
+            (getattr(now, n), getattr(change.after, n)) for n in ("draft", "attached", "queued")
+        )
+        if any(here and here != imported for here, imported in unsent):
             return "kept"
         hidden.discard(db, chat)
         return "removed"

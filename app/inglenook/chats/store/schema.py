@@ -95,6 +95,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE chats ADD COLUMN hidden TEXT",
         "CREATE INDEX chats_hidden ON chats (hidden) WHERE hidden NOT NULL",
         "ALTER TABLE chats ADD COLUMN edits TEXT NOT NULL DEFAULT '{}'",
+        "ALTER TABLE chats ADD COLUMN queued TEXT NOT NULL DEFAULT '[]'",
         # Not a foreign key: an export may hold a chat in one file and its project in another.
         "ALTER TABLE chats ADD COLUMN project TEXT",
         "ALTER TABLE chats ADD COLUMN archived INTEGER NOT NULL DEFAULT 0",

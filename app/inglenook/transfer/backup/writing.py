@@ -101,7 +101,7 @@ def _parts(
             if not number % 50:
                 on_progress(number / len(chats))
             chat = read_archive(db, listed.id, with_project=False)
-            if not chat or not (chat.messages or chat.chat.draft or chat.chat.attached):
+            if not chat or not (chat.messages or chat.chat.has_unsent):
                 continue
             for image in chat.images:
                 if image.id not in images:

@@ -1,25 +1,34 @@
-"""The message box: the text, the context meter, and Send, which becomes Stop."""
+"""The message box: the text, the context meter, and Send, which becomes Queue and Stop."""
 
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeyEvent, QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtGui import (
+    QDragEnterEvent,
+    QDropEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QResizeEvent,
+    QTextCursor,
+)
+from PySide6.QtWidgets import QCheckBox, QFrame, QVBoxLayout, QWidget
 
 from inglenook.chats.records import Usage
 from inglenook.documents.records import PastedImage
+from inglenook.ui.panes.context_meter import ContextMeter
+from inglenook.ui.panes.folding_button import FoldingButton
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.widgets.controls import Button, Label, ThinProgress, set_kind, set_tooltip
+from inglenook.ui.widgets.announcing import announce
+from inglenook.ui.widgets.controls import Label, set_kind, set_tooltip
 from inglenook.ui.widgets.editor import Editor, files_in
 from inglenook.ui.widgets.pasted_images import holds_image, image_reader
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 
-ROOMY = 480
-NEARLY_FULL = 0.85
-
-
-def in_thousands(tokens: int) -> str:
-    """A token count as context sizes are usually written, where 8,192 is 8k."""
-    return str(tokens) if tokens < 1000 else f"{tokens / 1024:.1f}".removesuffix(".0") + "k"
+ROOMY_LINES = 26
+TIGHT_LINES = 18
+TINY_LINES = 12
+"""Widths, in heights of a line, below which the controls use fewer words, icons, and no words."""
+GAP = 8
 
 
 class MessageBox(QFrame):
@@ -37,7 +46,7 @@ class MessageBox(QFrame):
         super().__init__()
         self.setObjectName("messageBox")
         self._theme = theme
-        self._replying = self._has_image = False
+        self._replying = self._has_image = self._shared = False
         self.editor = Editor()
         self.editor.setPlaceholderText(self.tr("Message"))
         self.editor.setAccessibleName(self.tr("Message"))
@@ -46,15 +55,17 @@ class MessageBox(QFrame):
         """Says where a message goes, if it leaves this computer."""
         self.warning.setObjectName("leavesComputer")
         self.warning.setMinimumWidth(1)
+        self._blind = Label(wrap=True)
+        self._blind.setObjectName("leavesComputer")
+        self._blind.setMinimumWidth(1)
+        self.problem.setMinimumWidth(1)
         self.to_all = QCheckBox()
         self.to_all.setAccessibleName(self.tr("Send to all panes"))
-        self.meter = ThinProgress()
-        self.meter.setAccessibleName(self.tr("Context used"))
-        self.meter.setFixedWidth(56)
-        self.count = Label(kind="small")
-        self.count.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
-        self.count.setMinimumWidth(1)
-        self.button = Button("", "primary")
+        set_tooltip(self.to_all, self.to_all.accessibleName())
+        self.meter = ContextMeter()
+        self.queue_button = FoldingButton(theme)
+        self.queue_button.change(self.tr("Queue"), "clock", self.tr("Send when the reply ends"))
+        self.button = FoldingButton(theme, "primary")
         self._arrange()
         self.setFocusProxy(self.editor)
         self.editor.installEventFilter(self)
@@ -62,6 +73,7 @@ class MessageBox(QFrame):
         self.editor.textChanged.connect(self._edited)
         self.editor.files_pasted.connect(self.files_given)
         self.editor.image_pasted.connect(self.give_image)
+        self.queue_button.clicked.connect(self.send_requested)
         self.button.clicked.connect(self._press)
         theme.changed.connect(self._fit_text_size)
         theme.layout_changed.connect(self._fit_text_size)
@@ -72,19 +84,37 @@ class MessageBox(QFrame):
         """Show the draft's files above the text, and accept more."""
         self._column.insertWidget(0, tray)
         self._row.insertWidget(0, button)
+        self._attach = button
         self.setTabOrder(self.editor, button)
         self.setAcceptDrops(True)
 
     def take_tools(self, button: QWidget) -> None:
         """Put the Tools button after the one that `take_files` was given."""
         self._row.insertWidget(1, button)
+        self.setTabOrder(self._attach, button)
+
+    def add_paragraph(self, text: str) -> None:
+        self.editor.moveCursor(QTextCursor.MoveOperation.End)
+        self.editor.insert_text(text if self.editor.document().isEmpty() else f"\n\n{text}")
+        self.editor.setFocus()
+
+    def show_shared(self) -> None:
+        """Make this the box that sends to all panes."""
+        self._shared = True
+        self.editor.setPlaceholderText(self.tr("Message all panes"))
+        self.editor.setAccessibleName(self.editor.placeholderText())
+        self.to_all.setChecked(True)
+        self.show_split(True)
 
     def show_replying(self, replying: bool) -> None:
         if replying != self._replying:
             self.problem.hide()
         self._replying = replying
-        self.button.setText(self.tr("Stop") if replying else self.tr("Send"))
-        set_tooltip(self.button, self.tr("Stop the reply (Esc)") if replying else "")
+        stop = self.tr("Stop all") if self._shared else self.tr("Stop")
+        if replying:
+            self.button.change(stop, "stop-fill", f"{stop} (Esc)")
+        else:
+            self.button.change(self.tr("Send"), "arrow-up-bold")
         self._enable()
 
     def show_has_image(self, has_image: bool) -> None:
@@ -98,22 +128,7 @@ class MessageBox(QFrame):
         self._fit()
 
     def show_usage(self, usage: Usage) -> None:
-        share, about = usage.tokens / usage.context, "" if usage.exact else "~"
-        tight = share > NEARLY_FULL or usage.messages_left_out > 0
-        count = f"{about}{in_thousands(usage.tokens)} / {in_thousands(usage.context)}"
-        self.count.setText(count if usage.tokens else "")
-        self.meter.set_fraction(share)
-        set_kind(self.meter, "error" if share >= 1 else "warning" if tight else "")
-        tip = self.tr("This chat and your draft fill {}{:,} of the context’s {:,} tokens.")
-        tip = tip.format(about, usage.tokens, usage.context)
-        if summarised := usage.messages_summarised:
-            tip += self.tr(" Earlier messages summarised: {:,}.").format(summarised)
-        if usage.messages_left_out:
-            tip += self.tr(" Earlier messages that do not fit: {:,}.").format(
-                usage.messages_left_out
-            )
-        for widget in (self.meter, self.count):
-            set_tooltip(widget, tip)
+        self.meter.show_usage(usage)
         self._fit()
 
     def show_warning(self, text: str) -> None:
@@ -121,9 +136,16 @@ class MessageBox(QFrame):
         self.warning.setVisible(bool(text))
         self.editor.setAccessibleDescription(text)
 
+    def show_blind(self, models: list[str]) -> None:
+        """Name the models of other panes that will not see the draft's images."""
+        words = self.tr("The images are left out for {}, which cannot see.")
+        self._blind.setText(words.format(", ".join(models)))
+        self._blind.setVisible(bool(models))
+
     def refuse(self, reason: str) -> None:
         self.problem.setText(reason)
         self.problem.show()
+        announce(self, reason)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
@@ -171,47 +193,63 @@ class MessageBox(QFrame):
         return True
 
     def _arrange(self) -> None:
-        row = self._row = QHBoxLayout()
-        row.setSpacing(8)
+        row = self._row = WrappingRow()
         row.addWidget(self.to_all)
         row.addStretch()
         row.addWidget(self.meter)
-        row.addWidget(self.count)
-        row.addSpacing(4)
+        row.addWidget(self.queue_button)
         row.addWidget(self.button)
         column = self._column = QVBoxLayout(self)
         column.setContentsMargins(12, 12, 10, 10)
         column.setSpacing(4)
         column.addWidget(self.editor)
         column.addWidget(self.problem)
+        column.addWidget(self._blind)
         column.addWidget(self.warning)
         column.addLayout(row)
-        for widget in (self.problem, self.warning, self.to_all, self.meter):
+        for widget in (self.problem, self._blind, self.warning, self.to_all):
             widget.hide()
 
     def _draw_ring(self) -> None:
         """The focus ring is faint in a single pane, and accented to mark the active of several."""
-        ring = "focused" if self.to_all.isHidden() else "chosen"
+        ring = "focused" if self.to_all.isHidden() or self._shared else "chosen"
         set_kind(self, ring if self.editor.hasFocus() else "")
 
     def _fit_text_size(self) -> None:
         self.setMaximumWidth(self._theme.column_width(extra_ems=2))
+        self._fit()
 
     def _fit(self) -> None:
-        roomy = self.width() >= ROOMY or self.to_all.isHidden()
-        self.to_all.setText(self.tr("Send to all panes") if roomy else self.tr("To all"))
-        self.meter.setVisible(roomy and bool(self.count.text()))
+        lines = self.width() / self.fontMetrics().height()
+        tight = lines < TIGHT_LINES
+        roomy = lines >= ROOMY_LINES or (self.to_all.isHidden() and not tight)
+        words = self.tr("Send to all panes") if roomy else self.tr("To all")
+        self.to_all.setText("" if lines < TINY_LINES else words)
+        for button in (self.queue_button, self.button):
+            button.fold(tight)
+        self._row.setSpacing(gap := 2 if tight else GAP)
         self.fitted.emit(roomy)
+        items = (self._row.itemAt(number) for number in range(self._row.count()))
+        others = (item for item in items if item and item.widget() not in (None, self.meter))
+        used = sum(item.sizeHint().width() + gap for item in others if not item.isEmpty())
+        margins = self._column.contentsMargins()
+        self.meter.fit(self.contentsRect().marginsRemoved(margins).width() - used)
 
     def _edited(self) -> None:
         self.problem.hide()
         self._enable()
 
     def _enable(self) -> None:
-        usable = self._replying or self._has_image or not self.editor.document().isEmpty()
-        if self.button.hasFocus() and not usable:
+        filled = self._has_image or not self.editor.document().isEmpty()
+        usable, queueable = filled or self._replying, filled and self._replying
+        if (self.button.hasFocus() and not usable) or (
+            self.queue_button.hasFocus() and not queueable
+        ):
             self.editor.setFocus()
         self.button.setEnabled(usable)
+        if self.queue_button.isHidden() == queueable:
+            self.queue_button.setVisible(queueable)
+            self._fit()
 
     def _press(self) -> None:
         (self.stop_requested if self._replying else self.send_requested).emit()

@@ -1,15 +1,14 @@
-"""One pane: shows a chat and sends what the user writes. Closing it does not stop a reply."""
+"""One pane: shows a chat above its message box. Closing it does not stop a reply."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
 
 from PySide6.QtCore import QPoint, Signal
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
-from shiboken6 import isValid
 
 from inglenook.chats.calls.step import Decision
-from inglenook.chats.conversation import Conversation, send_to_all
+from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import SourcePassage
 from inglenook.settings import Settings
@@ -17,18 +16,20 @@ from inglenook.ui.calls.tools_button import ToolsButton
 from inglenook.ui.documents.attachment_tray import AttachmentTray
 from inglenook.ui.documents.passage_popup import show_source
 from inglenook.ui.images.display import ImageDisplay
+from inglenook.ui.panes.composer import Composer
 from inglenook.ui.panes.destinations import destinations, tools_warning, warning
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
 from inglenook.ui.panes.message_actions import MessageActions
 from inglenook.ui.panes.message_box import MessageBox
+from inglenook.ui.panes.pane_footer import PaneFooter
 from inglenook.ui.panes.send_preparer import SendPreparer
 from inglenook.ui.panes.welcome import WelcomeView
+from inglenook.ui.transcript.clipboard import copy_message
 from inglenook.ui.transcript.view import Action, Transcript
-from inglenook.ui.widgets.columns import centred
+from inglenook.ui.widgets.controls import set_kind
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
-from inglenook_engine.errors import InglenookError
 
 
 class Pane(QWidget):
@@ -39,6 +40,7 @@ class Pane(QWidget):
 
     The buttons take no focus, so the usual focus change does not happen.
     """
+    to_all_requested = Signal(QWidget)
 
     def __init__(
         self, shell: Shell, conversation: Conversation, recipients: Callable[[], list[Conversation]]
@@ -48,7 +50,6 @@ class Pane(QWidget):
         self._shell, self._recipients = shell, recipients
         self.conversation = conversation
         self._watching = ExitStack()
-        self._filling = self._split = False
         self._edited_from_box: str | None = None
         self._opening = shell.latest_task(self)
         self.header = PaneHeader(shell)
@@ -56,36 +57,15 @@ class Pane(QWidget):
         self.transcript.images = ImageDisplay(shell)
         self.welcome = WelcomeView(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
-        self.box = MessageBox(shell.theme)
-        self.tray = AttachmentTray(shell)
-        self.box.take_files(self.tray, self.tray.button)
-        self.tools = ToolsButton(shell, conversation)
-        self.box.take_tools(self.tools)
-        self.box.setTabOrder(self.tray.button, self.tools)
+        self._own = self._composer = Composer(shell, self._lacks_model)
+        self._tools = ToolsButton(shell, conversation)
+        self._own.box.take_tools(self._tools)
+        self.footer: PaneFooter | None = None
+        """Takes the place of the pane's own box while the panes share one."""
         self.requests = MessageActions(shell, self.header.picker, self)
-        self._preparer = SendPreparer(shell, conversation, self)
+        self.preparer = SendPreparer(shell, conversation, self)
         self._arrange()
-        self.header.pressed.connect(self._touch)
-        self.find_bar.closed.connect(self.box.setFocus)
-        self.transcript.requested.connect(self._request)
-        self.box.fitted.connect(self.tools.show_words)
-        self.tools.touched.connect(self._touch)
-        self.transcript.decided.connect(self._decide)
-        self.transcript.edited.connect(self._edit)
-        self.transcript.editing.connect(self._keep_edit)
-        self.requests.forked.connect(self.open)
-        self.box.editor.textChanged.connect(self._typed)
-        self.box.send_requested.connect(self._send)
-        self.box.stop_requested.connect(self.stop)
-        self.box.edit_requested.connect(self.edit_last)
-        self.box.page_requested.connect(self.scroll_page)
-        self.box.files_given.connect(self.tray.attach)
-        self.tray.links.watch(self.box.editor)
-        self.tray.sight.chosen.connect(self.choose_model)
-        self.tray.attached.connect(self._preparer.typed)
-        self.transcript.opened.connect(self._show_source)
-        self._preparer.counted.connect(self.box.show_usage)
-        self._preparer.counted.connect(self.tray.show_usage)
+        self._connect()
         follow(self, shell.services.settings, self._apply_settings)
         follow(self, shell.services.library.models, self.show_destinations)
         follow(self, shell.services.models.status, self.show_destinations)
@@ -93,6 +73,19 @@ class Pane(QWidget):
         follow(self, shell.services.tools.listings, self._tools_changed)
         follow(self, shell.services.projects.stored, self._show_project)
         self._watch()
+
+    @property
+    def box(self) -> MessageBox:
+        """The box that writes to this pane: its own, or the one that the panes share."""
+        return self._composer.box
+
+    @property
+    def tray(self) -> AttachmentTray:
+        return self._composer.tray
+
+    @property
+    def tools(self) -> ToolsButton:
+        return self.footer.tools if self.footer else self._tools
 
     def open(self, conversation: Conversation) -> None:
         if conversation is not self.conversation:
@@ -105,14 +98,35 @@ class Pane(QWidget):
     def leave(self) -> None:
         """Stop watching the chat, before the pane is deleted. A reply in progress goes on."""
         self._watching.close()
-        self._preparer.stop()
+        self._own.leave()
+        self.preparer.stop()
+
+    def share_box(self, shared: Composer, active: bool) -> None:
+        if not self.footer:
+            self._own.leave()
+            self._composer, self.footer = shared, PaneFooter(self._shell, self.conversation)
+            self._column.addWidget(self.footer)
+            self.footer.show_chat(self.conversation)
+            self.footer.tools.touched.connect(self._touch)
+            self.footer.stop.clicked.connect(self.stop)
+            self.footer.keep.clicked.connect(self._keep)
+            self.preparer.counted.connect(self.footer.show_usage)
+            self.preparer.catch_up_soon()
+            shared.box.setFocus()
+            self._own.hide()
+        set_kind(self.footer, "chosen" if active else "")
+
+    def use_own_box(self) -> None:
+        if footer := self.footer:
+            self._composer, self.footer = self._own, None
+            self._own.watch(self.conversation, [self.conversation])
+            self._own.box.to_all.setChecked(False)
+            self._own.show()
+            footer.hide()
+            footer.deleteLater()
 
     def show_split(self, split: bool) -> None:
-        self._split = split
-        self._show_title()
-        self.box.show_split(split)
-        self.header.buttons[Command.CLOSE_PANE].setVisible(split)
-        self.header.buttons[Command.SPLIT].setVisible(not split)
+        self._own.box.show_split(split)
 
     def show_destinations(self, _: object = None) -> None:
         """Name every other computer that Send would reach, through this pane's model or others."""
@@ -124,11 +138,11 @@ class Pane(QWidget):
         self.welcome.show_private(not words)
 
     def choose_model(self, name: str) -> None:
-        self._preparer.stop()
+        self.preparer.stop()
         self.conversation.state.set_model(name)
         self._shell.change_settings(last_model=name)
         self.box.problem.hide()
-        self._preparer.catch_up_soon()
+        self.preparer.catch_up_soon()
 
     def offer_models(self) -> None:
         self.header.picker.choose(self.choose_model)
@@ -137,7 +151,7 @@ class Pane(QWidget):
         self.find_bar.open()
 
     def stop(self) -> None:
-        self._preparer.stop()
+        self.preparer.stop()
         self.conversation.files.cancel()
         self.conversation.stop()
 
@@ -157,23 +171,54 @@ class Pane(QWidget):
     def copy_reply(self) -> None:
         replies = (each for each in reversed(self.conversation.branch) if each.role == "assistant")
         if reply := next(replies, None):
-            QGuiApplication.clipboard().setText(reply.text)
+            copy_message(reply)
             self._shell.notice.tell(self.tr("The reply is copied."))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._own.queue.fit_within(self.height())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if not self.isAncestorOf(self.window().focusWidget()):
+            self._touch()
+
+    def _connect(self) -> None:
+        own = self._own
+        self.header.pressed.connect(self._touch)
+        self.find_bar.closed.connect(self._focus_box)
+        self.requests.forked.connect(self.open)
+        self.transcript.requested.connect(self._request)
+        self.transcript.decided.connect(self._decide)
+        self.transcript.edited.connect(self._edit)
+        self.transcript.editing.connect(self._keep_edit)
+        self.transcript.opened.connect(self._show_source)
+        self.transcript.quoted.connect(self._quote)
+        self._tools.touched.connect(self._touch)
+        own.typed.connect(self.preparer.typed)
+        own.sent.connect(self.transcript.scroll_to_end)
+        own.edit_requested.connect(self.edit_last)
+        own.box.fitted.connect(self._tools.show_words)
+        own.box.stop_requested.connect(self.stop)
+        own.box.page_requested.connect(self.scroll_page)
+        own.box.to_all.clicked.connect(self._ask_for_all)
+        own.tray.sight.chosen.connect(self.choose_model)
+        self.preparer.counted.connect(own.box.show_usage)
+        self.preparer.counted.connect(own.tray.show_usage)
 
     def _arrange(self) -> None:
         self._body = QStackedLayout()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 16)
+        column = self._column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.header)
         column.addWidget(self.find_bar)
         column.addLayout(self._body, 1)
         self._body.addWidget(self.welcome)
         self._body.addWidget(self.transcript)
-        column.addSpacing(4)
-        column.addLayout(centred(self.box, 16))
+        column.addWidget(self._own)
         self.find_bar.hide()
-        self.setMinimumSize(200, 200)
+        self.setMinimumWidth(200)
+        for body in (self.welcome, self.transcript):
+            body.setMinimumHeight(1)  # In a low pane, the controls come first.
 
     def _watch(self) -> None:
         conversation = self.conversation
@@ -184,12 +229,12 @@ class Pane(QWidget):
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
         self._watching.callback(
-            conversation.summaries.changes.listen(lambda _: self._preparer.catch_up_soon())
+            conversation.summaries.changes.listen(lambda _: self.preparer.catch_up_soon())
         )
-        self.tray.watch(conversation, self._watching)
-        self._fill(conversation.chat.value.draft)
+        if not self.footer:
+            self._own.watch(conversation, [conversation])
         self.transcript.kept_edits = conversation.chat.value.edits
-        self._preparer.switch_to(conversation)
+        self.preparer.switch_to(conversation)
         self._show_branch()
         self._show_activity(conversation.activity.value)
         self._show_chat(None)
@@ -200,31 +245,31 @@ class Pane(QWidget):
         self.transcript.show_messages(
             conversation.branch, conversation.state.tree.place, conversation.activity.value
         )
-        self._preparer.catch_up_soon()
+        self.preparer.catch_up_soon()
         self.changed.emit()
 
     def _show_message(self, message: Message) -> None:
         self.transcript.update_message(message, self.conversation.activity.value)
 
     def _show_activity(self, activity: Activity | None) -> None:
-        self.box.show_replying(activity is not None)
+        if self.footer:
+            self.footer.show_chat(self.conversation)
         self.transcript.set_busy(activity is not None)
         if activity and self.conversation.branch:
             self._show_message(self.conversation.branch[-1])
         else:
-            self._preparer.catch_up_soon()
+            self.preparer.catch_up_soon()
 
     def _show_chat(self, _: object) -> None:
-        self._show_title()
-        self.box.show_has_image(
-            any(file.is_image for file in self.conversation.chat.value.attached)
-        )
+        self.header.show_title(self.conversation.chat.value.title)
         self._show_project(None)
-        self.tools.show_chat(self.conversation)
+        self._tools.show_chat(self.conversation)
+        if self.footer:
+            self.footer.show_chat(self.conversation)
         self.header.picker.show_model(self.conversation.model)
         self.transcript.kept_edits = self.conversation.chat.value.edits
         self.show_destinations()
-        self._preparer.catch_up_soon()
+        self.preparer.catch_up_soon()
         self.changed.emit()
 
     def _show_project(self, _: object) -> None:
@@ -232,23 +277,19 @@ class Pane(QWidget):
         project = self._shell.services.projects.get(chat.project)
         self.header.show_place(project.name if project else "", chat.archived)
         self.welcome.show_project(project)
-        self._preparer.catch_up_soon()
-
-    def _show_title(self) -> None:
-        self.header.show_title(self.conversation.chat.value.title if self._split else "")
+        self.preparer.catch_up_soon()
 
     def _apply_settings(self, settings: Settings) -> None:
-        self.box.editor.enter_sends = settings.send_key == "enter"
         self.transcript.set_enter_sends(settings.send_key == "enter")
         # A chat that has no model of its own follows the one that was used last.
         self.header.picker.show_model(self.conversation.model)
         self.show_destinations()
-        self._preparer.catch_up_soon()  # The model's context may have changed.
+        self.preparer.catch_up_soon()  # The model's context may have changed.
 
     def _tools_changed(self, _: object) -> None:
         if self.conversation.chat.value.settings.tools:
             self.show_destinations()
-            self._preparer.catch_up_soon()
+            self.preparer.catch_up_soon()
 
     def _decide(self, call: str, decision: Decision) -> None:
         if self.conversation.written_elsewhere:
@@ -259,6 +300,22 @@ class Pane(QWidget):
 
     def _touch(self) -> None:
         self.touched.emit(self)
+
+    def _focus_box(self) -> None:
+        self.box.setFocus()
+
+    def _lacks_model(self) -> bool:
+        return self.welcome.first_run
+
+    def _ask_for_all(self) -> None:
+        self.to_all_requested.emit(self)
+
+    def _keep(self) -> None:
+        self._touch()
+        self._shell.actions[Command.KEEP_PANE].trigger()
+
+    def _quote(self, quote: str) -> None:
+        self.box.add_paragraph(quote + "\n")
 
     def _request(self, action: Action, message: str) -> None:
         if not self.isAncestorOf(self.window().focusWidget()):
@@ -277,48 +334,3 @@ class Pane(QWidget):
         if text is None and message == self._edited_from_box:
             self._edited_from_box = None
             self.box.setFocus()
-
-    def _fill(self, text: str) -> None:
-        self._filling = True
-        self.box.editor.set_text(text)
-        self._filling = False
-
-    def _typed(self) -> None:
-        if not self._filling:
-            self.conversation.state.set_draft(text := self.box.editor.text())
-            if text:
-                self._preparer.typed()
-
-    def _send(self) -> None:
-        text, conversations = self.box.editor.text(), self._recipients() or [self.conversation]
-        files = [file for each in conversations for file in each.chat.value.attached]
-        if not (text.strip() or any(file.is_image for file in files)):
-            return
-        try:
-            for conversation in conversations:
-                conversation.check_sendable(text, files)
-            if self.welcome.first_run:
-                raise InglenookError(self.tr("There is no model yet. Get one, then send this."))
-        except InglenookError as error:
-            self.box.refuse(str(error))
-            return
-        # Empty the box before sending starts, so that further typing begins the next message.
-        self._fill("")
-        self.transcript.scroll_to_end()
-        sending = self._shell.critical_tasks.start(deliver(self._shell, conversations, text))
-        sending.add_done_callback(self._delivered)
-
-    def _delivered(self, _: object) -> None:
-        """Put the text back in the box if sending failed, in which case it is still the draft."""
-        if isValid(self) and self.box.editor.document().isEmpty():
-            self._fill(self.conversation.chat.value.draft)
-
-
-async def deliver(shell: Shell, conversations: list[Conversation], text: str) -> None:
-    services = shell.services
-    for conversation in conversations:
-        if not conversation.model and (default := await services.library.default()):
-            conversation.state.set_model(default.name)
-    await send_to_all(conversations, text)
-    if len(conversations) == 1:
-        shell.change_settings(last_model=conversations[0].model)

@@ -1,72 +1,78 @@
-"""Up to four panes: which is active, how they are arranged, and saving that between launches."""
+"""Up to four panes: which is active, whether they share a box, and saving that between launches."""
 
-from contextlib import suppress
-
-from msgspec import Struct
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QApplication, QSplitter, QWidget
+from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
-from inglenook.chats.records import ChatSettings
+from inglenook.ui.panes.comparison import Comparison
+from inglenook.ui.panes.grid import PaneGrid
 from inglenook.ui.panes.pane import Pane
+from inglenook.ui.panes.saved_layout import SavedLayout, SavedPane, reopen
 from inglenook.ui.panes.typing_redirect import TypingRedirect
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.window.shell import Shell
-from inglenook_engine.errors import InglenookError
 
 MOST_PANES = 4
-NARROWEST = 320
 
 
-class SavedPane(Struct, frozen=True):
-    """A pane as it is saved. An empty chat is not in the history, so its settings are kept here."""
-
-    chat: str = ""
-    model: str | None = None
-    settings: ChatSettings = ChatSettings()
-    project: str | None = None
-
-
-class SavedLayout(Struct, frozen=True):
-    seats: tuple[SavedPane, ...] = ()
-    active: int = 0
-    to_all: bool = False
-    widths: tuple[int, ...] = ()
-
-
-class Panes(QSplitter):
+class Panes(QWidget):
     changed = Signal()
     """Emitted when the active pane, the set of panes, or a pane's chat changes."""
     added = Signal(Pane)
 
     def __init__(self, shell: Shell) -> None:
-        super().__init__(Qt.Orientation.Vertical, childrenCollapsible=False)
+        super().__init__()
         self._shell = shell
         self.all: list[Pane] = []
         self.active: Pane
-        self._to_all = False
+        self.comparison: Comparison | None = None
+        """There is one while "Send to all panes" is on."""
+        self.grid = PaneGrid()
         self._kept = SavedLayout()
-        self._widths: tuple[int, ...] = ()
-        self._rows = [QSplitter(self, childrenCollapsible=False) for _ in range(2)]
-        self._arranged: tuple[int, ...] = ()
-        self._rows[0].splitterMoved.connect(self._dragged)
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(0)
+        self._column.addWidget(self.grid, 1)
         TypingRedirect(self, lambda: self.active.box.editor)
+        self.grid.dragged.connect(self._keep)
         self.changed.connect(self._keep)
-        self.changed.connect(self._show_destinations)
+        self.changed.connect(self._show_recipients)
         if isinstance(app := QApplication.instance(), QApplication):
             app.focusChanged.connect(self._follow_focus)
 
+    @property
+    def addressed(self) -> list[Pane]:
+        """The panes that the message box in use sends to, and stops."""
+        return self.all if self.comparison else [self.active]
+
     async def restore(self) -> None:
+        chats = self._shell.services.chats
         layout = self._shell.services.window_state.recall("panes", SavedLayout) or SavedLayout()
         conversations = [
-            await self._reopen(saved) for saved in layout.seats[:MOST_PANES] or [SavedPane()]
+            await reopen(chats, saved) for saved in layout.seats[:MOST_PANES] or [SavedPane()]
         ]
         for conversation in conversations:
             self._add(conversation, len(self.all))
         self.active = self.all[layout.active % len(self.all)]
-        self._kept, self._widths = layout, layout.widths
-        self._set_to_all(layout.to_all)
+        self._kept, self.grid.widths = layout, layout.widths
+        lead = self.active if layout.lead is None else self.all[layout.lead % len(self.all)]
+        self.set_to_all(layout.to_all, lead)
         self._count_changed()
+
+    def saved(self) -> SavedLayout:
+        seats = tuple(SavedPane.of(pane.conversation) for pane in self.all)
+        lead = self.all.index(self.comparison.lead) if self.comparison else None
+        return SavedLayout(
+            seats, self.all.index(self.active), lead is not None, self.grid.widths, lead
+        )
+
+    def leave(self) -> None:
+        """Stop watching the chats, before the window closes."""
+        for pane in self.all:
+            pane.leave()
+        if self.comparison:
+            self.comparison.composer.leave()
 
     def showing(self, chat: str) -> Pane | None:
         return next((pane for pane in self.all if pane.conversation.id == chat), None)
@@ -86,15 +92,39 @@ class Panes(QSplitter):
             self.active = self._add(conversation, self.all.index(self.active) + 1)
             self._count_changed()
 
+    def insert(self, conversation: Conversation, at: int) -> None:
+        """Add a pane, and leave the active one as it is."""
+        self._add(conversation, at)
+        self._count_changed()
+
     def close_active(self) -> None:
         if len(self.all) > 1:
-            closing, at = self.active, self.all.index(self.active)
-            self.all.remove(closing)
-            self.active = self.all[max(0, at - 1)]
-            closing.leave()
-            closing.setParent(None)
-            closing.deleteLater()
-            self._count_changed()
+            at = self.all.index(self.active)
+            self._close([self.active], self.all[at - 1 if at else 1])
+
+    def close_others(self) -> None:
+        self._close([pane for pane in self.all if pane is not self.active], self.active)
+
+    def set_to_all(self, to_all: bool, lead: Pane | None = None) -> None:
+        """Share one box, with the draft of `lead` or the active pane, or give each its own back."""
+        if to_all and self.all[1:] and not self.comparison:
+            self.comparison = Comparison(self._shell, self, lead or self.active)
+            self.comparison.composer.box.to_all.clicked.connect(self._untick)
+            self._column.addWidget(self.comparison.composer)
+            self.comparison.composer.show()
+            self._fit_queue()
+        elif self.comparison and not to_all:
+            comparison, self.comparison = self.comparison, None
+            self.active = comparison.lead
+            comparison.end()
+        else:
+            return
+        self.changed.emit()
+        self._focus_box()
+
+    def stop(self) -> None:
+        for pane in self.addressed:
+            pane.stop()
 
     def activate(self, pane: Pane) -> None:
         self._make_active(pane)
@@ -102,70 +132,68 @@ class Panes(QSplitter):
 
     def activate_next(self) -> None:
         self.activate(self.all[(self.all.index(self.active) + 1) % len(self.all)])
+        if self.comparison:  # The focus stays in the shared box.
+            announce(self, self.active.header.picker.accessibleName())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        super().resizeEvent(event)
-        self._arrange()
+        self._fit_queue()
 
-    async def _reopen(self, saved: SavedPane) -> Conversation:
-        chats = self._shell.services.chats
-        with suppress(InglenookError):
-            if saved.chat and not (found := await chats.open_chat(saved.chat)).chat.value.trashed:
-                return found
-        settings = None if saved.settings == ChatSettings() else saved.settings
-        return chats.new(saved.model, settings, saved.project)
+    def _fit_queue(self) -> None:
+        if self.comparison:
+            self.comparison.composer.queue.fit_within(self.height())
 
     def _add(self, conversation: Conversation, at: int) -> Pane:
         pane = Pane(self._shell, conversation, self._recipients)
         self.all.insert(at, pane)
-        pane.box.to_all.setChecked(self._to_all)
-        pane.box.to_all.toggled.connect(self._set_to_all)
+        pane.to_all_requested.connect(self._tick)
         pane.touched.connect(self.activate)
         pane.changed.connect(self.changed)
         self.added.emit(pane)
         return pane
 
-    def _recipients(self) -> list[Conversation]:
-        return [pane.conversation for pane in self.all] if self._to_all else []
+    def _close(self, panes: list[Pane], heir: Pane) -> None:
+        if self.comparison and self.comparison.lead in panes:
+            self.comparison.hand_over(heir)
+        self.active = heir
+        self.all = [pane for pane in self.all if pane not in panes]
+        if not self.all[1:]:
+            self.set_to_all(False)
+        for pane in panes:
+            pane.leave()
+            pane.setParent(None)
+            pane.deleteLater()
+        self._count_changed()
 
-    def _show_destinations(self) -> None:
+    def _tick(self, lead: Pane) -> None:
+        self.set_to_all(True, lead)
+
+    def _untick(self) -> None:
+        self.set_to_all(False)
+
+    def _recipients(self) -> list[Conversation]:
+        return [pane.conversation for pane in self.all] if self.comparison else []
+
+    def _show_recipients(self) -> None:
+        if self.comparison:
+            self.comparison.follow_panes()
         for pane in self.all:
             pane.show_destinations()
 
-    def _set_to_all(self, to_all: bool) -> None:
-        if to_all != self._to_all:
-            self._to_all = to_all
-            for pane in self.all:
-                pane.box.to_all.setChecked(to_all)
-            self.changed.emit()
-
     def _count_changed(self) -> None:
-        self._set_to_all(self._to_all and len(self.all) > 1)
         for pane in self.all:
             pane.show_split(len(self.all) > 1)
-        self._arrange()
+        self.grid.show_panes(self.all)
+        if self.comparison:  # Adding the box anew puts it after a new pane in the tab order.
+            self.comparison.composer.box.editor.clearFocus()
+            self.comparison.composer.setParent(None)
+            self._column.addWidget(self.comparison.composer)
+            self.comparison.composer.show()
         self.changed.emit()
+        self._focus_box()
+
+    def _focus_box(self) -> None:
         if self.isVisible():
             self.active.box.setFocus()
-
-    def _arrange(self) -> None:
-        """Put the panes side by side if there is room, and otherwise in two rows."""
-        count = len(self.all)
-        across = count if self.width() >= count * NARROWEST else (count + 1) // 2
-        if (across, *map(id, self.all)) == self._arranged:
-            return
-        self._arranged = (across, *map(id, self.all))
-        focused, widths = self.window().focusWidget(), self._widths
-        for row, panes in zip(self._rows, (self.all[:across], self.all[across:]), strict=True):
-            for pane in panes:
-                row.addWidget(pane)
-            row.setVisible(bool(panes))
-        for row in (self, *self._rows):
-            row.setSizes([10_000] * row.count())
-        if len(widths) == across == count:
-            self._rows[0].setSizes(widths)
-        if focused:
-            focused.setFocus()  # Moving a pane to another row clears its focus.
 
     def _follow_focus(self, old: QWidget | None, new: QWidget | None) -> None:
         for pane in self.all:
@@ -177,17 +205,7 @@ class Panes(QSplitter):
             self.active = pane
             self.changed.emit()
 
-    def _dragged(self) -> None:
-        self._widths = tuple(self._rows[0].sizes())
-        self._keep()
-
     def _keep(self) -> None:
-        seats = []
-        for pane in self.all:
-            chat, empty = pane.conversation.chat.value, not pane.conversation.branch
-            settings = chat.settings if empty else ChatSettings()
-            seats.append(SavedPane(chat.id, chat.model, settings, chat.project))
-        layout = SavedLayout(tuple(seats), self.all.index(self.active), self._to_all, self._widths)
-        if layout != self._kept:
+        if (layout := self.saved()) != self._kept:
             self._kept = layout
             self._shell.services.window_state.remember("panes", layout)

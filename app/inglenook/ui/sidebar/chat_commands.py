@@ -46,14 +46,16 @@ class ChatCommands(QObject):
 
     def new(self, model: str | None = None, project: str | None = None) -> None:
         self._opening.cancel()
-        pane = self._panes.active
-        old, chat = pane.conversation, pane.conversation.chat.value
         self._list.unpick()
-        in_use = old.branch or chat.draft or chat.attached or old.files.extracting.value
-        if in_use or project or chat.project:
-            pane.open(self._chats.new(pane.conversation.model, project=project))
+        for pane in self._panes.addressed:
+            old, chat = pane.conversation, pane.conversation.chat.value
+            in_use = old.branch or chat.has_unsent or old.files.extracting.value
+            # The next comparison is of the same models and settings.
+            settings = chat.settings if self._panes.comparison and not project else None
+            if in_use or project or chat.project:
+                pane.open(self._chats.new(old.model, settings, project))
         if model:
-            pane.choose_model(model)
+            self._panes.active.choose_model(model)
         self.opened.emit()
 
     def open(self, chat: str) -> None:

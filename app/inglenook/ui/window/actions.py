@@ -69,6 +69,9 @@ class Command(Enum):
     NEXT_CHAT = Menu.VIEW, 1, QT_TR_NOOP("Next chat"), "Ctrl+PgDown"
     PREVIOUS_CHAT = Menu.VIEW, 1, QT_TR_NOOP("Previous chat"), "Ctrl+PgUp"
     SPLIT = Menu.VIEW, 2, QT_TR_NOOP("Split"), "Ctrl+\\"
+    COMPARE = Menu.VIEW, 2, QT_TR_NOOP("Compare models side by side"), "Ctrl+Shift+D"
+    KEEP_PANE = Menu.VIEW, 2, QT_TR_NOOP("Keep this one")
+    UNDO_KEEP = Menu.VIEW, 2, QT_TR_NOOP("Undo “Keep this one”")
     NEXT_PANE = Menu.VIEW, 2, QT_TR_NOOP("Next pane"), "F6"
     CLOSE_PANE = Menu.VIEW, 2, QT_TR_NOOP("Close pane"), "Ctrl+W"
     LARGER = Menu.VIEW, 3, QT_TR_NOOP("Larger text"), "Ctrl++", "Ctrl+="

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QPoint
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from inglenook.ui.panels.panel_host import PanelHost
+from inglenook.ui.panes.compare_commands import CompareCommands
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.panes.panes import MOST_PANES
 from inglenook.ui.projects.commands import ProjectCommands
@@ -50,6 +51,7 @@ class CommandHandlers(QObject):
         self._shell, self._side, self._pages, self._panes = shell, side, pages, pages.panes
         panes, in_pane = pages.panes, self._in_pane
         self._projects = projects
+        comparing = self._comparing = CompareCommands(shell, panes)
         chats, filing, in_project = projects.chats, projects.chats.filing, self._in_project
         shell.actions.bind(
             {
@@ -74,7 +76,7 @@ class CommandHandlers(QObject):
                 Command.ATTACH: in_pane(lambda pane: pane.tray.choose()),
                 Command.ATTACH_FOLDER: in_pane(lambda pane: pane.tray.choose(folder=True)),
                 Command.ATTACH_LINK: in_pane(lambda pane: pane.tray.links.ask()),
-                Command.STOP: lambda: panes.active.stop(),
+                Command.STOP: panes.stop,
                 Command.RETRY: in_pane(Pane.retry),
                 Command.EDIT: in_pane(Pane.edit_last),
                 Command.COPY_REPLY: lambda: panes.active.copy_reply(),
@@ -99,6 +101,9 @@ class CommandHandlers(QObject):
                 Command.NEXT_CHAT: partial(chats.step, 1),
                 Command.PREVIOUS_CHAT: partial(chats.step, -1),
                 Command.SPLIT: in_pane(lambda _: panes.split()),
+                Command.COMPARE: in_pane(lambda _: comparing.compare()),
+                Command.KEEP_PANE: in_pane(lambda _: comparing.keep()),
+                Command.UNDO_KEEP: in_pane(lambda _: comparing.undo_keep()),
                 Command.NEXT_PANE: in_pane(lambda _: panes.activate_next()),
                 Command.CLOSE_PANE: in_pane(lambda _: panes.close_active()),
                 Command.LARGER: partial(self._resize_text, 1),
@@ -121,6 +126,7 @@ class CommandHandlers(QObject):
         pages.currentChanged.connect(self._enable)
         pages.chat_setting_wanted.connect(lambda _: pages.go(None))
         pages.chat_setting_wanted.connect(panels.show_chat_settings)
+        follow(self, comparing.before_keep, self._enable)
         follow(self, filing.last_undo, self._enable)
         follow(self, shell.services.projects.stored, self._enable)
         follow(self, shell.services.chats.trashed, self._enable)
@@ -161,9 +167,10 @@ class CommandHandlers(QObject):
             return
         conversation, count = self._panes.active.conversation, len(self._panes.all)
         chat = conversation.chat.value
-        listed = conversation.branch or chat.draft or chat.attached
+        listed = conversation.branch or chat.has_unsent
         chats = self._side.sidebar.chats
         pointed = chats.picked or (chats.hasFocus() and chats.chats.chat_at(chats.currentIndex()))
+        writing = self._shell.services.chats.writing.value
         usable = {
             **dict.fromkeys(NEED_PROJECT, self._project()),
             Command.ARCHIVE: listed or pointed,
@@ -175,10 +182,13 @@ class CommandHandlers(QObject):
                 listed or pointed or self._projects.pointed,
             ),
             Command.FIND: conversation.branch or self._pages.current is Command.SETTINGS,
-            Command.STOP: conversation.id in self._shell.services.chats.writing.value,
+            Command.STOP: any(pane.conversation.id in writing for pane in self._panes.addressed),
             Command.ANSWER_CALL: conversation.id in self._shell.services.chats.asking.value,
             Command.UNDO_DELETE: self._shell.services.chats.trashed.value,
             Command.SPLIT: count < MOST_PANES,
+            Command.COMPARE: not self._panes.comparison,
+            Command.KEEP_PANE: count > 1,
+            Command.UNDO_KEEP: self._comparing.before_keep.value and count == 1,
             Command.NEXT_PANE: count > 1,
             Command.CLOSE_PANE: count > 1,
         }

@@ -104,8 +104,7 @@ class MainView(QWidget):
     async def shut_down(self) -> None:
         self.frame.hide()
         await self.shell.critical_tasks.wait()
-        for pane in self.panes.all:
-            pane.leave()
+        self.panes.leave()
         await self.shell.tasks.close()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

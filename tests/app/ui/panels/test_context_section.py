@@ -21,7 +21,7 @@ def agreed(user):
 async def test_chat_settings_show_the_reach_and_lead_to_the_models_settings(launch, script):
     async with launch() as user:
         await user.ask("Hi")
-        await until(lambda: user.pane.box.count.text().endswith("/ 16k"))
+        await until(lambda: user.pane.box.meter.count.text().endswith("/ 16k"))
         user.press("Ctrl+;")
         section = user.window.panels.panel.context
         await until(lambda: "up to 16,384 tokens" in section.summary.text())

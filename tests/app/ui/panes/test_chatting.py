@@ -56,15 +56,6 @@ async def test_stop_works_in_each_phase_and_the_next_reply_is_sound(
         assert user.texts == ["Go on", reply.text, "say:Sound", "Sound"]
 
 
-async def test_enter_during_a_reply_keeps_the_text_and_says_why(launch):
-    async with launch() as user:
-        await user.send("forever")
-        user.type("Next")
-        user.press("Return")
-        assert user.pane.box.editor.text() == "Next"
-        assert "still being written" in user.pane.box.problem.text()
-
-
 async def test_keys_pressed_straight_after_send_begin_the_next_message(launch):
     async with launch() as user:
         user.type("One")
@@ -97,7 +88,7 @@ async def test_a_reply_that_is_cut_short_says_which_limit_it_met(launch, machine
         vars(machine.scripts["first"]).update(context=256, forever=True)
         await user.ask("Hi")
         assert "The context is full." in user.reads()
-        await until(lambda: user.pane.box.count.text().endswith(" / 256"))
+        await until(lambda: user.pane.box.meter.count.text().endswith(" / 256"))
         user.press("Ctrl+N")
         user.chat.state.set_settings(ChatSettings(sampling=Sampling(max_tokens=5)))
         await user.ask("Hi")
@@ -138,7 +129,7 @@ async def test_typing_loads_the_model_which_reads_the_draft_before_send(launch, 
         assert script.models == []
         user.type("x" * 300)
         await until(lambda: script.models and script.model.tokens_read > 300)
-        await until(lambda: re.fullmatch(r"3\d\d / 8k", user.pane.box.count.text()))
+        await until(lambda: re.fullmatch(r"3\d\d / 8k", user.pane.box.meter.count.text()))
         await user.ask("?")
         assert user.chat.branch[1].report.cached_tokens >= 300
 

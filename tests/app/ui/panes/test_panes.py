@@ -85,7 +85,6 @@ async def test_panes_name_their_chats_and_a_notice_leaves_their_buttons_free(lau
     async with launch() as user:
         await user.ask("<b>Left</b>")
         left = user.pane.header
-        assert left.title.text() == ""
         user.press("Ctrl+Shift+C", "Ctrl+\\")
         assert left.title.text() == "<b>Left</b>"
         assert user.notice
@@ -153,9 +152,7 @@ async def test_the_picker_offers_only_chat_models_and_leads_to_the_models_page(l
         assert (user.window.pages.current, user.chat.model) == (None, "second")
 
 
-async def test_a_first_run_takes_the_first_model_to_arrive(
-    launch, home, tmp_path
-):
+async def test_a_first_run_takes_the_first_model_to_arrive(launch, home, tmp_path):
     (home / "models").rename(tmp_path / "elsewhere")
     async with launch() as user:
         assert user.pane.welcome.guide.isVisible()

@@ -33,13 +33,13 @@ async def test_send_to_all_names_the_other_panes_server_in_a_local_pane(launch):
         assert leaves in says(user, far)
         assert leaves not in says(user, local)
         far.box.to_all.click()
-        assert leaves in says(user, local)
+        assert leaves in says(user, local.box)
         user.window.panes.activate(local)
         user.press("Ctrl+N")
-        assert leaves in says(user, local)
+        assert leaves in says(user, local.box)
         assert "Nothing you write" not in says(user, local)
         far.choose_model("second")
-        assert leaves not in says(user, local)
+        assert leaves not in says(user, user.window)
         assert "Nothing you write" in says(user, local)
 
 

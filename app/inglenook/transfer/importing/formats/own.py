@@ -35,7 +35,7 @@ def read(fields: Fields) -> Archive:
     except (msgspec.MsgspecError, UnicodeError) as error:
         raise UnreadableError(f"it is damaged: {error}") from None
     chat, messages = export.chat, {message.id: message.message() for message in export.messages}
-    if not messages and not chat.draft and not chat.attached:
+    if not messages and not chat.has_unsent:
         raise UnreadableError(NO_MESSAGES)
     times = (chat.created, chat.updated, *(message.created for message in export.messages))
     if not all(0 <= when < LATEST for when in (*times, chat.trashed or 0)):
@@ -64,7 +64,7 @@ def read(fields: Fields) -> Archive:
         leaf=chat.leaf if chat.leaf in messages else next(reversed(parents), None),
     )
     texts = {name: export.documents.get(name, "") for name in sorted(documents_of(chat, mended))}
-    for file in (*chat.attached, *(file for message in mended for file in message.attachments)):
+    for file in (*chat.unsent_files, *(file for message in mended for file in message.attachments)):
         text = texts[file.document]
         if not (text.strip() or file.images) or document_id(text, file.images) != file.document:
             raise UnreadableError("it is damaged: the text of an attachment is missing or changed")
