@@ -79,7 +79,8 @@ class SettingsPage(QWidget):
             self.search.clear()
 
     def _arrange(self) -> None:
-        top = QFrame(maximumWidth=PAGE_WIDTH)
+        top = QFrame()
+        top.setMaximumWidth(PAGE_WIDTH)
         top.setObjectName("modelsTop")
         title = WrappingRow()
         title.setSpacing(32)

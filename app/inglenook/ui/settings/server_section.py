@@ -111,7 +111,7 @@ class ServerSection(SettingsSection):
             self.fallback,
             self.tr("Fallback model"),
             self.tr(
-                "It answers when a client asks for a model that you lack. With none, that is an error."
+                "It answers, in place of an error, when a client names a model that you lack."
             ),
             self.tr("default unknown names alias"),
         )
