@@ -251,12 +251,12 @@ class Chats:
         """Take chats off the list, or put them back. Returns a function that undoes it."""
         return self._change_all({chat: {"archived": archived} for chat in chats})
 
-    def trash(self, *chats: str) -> None:
+    def trash(self, *chats: str, when: float | None = None) -> None:
         """Move chats to the trash, and stop their replies. `restore` undoes it."""
         for chat in chats:
             if conversation := self._open.get(chat):
                 conversation.stop()
-        now = time.time()
+        now = when or time.time()
         self._change_all({chat: {"trashed": now} for chat in chats})
 
     def restore(self, *chats: str) -> None:

@@ -82,16 +82,24 @@ class Projects:
         listed = (*self._chats.all.value, *self._chats.archived.value)
         return [chat.id for chat in listed if chat.project == project]
 
-    def trash(self, project: str) -> None:
-        """Move a project to the trash. Its chats stay, and `restore` puts them back in it."""
+    def trash(self, project: str, chats: Iterable[str] = ()) -> None:
+        """Move a project to the trash, with these of its chats. The others stay, and `restore`
+        puts them back in it."""
         self.files(project).cancel()
-        self._change(project, trashed=time.time())
+        now = time.time()  # The same time is what shows that the chats went with the project.
+        self._chats.trash(*chats, when=now)
+        self._change(project, trashed=now)
 
     def restore(self, project: str) -> None:
-        """Take a project out of the trash. It is numbered if another has its name by now."""
+        """Take a project out of the trash, with the chats that were deleted with it.
+
+        It is numbered if another has its name by now.
+        """
         if (old := self.stored.value.get(project)) and old.trashed is not None:
             name = project_rows.name_apart(old.name, (each.name for each in self.all))
             self._change(project, trashed=None, name=name)
+            inside = (chat for chat in self._chats.trashed.value if chat.project == project)
+            self._chats.restore(*(chat.id for chat in inside if chat.trashed == old.trashed))
 
     async def delete(self, projects: Iterable[str]) -> None:
         """Delete projects and their files for good. Their chats stay."""

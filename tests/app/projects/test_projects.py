@@ -221,6 +221,17 @@ async def test_a_projects_files_stay_indexed_when_its_chats_are_deleted(
     assert not [text for text in split if "Rent is due." in text]
 
 
+async def test_a_restored_project_brings_back_the_chats_that_went_with_it(projects, chats, flat):
+    earlier, along = chats.new(project=flat), chats.new(project=flat)
+    for chat in (earlier, along):
+        await say(chat, "Hi")
+    chats.trash(earlier.id, when=1)
+    projects.trash(flat, [along.id])
+    assert not chats.all.value
+    projects.restore(flat)
+    assert projects.chats_in(flat) == [along.id]
+
+
 async def test_a_project_from_the_trash_is_numbered_if_its_name_was_taken(projects, flat):
     projects.trash(flat)
     newer = projects.create("flat hunt").id

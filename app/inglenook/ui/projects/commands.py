@@ -45,21 +45,16 @@ class ProjectCommands(QObject):
         self.chats.new(project=project)
 
     def delete(self, project: str, with_chats: bool = False) -> None:
-        chats, name = self._shell.services.chats, self._projects.stored.value[project].name
+        name = self._projects.stored.value[project].name
         inside = self._projects.chats_in(project)
         taken = inside if with_chats else []
         self.chats.trash(taken)
-        self._projects.trash(project)
-
-        def undo() -> None:
-            self._projects.restore(project)
-            chats.restore(*taken)
-
+        self._projects.trash(project, taken)
         words = self.tr("“{}” is in the trash.").format(name)
         if inside:
             fate = self.tr("So are its chats.") if taken else self.tr("Its chats are kept.")
             words = f"{words} {fate}"
-        self.chats.filing.done(words, undo)
+        self.chats.filing.done(words, partial(self._projects.restore, project))
 
     def offer_menu(self, project: str, at: QPoint) -> None:
         listing = self._shell.services.chats.workspace.listing
