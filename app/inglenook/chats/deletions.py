@@ -17,7 +17,7 @@ from inglenook.chats.records import Chat, Message
 from inglenook.chats.store import deleted_messages
 from inglenook.chats.store.deleted_messages import TakenRows
 from inglenook.chats.store.store import UNSCRUBBED
-from inglenook.chats.titles import first_words
+from inglenook.chats.titles import AFTER_LABEL, first_words
 from inglenook.chats.tree import Tree, without
 from inglenook.chats.workspace import Workspace
 from inglenook.tasks import LatestTask
@@ -204,10 +204,15 @@ def _as_before(message: Message, before: Message | None) -> dict[str, Any]:
 def _title_after(chat: Chat, deleted: Message, tree: Tree) -> str:
     """A title that only quotes the deleted message gives way to the first words that are left."""
     quoted = _opening(deleted) if deleted.parent is None else ""
-    if chat.named or (tree.branch and not (quoted and chat.title.startswith(quoted))):
+    if chat.named:
+        return chat.title
+    if not tree.branch:
+        return ""
+    if not (quoted and f"{AFTER_LABEL}{chat.title}".endswith(AFTER_LABEL + quoted)):
         return chat.title
     asked = (each for each in tree.branch if each.role == "user")
-    return next(filter(None, map(_opening, (*asked, *tree.branch))), "")
+    left = next(filter(None, map(_opening, (*asked, *tree.branch))), "")
+    return chat.title.removesuffix(quoted) + left
 
 
 def _opening(message: Message) -> str:

@@ -69,7 +69,6 @@ class PromptInspector(Panel):
         self.prompt.setAccessibleName(self.tr("Exact prompt"))
         self.prompt.setMinimumHeight(160)
         self.prompt.setUndoRedoEnabled(False)
-        self.prompt.setPlaceholderText(self.tr("There is no prompt to show."))
         copy = self._copy_button = IconButton(shell.theme, "copy", self.tr("Copy the prompt"))
         heading = QHBoxLayout()
         heading.addWidget(Label(self.tr("Exact prompt"), "heading"), 1)
@@ -102,6 +101,9 @@ class PromptInspector(Panel):
         coverage = reply.report.coverage if reply and reply.report else None
         self._quoted = await quotations(self._conversation, coverage) if coverage else []
         self._quoted += (each.summary.text for each in self._conversation.branch if each.summary)
+        erased = self.tr("This prompt held a message that was deleted, so it was erased too.")
+        none = self.tr("There is no prompt to show.")
+        self.prompt.setPlaceholderText(none if text is None else erased)
         self._copy_button.setEnabled(bool(text))
         if (text or "") != self._text:
             self._text = text or ""
