@@ -28,8 +28,10 @@ from benchmarks.kills.killing import PATIENCE, run_and_kill
 
 KINDS = {
     # The work, and its share of the kills in percent. Starting a helper process takes most time.
-    "reply": (work.reply, 22),
+    "reply": (work.reply, 16),
     "reply-in-helper": (work.reply_in_helper, 2),
+    "queue": (work.queue, 5),
+    "deletion": (work.deletion, 4),
     "tool-calls": (work.tool_calls, 10),
     "tool-server-start": (work.tool_server, 2),
     "summary": (work.summary, 11),
@@ -38,11 +40,11 @@ KINDS = {
     "backup": (work.backup_command, 9),
     "backup-in-window": (work.backup_in_window, 2),
     "restore": (work.restore_command, 6),
-    "migration": (work.open_history, 12),
+    "migration": (work.open_history, 11),
     "first-start": (work.open_history, 4),
-    "recovery": (work.open_history, 10),
+    "recovery": (work.open_history, 8),
 }
-LEAVE_WORK_TO_RECOVER = "reply", "tool-calls", "summary", "import", "restore"
+LEAVE_WORK_TO_RECOVER = "reply", "deletion", "tool-calls", "summary", "import", "restore"
 KILLS_FOR_EACH_HISTORY = 25
 FIRST_USED_LATER = """
     jinja2.sandbox markdown_it numpy rich.progress structlog inglenook.documents.index

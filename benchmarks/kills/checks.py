@@ -41,7 +41,8 @@ def whole(archive):
         yield f"“{archive.chat.title}” refers to a message that it lacks"
         return
     images = {image.id: image for image in archive.images if image.thumbnail}
-    for file in (*archive.chat.attached, *(f for m in archive.messages for f in m.attachments)):
+    sent_files = (file for message in archive.messages for file in message.attachments)
+    for file in (*archive.chat.unsent_files, *sent_files):
         text = archive.documents.get(file.document)
         if text is None or (file.name.endswith(".sample") and text != samples.text_of(file.name)):
             yield f"the text of {file.name} is not whole"
@@ -76,6 +77,14 @@ def kept(saved, found):
     if found != expected:
         fields = [n for n in found.__struct_fields__ if getattr(found, n) != getattr(expected, n)]
         yield f"a saved message has changed in {', '.join(fields)}: {saved.text[:40]!r}"
+
+
+def queued(archives, texts):
+    """Each of these messages is either still queued or sent, and not both."""
+    found = Counter(m.text for each in archives for m in (*each.messages, *each.chat.queued))
+    for text in texts:
+        if found[text] != 1:
+            yield f"the queued message {text} is there {found[text]} times"
 
 
 def calls(archives, record):

@@ -46,6 +46,8 @@ class History:
         self._older_backup = None
         self._saved = {}
         """By chat and id, every message that a check has seen."""
+        self._queued = set()
+        """The text of every message that was reported as queued."""
         self._leftovers = set()
         self.met = Counter()
         """What the last kill left, which shows that the checks had something to judge."""
@@ -98,21 +100,34 @@ class History:
             yield from checks.database(db)
             yield from checks.search(db, changed)
         saved, self._saved = [*self._saved.items()], found
+        versions = []
         with self.journal.open("rb") as journal:
             for event in unpickle(journal):
                 match event:
                     case "saved", chat, message:
                         saved.append(((chat, message.id), message))
                         self.met["reports of a saved message"] += 1
+                    case "queued", text:
+                        self._queued.add(text)
+                    case "version", chat, messages:
+                        versions.append((chat, {message.id: message for message in messages}))
+                    case ("version saved",):
+                        del versions[:-1]
                     case "imported", chats if missing := {*chats} - archives.keys():
                         yield f"{len(missing)} chats that were reported as imported are lost"
                     case "fault", words:
                         yield words
+        if versions:  # Deleting takes saved messages away, so this chat is judged as a whole.
+            chat = versions[0][0]
+            saved = [(key, message) for key, message in saved if key[0] != chat]
+            if (chat, {each.id: each for each in archives[chat].messages}) not in versions:
+                yield "a deletion or its undoing is half done, or was saved and is lost"
         for key, message in saved:
             if message != found.get(key):
                 yield from checks.kept(message, found.get(key))
         for archive in archives.values():
             yield from checks.whole(archive)
+        yield from checks.queued(archives.values(), self._queued)
         yield from checks.calls(archives.values(), self.calls)
         if self.source:
             yield from checks.imported(archives.values(), self.source, complete=finished)

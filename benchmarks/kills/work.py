@@ -12,6 +12,7 @@ from qasync import QEventLoop
 
 from benchmarks.kills import samples, script
 from inglenook.chats.records import ChatSettings
+from inglenook.chats.sending import send_to_all
 from inglenook.chats.store import store
 from inglenook.cli.backup import backup
 from inglenook.cli.importing import import_chats
@@ -52,11 +53,16 @@ class Life:
     def question(self):
         return f"q{self.chance.getrandbits(32):08x}"
 
+    def files(self):
+        return samples.files(f"file-{self.chance.getrandbits(32):08x}")
+
     def follow(self, chat):
         """Report what the chat holds in memory, whenever the app takes that to be on disk."""
         save_now = store.Store.save_now
 
-        def report(messages):
+        def report(messages, queued=()):
+            for message in queued:
+                self.tell("queued", message.text)
             for message in messages:
                 if self.saved.get(message.id) is not message:
                     self.tell("saved", chat.id, message)
@@ -64,7 +70,8 @@ class Life:
 
         def save_and_report(self):
             messages, saving = list(chat.state.tree.messages.values()), save_now(self)
-            saving.add_done_callback(lambda _: saving.result() and report(messages))
+            queued = chat.queue.messages
+            saving.add_done_callback(lambda _: saving.result() and report(messages, queued))
             return saving
 
         def report_question(activity):
@@ -125,6 +132,10 @@ async def _ask(life, chat):
         await chat.continue_reply()
     else:
         await chat.send(life.question())
+    await _answered(life, chat)
+
+
+async def _answered(life, chat):
     await chat.finished()
     assert chat.branch[-1].state == "complete", chat.branch[-1].problem
     await until(lambda: life.saved.get(chat.branch[-1].id) == chat.branch[-1])
@@ -133,7 +144,7 @@ async def _ask(life, chat):
 async def reply(life, transport="thread"):
     async with _window(life, transport) as user:
         chat = await _show(life, user, "Replies", summarise=False)
-        attached = samples.files(life.question().upper())
+        attached = life.files()
         async with user.services.models.use("first"):
             life.begin()
         for document in attached:
@@ -143,6 +154,47 @@ async def reply(life, transport="thread"):
 
 async def reply_in_helper(life):
     await reply(life, "process")
+
+
+async def queue(life):
+    """Send two messages with files during a reply, behind any that the last kill left queued."""
+    async with _window(life) as user:
+        chat = await _show(life, user, "Queue", summarise=False)
+        drafts = [life.files() for _ in range(3)]
+        async with user.services.models.use("first"):
+            life.begin()
+        chat.queue.resume()
+        for attached in drafts[len(chat.queue.messages) :]:
+            for document in attached:
+                chat.files.add(document)
+            await send_to_all(user.services.chats.workspace, [chat], life.question(), chat)
+        await until(lambda: not chat.queue.messages)
+        await _answered(life, chat)
+
+
+async def deletion(life):
+    """Delete a message that has files, undo that, and delete its whole branch."""
+    async with _window(life) as user:
+        chats = user.services.chats
+        chat = await _show(life, user, "Deletions", summarise=False)
+        for document in life.files():
+            chat.files.add(document)
+        await _ask(life, chat)
+        asked = chat.branch[-2].id
+
+        async def save():
+            life.tell("version", chat.id, list(chat.state.tree.messages.values()))
+            assert await chats.save()
+            life.tell("version saved")
+
+        await save()
+        life.begin()
+        await chats.deletions.delete(chat, asked)
+        await save()
+        await chats.deletions.undo(chat)
+        await save()
+        await chats.deletions.delete(chat, asked, branch=True)
+        await save()
 
 
 async def tool_calls(life, from_the_start=False):

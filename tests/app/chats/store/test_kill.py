@@ -6,7 +6,9 @@ import sys
 import pytest
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and adopts orphans")
-KINDS = "reply tool-calls summary import backup restore migration first-start recovery"
+KINDS = """
+    reply queue deletion tool-calls summary import backup restore migration first-start recovery
+"""
 
 
 @pytest.fixture
