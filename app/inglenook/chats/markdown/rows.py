@@ -77,6 +77,8 @@ class Row(Struct, frozen=True):
     right_to_left: bool = False
     folded: bool = False
     """Set on a summary whose fold the reader has closed."""
+    hidden_code: str = ""
+    """On the one empty row that stands for a block's code while it shows as a picture: the code."""
 
     @property
     def text(self) -> str:
@@ -125,15 +127,22 @@ def literal_rows(
 
 
 def unfolded(rows: list[Row], closed: set[int]) -> dict[int, Row]:
-    """The rows that show, by index, while the folds whose summaries are at `closed` are shut."""
+    """The rows that show, by index, while the folds and code blocks at `closed` are shut."""
     shown: dict[int, Row] = {}
-    deepest = None
+    deepest, hides_code = None, False
     for index, row in enumerate(rows):
+        if hides_code and row.kind == "code":
+            if rows[index - 1].kind == "language":
+                code = code_after(rows, index - 1)
+                shown[index] = replace(row, spans=(), hidden_code=code)
+            continue
+        hides_code = False
         depth = row.nesting.containers.count("fold")
         if deepest is None or depth <= deepest:
             is_closed = index in closed and row.kind == "summary"
             shown[index] = replace(row, folded=True) if is_closed else row
             deepest = depth if is_closed else None
+            hides_code = index in closed and row.kind == "language"
     return shown
 
 
@@ -143,5 +152,5 @@ def code_after(rows: list[Row], header: int) -> str:
     for row in rows[header + 1 :]:
         if row.kind != "code":
             break
-        parts.append(row.text if row.joins == "word" else "\n" + row.text)
+        parts.append(row.text if row.joins == "word" else "\n" + (row.hidden_code or row.text))
     return "".join(parts)[1:]

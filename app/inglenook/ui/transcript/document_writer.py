@@ -21,6 +21,7 @@ from PySide6.QtGui import (
 )
 
 from inglenook.chats.markdown.rows import Row, Span, Spans
+from inglenook.ui.transcript.code_blocks import CodeBlock
 from inglenook.ui.transcript.formats import CODE_PADDING, TextFormats
 from inglenook.ui.transcript.formulas import FormulaImages, Typesetting, typeset_later
 from inglenook.ui.transcript.tables import WIDEST_EMS, Need, Table
@@ -60,8 +61,7 @@ class DocumentWriter:
         self.blocks: list[QTextBlock] = []
         """The first text block of each row."""
         self.tables: list[Table] = []
-        self.code_headers: list[int] = []
-        """The index of each code block's first row."""
+        self.code_blocks: list[CodeBlock] = []
         self.waiting: dict[int, list[Typesetting]] = {}
         """The rows to write again, each once its formulas are typeset."""
         self.patches: dict[int, list[QRectF]] = {}
@@ -73,10 +73,17 @@ class DocumentWriter:
         self._formula_widths: dict[int, float] = {}
         """For each row with formulas, the page width that the widest of them needs."""
         self._changed: set[Table] = set()
+        self._changed_code: set[CodeBlock] = set()
         self._width = 600
         document.clear()
         document.setDefaultFont(formats.font)
         document.setDocumentMargin(0)
+
+    @property
+    def wide_parts(self) -> list[Table | CodeBlock]:
+        """The tables and code blocks that scroll sideways, from the top."""
+        parts: list[Table | CodeBlock] = [*self.tables, *self.code_blocks]
+        return sorted((part for part in parts if part.overflow), key=lambda part: part.first)
 
     def show(self, rows: list[Row], first: int = 0, budget: float = math.inf) -> None:
         """Update the document to as many of `rows` as `budget` allows.
@@ -143,6 +150,20 @@ class DocumentWriter:
         for table in self.tables:
             table.choose_widths(width)
         self.align_tables(PARTS_PER_RESIZE)
+        for block in self.code_blocks:
+            block.fit(width)
+
+    def wrap_code(self, wraps: bool) -> None:
+        if wraps != self.formats.wraps_code:
+            self.formats.wraps_code = wraps
+            with self._editing():
+                for block in self.code_blocks:
+                    block.apply_wrapping()
+                self._changed_code.update(self.code_blocks)
+
+    def code_block_of(self, index: int) -> CodeBlock:
+        blocks = self.code_blocks
+        return blocks[bisect_left(blocks, index + 1, key=lambda each: each.first) - 1]
 
     def table_of(self, index: int) -> Table:
         return self.tables[bisect_left(self.tables, index + 1, key=lambda each: each.first) - 1]
@@ -158,6 +179,8 @@ class DocumentWriter:
             if len(table.parts) <= PARTS_PER_RESIZE:
                 table.apply_widths(PARTS_PER_CALL)
         self._changed.clear()
+        while self._changed_code:
+            self._changed_code.pop().fit(self._width)
         cursor.endEditBlock()
 
     def _cut(self, index: int) -> None:
@@ -180,7 +203,11 @@ class DocumentWriter:
         for gone in range(index, len(self.rows)):
             self._forget(gone)
         del self.rows[index:], self.blocks[index:]
-        del self.code_headers[bisect_left(self.code_headers, index) :]
+        while self.code_blocks and self.code_blocks[-1].first >= index:
+            self._changed_code.discard(self.code_blocks.pop())
+        if self.code_blocks and self.code_blocks[-1].stop > index:
+            self.code_blocks[-1].cut(index)
+            self._changed_code.add(self.code_blocks[-1])
         while self.tables and self.tables[-1].first >= index:
             self._changed.discard(self.tables.pop())
         if self.rows and not self.rows[-1].cells:
@@ -201,18 +228,21 @@ class DocumentWriter:
             cursor.setBlockCharFormat(QTextCharFormat())
             style = self.formats.table(row, self.rows[-1] if self.rows else None)
             self.tables.append(Table(index, len(row.cells), style, self.formats.em))
-        elif row.kind == "language":
-            self.code_headers.append(index)
         if row.cells:
             self.tables[-1].append_row(cursor)
             cursor = self.tables[-1].cell(index, 0).firstCursorPosition()
         self.rows.append(row)
         self.blocks.append(cursor.block())
+        if row.kind == "language":
+            self.code_blocks.append(CodeBlock(index, self.rows, self.blocks, self.formats))
         self._fill(index)
 
     def _fill(self, index: int) -> None:
         row = self.rows[index]
         self._forget(index)
+        if row.kind in ("language", "code"):
+            self._changed_code.add(code := self.code_block_of(index))
+            code.note_row(index)
         if not row.cells:
             # Qt does not mirror tab stops in right-to-left text, so a space follows the marker.
             gap = "\u2002" if row.right_to_left else "\t"

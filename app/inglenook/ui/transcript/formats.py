@@ -25,6 +25,7 @@ TEX = INLINE_CODE + 1
 EXPONENT = INLINE_CODE + 2
 CODE_PADDING = 3
 SCROLL_BAR = 12
+SHORT_LABEL, BUTTONS_EMS = 10, 6
 HEADING_SCALES = {1: 1.4, 2: 1.22, 3: 1.08}
 _INDENTS = {"list": 1.75, "fold": 1.2} | dict.fromkeys(["quote", *ALERTS], 1.1)
 _FULLY_INDENTED, _MOST_INDENTED = 5, 14
@@ -44,7 +45,10 @@ class TextFormats:
         self.leading = max(0, round(1.56 * self.em - self.metrics.height()))
         self.code_padding = round(0.9 * self.em)
         self.header_padding = round(0.55 * self.em)
+        self.tab_width = 2.1 * self.em
+        self.wraps_code = theme.wrap_code
         self.cell_margins = CODE_PADDING + round(0.9 * self.em) + 2
+        self._code_metrics: QFontMetricsF | None = None
         self._characters: dict[object, QTextCharFormat] = {}
         self._measures: dict[object, Callable[[str], float]] = {}
         self._cells: dict[object, tuple[QTextTableCellFormat, QTextBlockFormat]] = {}
@@ -66,7 +70,9 @@ class TextFormats:
         block.setLayoutDirection(_DIRECTIONS[mirrored])
         if row.kind in ("language", "code"):
             block.setLeftMargin(indent + self.code_padding)
-            block.setRightMargin(self.code_padding)
+            # A long label wraps before it reaches the header's buttons.
+            is_long_label = row.kind == "language" and len(row.text) > SHORT_LABEL
+            block.setRightMargin(BUTTONS_EMS * self.em if is_long_label else self.code_padding)
         elif mirrored:
             block.setRightMargin(indent)
         else:
@@ -79,6 +85,7 @@ class TextFormats:
             hang = round(min(spaces + 2, 12) * 0.52 * self.em)
             block.setLeftMargin(block.leftMargin() + hang)
             block.setTextIndent(-hang)
+            block.setNonBreakableLines(not self.wraps_code)
         elif row.spans and "code" in row.spans[0].marks:
             block.setTextIndent(CODE_PADDING)
         elif row.kind == "maths":
@@ -120,7 +127,18 @@ class TextFormats:
     def padding_below(self, row: Row) -> int:
         if row.cells:
             return SCROLL_BAR + 1
-        return {"code": round(0.7 * self.em), "language": self.header_padding}.get(row.kind, 0)
+        if row.kind == "code":
+            return max(SCROLL_BAR, round(0.7 * self.em))
+        return self.padding_above(row)
+
+    def code_width(self, line: str) -> float:
+        if self._code_metrics is None:
+            self._code_metrics = QFontMetricsF(self.characters(Row("code"), Span("")).font())
+        if "\t" not in line:
+            return self._code_metrics.horizontalAdvance(line.rstrip())
+        option = QTextOption()
+        option.setTabStopDistance(self.tab_width)
+        return self._code_metrics.horizontalAdvance(line.rstrip(), option)
 
     def measure(self, row: Row, marks: frozenset[str]) -> Callable[[str], float]:
         """A function that gives the width of a word with these marks."""

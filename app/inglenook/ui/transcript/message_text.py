@@ -50,7 +50,7 @@ class MessageText(TextCanvas):
         self._rows: list[Row] = []
         """All that is parsed and not folded away. The writer may be behind."""
         self._folded: set[int] = set()
-        """The indexes, among the parser's rows, of the summaries of closed folds."""
+        """The indexes, among the parser's rows, of closed folds and of previewed code blocks."""
         self._height = 0
         self._selected: tuple[int, int] | None = None
         """The selection's ends, to restore once the text has been written again."""
@@ -59,6 +59,8 @@ class MessageText(TextCanvas):
         # The widget keeps its own formulas, however many, over a change of theme or size.
         self.writer.typeset = cache(typeset_later)
         self.anchorClicked.connect(self._open_link)
+        self.overlays.preview_toggled.connect(self._toggle_fold)
+        self.overlays.grown.connect(self.grown)
 
     def show_text(self, text: str, *, writing: bool = False, fence: str = "") -> None:
         """`fence` is the line that opened the code block in which a typed text begins."""
@@ -94,10 +96,10 @@ class MessageText(TextCanvas):
 
     @property
     def takes_keys(self) -> bool:
-        """Whether it has something for the keyboard: a link, a fold or a table that scrolls."""
+        """Whether it has something for the keyboard: a link, a fold or a part that scrolls."""
         rows = self.writer.rows
         return (
-            any(table.overflow for table in self.writer.tables)
+            bool(self.writer.wide_parts)
             or any(row.kind == "summary" for row in rows)
             or any(span.link for row in rows for spans in (row.spans, *row.cells) for span in spans)
         )
@@ -107,7 +109,8 @@ class MessageText(TextCanvas):
 
     def fit(self, width: int) -> int:
         """Wrap the text at `width`, and return its height."""
-        if width != self.lineWrapColumnOrWidth():
+        wraps_anew = self.writer.formats.wraps_code != self._theme.wrap_code
+        if width != self.lineWrapColumnOrWidth() or (wraps_anew and self.writer.code_blocks):
             self._rewrap(width)
         rows = self.writer.rows
         if not rows:
@@ -158,8 +161,10 @@ class MessageText(TextCanvas):
         if self.document().blockCount() > MOST_BLOCKS_REWRAPPED:
             self._rewrite(width)
             return
-        self.setLineWrapColumnOrWidth(width)
+        if width != self.lineWrapColumnOrWidth():
+            self.setLineWrapColumnOrWidth(width)
         with self._keeping_selection():
+            self.writer.wrap_code(self._theme.wrap_code)
             self.writer.fit(width, self.devicePixelRatioF())
             self.writer.show_formulas(BUDGET)
         self._place_overlays()
@@ -173,7 +178,7 @@ class MessageText(TextCanvas):
         formats = TextFormats(self._theme, quiet=self._quiet)
         self._height = self._height * formats.em // self.writer.formats.em
         self.writer = DocumentWriter(self.document(), formats, self.writer.typeset)
-        self.setTabStopDistance(2.1 * formats.em)
+        self.setTabStopDistance(formats.tab_width)
         self.setLineWrapColumnOrWidth(width)
         self._write(0)
 
@@ -189,7 +194,8 @@ class MessageText(TextCanvas):
             return first
         shown = unfolded(self._parser.rows, self._folded)
         self._rows = list(shown.values())
-        return sum(index < first for index in shown)
+        # The row before may stand for hidden code, which has changed.
+        return max(0, sum(index < first for index in shown) - 1)
 
     def _write(self, first: int) -> None:
         with self._keeping_selection():
@@ -202,6 +208,7 @@ class MessageText(TextCanvas):
                     *(min(end, self.document().characterCount() - 1) for end in self._selected)
                 )
                 self._selected = None
+        self.overlays.is_complete = self._parsed == len(self._text) and not self._writing
         self._place_overlays()
         self._plan()
 

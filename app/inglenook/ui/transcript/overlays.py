@@ -1,87 +1,236 @@
-"""The controls that lie over a message's text: Copy on code, and a scroll bar on a wide table."""
+"""The controls that lie over a message's text: code's headers, previews, and scroll bars."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtWidgets import QScrollBar, QWidget
+from PySide6.QtCore import QObject, QPoint, QRect, Qt, Signal
+from PySide6.QtWidgets import QAbstractScrollArea, QScrollBar, QWidget
+from shiboken6 import isValid
 
 from inglenook.chats.markdown.rows import code_after
-from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.buttons import CopyButton
+from inglenook.ui.code.actions import CodeActions
+from inglenook.ui.code.header import CodeHeader, HeaderState
+from inglenook.ui.transcript.code_blocks import CodeBlock
 from inglenook.ui.transcript.decorations import box_of, visible_rows
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import SCROLL_BAR
+from inglenook.ui.transcript.tables import Table
+
+if TYPE_CHECKING:
+    from inglenook.ui.code.preview import SvgPreview
 
 ALWAYS_BUILT = 16
 """With more controls than this, only those on or next to the screen exist."""
 BEYOND_SCREEN = 2
+Part = TypeVar("Part", bound=Table | CodeBlock)
+Control = TypeVar("Control", bound=QWidget)
 
 
 class Overlays(QObject):
-    def __init__(self, theme: Theme, writer: DocumentWriter, viewport: QWidget) -> None:
+    """Each control is kept by the index of the first row of its table or block."""
+
+    preview_toggled = Signal(int)
+    """Emitted with a code block's first row, to swap its code and its picture."""
+    grown = Signal()
+    """Emitted when a picture has changed the text's height."""
+
+    def __init__(self, writer: DocumentWriter, viewport: QWidget) -> None:
         super().__init__(viewport)
         self.writer = writer
-        self._theme, self._viewport = theme, viewport
-        self._controls: dict[tuple[int, bool], QWidget] = {}
-        """By the index of its row, and whether that is a table's."""
+        self.is_complete = True
+        """False while more rows may follow the last."""
+        self._viewport = viewport
+        self._width, self._area = 0, QRect()
+        self._headers: dict[int, CodeHeader] = {}
+        self._bars: dict[int, QScrollBar] = {}
+        self._previews: dict[int, SvgPreview] = {}
+        self._scroller: QScrollBar | None = None
 
     @property
     def follows_scrolling(self) -> bool:
-        """Whether `place` must be called again when the transcript has scrolled."""
-        wide = any(table.overflow for table in self.writer.tables)
-        return wide or len(self.writer.code_headers) > ALWAYS_BUILT
+        return bool(self.writer.code_blocks or self.writer.wide_parts)
 
     def place(self, width: int) -> None:
-        writer, area = self.writer, self._viewport.visibleRegion().boundingRect()
-        wide = [table.first for table in writer.tables if table.overflow]
-        wanted = []
-        for indexes, is_table in ((writer.code_headers, False), (wide, True)):
-            if len(indexes) > ALWAYS_BUILT:
-                shown = visible_rows(writer, area)
-                low, high = (bisect_left(indexes, row) for row in (shown.start, shown.stop))
-                indexes = indexes[max(0, low - BEYOND_SCREEN) : high + BEYOND_SCREEN]
-            wanted += [(index, is_table) for index in indexes]
-        for key in self._controls.keys() - set(wanted):
-            self._controls[key].hide()
-            self._controls.pop(key).deleteLater()
-        for index, is_table in wanted:
-            control = self._controls.get((index, is_table)) or self._build(index, is_table)
-            if isinstance(control, QScrollBar):
-                table = writer.table_of(index)
-                box, scrolled = table.box().toRect(), table.scrolled
-                # The bar of a tall table stays at the screen's foot, where it can be reached.
-                y = min(box.bottom() + 2, max(area.bottom() - SCROLL_BAR, box.top() + 60))
-                control.setGeometry(0, y, width, SCROLL_BAR)
-                control.setRange(0, table.overflow)
-                control.setPageStep(width)
-                control.setValue(scrolled)
-            else:
-                control.resize(control.sizeHint())
-                middle = round(box_of(writer.blocks[index]).center().y())
-                control.move(width - 4 - control.width(), middle - control.height() // 2)
+        self._width = width
+        if self.follows_scrolling or self._headers or self._bars:
+            self._place_previews()
+            self._place_in(self._viewport.visibleRegion().boundingRect())
 
-    def _build(self, index: int, is_table: bool) -> QWidget:
-        control: QScrollBar | CopyButton
-        if is_table:
-            control = QScrollBar(Qt.Orientation.Horizontal, self._viewport)
-            control.setAccessibleName(self.tr("Scroll the table sideways"))
-            control.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-            control.setCursor(Qt.CursorShape.ArrowCursor)
-            control.setSingleStep(40)
-            control.valueChanged.connect(self._scroll)
-        else:
-            control = CopyButton(self._theme, self.tr("Copy code"), self._viewport)
-            control.clicked.connect(self._copy_code)
-        control.setProperty("row", index)
-        control.show()
-        self._controls[index, is_table] = control
-        return control
+    def follow(self) -> None:
+        """Keep headers and scroll bars on the screen, if the transcript has scrolled."""
+        if (area := self._viewport.visibleRegion().boundingRect()) != self._area:
+            self._place_in(area)
+
+    def header_has(self, block: CodeBlock, widget: QWidget) -> bool:
+        return block.first in self._headers and self._headers[block.first].isAncestorOf(widget)
+
+    def copy(self, block: CodeBlock) -> None:
+        self._header(block).copy.copy(code_after(self.writer.rows, block.first))
+
+    def save(self, block: CodeBlock) -> None:
+        first, label = block.first, block.label
+        at_first = code_after(self.writer.rows, first)
+
+        def code() -> str:
+            now = code_after(self.writer.rows, first) if isValid(self) else ""
+            return now if now.startswith(at_first) else at_first
+
+        CodeActions.of(self._viewport).save(label, code, self._viewport.window())
+
+    def toggle_preview(self, block: CodeBlock) -> None:
+        y = self._on_screen(self._header(block).y() + self.writer.formats.header_padding)
+        self.preview_toggled.emit(block.first)
+        self._scroll_to(block.first, y)
+
+    def _toggle_wrapping(self, block: CodeBlock) -> None:
+        row = max(block.first, visible_rows(self.writer, self._area).start + 1)
+        row = min(row, block.stop - 1) if self._header(block).state.stuck else block.first
+        y = self._on_screen(box_of(self.writer.blocks[row]).top())
+        CodeActions.of(self._viewport).toggle_wrapping()
+        self._scroll_to(row, y)
+
+    def _on_screen(self, y: float) -> int:
+        return self._viewport.mapToGlobal(QPoint(0, round(y))).y()
+
+    def _scroll_to(self, row: int, y: int) -> None:
+        """Scroll the transcript so that a row is at this height on the screen."""
+        if self._scroller and row < len(self.writer.rows):
+            moved = self._on_screen(box_of(self.writer.blocks[row]).top()) - y
+            self._scroller.setValue(self._scroller.value() + moved)
+
+    def _place_in(self, area: QRect) -> None:
+        self._area = area
+        if self._scroller is None:
+            self._find_scroller()
+        wide = self._near(self.writer.wide_parts)
+        _keep_only(self._bars, wide)
+        for part in wide:
+            self._place_bar(part)
+        blocks = self._near(self.writer.code_blocks)
+        _keep_only(self._headers, blocks)
+        may_stick = not area.isEmpty()
+        for block in reversed(blocks):
+            head = self._head(block)
+            is_above = head.top() < area.top()
+            self._place_header(block, head, may_stick and is_above)
+            may_stick = may_stick and not is_above
+
+    def _find_scroller(self) -> None:
+        """Follow the transcript as it scrolls. After painting would be late, and would jitter."""
+        text = self._viewport.parentWidget()
+        around = text.parentWidget() if text else None
+        while around and not isinstance(around, QAbstractScrollArea):
+            around = around.parentWidget()
+        if around:
+            self._scroller = around.verticalScrollBar()
+            self._scroller.valueChanged.connect(self.follow)
+
+    def _near(self, parts: Sequence[Part]) -> Sequence[Part]:
+        if len(parts) <= ALWAYS_BUILT:
+            return parts
+        shown, first = visible_rows(self.writer, self._area), attrgetter("first")
+        low, high = (bisect_left(parts, row, key=first) for row in (shown.start, shown.stop))
+        return parts[max(0, low - BEYOND_SCREEN) : high + BEYOND_SCREEN]
+
+    def _head(self, block: CodeBlock) -> QRect:
+        padding = self.writer.formats.header_padding
+        box = box_of(self.writer.blocks[block.first]).toRect()
+        return box.adjusted(0, -padding, 0, padding + 1)
+
+    def _header(self, block: CodeBlock) -> CodeHeader:
+        if block.first not in self._headers:
+            self._place_header(block, self._head(block), may_stick=False)
+        return self._headers[block.first]
+
+    def _place_header(self, block: CodeBlock, head: QRect, may_stick: bool) -> None:
+        formats, y = self.writer.formats, head.top()
+        if may_stick:
+            bottom = round(box_of(self.writer.blocks[block.stop - 1]).bottom())
+            if bottom > self._area.top():
+                y = max(y, min(self._area.top(), bottom - head.height()))
+        state = HeaderState(
+            formats,
+            block.label,
+            (block.left, self._width, head.height()),
+            y > head.top(),
+            formats.wraps_code if block.has_long_lines else None,
+            bool(block.previewed_code) if block.is_svg else None,
+        )
+        if (header := self._headers.get(block.first)) is None:
+            header = self._headers[block.first] = CodeHeader(state, self._viewport)
+            header.setProperty("row", block.first)
+            header.pressed.connect(self._press)
+            header.show()
+        header.show_at(y, state)
+
+    def _press(self, button: str) -> None:
+        act = {
+            "copy": self.copy,
+            "save": self.save,
+            "wrap": self._toggle_wrapping,
+            "preview": self.toggle_preview,
+        }
+        act[button](self.writer.code_block_of(self.sender().property("row")))
+
+    def _place_previews(self) -> None:
+        writer, formats = self.writer, self.writer.formats
+        blocks = [block for block in writer.code_blocks if block.is_svg and block.previewed_code]
+        _keep_only(self._previews, blocks)
+        for block in blocks:
+            if (preview := self._previews.get(block.first)) is None:
+                from inglenook.ui.code.preview import SvgPreview
+
+                preview = self._previews[block.first] = SvgPreview(self._viewport)
+                preview.changed.connect(self._refit)
+                preview.lower()
+                preview.show()
+            is_whole = self.is_complete or block.stop < len(writer.rows)
+            left = block.left + formats.code_padding
+            width = max(1, self._width - left - formats.code_padding)
+            height = preview.fit(block.previewed_code if is_whole else None, width, formats.em)
+            block.make_room(height)
+            preview.move(left, round(block.box().bottom()) - height)
+
+    def _refit(self) -> None:
+        self.place(self._width)
+        self.grown.emit()
+
+    def _place_bar(self, part: Table | CodeBlock) -> None:
+        is_code = isinstance(part, CodeBlock)
+        if (bar := self._bars.get(part.first)) is None:
+            bar = self._bars[part.first] = QScrollBar(Qt.Orientation.Horizontal, self._viewport)
+            bar.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+            bar.setCursor(Qt.CursorShape.ArrowCursor)
+            bar.setSingleStep(40)
+            bar.setProperty("row", part.first)
+            bar.valueChanged.connect(self._scroll)
+            bar.lower()
+            bar.show()
+        bar.setAccessibleName(
+            self.tr("Scroll the code sideways") if is_code else self.tr("Scroll the table sideways")
+        )
+        box, scrolled = part.box().toRect(), part.scrolled
+        left = part.left + SCROLL_BAR // 2 if isinstance(part, CodeBlock) else 0
+        right = self._width - SCROLL_BAR // 2 * is_code
+        # The bar of a tall table or block stays at the screen's foot, where it can be reached.
+        lowest = box.bottom() + (0 if is_code else 2)
+        y = min(lowest, max(self._area.bottom() - SCROLL_BAR, box.top() + 60))
+        bar.setGeometry(left, y, right - left, SCROLL_BAR)
+        bar.setRange(0, part.overflow)
+        bar.setPageStep(self._width)
+        bar.setValue(scrolled)
 
     def _scroll(self, value: int) -> None:
-        self.writer.table_of(self.sender().property("row")).scrolled = value
+        row = self.sender().property("row")
+        for part in self.writer.wide_parts:
+            if part.first == row:
+                part.scrolled = value
         self._viewport.update()
 
-    def _copy_code(self) -> None:
-        button = self.sender()
-        assert isinstance(button, CopyButton)
-        button.copy(code_after(self.writer.rows, button.property("row")))
+
+def _keep_only(controls: dict[int, Control], parts: Sequence[Table | CodeBlock]) -> None:
+    for row in controls.keys() - {part.first for part in parts}:
+        controls[row].hide()
+        controls.pop(row).deleteLater()

@@ -28,7 +28,7 @@ def selected_text(writer: DocumentWriter, start: int, end: int) -> str:
                     parts += ["\n"] if parts else []
                 else:
                     parts.append("" if not parts else "\t" if column else _gap_above(row))
-                    parts += _runs(block, start - at, end - at)
+                    parts += [row.hidden_code, *_runs(block, start - at, end - at)]
             block = block.next()
     return "".join(parts).replace("\u2028", "\n")
 
@@ -50,7 +50,7 @@ def _selected_rows(writer: DocumentWriter, start: int, end: int) -> list[Row]:
     rows = writer.rows[first:stop]
     for index in {first, stop - 1} if rows else ():
         rows[index - first] = _cut_row(writer.rows[index], writer.blocks[index], start, end)
-    return rows
+    return [replace(r, spans=(Span(r.hidden_code),)) if r.hidden_code else r for r in rows]
 
 
 def _cut_row(row: Row, block: QTextBlock, start: int, end: int) -> Row:

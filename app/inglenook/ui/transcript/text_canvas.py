@@ -1,4 +1,4 @@
-"""Paints a `DocumentWriter`'s document, in which only a wide table scrolls, and only sideways."""
+"""Paints a `DocumentWriter`'s document, in which only wide tables and code scroll, sideways."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +22,7 @@ from PySide6.QtWidgets import QTextBrowser, QTextEdit, QToolTip, QWidget
 
 from inglenook.chats.markdown import is_safe_link
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.transcript.code_blocks import CodeBlock
 from inglenook.ui.transcript.decorations import paint_decorations, visible_rows
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import TextFormats
@@ -31,21 +32,22 @@ from inglenook.ui.widgets.controls import set_tooltip
 
 FADE = 28
 ARROW_STEP = 60
+Wide = Table | CodeBlock
 
 
 class TextCanvas(QTextBrowser):
-    """Qt can only scroll a whole document. So the document is scrolled by a table's amount just
-    while that table is painted, or takes an event.
+    """Qt can only scroll a whole document. So the document is scrolled by a wide part's amount
+    just while that table or code block is painted, or takes an event.
     """
 
     def __init__(self, theme: Theme, parent: QWidget, *, quiet: bool) -> None:
         super().__init__(parent)
         self._theme, self._shift = theme, 0
         self.writer = DocumentWriter(self.document(), TextFormats(theme, quiet=quiet))
-        self._overlays = Overlays(theme, self.writer, self.viewport())
+        self.overlays = Overlays(self.writer, self.viewport())
         self._picture: QPixmap | None = None
         self._after_paint = QTimer(self, singleShot=True)
-        self._after_paint.timeout.connect(self._place_overlays)
+        self._after_paint.timeout.connect(self.overlays.follow)
         self.setObjectName("messageText")
         self.setUndoRedoEnabled(False)
         self.setOpenLinks(False)
@@ -57,13 +59,13 @@ class TextCanvas(QTextBrowser):
         self.setLineWrapColumnOrWidth(600)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
-        self.setTabStopDistance(2.1 * self.writer.formats.em)
+        self.setTabStopDistance(self.writer.formats.tab_width)
         # Qt would repaint a selection where it lies when no table is scrolled.
         self.selectionChanged.connect(self.viewport().update)
 
     def _place_overlays(self) -> None:
-        self._overlays.writer = self.writer
-        self._overlays.place(self.lineWrapColumnOrWidth())
+        self.overlays.writer = self.writer
+        self.overlays.place(self.lineWrapColumnOrWidth())
 
     def _hold_picture(self) -> None:
         """Keep what is on the screen, to show until a new document has grown down to it."""
@@ -80,45 +82,52 @@ class TextCanvas(QTextBrowser):
             self._picture = None
             self.viewport().update()
 
-    def _wide_tables(self, area: QRect) -> list[tuple[Table, QRect]]:
-        """Each table in `area` that scrolls, from the top, with the band that it fills."""
-        wide = [table for table in self.writer.tables if table.overflow]
+    def _wide_parts(self, area: QRect) -> list[tuple[Wide, QRect]]:
+        """Each part in `area` that scrolls, from the top, with the band that it fills."""
+        wide = self.writer.wide_parts
         shown = visible_rows(self.writer, area) if wide else range(0)
         found = []
-        for table in wide:
-            if table.first < shown.stop and table.stop > shown.start:
-                box = table.box().toRect()
+        for part in wide:
+            if part.first < shown.stop and part.stop > shown.start:
+                box = part.box().toRect()
                 found.append(
-                    (table, area & QRect(area.left(), box.top(), area.width(), box.height()))
+                    (part, area & QRect(area.left(), box.top(), area.width(), box.height()))
                 )
-        return [(table, band) for table, band in found if not band.isEmpty()]
+        return [(part, band) for part, band in found if not band.isEmpty()]
 
-    def _table_at(self, y: float) -> Table | None:
-        return next((table for table, _ in self._wide_tables(QRect(0, round(y), 1, 1))), None)
+    def _part_at(self, y: float) -> Wide | None:
+        return next((part for part, _ in self._wide_parts(QRect(0, round(y), 1, 1))), None)
 
-    def _scroll_table(self, table: Table, to: int) -> None:
-        table.scrolled = max(0, min(to, table.overflow))
+    def _scroll_part(self, part: Wide, to: int) -> None:
+        part.scrolled = max(0, min(to, part.overflow))
         self._place_overlays()
         self.viewport().update()
 
     def scroll_towards(self, point: QPoint) -> None:
         """Scroll what lies at `point`'s height by as much as the point is beyond its side."""
         beyond = min(0, point.x()) or max(0, point.x() - self.lineWrapColumnOrWidth())
-        if beyond and (table := self._table_at(point.y())):
-            self._scroll_table(table, table.scrolled + beyond)
+        if beyond and (part := self._part_at(point.y())):
+            self._scroll_part(part, part.scrolled + beyond)
 
     def _reveal(self, cursor: QTextCursor) -> QRect:
-        """Scroll a table until `cursor` shows, if it is in one, and return the cursor's place."""
+        """Scroll sideways until `cursor` shows, and return what the transcript must show of it."""
         place, width = self.cursorRect(cursor), self.lineWrapColumnOrWidth()
-        if not (table := self._table_at(place.center().y())):
+        part = self._part_at(place.center().y())
+        if self.writer.code_blocks:  # A block's header may cover the top of the screen.
+            place.setTop(place.top() - 3 * self.writer.formats.em)
+        if not part:
             return place
-        if not 0 <= place.left() - table.scrolled < width * 3 // 4:
-            self._scroll_table(table, place.left() - width // 3)
-        return place.translated(-table.scrolled, 0)
+        if not FADE + self._left_of(part) <= place.left() - part.scrolled < width * 3 // 4:
+            self._scroll_part(part, place.left() - width // 3)
+        return place.translated(-part.scrolled, 0)
+
+    def _left_of(self, part: Wide) -> int:
+        """Where a part is cut off as it scrolls. Code is cut off just within its frame."""
+        return part.left + 1 if isinstance(part, CodeBlock) else 0
 
     @contextmanager
-    def _scrolled_as(self, table: Table | None) -> Iterator[None]:
-        before, self._shift = self._shift, table.scrolled if table else 0
+    def _scrolled_as(self, part: Wide | None) -> Iterator[None]:
+        before, self._shift = self._shift, part.scrolled if part else 0
         self.horizontalScrollBar().setValue(self._shift)
         try:
             yield
@@ -128,12 +137,12 @@ class TextCanvas(QTextBrowser):
 
     def anchorAt(self, point: QPoint) -> str:
         """The web or mail address at `point`, if there is one."""
-        with self._scrolled_as(self._table_at(point.y())):
+        with self._scrolled_as(self._part_at(point.y())):
             address = super().anchorAt(point)
         return address if is_safe_link(address) else ""
 
     def cursorForPosition(self, point: QPoint) -> QTextCursor:
-        with self._scrolled_as(self._table_at(point.y())):
+        with self._scrolled_as(self._part_at(point.y())):
             return super().cursorForPosition(point)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -145,35 +154,47 @@ class TextCanvas(QTextBrowser):
                 return
             self._drop_picture()
         rest = QRect(event.rect())
-        for table, band in self._wide_tables(event.rect()):
+        for part, band in self._wide_parts(event.rect()):
             self._paint(QRect(rest.topLeft(), QPoint(rest.right(), band.top() - 1)), None)
-            self._paint(band, table)
-            self._fade_edges(band, table)
+            self._paint(band, part)
+            self._fade_edges(band, part)
             rest.setTop(band.bottom() + 1)
         self._paint(rest, None)
-        if self._overlays.follows_scrolling:
+        if self.overlays.follows_scrolling:
             self._after_paint.start(0)
 
-    def _paint(self, area: QRect, table: Table | None) -> None:
+    def _paint(self, area: QRect, part: Wide | None) -> None:
         if area.isEmpty():
             return
-        with self._scrolled_as(table):
+        width = self.lineWrapColumnOrWidth()
+        with self._scrolled_as(part):
             with QPainter(self.viewport()) as painter:
                 painter.setClipRect(area)
-                painter.translate(-self._shift, 0)
-                paint_decorations(painter, self.writer, area, self.lineWrapColumnOrWidth())
-            super().paintEvent(QPaintEvent(area))
+                if isinstance(part, Table):
+                    painter.translate(-self._shift, 0)
+                paint_decorations(painter, self.writer, area, width)
+            if isinstance(part, CodeBlock):
+                left = self._left_of(part)
+                area = area & QRect(left, area.top(), width - 1 - left, area.height())
+            if not area.isEmpty():
+                super().paintEvent(QPaintEvent(area))
 
-    def _fade_edges(self, band: QRect, table: Table) -> None:
-        """Fade a table out at each side beyond which there is more of it."""
-        width, clear = self.lineWrapColumnOrWidth(), self._theme.colour("background")
+    def _fade_edges(self, band: QRect, part: Wide) -> None:
+        """Fade a part out at each side beyond which there is more of it."""
+        is_code = isinstance(part, CodeBlock)
+        ground = "raised" if is_code else "background"
+        clear = self._theme.colour(ground)
         clear.setAlpha(0)
-        edges = [(0, FADE, table.scrolled), (width, width - FADE, table.overflow - table.scrolled)]
+        left, right = self._left_of(part), self.lineWrapColumnOrWidth() - is_code
+        edges = [
+            (left, left + FADE, part.scrolled),
+            (right, right - FADE, part.overflow - part.scrolled),
+        ]
         with QPainter(self.viewport()) as painter:
             for outer, inner, hidden in edges:
                 if hidden:
                     fade = QLinearGradient(outer, 0, inner, 0)
-                    fade.setStops([(0, self._theme.colour("background")), (1, clear)])
+                    fade.setStops([(0, self._theme.colour(ground)), (1, clear)])
                     painter.fillRect(min(outer, inner), band.top(), FADE, band.height(), fade)
 
     def viewportEvent(self, event: QEvent) -> bool:
@@ -183,7 +204,7 @@ class TextCanvas(QTextBrowser):
             QToolTip.showText(event.globalPos(), self.toolTip(), self)
             return True
         if isinstance(event, QMouseEvent):
-            with self._scrolled_as(self._table_at(event.position().y())):
+            with self._scrolled_as(self._part_at(event.position().y())):
                 return super().viewportEvent(event)
         return super().viewportEvent(event)
 
@@ -201,8 +222,8 @@ class TextCanvas(QTextBrowser):
         delta = event.pixelDelta() if not event.pixelDelta().isNull() else event.angleDelta() / 2
         if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and not delta.x():
             delta = delta.transposed()
-        if abs(delta.x()) > abs(delta.y()) and (table := self._table_at(event.position().y())):
-            self._scroll_table(table, table.scrolled - delta.x())
+        if abs(delta.x()) > abs(delta.y()) and (part := self._part_at(event.position().y())):
+            self._scroll_part(part, part.scrolled - delta.x())
         else:
             event.ignore()
 
@@ -215,8 +236,8 @@ class TextCanvas(QTextBrowser):
         opens = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         step = {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}.get(event.key())
         if step and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-            for table, _ in self._wide_tables(self.viewport().visibleRegion().boundingRect()):
-                self._scroll_table(table, table.scrolled + step * ARROW_STEP)
+            for part, _ in self._wide_parts(self.viewport().visibleRegion().boundingRect()):
+                self._scroll_part(part, part.scrolled + step * ARROW_STEP)
         elif opens:
             super().keyPressEvent(event)
         else:

@@ -47,6 +47,9 @@ class Command(Enum):
     RETRY = Menu.CHAT, 0, QT_TR_NOOP("Retry the last reply"), "Ctrl+R"
     EDIT = Menu.CHAT, 0, QT_TR_NOOP("Edit your last message"), "Ctrl+Shift+E"
     COPY_REPLY = Menu.CHAT, 0, QT_TR_NOOP("Copy the last reply"), "Ctrl+Shift+C"
+    COPY_CODE = Menu.CHAT, 0, QT_TR_NOOP("Copy the code block")
+    SAVE_CODE = Menu.CHAT, 0, QT_TR_NOOP("Save the code block as a file…")
+    PREVIEW_SVG = Menu.CHAT, 0, QT_TR_NOOP("Preview the SVG, or show its code")
     FIND = Menu.CHAT, 0, QT_TR_NOOP("Find in this chat"), "Ctrl+F"
     ANSWER_CALL = Menu.CHAT, 0, QT_TR_NOOP("Go to the call that waits for you"), "Ctrl+J"
     CHOOSE_MODEL = Menu.CHAT, 1, QT_TR_NOOP("Choose a model"), "Ctrl+Shift+L"
@@ -80,6 +83,7 @@ class Command(Enum):
     USUAL_WIDTH = Menu.VIEW, 4, QT_TR_NOOP("Chat width: usual")
     WIDE = Menu.VIEW, 4, QT_TR_NOOP("Chat width: wide")
     FULL_WIDTH = Menu.VIEW, 4, QT_TR_NOOP("Chat width: full")
+    WRAP_CODE = Menu.VIEW, 4, QT_TR_NOOP("Wrap or unwrap long lines of code"), "Alt+Z"
 
     LOGS = Menu.HELP, 0, QT_TR_NOOP("Open the log folder")
     ABOUT = Menu.HELP, 0, QT_TR_NOOP("About Inglenook")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QPoint
 from PySide6.QtWidgets import QMenu, QMenuBar
 
+from inglenook.ui.code.commands import CodeCommands
 from inglenook.ui.panels.panel_host import PanelHost
 from inglenook.ui.panes.compare_commands import CompareCommands
 from inglenook.ui.panes.pane import Pane
@@ -35,6 +36,9 @@ NEED_MESSAGES = (
     Command.RETRY,
     Command.EDIT,
     Command.COPY_REPLY,
+    Command.COPY_CODE,
+    Command.SAVE_CODE,
+    Command.PREVIEW_SVG,
 )
 
 
@@ -53,6 +57,7 @@ class CommandHandlers(QObject):
         self._projects = projects
         comparing = self._comparing = CompareCommands(shell, panes)
         chats, filing, in_project = projects.chats, projects.chats.filing, self._in_project
+        code = CodeCommands(shell, pages)
         shell.actions.bind(
             {
                 Command.NEW_CHAT: chats.new,
@@ -80,6 +85,10 @@ class CommandHandlers(QObject):
                 Command.RETRY: in_pane(Pane.retry),
                 Command.EDIT: in_pane(Pane.edit_last),
                 Command.COPY_REPLY: lambda: panes.active.copy_reply(),
+                Command.COPY_CODE: in_pane(code.copy),
+                Command.SAVE_CODE: in_pane(code.save),
+                Command.PREVIEW_SVG: in_pane(code.toggle_preview),
+                Command.WRAP_CODE: code.toggle_wrapping,
                 Command.FIND: pages.find_text,
                 Command.ANSWER_CALL: in_pane(lambda pane: pane.transcript.focus_waiting_call()),
                 Command.CHAT_TOOLS: in_pane(lambda pane: pane.tools.open_menu()),

@@ -149,8 +149,9 @@ def test_the_keyboard_passes_through_one_message_and_out(transcript, qtbot):
 
     transcript.show_messages([*chat(100), mine("Hi"), reply("```\nls\n```")])
     transcript.window().findChild(object, "above").setFocus()
-    assert [press(Qt.Key.Key_Tab) for _ in range(9)] == [
-        *["Reply", "Copy code", "Copy message", "Edit", "Retry", "More actions"],
+    assert [press(Qt.Key.Key_Tab) for _ in range(10)] == [
+        *["Reply", "Save code as a file…", "Copy code"],
+        *["Copy message", "Edit", "Retry", "More actions"],
         *["below", "above", "Reply"],
     ]
     assert press(Qt.Key.Key_Up) == "Your message"

@@ -1,0 +1,1 @@
+"""A code block's header, its preview as a picture, and saving it as a file."""
