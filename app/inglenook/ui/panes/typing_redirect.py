@@ -70,3 +70,5 @@ class TypingRedirect(QObject):
         if new and self._area.isAncestorOf(new) and not takes_text:
             self._focused = new
             new.installEventFilter(self)
+            # The input method has asked the widget already, before this filter could answer.
+            new.window().windowHandle().focusObjectChanged.emit(new)
