@@ -35,7 +35,7 @@ class Comparison(QObject):
     def follow_panes(self) -> None:
         self.composer.watch(self.lead.conversation, [each.conversation for each in self._panes.all])
         for pane in self._panes.all:
-            pane.share_box(self.composer, active=pane is self._panes.active)
+            pane.input.share(self.composer, active=pane is self._panes.active)
 
     def hand_over(self, heir: Pane) -> None:
         """Make another pane the lead, and keep what is in the box."""
@@ -49,7 +49,7 @@ class Comparison(QObject):
         self.composer.leave()
         self.lead.preparer.counted.disconnect(self._show_usage)
         for pane in self._panes.all:
-            pane.use_own_box()
+            pane.input.use_own()
         self.lead.box.setFocus()  # Or hiding the shared box would move the focus to any pane.
         self.composer.hide()
         self.composer.deleteLater()

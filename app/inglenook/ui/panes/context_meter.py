@@ -3,7 +3,9 @@
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QWidget
 
 from inglenook.chats.records import Usage
-from inglenook.ui.widgets.controls import Label, ThinProgress, set_kind, set_tooltip
+from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.controls import Label, set_kind, set_tooltip
+from inglenook.ui.widgets.meter import Meter
 
 NEARLY_FULL = 0.85
 
@@ -14,9 +16,9 @@ def in_thousands(tokens: int) -> str:
 
 
 class ContextMeter(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.bar = ThinProgress()
+        self.bar = Meter(theme)
         self.bar.setAccessibleName(self.tr("Context used"))
         self.bar.setFixedWidth(56)
         self.count = Label(kind="small")

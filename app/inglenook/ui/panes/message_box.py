@@ -62,7 +62,7 @@ class MessageBox(QFrame):
         self.to_all = QCheckBox()
         self.to_all.setAccessibleName(self.tr("Send to all panes"))
         set_tooltip(self.to_all, self.to_all.accessibleName())
-        self.meter = ContextMeter()
+        self.meter = ContextMeter(theme)
         self.queue_button = FoldingButton(theme)
         self.queue_button.change(self.tr("Queue"), "clock", self.tr("Send when the reply ends"))
         self.button = FoldingButton(theme, "primary")

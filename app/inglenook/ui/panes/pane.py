@@ -16,19 +16,15 @@ from inglenook.ui.calls.tools_button import ToolsButton
 from inglenook.ui.documents.attachment_tray import AttachmentTray
 from inglenook.ui.documents.passage_popup import show_source
 from inglenook.ui.images.display import ImageDisplay
-from inglenook.ui.panes.composer import Composer
 from inglenook.ui.panes.destinations import destinations, tools_warning, warning
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
 from inglenook.ui.panes.message_actions import MessageActions
 from inglenook.ui.panes.message_box import MessageBox
-from inglenook.ui.panes.pane_footer import PaneFooter
-from inglenook.ui.panes.send_preparer import SendPreparer
+from inglenook.ui.panes.pane_input import PaneInput
 from inglenook.ui.panes.welcome import WelcomeView
 from inglenook.ui.transcript.clipboard import copy_message
 from inglenook.ui.transcript.view import Action, Transcript
-from inglenook.ui.widgets.controls import set_kind
-from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -57,13 +53,9 @@ class Pane(QWidget):
         self.transcript.images = ImageDisplay(shell)
         self.welcome = WelcomeView(shell)
         self.find_bar = FindBar(shell.theme, self.transcript)
-        self._own = self._composer = Composer(shell, self._lacks_model)
-        self._tools = ToolsButton(shell, conversation)
-        self._own.box.take_tools(self._tools)
-        self.footer: PaneFooter | None = None
-        """Takes the place of the pane's own box while the panes share one."""
+        self.input = PaneInput(shell, conversation, self._lacks_model)
         self.requests = MessageActions(shell, self.header.picker, self)
-        self.preparer = SendPreparer(shell, conversation, self)
+        self.preparer = self.input.preparer
         self._arrange()
         self._connect()
         follow(self, shell.services.settings, self._apply_settings)
@@ -77,15 +69,15 @@ class Pane(QWidget):
     @property
     def box(self) -> MessageBox:
         """The box that writes to this pane: its own, or the one that the panes share."""
-        return self._composer.box
+        return self.input.composer.box
 
     @property
     def tray(self) -> AttachmentTray:
-        return self._composer.tray
+        return self.input.composer.tray
 
     @property
     def tools(self) -> ToolsButton:
-        return self.footer.tools if self.footer else self._tools
+        return self.input.tools
 
     def open(self, conversation: Conversation) -> None:
         if conversation is not self.conversation:
@@ -98,35 +90,7 @@ class Pane(QWidget):
     def leave(self) -> None:
         """Stop watching the chat, before the pane is deleted. A reply in progress goes on."""
         self._watching.close()
-        self._own.leave()
         self.preparer.stop()
-
-    def share_box(self, shared: Composer, active: bool) -> None:
-        if not self.footer:
-            self._own.leave()
-            self._composer, self.footer = shared, PaneFooter(self._shell, self.conversation)
-            self._column.addWidget(self.footer)
-            self.footer.show_chat(self.conversation)
-            self.footer.tools.touched.connect(self._touch)
-            self.footer.stop.clicked.connect(self.stop)
-            self.footer.keep.clicked.connect(self._keep)
-            self.preparer.counted.connect(self.footer.show_usage)
-            self.preparer.catch_up_soon()
-            shared.box.setFocus()
-            self._own.hide()
-        set_kind(self.footer, "chosen" if active else "")
-
-    def use_own_box(self) -> None:
-        if footer := self.footer:
-            self._composer, self.footer = self._own, None
-            self._own.watch(self.conversation, [self.conversation])
-            self._own.box.to_all.setChecked(False)
-            self._own.show()
-            footer.hide()
-            footer.deleteLater()
-
-    def show_split(self, split: bool) -> None:
-        self._own.box.show_split(split)
 
     def show_destinations(self, _: object = None) -> None:
         """Name every other computer that Send would reach, through this pane's model or others."""
@@ -175,14 +139,14 @@ class Pane(QWidget):
             self._shell.notice.tell(self.tr("The reply is copied."))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._own.queue.fit_within(self.height())
+        self.input.own.queue.fit_within(self.height())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if not self.isAncestorOf(self.window().focusWidget()):
             self._touch()
 
     def _connect(self) -> None:
-        own = self._own
+        own = self.input.own
         self.header.pressed.connect(self._touch)
         self.find_bar.closed.connect(self._focus_box)
         self.requests.forked.connect(self.open)
@@ -192,21 +156,17 @@ class Pane(QWidget):
         self.transcript.editing.connect(self._keep_edit)
         self.transcript.opened.connect(self._show_source)
         self.transcript.quoted.connect(self._quote)
-        self._tools.touched.connect(self._touch)
-        own.typed.connect(self.preparer.typed)
+        self.input.touched.connect(self._touch)
+        self.input.stop_requested.connect(self.stop)
         own.sent.connect(self.transcript.scroll_to_end)
         own.edit_requested.connect(self.edit_last)
-        own.box.fitted.connect(self._tools.show_words)
-        own.box.stop_requested.connect(self.stop)
         own.box.page_requested.connect(self.scroll_page)
         own.box.to_all.clicked.connect(self._ask_for_all)
         own.tray.sight.chosen.connect(self.choose_model)
-        self.preparer.counted.connect(own.box.show_usage)
-        self.preparer.counted.connect(own.tray.show_usage)
 
     def _arrange(self) -> None:
         self._body = QStackedLayout()
-        column = self._column = QVBoxLayout(self)
+        column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addWidget(self.header)
@@ -214,7 +174,7 @@ class Pane(QWidget):
         column.addLayout(self._body, 1)
         self._body.addWidget(self.welcome)
         self._body.addWidget(self.transcript)
-        column.addWidget(self._own)
+        column.addWidget(self.input)
         self.find_bar.hide()
         self.setMinimumWidth(200)
         for body in (self.welcome, self.transcript):
@@ -228,13 +188,8 @@ class Pane(QWidget):
         self._watching.callback(conversation.state.watch(self._show_branch, self._show_message))
         self._watching.callback(conversation.chat.listen(self._show_chat))
         self._watching.callback(conversation.activity.listen(self._show_activity))
-        self._watching.callback(
-            conversation.summaries.changes.listen(lambda _: self.preparer.catch_up_soon())
-        )
-        if not self.footer:
-            self._own.watch(conversation, [conversation])
+        self.input.watch(conversation, self._watching)
         self.transcript.kept_edits = conversation.chat.value.edits
-        self.preparer.switch_to(conversation)
         self._show_branch()
         self._show_activity(conversation.activity.value)
         self._show_chat(None)
@@ -252,8 +207,6 @@ class Pane(QWidget):
         self.transcript.update_message(message, self.conversation.activity.value)
 
     def _show_activity(self, activity: Activity | None) -> None:
-        if self.footer:
-            self.footer.show_chat(self.conversation)
         self.transcript.set_busy(activity is not None)
         if activity and self.conversation.branch:
             self._show_message(self.conversation.branch[-1])
@@ -263,13 +216,9 @@ class Pane(QWidget):
     def _show_chat(self, _: object) -> None:
         self.header.show_title(self.conversation.chat.value.title)
         self._show_project(None)
-        self._tools.show_chat(self.conversation)
-        if self.footer:
-            self.footer.show_chat(self.conversation)
         self.header.picker.show_model(self.conversation.model)
         self.transcript.kept_edits = self.conversation.chat.value.edits
         self.show_destinations()
-        self.preparer.catch_up_soon()
         self.changed.emit()
 
     def _show_project(self, _: object) -> None:
@@ -309,10 +258,6 @@ class Pane(QWidget):
 
     def _ask_for_all(self) -> None:
         self.to_all_requested.emit(self)
-
-    def _keep(self) -> None:
-        self._touch()
-        self._shell.actions[Command.KEEP_PANE].trigger()
 
     def _quote(self, quote: str) -> None:
         self.box.add_paragraph(quote + "\n")

@@ -23,7 +23,7 @@ class PaneFooter(QFrame):
         super().__init__()
         self.setObjectName("paneFooter")
         self.tools = ToolsButton(shell, conversation)
-        self.meter = ContextMeter()
+        self.meter = ContextMeter(shell.theme)
         self.stop = FoldingButton(shell.theme)
         self.stop.change(self.tr("Stop"), "stop-fill", self.tr("Stop this reply"))
         self.keep = FoldingButton(shell.theme)

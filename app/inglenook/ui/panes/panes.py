@@ -181,7 +181,7 @@ class Panes(QWidget):
 
     def _count_changed(self) -> None:
         for pane in self.all:
-            pane.show_split(len(self.all) > 1)
+            pane.input.own.box.show_split(len(self.all) > 1)
         self.grid.show_panes(self.all)
         if self.comparison:  # Adding the box anew puts it after a new pane in the tab order.
             self.comparison.composer.box.editor.clearFocus()

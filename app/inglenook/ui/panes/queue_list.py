@@ -125,8 +125,8 @@ class QueueList(QWidget):
         self._show_heading(len(messages), len(held))
         self.setVisible(bool(messages))
         self._fit()
-        if messages and self.heading.text() != was:
-            announce(self, self.heading.text())
+        if was != (now := self.heading.text() if messages else ""):
+            announce(self.window(), now or self.tr("Nothing is queued"))
 
     def _show_heading(self, count: int, held: int) -> None:
         if held:
@@ -199,9 +199,10 @@ class QueueList(QWidget):
 
 
 async def _remove(shell: Shell, chats: list[Conversation], message: str) -> None:
-    put_back = [await chat.queue.remove(message) for chat in chats]
+    # Holding on to the chats keeps them open for as long as Undo is on offer.
+    put_back = {chat: await chat.queue.remove(message) for chat in chats}
     words, undo = (shell.notice.tr(each) for each in ("The queued message is removed.", "Undo"))
-    shell.notice.tell(words, undo, lambda: [each() for each in put_back])
+    shell.notice.tell(words, undo, lambda: [each() for each in put_back.values()])
 
 
 async def _resume(chats: list[Conversation]) -> None:
