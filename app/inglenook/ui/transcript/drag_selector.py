@@ -36,6 +36,11 @@ class DragSelector(QObject):
         self._timer.timeout.connect(self._scroll)
         area.viewport().installEventFilter(self)
 
+    @property
+    def is_selecting(self) -> bool:
+        """False for a mere click on blank space."""
+        return self.pressed is not None and (self._in_text or self._anchor is not None)
+
     def watch(self, text: MessageText) -> None:
         text.viewport().installEventFilter(self)
 
@@ -109,6 +114,9 @@ class DragSelector(QObject):
 
     def _scroll(self) -> None:
         """Also follows the wheel, which moves the text under a pointer that is at rest."""
+        if not QApplication.mouseButtons() & Qt.MouseButton.LeftButton:
+            self.stop()  # The release went elsewhere, as when the pressed widget was hidden.
+            return
         bar = self._area.verticalScrollBar()
         bar.setValue(bar.value() + self._beyond())
         if (place := self._place_at(self._pointer)) and place.text:

@@ -20,7 +20,7 @@ from inglenook.ui.transcript.document_writer import FOLD_LINK, DocumentWriter
 from inglenook.ui.transcript.find import match_spans
 from inglenook.ui.transcript.formats import TextFormats
 from inglenook.ui.transcript.formulas import typeset_later
-from inglenook.ui.transcript.selection import selected_text
+from inglenook.ui.transcript.selection import text_under
 from inglenook.ui.transcript.text_canvas import TextCanvas
 from inglenook.ui.widgets.row_delegate import utf16_length
 
@@ -76,7 +76,7 @@ class MessageText(TextCanvas):
         self._write(0 if self._plain else self._parse())
 
     @property
-    def source(self) -> str:
+    def full_text(self) -> str:
         """The text that it was given, which is Markdown unless `is_typed`."""
         return self._text
 
@@ -278,8 +278,7 @@ class MessageText(TextCanvas):
         return data
 
     def selected_text(self) -> str:
-        cursor = self.textCursor()
-        return selected_text(self.writer, cursor.selectionStart(), cursor.selectionEnd())
+        return text_under(self.writer, self.textCursor())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

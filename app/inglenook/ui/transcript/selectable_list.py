@@ -115,7 +115,7 @@ class SelectableMessageList(VirtualMessageList):
 
     def _may_follow(self) -> bool:
         """Scrolling would move the text under a drag."""
-        return self._drag.pressed is None
+        return not self._drag.is_selecting
 
     def _set_ids(self, ids: list[str], anchor: int | None) -> None:
         super()._set_ids(ids, anchor)

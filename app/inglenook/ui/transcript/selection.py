@@ -6,9 +6,10 @@ The plain text has formulas as TeX, split lines rejoined, and tabs between cells
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import groupby
+from typing import cast
 
 from msgspec.structs import replace
-from PySide6.QtGui import QTextBlock, QTextCharFormat
+from PySide6.QtGui import QTextBlock, QTextCharFormat, QTextCursor
 
 from inglenook.chats.markdown import is_safe_link
 from inglenook.chats.markdown.rows import Row, Span, Spans
@@ -16,6 +17,32 @@ from inglenook.chats.markdown.syntax_colours import is_language
 from inglenook.transfer.pasted_html import inline_html, pasted_html
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import EXPONENT, TEX
+
+
+def text_under(writer: DocumentWriter, cursor: QTextCursor) -> str:
+    if not cursor.hasComplexSelection():
+        return selected_text(writer, cursor.selectionStart(), cursor.selectionEnd())
+    table = cursor.currentTable()
+    top, height, left, width = _rectangle(cursor)
+
+    def cell_text(row: int, column: int) -> str:
+        block = table.cellAt(row, column).firstCursorPosition().block()
+        return "".join(_runs(block, 0, block.length())).replace("\u2028", "\n")
+
+    return "\n".join(
+        "\t".join(cell_text(row, column) for column in range(left, left + width))
+        for row in range(top, top + height)
+    )
+
+
+def html_under(writer: DocumentWriter, cursor: QTextCursor) -> str:
+    if cursor.hasComplexSelection():
+        return pasted_html(_selected_cells(writer, cursor))
+    rows = _selected_rows(writer, cursor.selectionStart(), cursor.selectionEnd())
+    # Words from within one line or one cell are pasted as words, with no block around them.
+    if len(rows) == 1 and (rows[0].cells or rows[0].kind in ("text", "footnote")):
+        return inline_html([Row("text", sum(rows[0].cells, rows[0].spans))])
+    return pasted_html(rows)
 
 
 def selected_text(writer: DocumentWriter, start: int, end: int) -> str:
@@ -33,15 +60,20 @@ def selected_text(writer: DocumentWriter, start: int, end: int) -> str:
     return "".join(parts).replace("\u2028", "\n")
 
 
-def selected_html(writer: DocumentWriter, start: int, end: int) -> str:
-    rows = _selected_rows(writer, start, end)
-    if len(rows) != 1:
-        return pasted_html(rows)
-    # Words from within one line or one cell are pasted as words, with no block around them.
-    row, filled = rows[0], [cell for cell in rows[0].cells if cell]
-    if row.kind in ("text", "footnote") or len(filled) == 1:
-        return inline_html([Row("text", filled[0] if filled else row.spans)])
-    return pasted_html(rows)
+def _rectangle(cursor: QTextCursor) -> tuple[int, int, int, int]:
+    """The top, height, left and width of the cells between a drag's two ends in a table."""
+    return cast(tuple[int, int, int, int], cursor.selectedTableCells())
+
+
+def _selected_cells(writer: DocumentWriter, cursor: QTextCursor) -> list[Row]:
+    top, height, left, width = _rectangle(cursor)
+    corner = cursor.currentTable().cellAt(top, 0).firstPosition()
+    first = bisect_left(writer.blocks, corner, key=QTextBlock.position)
+    columns = slice(left, left + width)
+    return [
+        replace(row, cells=row.cells[columns], alignments=row.alignments[columns])
+        for row in writer.rows[first : first + height]
+    ]
 
 
 def _selected_rows(writer: DocumentWriter, start: int, end: int) -> list[Row]:

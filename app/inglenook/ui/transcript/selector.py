@@ -16,7 +16,7 @@ from inglenook.chats.records import Message
 from inglenook.ui.transcript.clipboard import Excerpt, speaker, whole
 from inglenook.ui.transcript.message import MessageView
 from inglenook.ui.transcript.message_text import MessageText
-from inglenook.ui.transcript.selection import selected_html
+from inglenook.ui.transcript.selection import html_under
 
 BEFORE, AFTER = -1, 1
 
@@ -60,7 +60,7 @@ def end_of(text: MessageText) -> int:
 
 
 def shown_texts(view: MessageView) -> list[MessageText]:
-    return [text for text in view.texts if text.isVisibleTo(view) and text.source]
+    return [text for text in view.texts if text.isVisibleTo(view) and text.full_text]
 
 
 def place_at(view: MessageView, point: QPoint) -> Place:
@@ -114,8 +114,8 @@ class Selector:
         self._span, self._caret = None, caret
         for view in self._area.views.values():
             for text in view.texts:
-                if text.textCursor().hasSelection():
-                    _select(text, 0, 0)
+                # The cursor stays where it is, since a third click selects the cursor's paragraph.
+                _select(text, position := text.textCursor().position(), position)
 
     def select(self, anchor: Place, moving: Place) -> None:
         self._span, self._caret = (anchor, moving), anchor
@@ -166,17 +166,17 @@ class Selector:
             if message.role == "user" and (through or (across and is_whole)):
                 yield whole(message)
             elif is_whole and (across or not text.is_drawn):
-                yield Excerpt(text.source, is_typed=text.is_typed)
+                yield Excerpt(text.full_text, is_typed=text.is_typed)
             elif text.is_typed:
                 yield Excerpt(text.selected_text(), is_typed=True)
             else:
-                yield Excerpt(text.selected_text(), selected_html(text.writer, start, end))
+                yield Excerpt(text.selected_text(), html_under(text.writer, cursor))
 
     def _covers(self, message: Message) -> bool:
         if not self._span:
             return False
         first, last = sorted(map(self._order, self._span))
-        return first < (self._area.index_of(message.id), 0) < last
+        return first < (self._area.index_of(message.id) or 0, 0, 0, 0) < last
 
     def _share(self, view: MessageView, text: MessageText) -> tuple[int, int | None] | None:
         """The start and end of what is selected in a text. The end is None if it lies beyond."""
