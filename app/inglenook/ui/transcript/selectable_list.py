@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import (
-    QAccessible,
-    QAccessibleAnnouncementEvent,
     QClipboard,
     QContextMenuEvent,
     QGuiApplication,
@@ -33,6 +31,7 @@ from inglenook.ui.transcript.selector import (
     shown_texts,
 )
 from inglenook.ui.transcript.virtual_list import VirtualMessageList
+from inglenook.ui.widgets.announcing import announce
 
 _Key, _Move = QKeySequence.StandardKey, QTextCursor.MoveOperation
 _MOVES = {
@@ -76,7 +75,7 @@ class SelectableMessageList(VirtualMessageList):
         if self._ids:
             self._selector.select(self._edge(0, BEFORE), self._edge(len(self._ids) - 1, AFTER))
             self._offer_selection()
-            self._announce(self.tr("The whole chat is selected."))
+            announce(self, self.tr("The whole chat is selected."))
 
     def copy_selection(self) -> None:
         if excerpts := self._selector.excerpts():
@@ -91,9 +90,6 @@ class SelectableMessageList(VirtualMessageList):
         board = QGuiApplication.clipboard()
         if board.supportsSelection() and (excerpts := self._selector.excerpts()):
             board.setText(clipboard.text_of(excerpts), QClipboard.Mode.Selection)
-
-    def _announce(self, words: str) -> None:
-        QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, words))
 
     def _add_selection_items(self, menu: QMenu) -> None:
         items: list[tuple[str, str, Callable[[], None]]] = []
@@ -178,7 +174,7 @@ class SelectableMessageList(VirtualMessageList):
         else:
             self._bring_into_view(index)
             count = abs(index - self._indexes[ends[0].message]) + 1
-            self._announce(self.tr("Messages selected: {}").format(count * (moving != ends[0])))
+            announce(self, self.tr("Messages selected: {}").format(count * (moving != ends[0])))
 
     def _moved(self, place: Place, move: QTextCursor.MoveOperation, side: int) -> Place:
         """An end that is in a text moves as a cursor does, and any other by whole messages."""
