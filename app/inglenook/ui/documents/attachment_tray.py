@@ -7,7 +7,6 @@ from pathlib import Path
 
 from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtWidgets import (
-    QBoxLayout,
     QCheckBox,
     QFileDialog,
     QHBoxLayout,
@@ -34,11 +33,11 @@ from inglenook.ui.images.sight_notice import SightNotice
 from inglenook.ui.images.thumbnails import ThumbnailFlow, images_in
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
 from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
 
 MOST_REFUSALS = 3
-NARROW = 420
 THUMBNAIL_HEIGHT = 64
 
 
@@ -84,7 +83,7 @@ class AttachmentTray(QWidget):
         self._reading = self._row(self._name, self._bar, cancel, None)
         self._refused = self._row(self._refusals, dismiss)
         self._column.addWidget(self._how)
-        self._choice = self._row(self._read_all, self._offer, None)
+        self._choice = self._row(self._read_all, self._offer, None, wrap=True)
         self._offer.follow_library()
         self.button.clicked.connect(self._offer_choice)
         self._thumbnails.removed.connect(self._remove_image)
@@ -126,16 +125,9 @@ class AttachmentTray(QWidget):
         self._show_choice(usage.files_too_long > 0)
         self.sight.refresh()  # By now, a long chat's older messages have been read too.
 
-    def resizeEvent(self, event: object) -> None:
-        directions = QBoxLayout.Direction
-        if isinstance(row := self._choice.layout(), QBoxLayout):
-            row.setDirection(
-                directions.TopToBottom if self.width() < NARROW else directions.LeftToRight
-            )
-
-    def _row(self, *widgets: QWidget | None) -> QWidget:
+    def _row(self, *widgets: QWidget | None, wrap: bool = False) -> QWidget:
         holder = QWidget()
-        row = QHBoxLayout(holder)
+        row = WrappingRow(holder) if wrap else QHBoxLayout(holder)
         row.setContentsMargins(2, 0, 0, 0)
         row.setSpacing(8)
         for widget in widgets:

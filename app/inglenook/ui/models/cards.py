@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QLayout, QScrollArea, QVBoxLayout, QWidget
 
 from inglenook.ui.widgets.controls import (
     Button,
@@ -37,7 +37,7 @@ class ItemCard(QFrame):
         for label in (self.detail, self.note):
             label.setMinimumWidth(1)  # Otherwise one long word would widen the page.
         self.bar = ThinProgress()
-        heading, second = QHBoxLayout(), WrappingRow()
+        heading, second = WrappingRow(), WrappingRow()
         heading.setSpacing(8)
         heading.addWidget(self.title)
         heading.addWidget(self.tag)

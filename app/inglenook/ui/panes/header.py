@@ -22,7 +22,7 @@ IN_MENU = (
     *(Command.CHAT_SETTINGS, Command.INSPECT, Command.FIND),
     *(Command.EXPORT_MARKDOWN, Command.EXPORT_HTML, Command.EXPORT_JSON, Command.EXPORT_PDF),
     *(Command.RENAME, Command.PIN, Command.MOVE, Command.ARCHIVE, Command.DELETE),
-    *(Command.SPLIT, Command.CLOSE_PANE),
+    *(Command.SPLIT, Command.COMPARE, Command.KEEP_PANE, Command.CLOSE_PANE),
 )
 
 
@@ -40,7 +40,7 @@ class PaneHeader(QFrame):
         self._project_name, self._is_archived = "", False
         self.picker = ModelPicker(shell)
         self.title = ElidedLabel(kind="small")
-        self.title.setContentsMargins(2, 0, 8, 0)
+        self.title.setContentsMargins(8, 0, 8, 0)
         self.project = Button("", "quiet")
         self.project.setObjectName("smallLink")
         self.project.clicked.connect(partial(self._run, Command.PROJECT))

@@ -33,7 +33,7 @@ class ButtonRows(QWidget):
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 12, 0, 0)
         self._column.setSpacing(10)
-        self._column.addWidget(Label(heading, "heading"))
+        self._column.addWidget(Label(heading, "heading", wrap=True))
 
     def fill(self, rows: Sequence[ButtonRow]) -> None:
         for old in self._rows:
@@ -78,7 +78,7 @@ class ImportPage(ScrollingColumn):
         self.reasons.setAccessibleName(self.tr("Skipped chats"))
         self.nearby = ButtonRows(self.tr("On this computer"), self.tr("Import"), self)
         self.past = ButtonRows(self.tr("Earlier imports"), self.tr("Undo"), self)
-        self.column.addWidget(Label(self.tr("Import chats"), "title"))
+        self.column.addWidget(Label(self.tr("Import chats"), "title", wrap=True))
         self.column.addWidget(Label(about, "dim", wrap=True))
         self.column.addLayout(buttons)
         for part in (self.card, self.reasons, self.nearby, self.past):

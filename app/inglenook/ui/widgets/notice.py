@@ -40,6 +40,7 @@ class Notice(QFrame):
         close.clicked.connect(self.hide)
         self.button.clicked.connect(self._press)
         parent.installEventFilter(self)
+        theme.changed.connect(self._place, Qt.ConnectionType.QueuedConnection)
         self.hide()
 
     def tell(self, text: str, button: str = "", answer: Callable[[], object] | None = None) -> None:
