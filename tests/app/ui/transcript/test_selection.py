@@ -298,3 +298,19 @@ def test_the_copy_button_gives_markdown_and_html_with_no_colours(transcript, the
     assert " ".join(sorted(tags)) == "a blockquote br code h1 li ol p pre strong table td th tr ul"
     assert "$x&lt;y$" in html()
     assert not any(word in html() for word in ("color", "class=", 'href="java'))
+
+
+async def test_in_the_window_a_copy_pastes_and_quotes_into_the_message_box(launch, qtbot):
+    async with launch() as user:
+        await user.ask("Hi **there**")
+        transcript, box = user.pane.transcript, user.pane.box.editor
+        answer = user.pane.conversation.branch[-1].text
+        user.press("Ctrl+Shift+C")
+        assert QApplication.clipboard().text() == answer
+        assert html().startswith("<p ")
+        qtbot.mouseClick(transcript.viewport(), LEFT, pos=QPoint(2, 2))
+        user.press("Ctrl+A", "Ctrl+C", "Ctrl+V")
+        assert box.text() == f"You:\n\nHi **there**\n\nfirst:\n\n{answer}"
+        box.clear()
+        choose(transcript.viewport(), QPoint(2, 2), "Quote in your message")
+        assert box.text().startswith("> You:\n>\n> Hi **there**\n")
