@@ -67,7 +67,7 @@ class ApprovalCard(OptionalPart):
         spoken = f"{self._question.text()} {self._place.text()}. {arguments[:SPOKEN_CHARACTERS]}"
         self.setAccessibleName(self._question.text())
         for button in self.buttons:
-            button.setAccessibleDescription(spoken)
+            button.setAccessibleDescription(arguments[:SPOKEN_CHARACTERS])
             button.setDown(False)  # A press that began on the last call's card must not count.
         words = self.tr("{}. Press {} to answer.").format(spoken, Command.ANSWER_CALL.shortcut)
         announce(self, words)

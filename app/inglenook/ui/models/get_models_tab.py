@@ -20,7 +20,13 @@ from inglenook.ui.models.model_list import ModelList, ModelRow
 from inglenook.ui.models.token_card import TokenCard, open_page
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import ScrollingColumn
-from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton
+from inglenook.ui.widgets.controls import (
+    Button,
+    ElidedLabel,
+    IconButton,
+    add_clear_button,
+    add_search_icon,
+)
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
 
@@ -57,12 +63,11 @@ class GetModelsTab(ScrollingColumn):
 
     def _build(self) -> None:
         theme = self._shell.theme
-        self.search = QLineEdit(clearButtonEnabled=True, maxLength=500)
+        self.search = QLineEdit(maxLength=500)
         self.search.setPlaceholderText(self.tr("Search Hugging Face, or paste a name or link"))
         self.search.setAccessibleName(self.search.placeholderText())
-        self.search.addAction(
-            theme.icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition
-        )
+        add_clear_button(self.search)
+        add_search_icon(self.search, theme)
         self.downloads = CardList[DownloadCard]()
         self.back = IconButton(theme, "arrow-left", self.tr("Back"))
         self.heading = ElidedLabel(kind="dim")

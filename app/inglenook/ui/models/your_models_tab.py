@@ -14,7 +14,7 @@ from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.model_list import ModelList, ModelRow
 from inglenook.ui.widgets.columns import ScrollingColumn
-from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.controls import Button, Label, add_clear_button
 from inglenook.ui.window.shell import Shell, follow
 
 
@@ -51,7 +51,8 @@ class YourModelsTab(ScrollingColumn):
         self.advice = ItemCard()
         self.advice.add_button(self.tr("See suggestions"), self.suggestions_wanted.emit, "primary")
         self.loaded = CardList[LoadedCard](self.tr("Loaded"))
-        self.filter = QLineEdit(placeholderText=self.tr("Filter"), clearButtonEnabled=True)
+        self.filter = QLineEdit(placeholderText=self.tr("Filter"))
+        add_clear_button(self.filter)
         self.filter.setAccessibleName(self.tr("Filter your models"))
         self.add_file, self.add_folder = (
             Button(self.tr("Add file…")),

@@ -16,7 +16,7 @@ from inglenook.ui.settings.section import SettingsSection, line_edit
 from inglenook.ui.settings.server_section import ServerSection
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import PAGE_WIDTH, ScrollingColumn, centred
-from inglenook.ui.widgets.controls import Label
+from inglenook.ui.widgets.controls import Label, add_search_icon
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
 
@@ -34,9 +34,7 @@ class SettingsPage(QWidget):
         super().__init__()
         self._shell = shell
         self.search = line_edit(self.tr("Search settings"))
-        self.search.addAction(
-            shell.theme.icon("magnifying-glass"), self.search.ActionPosition.LeadingPosition
-        )
+        add_search_icon(self.search, shell.theme)
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
         self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self.tabs.setAccessibleName(self.tr("Sections of the settings"))

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem
 from inglenook.chats.records import SearchHit
 from inglenook.chats.store.search import ChatHits, SearchScope
 from inglenook.ui.widgets.announcing import announce
+from inglenook.ui.widgets.controls import add_search_icon
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 from inglenook.ui.widgets.screen_reader import report_current_row
 from inglenook.ui.window.shell import Shell, follow
@@ -56,7 +57,7 @@ class ChatSearch(QLineEdit):
         self.scope.setAccessibleName(self.tr("Where to search"))
         self.scope.setMinimumWidth(1)
         self.scope.activated.connect(lambda: self.narrow(self.scope.currentData()))
-        self.addAction(shell.theme.icon("magnifying-glass"), self.ActionPosition.LeadingPosition)
+        add_search_icon(self, shell.theme)
         self._clear = self.addAction(shell.theme.icon("x"), self.ActionPosition.TrailingPosition)
         self._clear.setText(self.tr("Clear"))
         self._clear.setVisible(False)

@@ -8,6 +8,8 @@ from PySide6.QtWidgets import QWidget
 
 from inglenook.ui.widgets.screen_reader import set_role
 
+SETTLE_MS = 700
+
 
 def announce(source: QWidget, words: str) -> None:
     if not (words and QAccessible.isActive()):
@@ -33,16 +35,15 @@ class _Notification(QObject):
         self._widget.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._widget.setGeometry(0, 0, 1, 1)
         self._waiting: list[str] = []
-        # Orca reads the name some time after the event, so words that come together are joined.
-        # The delay also lets a change of focus come first, which would otherwise cut them off.
-        self._soon = QTimer(self, singleShot=True, interval=300)
+        # Orca drops notifications while it is behind with events, as just after a message is drawn.
+        # So wait, which also lets a change of focus come first, and joins words that come together.
+        self._soon = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._soon.timeout.connect(self._speak)
 
     def say(self, words: str) -> None:
         if words not in self._waiting:
             self._waiting.append(words)
-        if not self._soon.isActive():
-            self._soon.start()
+        self._soon.start()
 
     def _speak(self) -> None:
         self._widget.hide()

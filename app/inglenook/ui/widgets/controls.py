@@ -7,6 +7,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QLabel,
+    QLineEdit,
     QProgressBar,
     QPushButton,
     QSizePolicy,
@@ -21,13 +22,15 @@ LabelKind = Literal["", "title", "heading", "dim", "small", "error"]
 
 
 def set_tooltip(widget: QWidget, text: str) -> None:
-    """Set a plain-text tooltip. It is sent as escaped HTML, or Qt would guess its format."""
+    """Set a plain-text tooltip. It is sent as escaped HTML if it must wrap or looks like HTML."""
+    as_html = len(text) > 60 or "<" in text or "&" in text
     # A widget with no description is described by its tooltip, whose tags would be read aloud.
     if widget.accessibleDescription() in ("", widget.property("plainTip")):
-        widget.setAccessibleDescription(text)
+        widget.setAccessibleDescription(text if as_html else "")
     widget.setProperty("plainTip", text)
     spacing = "pre-wrap" if len(text) > 60 else "pre"
-    widget.setToolTip(text and f'<p style="white-space:{spacing}">{html.escape(text)}</p>')
+    rich = f'<p style="white-space:{spacing}">{html.escape(text)}</p>'
+    widget.setToolTip(rich if as_html else text)
 
 
 def set_kind(widget: QWidget, kind: str) -> None:
@@ -37,6 +40,18 @@ def set_kind(widget: QWidget, kind: str) -> None:
         widget.style().unpolish(widget)
         widget.style().polish(widget)
         widget.update()
+
+
+def add_search_icon(field: QLineEdit, theme: Theme) -> None:
+    """Qt makes a button of the icon, so it needs a name."""
+    icon = field.addAction(theme.icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition)
+    icon.setText(field.tr("Search"))
+
+
+def add_clear_button(field: QLineEdit) -> None:
+    """Qt's own button for clearing a field has no name."""
+    field.setClearButtonEnabled(True)
+    field.findChildren(QToolButton)[-1].setAccessibleName(field.tr("Clear"))
 
 
 class Label(QLabel):
