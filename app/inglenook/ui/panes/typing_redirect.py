@@ -1,9 +1,9 @@
-"""Sends typing and pastes to the message box, while the focus is on what takes no text."""
+"""Sends what is typed to the message box, while the focus is on something that takes no text."""
 
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt
-from PySide6.QtGui import QInputMethodEvent, QInputMethodQueryEvent, QKeyEvent, QKeySequence
+from PySide6.QtGui import QInputMethodEvent, QInputMethodQueryEvent, QKeyEvent
 from PySide6.QtWidgets import QApplication, QWidget
 from shiboken6 import isValid
 
@@ -37,14 +37,10 @@ class TypingRedirect(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent):
             unused = watched is self._area and event.type() == QEvent.Type.KeyPress
-            pastes = event.matches(QKeySequence.StandardKey.Paste)
-            if not (unused and (is_typing(event) or pastes)):
+            if not (unused and is_typing(event)):
                 return False
             self._editor().setFocus()
-            if pastes:
-                self._editor().paste()
-            else:
-                self._editor().insert_text(event.text())
+            self._editor().insert_text(event.text())
         elif isinstance(event, QInputMethodQueryEvent) and self._focused:
             self._answer(event, self._focused)
         elif isinstance(event, QInputMethodEvent):
