@@ -24,15 +24,10 @@ SLACK = 2
 
 def faults(window):
     """One line for each fault. Text that ends in an ellipsis by design is not one."""
-    found = []
-    for parent in [window, *window.findChildren(QWidget)]:
-        if not _is_laid_out(parent) or parent.window() is not window.window():
-            continue
-        children = [
-            child
-            for child in parent.children()
-            if isinstance(child, QWidget) and _is_laid_out(child) and not child.isWindow()
-        ]
+    found, parents = [], [window]
+    for parent in parents:
+        children = [*filter(_is_laid_out, parent.children())]
+        parents += children
         for child in children:
             if fault := _sticks_out(child, parent) or _text_cut(child):
                 found.append(f"{_name(child)} {fault}")
@@ -44,12 +39,11 @@ def faults(window):
     return found
 
 
-def _is_laid_out(widget):
-    """The transcript lays a message out only when it comes near the screen."""
-    message = widget
-    while message and not isinstance(message, MessageView):
-        message = message.parentWidget()
-    return widget.isVisible() and not (message and message.visibleRegion().isEmpty())
+def _is_laid_out(child):
+    if not isinstance(child, QWidget) or child.isWindow() or not child.isVisible():
+        return False
+    # The transcript lays a message out only when it comes near the screen.
+    return not (isinstance(child, MessageView) and child.visibleRegion().isEmpty())
 
 
 def _sticks_out(child, parent):

@@ -99,6 +99,19 @@ async def walk_chat(walk):
     walk.user.pane.find_bar.dismiss()
 
 
+async def walk_panes(walk, screens):
+    panes = walk.user.window.panes
+    for _ in range(3):
+        panes.split()
+    for screen in screens:
+        walk.use(*screen)
+        for _ in ("with one message box", "with one for each"):
+            await walk.run(Command.COMPARE)
+    for pane in panes.all[1:]:
+        panes.activate(pane)
+        panes.close_active()
+
+
 async def test_no_page_panel_or_pane_is_cut_off(launch, hub, tmp_path):
     add_scripted_models(MODEL)
     hub.repos[REPOSITORY] = {f"{MODEL}-{name}.gguf": gguf_bytes() for name in ("Q8_0", "Q4_K_M")}
@@ -120,19 +133,11 @@ async def test_no_page_panel_or_pane_is_cut_off(launch, hub, tmp_path):
         await user.send('call:helper__echo {"text": "Hi"}')
         await until(lambda: user.pane.findChildren(ApprovalCard))
         await user.drop(lease, on=user.pane.box.editor)
-        for screen in (720, 480, 100), (720, 480, 200):
-            walk.use(*screen)
+        for text_size, four_panes in (100, [(720, 480), (900, 700)]), (200, [(900, 700)]):
+            walk.use(720, 480, text_size)
             await walk_pages(walk, project)
             await walk_chat(walk)
-        for _ in range(3):
-            user.window.panes.split()
-        for screen in (900, 700, 200), (900, 700, 100), (720, 480, 100):
-            walk.use(*screen)
-            await walk.look("four panes")
-        user.window.shell.actions[Command.COMPARE].trigger()
-        for screen in (900, 700, 200), (720, 480, 100):
-            walk.use(*screen)
-            await walk.look("comparing")
+            await walk_panes(walk, [(*size, text_size) for size in four_panes])
         assert not walk.faults, "\n".join(walk.faults)
 
 
