@@ -154,15 +154,17 @@ class Conversation:
         edits = {key: each for key, each in self.chat.value.edits.items() if key != message}
         self.state.change(edits=edits if text is None else edits | {message: well_formed(text)})
 
-    async def edit(self, message: str, text: str) -> None:
-        """Put new text on a branch beside a message. An edited user message gets a new reply."""
+    async def edit(self, message: str, text: str, without: Sequence[Attachment] = ()) -> None:
+        """Put new text on a branch beside a message. An edited user message gets a new reply.
+
+        The new version has the old one's files, but for those in `without`.
+        """
         old = await self.state.find(message)
-        check_text(text, old.attachments)
+        files = tuple(file for file in old.attachments if file not in without)
+        check_text(text, files)
         self._stop_reply()
         self.keep_edit(message, None)
-        new = _new_message(
-            old.role, old.parent, text, pinned=old.pinned, attachments=old.attachments
-        )
+        new = _new_message(old.role, old.parent, text, pinned=old.pinned, attachments=files)
         if old.role == "user":
             answered = self.state.tree.chosen_child(old.id)
             self._write(new, self._new_reply(new.id, bool(answered and answered.read_all)))

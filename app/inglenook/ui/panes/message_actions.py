@@ -3,9 +3,11 @@
 from functools import partial
 from typing import assert_never
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Signal
+from shiboken6 import isValid
 
 from inglenook.chats.conversation import Conversation
+from inglenook.chats.deletions import Deletion
 from inglenook.ui.panels.context_section import agree_to_longer_context, offer_text
 from inglenook.ui.panes.model_picker import ModelPicker
 from inglenook.ui.transcript.view import Action
@@ -18,6 +20,8 @@ class MessageActions(QObject):
     show_summary = Signal()
     show_model = Signal(str)
     forked = Signal(Conversation)
+    restored = Signal(str)
+    """Emitted with the id of a deleted message that was put back."""
 
     def __init__(self, shell: Shell, picker: ModelPicker, parent: QObject) -> None:
         super().__init__(parent)
@@ -40,6 +44,10 @@ class MessageActions(QObject):
             case "pin":
                 pinned = any(each.pinned for each in conversation.branch if each.id == message)
                 start(conversation.state.pin(message, not pinned))
+            case "delete" | "delete_branch":
+                start(self._delete(conversation, message, action == "delete_branch"))
+            case "undo_delete":
+                self.undo(conversation)
             case "inspect":
                 self.inspect.emit(message)
             case "summary":
@@ -56,6 +64,29 @@ class MessageActions(QObject):
                 start(self._retry_on_cpu(conversation, message))
             case _:
                 assert_never(action)
+
+    def undo(self, conversation: Conversation) -> None:
+        """Put back what was deleted from the chat last, if anything was."""
+        if conversation.id in self._shell.services.chats.deletions.undoable.value:
+            self._shell.critical_tasks.start(self._undo(conversation))
+
+    async def _delete(self, conversation: Conversation, message: str, branch: bool) -> None:
+        deletion = await self._shell.services.chats.deletions.delete(conversation, message, branch)
+        if not conversation.branch:
+            self._shell.actions[Command.WRITE].trigger()
+        self._shell.notice.tell(
+            _told(deletion),
+            QCoreApplication.translate("MessageActions", "Undo"),
+            partial(self.undo, conversation),
+        )
+
+    async def _undo(self, conversation: Conversation) -> None:
+        message = await self._shell.services.chats.deletions.undo(conversation)
+        self._shell.notice.tell(
+            QCoreApplication.translate("MessageActions", "What you deleted is back.")
+        )
+        if isValid(self):  # The notice's Undo outlives a pane that was closed.
+            self.restored.emit(message)
 
     def _raise_context(self, model: str) -> None:
         connector = self._shell.services.models.ready(model)
@@ -76,3 +107,23 @@ class MessageActions(QObject):
         if model := (await conversation.state.path(message))[-1].model:
             await self._shell.services.models.use_cpu(model)
         await conversation.retry(message, model)
+
+
+def _told(deletion: Deletion) -> str:
+    count = len(deletion.messages)
+    words = [
+        QCoreApplication.translate("MessageActions", "{:,} messages are deleted.").format(count)
+        if count > 1
+        else QCoreApplication.translate("MessageActions", "The message is deleted.")
+    ]
+    if deletion.stopped and deletion.later:
+        words.append(
+            QCoreApplication.translate("MessageActions", "The reply that followed it was stopped.")
+        )
+    if any(each.summary and each.summary.edited for each in deletion.later.values()):
+        words.append(
+            QCoreApplication.translate(
+                "MessageActions", "The summary that you edited covered it, and is deleted too."
+            )
+        )
+    return " ".join(words)

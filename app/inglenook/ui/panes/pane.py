@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QStackedLayout, QVBoxLayout, QWidget
 from inglenook.chats.calls.step import Decision
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
-from inglenook.documents.records import SourcePassage
+from inglenook.documents.records import Attachment, SourcePassage
 from inglenook.settings import Settings
 from inglenook.ui.calls.tools_button import ToolsButton
 from inglenook.ui.documents.attachment_tray import AttachmentTray
@@ -150,6 +150,7 @@ class Pane(QWidget):
         self.header.pressed.connect(self._touch)
         self.find_bar.closed.connect(self._focus_box)
         self.requests.forked.connect(self.open)
+        self.requests.restored.connect(self.transcript.show_restored)
         self.transcript.requested.connect(self._request)
         self.transcript.decided.connect(self._decide)
         self.transcript.edited.connect(self._edit)
@@ -270,8 +271,8 @@ class Pane(QWidget):
     def _show_source(self, source: SourcePassage, corner: QPoint) -> None:
         self._opening.start(show_source(self.conversation, source, corner, self))
 
-    def _edit(self, message: str, text: str) -> None:
-        self._shell.critical_tasks.start(self.conversation.edit(message, text))
+    def _edit(self, message: str, text: str, without: list[Attachment]) -> None:
+        self._shell.critical_tasks.start(self.conversation.edit(message, text, without))
         self.box.setFocus()
 
     def _keep_edit(self, message: str, text: str | None) -> None:

@@ -110,9 +110,7 @@ class ServerSection(SettingsSection):
         self._add_row(
             self.fallback,
             self.tr("Fallback model"),
-            self.tr(
-                "It answers, in place of an error, when a client names a model that you lack."
-            ),
+            self.tr("It answers, in place of an error, when a client names a model that you lack."),
             self.tr("default unknown names alias"),
         )
 

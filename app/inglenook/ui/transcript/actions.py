@@ -187,6 +187,15 @@ MESSAGE_ACTIONS = (
         "elsewhere",
         while_busy=False,
     ),
+    MessageAction(QT_TR_NOOP("Delete message"), "trash", "delete", key="Del", group=9),
+    MessageAction(
+        QT_TR_NOOP("Delete branch: this and all below"),
+        "trash",
+        "delete_branch",
+        lambda display: not display.last,
+        key="Shift+Del",
+        group=9,
+    ),
 )
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from itertools import groupby
 from operator import attrgetter
 
+from msgspec.structs import replace
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QUrl, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
@@ -74,7 +75,7 @@ class MessageView(QWidget):
     """The signals mean the same as those of `MessagePart` and `Transcript`."""
 
     requested = Signal(str, str)
-    edited = Signal(str, str)
+    edited = Signal(str, str, object)
     editing = Signal(str, object)
     opened = Signal(object, QPoint)
     decided = Signal(str, str)
@@ -120,14 +121,7 @@ class MessageView(QWidget):
     def show_message(self, display: MessageDisplay) -> None:
         self.display = display
         self._show_steps()
-        for kind in (*ABOVE_STEPS, *BELOW_STEPS):
-            if kind.is_needed(display):
-                if kind not in self._optional:
-                    self._optional[kind] = kind(self._theme, self)
-                    self._add(self._optional[kind])
-                self._optional[kind].show_message(display)
-            elif kind in self._optional:
-                self._remove(self._optional.pop(kind))
+        self._show_optional()
         self._show_footer()
         self._show_send_key()
         if display.message.state != "writing":
@@ -212,7 +206,8 @@ class MessageView(QWidget):
         """Show the editor with `text` in it, and leave the focus where it is."""
         confirm = self.tr("Send") if self._mine else self.tr("Save")
         self._editor = MessageEditor(self._theme, text, confirm, self)
-        self._editor.may_be_empty = any(f.is_image for f in self.display.message.attachments)
+        self._editor.show_files(self.display.message.attachments)
+        self._editor.file_removed.connect(self._show_edited_files)
         self._show_send_key()
         self._add(self._editor)
         self._editor.box.textChanged.connect(self._report_edit)
@@ -220,6 +215,7 @@ class MessageView(QWidget):
         self._editor.abandoned.connect(self._close_editor)
         for view in self._text_steps():
             view.hide()
+        self._show_optional()
         self._show_footer()
         return self._editor
 
@@ -237,10 +233,11 @@ class MessageView(QWidget):
         message = self.display.message
         # The editor stays open until the new version replaces this view, so that the text is not
         # lost if the edit is refused.
-        if text == message.text and not self._mine:
+        removed = self._editor.removed if self._editor else []
+        if text == message.text and not (self._mine or removed):
             self._close_editor()
         else:
-            self.edited.emit(message.id, text)
+            self.edited.emit(message.id, text, removed)
 
     def _close_editor(self) -> None:
         for view in self._steps:
@@ -249,6 +246,7 @@ class MessageView(QWidget):
             self._remove(self._editor)
             self._editor = None
         self._report_edit()
+        self._show_optional()
         self._show_footer()
         self.toggled.emit()
 
@@ -270,6 +268,24 @@ class MessageView(QWidget):
             self._add(views[-1])
         for step, view in zip(steps, views, strict=True):
             view.show_step(step, streaming=view is views[-1] and self.display.streaming)
+
+    def _show_optional(self) -> None:
+        display = self.display
+        if self._editor:  # It lists the files itself. The images that are kept still show.
+            images = tuple(file for file in self._editor.files if file.is_image)
+            display = replace(display, message=replace(display.message, attachments=images))
+        for kind in (*ABOVE_STEPS, *BELOW_STEPS):
+            if kind.is_needed(display):
+                if kind not in self._optional:
+                    self._optional[kind] = kind(self._theme, self)
+                    self._add(self._optional[kind])
+                self._optional[kind].show_message(display)
+            elif kind in self._optional:
+                self._remove(self._optional.pop(kind))
+
+    def _show_edited_files(self) -> None:
+        self._show_optional()
+        self.toggled.emit()
 
     def _add(self, part: MessagePart) -> None:
         part.grown.connect(self.grown)

@@ -1,14 +1,18 @@
 """The editor that takes the place of a message's text while the user changes it."""
 
 import sys
+from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
+from inglenook.documents.records import Attachment
+from inglenook.ui.documents.chips import Chip, ChipFlow
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.parts import MessagePart
-from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.controls import Button, Label, set_tooltip
 from inglenook.ui.widgets.editor import Editor
 
 
@@ -17,6 +21,7 @@ class MessageEditor(MessagePart):
 
     confirmed = Signal(str)
     abandoned = Signal()
+    file_removed = Signal()
 
     def __init__(self, theme: Theme, text: str, confirm: str, parent: QWidget) -> None:
         super().__init__(theme, parent)
@@ -24,6 +29,11 @@ class MessageEditor(MessagePart):
         self.may_be_empty = False
         """True for a message with an image, which needs no text."""
         self.box = Editor(self)
+        self.files: list[Attachment] = []
+        """The files that the edited message is to keep."""
+        self.removed: list[Attachment] = []
+        self._chips = ChipFlow(self)
+        self._chips.hide()
         self.box.setAccessibleName(self.tr("Edit the message"))
         self.box.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.box.set_text(text)
@@ -49,10 +59,19 @@ class MessageEditor(MessagePart):
         buttons.addWidget(self._confirm)
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 10, 10, 10)
+        column.addWidget(self._chips)
         column.addWidget(self.box)
         column.addWidget(self._refusal)
         column.addWidget(self._keys)
         column.addLayout(buttons)
+
+    def show_files(self, files: Sequence[Attachment]) -> None:
+        """List the message's files, each as a button that takes it off."""
+        self.files = list(files)
+        self.may_be_empty = any(file.is_image for file in files)
+        self._chips.show_chips([partial(self._chip, file) for file in files])
+        self._chips.setVisible(bool(files))
+        self._check()
 
     def show_send_key(self, enter_sends: bool, note: str = "") -> None:
         """Confirm with Enter, or else with Ctrl+Enter, and say so, followed by `note`."""
@@ -80,6 +99,21 @@ class MessageEditor(MessagePart):
         if event.type() == QEvent.Type.KeyPress:
             self.abandoned.emit()
         return True
+
+    def _chip(self, file: Attachment) -> Chip:
+        chip, words = Chip(file.name, "  ×"), self.tr("Remove {}").format(file.name)
+        chip.setAccessibleName(words)
+        set_tooltip(chip, words)
+        chip.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # `Transcript` handles Tab itself.
+        chip.setProperty("at", self.files.index(file))
+        chip.clicked.connect(self._remove_file)
+        return chip
+
+    def _remove_file(self) -> None:
+        self.removed.append(self.files.pop(self.sender().property("at")))
+        self.box.setFocus()
+        self.show_files(self.files)
+        self.file_removed.emit()
 
     def _check(self) -> None:
         self._confirm.setEnabled(self.may_be_empty or bool(self.box.toPlainText().strip()))

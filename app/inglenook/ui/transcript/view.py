@@ -9,6 +9,7 @@ from PySide6.QtGui import (
     QAccessible,
     QFocusEvent,
     QKeyEvent,
+    QKeySequence,
 )
 from PySide6.QtWidgets import QApplication, QWidget
 
@@ -36,6 +37,9 @@ Action = Literal[
     "pin",
     "inspect",
     "write",
+    "delete",
+    "delete_branch",
+    "undo_delete",
     "summary",
     "skip_summary",
     "tools",
@@ -75,8 +79,8 @@ class Transcript(SelectableMessageList):
     """Emitted with a `SourcePassage` to show, and the screen position for its pop-up."""
     decided = Signal(str, str)
     """Emitted with the id of a tool call, and the user's `Decision` on it."""
-    edited = Signal(str, str)
-    """Emitted with a message's id and its new text, when the user confirms an edit."""
+    edited = Signal(str, str, object)
+    """Emitted with a message's id, its new text and the files taken off it, to confirm an edit."""
     editing = Signal(str, object)
     """Emitted with a message's id and its editor's text as that changes, or None as it closes."""
 
@@ -122,15 +126,15 @@ class Transcript(SelectableMessageList):
         if anchor is None and self._switching_branch and self._anchor < len(ids):
             anchor = self._anchor
         focused = self._focused() if self._switching_branch else None
-        refocus = self._indexes[focused.display.message.id] if focused else len(ids)
+        refocus = self._indexes[focused.display.message.id] if focused and ids else None
         self._switching_branch = False
         self._messages, self._place_of, self._activity = list(messages), place, activity
         self._set_ids(ids, anchor)
         if self._search.current and self._search.current.message not in self._indexes:
             self._search.current = None
         self._redraw()
-        if refocus < len(ids) and self.hasFocus():
-            self._focus_message(refocus)
+        if refocus is not None and self.hasFocus():
+            self._focus_message(min(refocus, len(ids) - 1))
 
     def update_message(self, message: Message, activity: Activity | None = None) -> None:
         """Show a newer version of a message, or do nothing if it is not in the branch.
@@ -185,6 +189,15 @@ class Transcript(SelectableMessageList):
             if index not in self._within(0):
                 self._bring_into_view(index)
             self._view(index).act(action)
+
+    def show_restored(self, message_id: str) -> None:
+        """Bring a message that was put back into view, with the focus if a message has that."""
+        if (index := self._indexes.get(message_id)) is None:
+            return
+        if self.isAncestorOf(self.window().focusWidget()):
+            self._focus_message(index)
+        else:
+            self._bring_into_view(index)
 
     def step_focus(self, step: int) -> None:
         """Focus the message before (-1) or after (1) the focused one, or else the last in view."""
@@ -317,7 +330,9 @@ class Transcript(SelectableMessageList):
             self._show_focus(index, view)
 
     def _request(self, action: str, message_id: str) -> None:
-        if action in ("previous", "next"):
+        if action in ("delete", "delete_branch") and not self._focused():
+            self._view(self._indexes[message_id]).setFocus()  # The keys for Undo then come here.
+        if action in ("previous", "next", "delete", "delete_branch"):
             self._switching_branch = True
             self._following = self._following and message_id == self._ids[-1]
         self.requested.emit(action, message_id)
@@ -385,6 +400,8 @@ class Transcript(SelectableMessageList):
             and (view.hasFocus() or event.modifiers() & Qt.KeyboardModifier.AltModifier)
         ):
             self.step_focus(step)
+        elif event.matches(QKeySequence.StandardKey.Undo) and self._ids:
+            self.requested.emit("undo_delete", self._ids[-1])
         elif event.key() == Qt.Key.Key_Home:
             self.verticalScrollBar().setValue(0)
         elif event.key() == Qt.Key.Key_End:

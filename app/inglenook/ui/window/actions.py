@@ -50,6 +50,7 @@ class Command(Enum):
     COPY_CODE = Menu.CHAT, 0, QT_TR_NOOP("Copy the code block")
     SAVE_CODE = Menu.CHAT, 0, QT_TR_NOOP("Save the code block as a file…")
     PREVIEW_SVG = Menu.CHAT, 0, QT_TR_NOOP("Preview the SVG, or show its code")
+    UNDO_MESSAGE = Menu.CHAT, 0, QT_TR_NOOP("Undo deleting a message")
     FIND = Menu.CHAT, 0, QT_TR_NOOP("Find in this chat"), "Ctrl+F"
     ANSWER_CALL = Menu.CHAT, 0, QT_TR_NOOP("Go to the call that waits for you"), "Ctrl+J"
     CHOOSE_MODEL = Menu.CHAT, 1, QT_TR_NOOP("Choose a model"), "Ctrl+Shift+L"

@@ -89,6 +89,7 @@ class CommandHandlers(QObject):
                 Command.SAVE_CODE: in_pane(code.save),
                 Command.PREVIEW_SVG: in_pane(code.toggle_preview),
                 Command.WRAP_CODE: code.toggle_wrapping,
+                Command.UNDO_MESSAGE: in_pane(lambda pane: pane.requests.undo(pane.conversation)),
                 Command.FIND: pages.find_text,
                 Command.ANSWER_CALL: in_pane(lambda pane: pane.transcript.focus_waiting_call()),
                 Command.CHAT_TOOLS: in_pane(lambda pane: pane.tools.open_menu()),
@@ -139,6 +140,7 @@ class CommandHandlers(QObject):
         follow(self, filing.last_undo, self._enable)
         follow(self, shell.services.projects.stored, self._enable)
         follow(self, shell.services.chats.trashed, self._enable)
+        follow(self, shell.services.chats.deletions.undoable, self._enable)
         follow(self, shell.services.chats.writing, self._enable)
         follow(self, shell.services.chats.asking, self._enable)
 
@@ -193,6 +195,8 @@ class CommandHandlers(QObject):
             Command.FIND: conversation.branch or self._pages.current is Command.SETTINGS,
             Command.STOP: any(pane.conversation.id in writing for pane in self._panes.addressed),
             Command.ANSWER_CALL: conversation.id in self._shell.services.chats.asking.value,
+            Command.UNDO_MESSAGE: conversation.id
+            in self._shell.services.chats.deletions.undoable.value,
             Command.UNDO_DELETE: self._shell.services.chats.trashed.value,
             Command.SPLIT: count < MOST_PANES,
             Command.COMPARE: not self._panes.comparison,

@@ -183,7 +183,7 @@ async def test_what_the_transcript_asks_for_is_done(launch, machine):
         assert chat.branch[0].pinned
         await request("use_cpu")
         assert machine.recipes[-1].options.devices == ()
-        user.pane.transcript.edited.emit(chat.branch[0].id, "say:Edited")
+        user.pane.transcript.edited.emit(chat.branch[0].id, "say:Edited", [])
         await until(lambda: user.texts == ["say:Edited", "Edited"])
         await request("fork", 0)
         await until(lambda: user.chat is not chat)

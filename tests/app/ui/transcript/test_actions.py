@@ -56,7 +56,7 @@ def test_the_palette_offers_all_that_a_messages_buttons_and_menu_do(transcript, 
 async def test_the_palette_acts_on_the_focused_message_or_else_the_last_that_it_can(launch):
     async with launch() as user:
         await user.ask("say:One")
-        user.pane.transcript.edited.emit(user.chat.branch[0].id, "say:Two")
+        user.pane.transcript.edited.emit(user.chat.branch[0].id, "say:Two", [])
         await until(lambda: user.texts == ["say:Two", "Two"] and not user.chat.activity.value)
         await user.command("pin always")
         await until(lambda: [each.pinned for each in user.chat.branch] == [False, True])

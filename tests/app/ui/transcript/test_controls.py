@@ -24,7 +24,7 @@ REPORT = ReplyReport(tokens_per_second=61.7, first_token_seconds=0.081, thinking
 def asked(transcript):
     asked = []
     transcript.requested.connect(lambda *request: asked.append(request))
-    transcript.edited.connect(lambda *edit: asked.append(edit))
+    transcript.edited.connect(lambda message, text, _: asked.append((message, text)))
     return asked
 
 
@@ -69,7 +69,9 @@ def test_the_menu_has_the_rarer_actions(transcript, asked):
         if not item.isSeparator():
             item.trigger()
     menu.close()
-    assert asked == [(each, "reply") for each in ("retry_with", "continue", "fork", "pin")]
+    assert asked == [
+        (each, "reply") for each in ("retry_with", "continue", "fork", "pin", "delete")
+    ]
 
 
 def test_nothing_starts_a_second_reply_while_busy(transcript):
