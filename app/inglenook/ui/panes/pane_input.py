@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import pairwise
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
@@ -68,6 +69,8 @@ class PaneInput(QWidget):
             footer.keep.clicked.connect(self._keep)
             self.preparer.counted.connect(footer.show_usage)
             self._column.addWidget(footer)
+            for first, second in pairwise((self.own.box.button, footer.tools, footer.stop, footer.keep)):
+                self.setTabOrder(first, second)
             self._show_chat(None)
             shared.box.setFocus()  # Or hiding the pane's own box would move the focus to any pane.
             self.own.hide()
