@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from inglenook.chats.records import Usage
+from inglenook.chats.records import Message, Usage
 from inglenook.chats.sending import move_draft
+from inglenook.documents.records import Attachment
 from inglenook.ui.panes.composer import Composer
 from inglenook.ui.panes.pane import Pane
 from inglenook.ui.window.shell import Shell
@@ -45,6 +46,16 @@ class Comparison(QObject):
             self.lead = heir
             heir.preparer.counted.connect(self._show_usage)
 
+    def edit_others(self, source: Pane, message: str, text: str, without: list[Attachment]) -> None:
+        """Repeat an edit of one pane's last message in the panes that got the same one."""
+        edited = _last_asked(source)
+        if not edited or edited.id != message:
+            return
+        for pane in self._panes.all:
+            twin = _last_asked(pane)
+            if pane is not source and twin and twin.text == edited.text:
+                self._shell.critical_tasks.start(pane.conversation.edit(twin.id, text, without))
+
     def end(self) -> None:
         self.composer.leave()
         self.lead.preparer.counted.disconnect(self._show_usage)
@@ -78,3 +89,7 @@ class Comparison(QObject):
     def _scroll_to_end(self) -> None:
         for pane in self._panes.all:
             pane.transcript.scroll_to_end()
+
+
+def _last_asked(pane: Pane) -> Message | None:
+    return next((each for each in reversed(pane.conversation.branch) if each.role == "user"), None)

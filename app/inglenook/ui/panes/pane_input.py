@@ -69,7 +69,9 @@ class PaneInput(QWidget):
             footer.keep.clicked.connect(self._keep)
             self.preparer.counted.connect(footer.show_usage)
             self._column.addWidget(footer)
-            for first, second in pairwise((self.own.box.button, footer.tools, footer.stop, footer.keep)):
+            for first, second in pairwise(
+                (self.own.box.button, footer.tools, footer.stop, footer.keep)
+            ):
                 self.setTabOrder(first, second)
             self._show_chat(None)
             shared.box.setFocus()  # Or hiding the pane's own box would move the focus to any pane.

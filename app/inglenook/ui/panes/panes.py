@@ -5,6 +5,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
+from inglenook.documents.records import Attachment
 from inglenook.ui.panes.comparison import Comparison
 from inglenook.ui.panes.grid import PaneGrid
 from inglenook.ui.panes.pane import Pane
@@ -146,6 +147,7 @@ class Panes(QWidget):
         pane = Pane(self._shell, conversation, self._recipients)
         self.all.insert(at, pane)
         pane.to_all_requested.connect(self._tick)
+        pane.transcript.edited.connect(self._edit_others)
         pane.touched.connect(self.activate)
         pane.changed.connect(self.changed)
         self.added.emit(pane)
@@ -163,6 +165,11 @@ class Panes(QWidget):
             pane.setParent(None)
             pane.deleteLater()
         self._count_changed()
+
+    def _edit_others(self, message: str, text: str, without: list[Attachment]) -> None:
+        if self.comparison:
+            source = next(pane for pane in self.all if pane.transcript is self.sender())
+            self.comparison.edit_others(source, message, text, without)
 
     def _tick(self, lead: Pane) -> None:
         self.set_to_all(True, lead)

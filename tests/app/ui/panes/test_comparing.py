@@ -121,3 +121,27 @@ async def test_closing_the_pane_that_holds_the_draft_leaves_it_in_the_box(launch
         assert (user.pane, user.focus) == (heir, heir.box.editor)
         await user.window.shell.critical_tasks.wait()
         assert (len(user.window.panes.all), boxes(user)) == (2, ["Kept"])
+
+
+async def test_an_edit_of_the_last_message_goes_to_the_panes_that_got_it(launch):
+    async with launch() as user:
+        left, right = await compare(user)
+        await user.ask("Typo")
+        user.press("Up")
+        user.type(" mended")
+        user.press("Ctrl+Return")
+        await until(lambda: asked(left) == asked(right) == ["Typo mended"])
+        user.pane.box.to_all.click()
+        user.press("Up")
+        user.type(" here")
+        user.press("Return")
+        await user.window.shell.critical_tasks.wait()
+        assert (asked(left), asked(right)) == (["Typo mended here"], ["Typo mended"])
+
+
+async def test_tab_goes_from_a_pane_to_its_own_footer(launch):
+    async with launch() as user:
+        left, _ = await compare(user)
+        left.tools.setFocus()
+        user.press("Backtab")
+        assert left.header.isAncestorOf(user.focus)
