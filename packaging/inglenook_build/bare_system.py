@@ -60,9 +60,7 @@ def stops_a_reply_and_finds_it_again(app: InstalledApp) -> None:
             app.photograph(screen, "found-again")
             app.open_chat(screen, driver.SAMPLE_TITLE, driver.SAMPLE_TITLE)
             app.photograph(screen, "maths-and-code")
-            screen.press("ctrl+shift+p")
-            screen.type("log folder")
-            screen.press("Return")
+            app.command(screen, "log folder")
             desktop.wait_for("the log folder to open", opened.exists)
             leaks = [line for line in opened.read_text().splitlines() if str(BUNDLE) in line]
             expect(not leaks, f"the file manager to get none of the bundle's paths: {leaks}")

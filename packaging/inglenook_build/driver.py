@@ -117,7 +117,7 @@ class App:
         )
         self._store(chat, [])
 
-    def add_sample_chat(self) -> None:
+    def add_sample_chat(self, reply: str = SAMPLE) -> None:
         """Store a chat with maths and code, which a small model cannot be trusted to write."""
         chat = Chat(id="sample", title=SAMPLE_TITLE, named=True, created=1e9, updated=1e9, leaf="a")
         messages = [
@@ -128,7 +128,7 @@ class App:
                 steps=plain_steps("Solve it, with code."),
                 created=1e9,
             ),
-            Message(id="a", parent="q", role="assistant", steps=plain_steps(SAMPLE), created=1e9),
+            Message(id="a", parent="q", role="assistant", steps=plain_steps(reply), created=1e9),
         ]
         self._store(chat, messages)
 
@@ -177,6 +177,13 @@ class App:
         expect(written and state in ("complete", "stopped"), f"a reply, not {state} {written!r}")
         settle(screen, self.data / "screen.gray")
         return state
+
+    def command(self, screen: VirtualScreen, name: str) -> None:
+        """Run a command from the palette."""
+        screen.press("ctrl+shift+p")
+        settle(screen, self.data / "screen.gray")
+        screen.type(name)
+        screen.press("Return")
 
     def photograph(self, screen: VirtualScreen, name: str) -> None:
         settle(screen, self.data / "screen.gray")

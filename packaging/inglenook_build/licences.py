@@ -94,7 +94,12 @@ def of_crates() -> str:
             for name in unlisted
         ),
     ]
-    return "\n\n".join([*(fill(each, 96, break_on_hyphens=False) for each in paragraphs), "\n".join(map(str, crates()))])
+    return "\n\n".join(
+        [
+            *(fill(each, 96, break_on_hyphens=False) for each in paragraphs),
+            "\n".join(map(str, crates())),
+        ]
+    )
 
 
 def of_library(library: metadata.Distribution) -> str:

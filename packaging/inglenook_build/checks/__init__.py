@@ -25,6 +25,7 @@ ON_X11: tuple[Check, ...] = (
     window.chats_in_the_window,
     tools.calls_an_mcp_server,
     images.answers_a_screenshot,
+    images.previews_an_svg,
     upgrade.opens_format_1_in_the_window,
 )
 EVERYWHERE = (*IN_A_TERMINAL, *(ON_X11 if sys.platform == "linux" else (window.stays_open,)))

@@ -1,4 +1,4 @@
-"""Checks of images: each format is decoded, and a screenshot is answered."""
+"""Checks of images: each format is decoded, a screenshot is answered, and an SVG is drawn."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from .. import desktop
-from ..driver import App, expect
+from ..driver import SAMPLE_TITLE, App, expect
 from ..models import seeing_model, small_model
 
 # On X11, what was copied lasts only as long as the program that copied it.
@@ -61,6 +61,22 @@ def answers_a_screenshot(app: App) -> None:
         desktop.wait_for("a reply", lambda: any(state != "writing" for state, _ in app.replies()))
         app.photograph(screen, "screenshot-answered")
     expect("875" in app.replies()[0][1], f"the screenshot's number in {app.replies()}")
+
+
+def previews_an_svg(app: App) -> None:
+    drawing = '<svg viewBox="0 0 90 60"><circle cx="45" cy="30" r="30" fill="#12c9a7"/></svg>'
+    app.add_sample_chat(f"```svg\n{drawing}\n```")
+    with desktop.screen() as screen, app.window(screen):
+
+        def drawn() -> bool:
+            pixels = screen.capture(app.data / "screen.rgb").read_bytes()
+            return pixels.count(b"\x12\xc9\xa7") > 1000
+
+        app.open_chat(screen, SAMPLE_TITLE, SAMPLE_TITLE)
+        expect(not drawn(), "no picture before it is asked for")
+        app.command(screen, "Preview the SVG")
+        desktop.wait_for("the circle to be drawn", drawn)
+        app.photograph(screen, "svg")
 
 
 def _has_image(app: App) -> bool:
