@@ -3,7 +3,9 @@
 import re
 import shutil
 import sys
+from inspect import ismodule
 from pathlib import Path
+from pkgutil import resolve_name
 
 from .places import PACKAGING
 from .steps import SetupError, run
@@ -45,4 +47,13 @@ def missing_imports(warnings: str) -> list[str]:
         if re.search(r"(^|, )inglenook", importers)
         # Parts of the standard library are for other systems.
         and name.partition(".")[0] not in sys.stdlib_module_names
+        and not is_inside_a_module(name)
     ]
+
+
+def is_inside_a_module(name: str) -> bool:
+    """PyInstaller cannot see into a native module, and reports its functions as missing."""
+    try:
+        return not ismodule(resolve_name(name))
+    except (ImportError, AttributeError):
+        return False

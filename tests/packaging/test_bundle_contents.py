@@ -105,8 +105,10 @@ def test_only_our_own_missing_imports_stop_a_build():
         "missing module named winreg - imported by inglenook.folders (conditional)\n"
         "excluded module named qtpy - imported by qtawesome (top-level), inglenook.ui (delayed)\n"
         "missing module named 'docx.text' - imported by inglenook.documents (delayed)\n"
+        "missing module named resvg_py.svg_to_bytes - imported by inglenook.images.svg (delayed)\n"
+        "missing module named resvg_py.gone - imported by inglenook.images.svg (delayed)\n"
     )
-    assert freeze.missing_imports(warnings) == ["qtpy", "docx.text"]
+    assert freeze.missing_imports(warnings) == ["qtpy", "docx.text", "resvg_py.gone"]
 
 
 def test_every_library_has_a_licence_to_ship_and_none_is_only_under_the_gpl():
