@@ -38,9 +38,12 @@ class _Held:
         """Take in the stored copy, but for the fields that have changed here since."""
         state, unsaved = self.conversation.state, self._workspace.store.unsaved_fields
         chat, messages, deleted = stored
-        if state.id in self._workspace.store.failed:  # Undo may have put them back since.
-            deleted = {}
-        deleted = {name: parent for name, parent in deleted.items() if name in self._messages}
+        here = {name: to for name, to in state.removed.items() if name not in state.tree.messages}
+        if state.id in self._workspace.store.failed:  # The disk lags behind deletions made here.
+            deleted = here
+        else:
+            either = deleted | here
+            deleted = {name: parent for name, parent in either.items() if name in self._messages}
         if any(each.id in deleted for each in state.tree.branch):
             self.conversation.stop()
         own, merged = state.chat.value, {message.id: message for message in messages}
@@ -57,7 +60,7 @@ class _Held:
                 unstored += [mine] if before else []
         fields = unsaved((own.id,)) | _changed(self._chat, own)
         record = changes.overlay(chat or own, own, fields)
-        tree = Tree(without(merged.values(), deleted | state.removed), record.leaf)
+        tree = Tree(without(merged.values(), deleted), record.leaf)
         if own.leaf in tree.messages and (
             self.conversation.activity.value or _asks_apart(tree, own.leaf)
         ):

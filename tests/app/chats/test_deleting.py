@@ -1,5 +1,6 @@
 """Deleting messages and branches, and undoing it."""
 
+import asyncio
 import random
 from itertools import pairwise
 
@@ -11,9 +12,11 @@ from inglenook.chats.store import imports
 from inglenook.documents.formats import read_file
 from inglenook.documents.image_files import read_image
 from inglenook.services import open_services
+from inglenook.transfer.backup.writing import write_backup
+from inglenook.transfer.importing.importer import ChatImporter
 from inglenook_engine.errors import InglenookError
 from tests.support.image_files import plain
-from tests.support.sample_chats import files_holding, on_disk, say, texts
+from tests.support.sample_chats import database, files_holding, on_disk, say, texts
 from tests.support.waiting import until
 
 SECRET = "qzxwvutsecret"
@@ -123,11 +126,11 @@ async def test_deleted_text_leaves_every_file_and_reaches_no_model(machine, home
 async def test_the_cache_serves_the_chat_until_the_app_closes(machine, script, monkeypatch):
     forgotten = []
 
-    async def forget(chat):
+    async def forget(_, chat):
         forgotten.append(chat)
 
     async with open_services(machine) as services:
-        monkeypatch.setattr(type(services.models), "forget", lambda _, chat: forget(chat))
+        monkeypatch.setattr(type(services.models), "forget", forget)
         chat = await talk(services.chats, "A" * 500, "B")
         await delete(services.chats, chat, 2, branch=True)
         await say(chat, "say:C")
@@ -188,6 +191,36 @@ async def test_importing_again_brings_back_no_deleted_message_and_doubles_none(c
     record = replace(export.chat, leaf="new")
     await imported(chats, replace(export, chat=record, messages=[*export.messages, newer]))
     assert texts(chat) == ["say:A", "say:B", "B", "say:C", "say:A"]
+
+
+async def test_restoring_a_backup_brings_a_deleted_message_back_on_its_branch(chats, tmp_path):
+    chat = await talk(chats, "A", "B")
+    await chats.save()
+    await asyncio.to_thread(write_backup, path := tmp_path / "backup.zip")
+    await delete(chats, chat, 1)
+    await chats.save()
+    for _ in range(2):
+        with database() as db:
+            ChatImporter(db).bring_in([path])
+        await chats.refresh()
+        assert len(await chat.state.messages()) == 6
+    await chat.state.show(next(m.id for m in await chat.state.messages() if m.text == "A"))
+    assert texts(chat) == ["say:A", "A", "say:B", "B"]
+
+
+async def test_a_deletion_that_cannot_be_saved_yet_holds_and_can_be_undone(chats):
+    chat = await talk(chats, "A", "B")
+    before, store = await chats.archive(chat.id), chats.workspace.store
+    store.put((chat.id, "fault"), lambda db: db.execute("SELECT * FROM nowhere"))
+    await delete(chats, chat, 1)
+    await chats.refresh()
+    assert chats.problem.value
+    assert texts(chat) == ["say:A", "say:B", "B"]
+    await chats.deletions.undo(chat)
+    await chats.refresh()
+    store.put((chat.id, "fault"), lambda _: None)
+    assert await chats.archive(chat.id) == before
+    assert list(chat.branch) == before.messages
 
 
 async def test_another_process_follows_a_deletion_and_never_stores_the_message_again(

@@ -35,6 +35,12 @@ def read(db: Connection, chat: str) -> dict[str, str | None]:
     return dict(db.execute(query, {"chat": chat}))
 
 
+def forget(db: Connection, chat: str, messages: Sequence[Message]) -> None:
+    """Let these messages be stored again."""
+    values = {"chat": chat, "ids": json_text([message.id for message in messages])}
+    db.execute(f"DELETE FROM deleted_messages WHERE chat = {CHAT_KEY} AND id IN {_IDS}", values)
+
+
 def delete(
     db: Connection, chat: str, messages: Sequence[Message], later: Sequence[str], taken: TakenRows
 ) -> None:
@@ -69,8 +75,7 @@ def restore(
     taken: TakenRows,
 ) -> None:
     """Undo `delete`. `parents` has the new parent of each message that is to move."""
-    values = {"chat": chat, "ids": json_text([message.id for message in messages])}
-    db.execute(f"DELETE FROM deleted_messages WHERE chat = {CHAT_KEY} AND id IN {_IDS}", values)
+    forget(db, chat, messages)
     message_rows.save_messages(db, chat, messages, keys=taken.keys)
     db.executemany(
         f"UPDATE messages SET parent = :parent WHERE chat = {CHAT_KEY} AND id = :id",

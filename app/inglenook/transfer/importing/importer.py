@@ -8,7 +8,15 @@ from sqlite3 import Connection
 
 from inglenook.chats.project import ProjectArchive
 from inglenook.chats.records import Message
-from inglenook.chats.store import chat_rows, hidden, imports, kept_rows, message_rows, project_rows
+from inglenook.chats.store import (
+    chat_rows,
+    deleted_messages,
+    hidden,
+    imports,
+    kept_rows,
+    message_rows,
+    project_rows,
+)
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.database import snapshot, transaction
 from inglenook.chats.store.recovery import WritingProcess
@@ -70,6 +78,8 @@ class ChatImporter:
                     self._store_project(project, paths, keep_both=bool(backups))
                 if isinstance(chat, ProjectArchive):
                     continue
+                if backups:
+                    self._allow_deleted(chat)
                 if (cost := sum(map(_cost, chat.messages))) > LONG_CHAT:
                     self._store(batch, paths)
                     batch, size = [], 0
@@ -102,6 +112,12 @@ class ChatImporter:
                 project_rows.undo_import(self._db, import_)
         self._erase_discarded()
         return self._outcome
+
+    def _allow_deleted(self, archive: Archive) -> None:
+        """A backup, unlike an export from another app, is restored to get back what was lost."""
+        if deleted_messages.read(self._db, archive.chat.id):
+            with self._turn():
+                deleted_messages.forget(self._db, archive.chat.id, archive.messages)
 
     def _store_project(
         self, project: ProjectArchive, paths: Sequence[Path], keep_both: bool

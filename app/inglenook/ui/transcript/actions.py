@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
-from PySide6.QtCore import QT_TR_NOOP, QCoreApplication
+from PySide6.QtCore import QT_TR_NOOP, QCoreApplication, QKeyCombination, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence
 
 from inglenook.ui.transcript.parts import MessageDisplay
@@ -200,6 +200,8 @@ MESSAGE_ACTIONS = (
 
 
 def action_for(key: QKeyEvent, display: MessageDisplay) -> MessageAction | None:
-    pressed = QKeySequence(key.keyCombination())
+    # macOS reports the arrow keys as part of the keypad.
+    modifiers = key.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
+    pressed = QKeySequence(QKeyCombination(modifiers, Qt.Key(key.key())))
     bound = (each for each in MESSAGE_ACTIONS if each.key and QKeySequence(each.key) == pressed)
     return next((each for each in bound if each.is_usable(display)), None)
