@@ -1,6 +1,6 @@
 """The views of a reply's steps. Each kind of step has one in `message.STEP_VIEWS`."""
 
-from PySide6.QtCore import QRect, QSize, QUrl
+from PySide6.QtCore import QRect, QSize
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
@@ -8,7 +8,6 @@ from inglenook.chats.records import ReasoningStep, Step
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.parts import MessagePart
-from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, ElidedLabel
 
 
@@ -31,14 +30,6 @@ class AnswerView(StepView):
         self._body.setAccessibleName(self.tr("Text of the reply"))
         self._body.grown.connect(self.grown)
         self._body.toggled.connect(self.toggled)
-        self._body.highlighted.connect(self._announce_link)
-
-    def _announce_link(self, link: QUrl) -> None:
-        """Tab moves between links while the focus stays on the text, so Qt reports nothing."""
-        words = self._body.textCursor().selectedText()
-        if words and self._body.hasFocus() and not link.isEmpty():
-            place = link.host() or link.path()
-            announce(self, self.tr("{}, link to {}").format(words, place) if place else words)
 
     def show_step(self, step: Step, *, streaming: bool) -> None:
         self._body.show_text(step.text, writing=streaming)

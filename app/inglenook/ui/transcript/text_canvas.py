@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QTimer, QUrl
 from PySide6.QtGui import (
     QContextMenuEvent,
     QHelpEvent,
@@ -28,6 +28,7 @@ from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import TextFormats
 from inglenook.ui.transcript.overlays import Overlays
 from inglenook.ui.transcript.tables import Table
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import set_tooltip
 
 FADE = 28
@@ -230,6 +231,18 @@ class TextCanvas(QTextBrowser):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         """Leave the menu to `MessageView`. Qt's default one would run a nested event loop."""
         event.ignore()
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        """Tab steps through the links only from the text, not from a button that lies over it."""
+        if not self.hasFocus():
+            return QWidget.focusNextPrevChild(self, forwards)
+        moved, link = super().focusNextPrevChild(forwards), self.textCursor()
+        if self.hasFocus() and link.hasSelection():
+            # The focus stays on the text, so Qt reports nothing.
+            host = QUrl(link.charFormat().anchorHref()).host()
+            words = self.tr("{}, link to {}") if host else self.tr("{}, link")
+            announce(self, words.format(link.selectedText(), host))
+        return moved
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Keys that select or copy are left to the transcript."""

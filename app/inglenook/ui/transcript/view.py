@@ -152,7 +152,8 @@ class Transcript(SelectableMessageList):
             return
         self._redraw()
         if was.state == "writing" and QAccessible.isActive():
-            announce(self, reply_ended(message))
+            several = len(self.window().findChildren(Transcript)) > 1
+            announce(self, f"{message.model}. " * several + reply_ended(message))
 
     def set_busy(self, busy: bool) -> None:
         """Disable the buttons that start a reply while `busy`, when one is being written."""
