@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from PySide6.QtCore import QRect, Qt, Signal
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetrics, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from inglenook.ui.transcript.buttons import CopyButton
-from inglenook.ui.transcript.formats import TextFormats
+from inglenook.ui.transcript.decorations import RADIUS
+from inglenook.ui.transcript.formats import SHORT_LABEL, TextFormats
 from inglenook.ui.widgets.controls import IconButton
 
 MARGIN = 4
@@ -27,7 +28,9 @@ class HeaderState(NamedTuple):
 
 
 class CodeHeader(QWidget):
-    """In its usual place it is only as wide as its buttons, and the label is the document's."""
+    """It is only as wide as its buttons, beside the document's label, unless it is stuck or that
+    label would run under them. Then it spans the block and draws the label itself.
+    """
 
     pressed = Signal(str)
     """Emitted with the button's name: copy, save, preview or wrap."""
@@ -38,8 +41,7 @@ class CodeHeader(QWidget):
         self.copy = CopyButton(state.formats.theme, self.tr("Copy code"), self)
         self.copy.setObjectName("copy")
         self.copy.clicked.connect(self._press)
-        self._save = self._button("save")
-        self._save.change("download-simple", self.tr("Save code as a file…"))
+        self._save = self._button("save", "download-simple", self.tr("Save code as a file…"))
         self._wrap: IconButton | None = None
         self._preview: IconButton | None = None
         self.setCursor(Qt.CursorShape.ArrowCursor)
@@ -52,8 +54,8 @@ class CodeHeader(QWidget):
         if y != self.y():
             self.move(self.x(), y)
 
-    def _button(self, name: str) -> IconButton:
-        button = IconButton(self.state.formats.theme, "code", "", self)
+    def _button(self, name: str, icon: str = "code", label: str = "") -> IconButton:
+        button = IconButton(self.state.formats.theme, icon, label, self)
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.setObjectName(name)
         button.clicked.connect(self._press)
@@ -80,7 +82,12 @@ class CodeHeader(QWidget):
             shown.append(self._wrap)
         size, (left, right, height) = self.copy.sizeHint(), state.frame
         buttons = len(shown) * size.width() + MARGIN
-        left = left if state.stuck else right - buttons
+        padding = state.formats.code_padding
+        self._label_width = right - left - buttons - padding
+        label = QFontMetrics(state.formats.theme.small).horizontalAdvance(state.label)
+        is_crowded = len(state.label) <= SHORT_LABEL and label > self._label_width
+        self._draws_label = state.stuck or is_crowded
+        left = left if self._draws_label else right - buttons
         self.setGeometry(left, self.y(), right - left, height)
         for button in (self.copy, self._save, self._preview, self._wrap):
             if button in shown:
@@ -88,7 +95,7 @@ class CodeHeader(QWidget):
                 button.setGeometry(x, (height - size.height()) // 2, size.width(), size.height())
             if button:
                 button.setVisible(button in shown)
-        self._label_width = self.width() - buttons - state.formats.code_padding
+        self.setAccessibleName(self.tr("Code block {}").format(state.label).strip())
         self.raise_()
         self.update()
 
@@ -96,12 +103,14 @@ class CodeHeader(QWidget):
         """Keep a click from the code that it covers."""
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if not self.state.stuck:
+        if not self._draws_label:
             return
         formats, theme = self.state.formats, self.state.formats.theme
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), theme.colour("line"))
-            painter.fillRect(self.rect().adjusted(1, 0, -1, -1), theme.colour("raised"))
+            if self.state.stuck:
+                painter.fillRect(self.rect(), theme.colour("line"))
+            inset = (1, 0, -1, -1) if self.state.stuck else (RADIUS, 2, -RADIUS, -2)
+            painter.fillRect(self.rect().adjusted(*inset), theme.colour("raised"))
             painter.setFont(theme.small)
             painter.setPen(theme.colour("dim"))
             box = QRect(formats.code_padding, 0, self._label_width, self.height())

@@ -23,8 +23,8 @@ def _family(name: str, hint: QFont.StyleHint) -> str:
 
 
 class SvgPreview(QWidget):
-    changed = Signal()
-    """Emitted when it needs another height."""
+    changed = Signal(bool)
+    """Emitted when it needs another height, with whether that is for its first picture."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -87,7 +87,7 @@ class SvgPreview(QWidget):
         picture, is_first = await self._actions.draw(source, canvas), self.image.isNull()
         self._failed = source if picture.image.isNull() else None
         self._show(picture)
-        self.changed.emit()
+        self.changed.emit(is_first)
         if is_first:
             announce(self, picture.note or self.tr("The picture is shown."))
 

@@ -47,21 +47,29 @@ class GlyphIcon(QIconEngine):
         super().__init__()
         outline(name)  # Fail on a wrong name here, not in the middle of painting.
         self._name, self._token, self._colour = name, token, colour
+        self._drawn: tuple[object, QPixmap] | None = None
+        """The last pixmap and what decided it. A button asks for it again at every repaint."""
 
-    def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
+    def _colour_in(self, mode: QIcon.Mode) -> QColor:
         token = self._token
         if mode == QIcon.Mode.Disabled:
             token = "faint"
         elif token == "dim" and mode != QIcon.Mode.Normal:
             token = "text"
-        draw_glyph(painter, self._name, rect, self._colour(token))
+        return self._colour(token)
+
+    def paint(self, painter: QPainter, rect: QRect, mode: QIcon.Mode, state: QIcon.State) -> None:
+        draw_glyph(painter, self._name, rect, self._colour_in(mode))
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
-        pixmap = QPixmap(size)
-        pixmap.fill(Qt.GlobalColor.transparent)
-        with QPainter(pixmap) as painter:
-            self.paint(painter, QRect(QPoint(), size), mode, state)
-        return pixmap
+        key = size.width(), size.height(), self._colour_in(mode).rgba()
+        if self._drawn is None or self._drawn[0] != key:
+            pixmap = QPixmap(size)
+            pixmap.fill(Qt.GlobalColor.transparent)
+            with QPainter(pixmap) as painter:
+                self.paint(painter, QRect(QPoint(), size), mode, state)
+            self._drawn = key, pixmap
+        return self._drawn[1]
 
     def clone(self) -> QIconEngine:
         return GlyphIcon(self._name, self._token, self._colour)

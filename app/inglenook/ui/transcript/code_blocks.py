@@ -29,6 +29,7 @@ class CodeBlock:
         self.scrolled = 0
         self._rows, self._blocks, self._formats = rows, blocks, formats
         self._widths: list[float] = []
+        self._start_changed = True
 
     @property
     def stop(self) -> int:
@@ -51,10 +52,12 @@ class CodeBlock:
         return layout.blockBoundingRect(top) | layout.blockBoundingRect(bottom)
 
     def note_row(self, index: int) -> None:
+        self._start_changed |= index < self.first + ROWS_BEFORE_SVG
         if (line := index - self.first - 1) >= 0:
             self._widths[line : line + 1] = [self._formats.code_width(self._rows[index].text)]
 
     def cut(self, index: int) -> None:
+        self._start_changed |= index < self.first + ROWS_BEFORE_SVG
         del self._widths[index - self.first - 1 :]
 
     def apply_wrapping(self) -> None:
@@ -80,6 +83,7 @@ class CodeBlock:
         self.has_long_lines = excess > 0
         self.overflow = 0 if self._formats.wraps_code else excess
         self.scrolled = min(self.scrolled, self.overflow)
-        start = self._rows[self.first + 1 : min(self.stop, self.first + ROWS_BEFORE_SVG)]
-        code = "\n".join(row.hidden_code or row.text for row in start)
-        self.is_svg = bool(code) and is_svg(self.label, code)
+        if self._start_changed:
+            start = self._rows[self.first + 1 : min(self.stop, self.first + ROWS_BEFORE_SVG)]
+            code = "\n".join(row.hidden_code or row.text for row in start)
+            self.is_svg, self._start_changed = bool(code) and is_svg(self.label, code), False

@@ -13,10 +13,11 @@ from inglenook.chats.markdown.rows import code_after
 from inglenook.ui.code.actions import CodeActions
 from inglenook.ui.code.header import CodeHeader, HeaderState
 from inglenook.ui.transcript.code_blocks import CodeBlock
-from inglenook.ui.transcript.decorations import box_of, visible_rows
+from inglenook.ui.transcript.decorations import RADIUS, box_of, visible_rows
 from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.formats import SCROLL_BAR
 from inglenook.ui.transcript.tables import Table
+from inglenook.ui.widgets.controls import set_kind
 
 if TYPE_CHECKING:
     from inglenook.ui.code.preview import SvgPreview
@@ -137,7 +138,8 @@ class Overlays(QObject):
     def _head(self, block: CodeBlock) -> QRect:
         padding = self.writer.formats.header_padding
         box = box_of(self.writer.blocks[block.first]).toRect()
-        return box.adjusted(0, -padding, 0, padding + 1)
+        lines = max(1, self.writer.blocks[block.first].layout().lineCount())
+        return QRect(0, box.top() - padding, 1, box.height() // lines + 2 * padding + 1)
 
     def _header(self, block: CodeBlock) -> CodeHeader:
         if block.first not in self._headers:
@@ -193,9 +195,16 @@ class Overlays(QObject):
             block.make_room(height)
             preview.move(left, round(block.box().bottom()) - height)
 
-    def _refit(self) -> None:
-        self.place(self._width)
-        self.grown.emit()
+    def _refit(self, is_first: bool) -> None:
+        """A new picture grows downwards, even while the transcript follows the chat's end."""
+        row = next((row for row, each in self._previews.items() if each is self.sender()), None)
+        if row is not None:
+            y = self._on_screen(box_of(self.writer.blocks[row]).top())
+            is_seen = not self._previews[row].visibleRegion().isEmpty()
+            self.place(self._width)
+            self.grown.emit()
+            if is_first and is_seen:
+                self._scroll_to(row, y)
 
     def _place_bar(self, part: Table | CodeBlock) -> None:
         is_code = isinstance(part, CodeBlock)
@@ -208,15 +217,16 @@ class Overlays(QObject):
             bar.valueChanged.connect(self._scroll)
             bar.lower()
             bar.show()
+        set_kind(bar, "code" if is_code else "")
         bar.setAccessibleName(
             self.tr("Scroll the code sideways") if is_code else self.tr("Scroll the table sideways")
         )
         box, scrolled = part.box().toRect(), part.scrolled
-        left = part.left + SCROLL_BAR // 2 if isinstance(part, CodeBlock) else 0
-        right = self._width - SCROLL_BAR // 2 * is_code
+        left = part.left + RADIUS if isinstance(part, CodeBlock) else 0
+        right = self._width - RADIUS * is_code
         # The bar of a tall table or block stays at the screen's foot, where it can be reached.
         lowest = box.bottom() + (0 if is_code else 2)
-        y = min(lowest, max(self._area.bottom() - SCROLL_BAR, box.top() + 60))
+        y = min(lowest, max(self._area.bottom() + 1 - SCROLL_BAR, box.top() + 60))
         bar.setGeometry(left, y, right - left, SCROLL_BAR)
         bar.setRange(0, part.overflow)
         bar.setPageStep(self._width)

@@ -197,6 +197,15 @@ async def test_an_svg_is_previewed_in_place_and_its_code_is_still_there(launch, 
         assert (RED in body.toPlainText(), preview_of(body)) == (True, None)
 
 
+async def test_a_picture_that_arrives_does_not_move_its_header(launch, machine):
+    async with launch() as user:
+        transcript, body = await shown(user, machine, PROSE + fenced(RED, "svg") + "\n\nEnd.")
+        user.click("Preview the SVG")
+        before = row_top(body, 30, transcript)
+        await until(lambda: not preview_of(body).image.isNull())
+        assert row_top(body, 30, transcript) == before
+
+
 async def test_a_preview_waits_for_the_rest_of_its_code(launch, machine):
     async with launch() as user:
         _, body = await shown(user, machine, "Hi")
