@@ -50,12 +50,13 @@ class Overlays(QObject):
         self._scroller: QScrollBar | None = None
 
     @property
-    def follows_scrolling(self) -> bool:
-        return bool(self.writer.code_blocks or self.writer.wide_parts)
+    def is_behind(self) -> bool:
+        """Whether another part of the text is on the screen than when controls were placed."""
+        return self._has_any() and self._viewport.visibleRegion().boundingRect() != self._area
 
     def place(self, width: int) -> None:
         self._width = width
-        if self.follows_scrolling or self._headers or self._bars:
+        if self._has_any():
             self._place_previews()
             self._place_in(self._viewport.visibleRegion().boundingRect())
 
@@ -84,6 +85,11 @@ class Overlays(QObject):
         y = self._on_screen(self._header(block).y() + self.writer.formats.header_padding)
         self.preview_toggled.emit(block.first)
         self._scroll_to(block.first, y)
+
+    def _has_any(self) -> bool:
+        return bool(
+            self._headers or self._bars or self.writer.code_blocks or self.writer.wide_parts
+        )
 
     def _toggle_wrapping(self, block: CodeBlock) -> None:
         row = max(block.first, visible_rows(self.writer, self._area).start + 1)
@@ -124,7 +130,7 @@ class Overlays(QObject):
         around = text.parentWidget() if text else None
         while around and not isinstance(around, QAbstractScrollArea):
             around = around.parentWidget()
-        if around:
+        if isinstance(around, QAbstractScrollArea):
             self._scroller = around.verticalScrollBar()
             self._scroller.valueChanged.connect(self.follow)
 

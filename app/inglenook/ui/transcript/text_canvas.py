@@ -161,7 +161,7 @@ class TextCanvas(QTextBrowser):
             self._fade_edges(band, part)
             rest.setTop(band.bottom() + 1)
         self._paint(rest, None)
-        if self.overlays.follows_scrolling:
+        if self.overlays.is_behind:
             self._after_paint.start(0)
 
     def _paint(self, area: QRect, part: Wide | None) -> None:
