@@ -3,7 +3,7 @@
 python -m benchmarks.kills                               1,000 kills
 python -m benchmarks.kills --kills 50 --only summary     one kind of work
 
-docs/history.md describes the method. The exit status is 1 if any check fails.
+docs/internals/storage.md describes the method. The exit status is 1 if any check fails.
 """
 
 import argparse

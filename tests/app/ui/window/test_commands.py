@@ -12,8 +12,8 @@ from tests.support.waiting import until
 
 
 def test_the_manual_lists_exactly_the_shortcuts_of_the_table(qapp):
-    manual = (Path(__file__).parents[4] / "docs" / "window.md").read_text("utf-8")
-    rows = re.findall(r"^\| (.+?) \| (`.+`) \|$", manual.partition("## Shortcuts")[2], re.M)
+    manual = (Path(__file__).parents[4] / "docs" / "shortcuts.md").read_text("utf-8")
+    rows = re.findall(r"^\| (.+?) \| (`.+`) \|$", manual.partition("## Commands")[2], re.M)
     assert dict(rows) == {
         command.title: " or ".join(f"`{keys}`" for keys in command.shortcuts)
         for command in Command
