@@ -27,7 +27,7 @@ from tests.support.waiting import until
 
 MODEL = "Qwen3.5-9B-Instruct"
 REPOSITORY = f"acme/{MODEL}-GGUF"
-REPLY = "# Rent\n\nIt is **875**.\n\n```python\nrent = 875\n```\n\n| a | b |\n|---|---|\n| 1 | 2 |"
+REPLY = "It is **875**.\n\n| a | b |\n|---|---|\n| 1 | 2 |\n\n```svg\n<svg></svg>\n```"
 
 
 class Walk:
@@ -158,9 +158,12 @@ async def test_replies_files_and_notices_are_not_cut_off_in_a_narrow_pane(launch
         await user.ask("How much notice?")
         user.window.panes.split()
         await user.send("forever")
+        user.type("A message that waits until the reply has ended")
+        user.press("Return")
+        user.window.panes.all[1].edit_last()
         user.window.shell.notice.warn("The disk is full. " * 5, "Quit anyway", print)
         await walk.look("replies")
-        user.pane.stop()
+        user.window.panes.all[3].stop()
         for closing in (3, 0, 0):
             user.window.panes.activate(user.window.panes.all[closing])
             user.window.panes.close_active()

@@ -375,7 +375,7 @@ async def test_what_cannot_chat_is_listed_last_and_our_own_can_be_deleted(page, 
     assert names(page) == ["sound", "broken", "Finder-Q8_0"]
     page.show_model("Finder-Q8_0")
     assert "Not for chat" in words(page.details)
-    assert "Expert settings" not in words(page.details)
+    assert "Model settings" not in words(page.details)
     page.details.remove.click()
     await until(lambda: names(page) == ["sound", "broken"])
 
