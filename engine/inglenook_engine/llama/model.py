@@ -72,8 +72,9 @@ class LlamaModel:
         info, plan = self._allocation.drafts.describe(self._growth.info()), self._allocation.plan
         notes = info.notes
         self._noted_failure = self.vision.gpu_failure if self.vision else None
-        if self._noted_failure:
+        if self.vision and self._noted_failure:
             notes += (_PROJECTOR_MOVED.format(self._noted_failure),)
+            info = replace(info, memory=self.vision.counted_on_cpu(info.memory))
         elif self.vision and plan.devices and not plan.projector_on:
             notes += (_PROJECTOR_ON_CPU,)
         self.info = replace(info, sees_images=bool(self.vision), notes=notes)

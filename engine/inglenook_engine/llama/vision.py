@@ -104,11 +104,20 @@ class LlamaVision:
         """The devices, with the memory that it has taken counted as free. Plans include it."""
         cpu, *gpus = devices
         home = self._allocation.plan.projector_on if self._on_gpu else cpu.name
-        taken = self._projector.memory if self.loaded else 0
+        # After a fallback it is still planned on a GPU, so what it holds on the CPU stays taken.
+        moved = self.gpu_failure and self._allocation.plan.projector_on
+        taken = self._projector.memory if self.loaded and not moved else 0
         return [
             replace(each, free=min(each.total, each.free + taken)) if each.name == home else each
             for each in (cpu, *gpus)
         ]
+
+    def counted_on_cpu(self, memory: dict[str, int]) -> dict[str, int]:
+        """A plan's bytes by device, which start with the CPU's, once it has left the GPU."""
+        if not (gpu := self._allocation.plan.projector_on):
+            return memory
+        cpu, size = next(iter(memory)), self._projector.memory
+        return memory | {cpu: memory[cpu] + size, gpu: memory[gpu] - size}
 
     @contextmanager
     def unloaded(self) -> Iterator[None]:

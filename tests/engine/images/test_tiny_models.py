@@ -31,6 +31,8 @@ from inglenook_engine.llama.allocation import Allocation
 from inglenook_engine.llama.loader import LlamaLoader
 from inglenook_engine.llama.vision import LlamaVision
 from inglenook_engine.weights import fit, reach
+from inglenook_engine.weights.header import read_header
+from inglenook_engine.weights.projector import Projector
 from tests.support.rpc_server import rpc_server
 from tests.support.stepping import Stepper
 from tests.support.tiny_drafters import with_mtp, with_small_model
@@ -318,3 +320,15 @@ def test_a_projector_that_the_gpu_refuses_runs_on_the_cpu_and_says_so(tmp_path, 
         assert engine.run(greedy(showing(FIRST)))[0] == upstream(loader, showing(FIRST))[0]
         [note] = set(engine.engine.info.notes) - set(before)
         assert note.startswith("The GPU could not run the projector")
+
+
+def test_a_projector_that_left_the_gpu_is_counted_on_the_cpu(tmp_path, monkeypatch):
+    model, projector = tiny_seeing_model(tmp_path)
+    size, really_open = Projector.of(read_header(projector)).memory, LlamaVision._open
+    monkeypatch.setattr(LlamaVision, "_open", lambda me, gpu: None if gpu else really_open(me, gpu))
+    with rpc_server() as (address, _):
+        loader = loader_for(model, projector, devices=None, rpc_servers=(address,))
+        with stepper(loader) as engine:
+            (cpu, on_cpu), (gpu, on_gpu) = engine.engine.info.memory.items()
+            engine.run(greedy(showing(FIRST)))
+            assert engine.engine.info.memory == {cpu: on_cpu + size, gpu: on_gpu - size}
