@@ -48,6 +48,7 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 """By the value of EXIF's orientation tag. From 5 on, width and height change places."""
+_WHITES = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
 _STRIP_PIXELS = 4_000_000
 _MOST_PNG_BYTES = 4_000_000
 
@@ -203,7 +204,9 @@ def _reduced(image: Image.Image, factor: int) -> Image.Image:
 def _brightest(image: Image.Image) -> float:
     """The value of white in a grey image of more than 8 bits, which Pillow would clip. Else 0."""
     if image.mode.startswith("I;16"):
-        return 65535
+        # Cameras and scanners often leave the top bits unused, and the file does not say so.
+        highest = (image if image.mode == "I;16" else image.convert("I")).getextrema()[1]
+        return next(white for white in _WHITES if cast("int", highest) <= white)
     if image.mode in ("I", "F"):  # These have no fixed range.
         return max(cast("float", image.getextrema()[1]), 1)
     return 0

@@ -52,6 +52,14 @@ def test_transparency_goes_on_white_and_every_depth_keeps_its_brightness(content
     assert colour(content) == (expected,) * 3
 
 
+@pytest.mark.parametrize(("mode", "kind"), [("I;16", "PNG"), ("I;16B", "TIFF")])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_grey_that_uses_only_some_of_its_16_bits_is_not_dark(mode, kind, bits):
+    image = Image.new(mode, (8, 8), 2**bits // 4)
+    image.putpixel((7, 7), 2**bits * 9 // 10)
+    assert colour(saved(image, kind)) == (64,) * 3
+
+
 @pytest.mark.parametrize(
     ("dpi", "height"),
     [((204, 98), 204), ((300, 300), 98), ((204, 1), 98), ((IFDRational(0, 0),) * 2, 98)],
