@@ -7,6 +7,8 @@ import chardet
 
 from inglenook_engine.errors import InglenookError
 
+_MOST_NUL_RUNS = 8
+
 
 def without_colour(content: bytes) -> bytes:
     """Strip ANSI colour and cursor codes, which logs often have and a model cannot use."""
@@ -29,6 +31,10 @@ def decode(content: bytes, name: str) -> tuple[str, str]:
         prefer_superset=True,
     )
     if not (encoding := found["encoding"]):
+        # A crash or a rotation leaves a run of NULs in a log. Other binary data has many runs.
+        rest, runs = re.subn(rb"\0+", b"", content, count=_MOST_NUL_RUNS)
+        if runs and b"\n" in rest and not re.search(rb"[\0-\x08\x0e-\x1f]", rest):
+            return decode(rest, name)
         raise InglenookError(f"{name} is binary data, not text. Give a text file.")
     text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace").read()
     certain = encoding.lower().startswith("utf") or (content.isascii() and text.isascii())

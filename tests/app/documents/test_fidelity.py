@@ -135,6 +135,18 @@ def test_a_real_bitmap_is_still_refused(tmp_path):
         opened(tmp_path / "a.txt")
 
 
+@pytest.mark.parametrize("nuls", [3, 4096])
+def test_a_log_in_which_a_crash_left_nuls_is_text(tmp_path, nuls):
+    (tmp_path / "a.log").write_bytes(b"12:00 saving\n" + bytes(nuls) + b"12:05 boot\n")
+    assert opened(tmp_path / "a.log").text == "12:00 saving\n12:05 boot"
+
+
+def test_records_that_are_padded_with_nuls_are_still_refused(tmp_path):
+    (tmp_path / "a.dat").write_bytes(b"name\n".ljust(16, b"\0") * 50)
+    with pytest.raises(InglenookError, match="binary"):
+        opened(tmp_path / "a.dat")
+
+
 def test_a_log_loses_its_cursor_codes(tmp_path):
     (tmp_path / "a.log").write_text("\x1b[?25lPulling\n\x1b[1A\x1b[2KDone\x1b[?25h")
     assert opened(tmp_path / "a.log").text == "Pulling\nDone"
