@@ -68,7 +68,10 @@ def _read_text(cursor: Cursor, emit: Emit, tags: Tags, tail: str, unseen: list[s
     if unseen:
         keys = "|".join(map(regex.escape, unseen))
         opens = source_of(tags.opens.replace("$key", END)).replace(END, f"(?:{keys})")
-        ends.append(pattern(f"{tags.margin}(?P<then>{opens})"))
+        # A lone tag may be quoted in the value, so it must also have its format's line breaks.
+        before = "\n" if regex.fullmatch(r"\n.*", tags.opens) else ""
+        after = r"\r?\n" if tags.margin else ""
+        ends.append(pattern(f"{before}(?P<then>{opens}{after})"))
     ends.append(pattern(f"{margin}(?P<then>{source_of(tail)}{SPACE}{END})"))
     if not (end := (yield from cursor.until("\n<]", ends, emit))):
         raise MalformedError(tags.closes)

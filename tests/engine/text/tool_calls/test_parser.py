@@ -172,6 +172,27 @@ def test_the_choice_and_the_limit_of_one_call_are_checked():
     assert "no tool named" in read("qwen-json", qwen(HI), tool_choice=TOOLS[1])[2][0]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("qwen-xml", "Write\n<parameter=free> for it."),
+        ("seed", "Write <parameter=free> for it."),
+        ("minimax-m2", 'Write <parameter name="free"> for it.'),
+    ],
+)
+def test_a_value_may_mention_another_arguments_tag(name, text):
+    written = write_calls(BY_NAME[name], [ToolCall("a", "note", json.dumps({"text": text}))])
+    assert read(name, written)[2] == [("note", {"text": text})]
+
+
+@pytest.mark.parametrize("name", ["qwen-xml", "seed", "glm", "minimax-m2", "minicpm"])
+def test_the_next_argument_ends_a_value_whose_closing_tag_was_forgotten(name):
+    tags, call = BY_NAME[name].arguments, ToolCall("a", "note", '{"text": "Hi", "count": 1}')
+    written = write_calls(BY_NAME[name], [call]).replace(tags.margin + tags.closes, "", 1)
+    [(_, arguments)] = read(name, written)[2]
+    assert (arguments["text"].rstrip(), arguments["count"]) == ("Hi", 1)
+
+
 def test_the_schema_gives_a_bare_value_its_type():
     text = xml(parameter("text", "12"), parameter("count", "12"), parameter("extra", "{'a': True}"))
     assert read("qwen-xml", text)[2] == [
