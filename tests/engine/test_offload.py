@@ -2,7 +2,11 @@
 
 import json
 import logging
-from contextlib import ExitStack
+import select
+import socket
+import socketserver
+import threading
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -62,20 +66,46 @@ async def test_experts_can_stay_on_the_cpu(on_device, tmp_path):
     assert split.memory[split.devices[0].name] < whole.memory[whole.devices[0].name]
 
 
+@contextmanager
+def overheard(address):
+    """Relay connections to `address`. Yield the relay's address, and who has spoken."""
+    host, _, port = address.partition(":")
+    speakers = []
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((host, int(port))) as server, suppress(OSError):
+                routes = {self.request: ("engine", server), server: ("server", self.request)}
+                while True:
+                    for source in select.select(routes, [], [])[0]:
+                        if not (data := source.recv(2**16)):
+                            return
+                        speaker, target = routes[source]
+                        speakers.append(speaker)
+                        target.sendall(data)
+
+    with socketserver.ThreadingTCPServer((host, 0), Relay) as relay:
+        relay.daemon_threads = True
+        threading.Thread(target=relay.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"{host}:{relay.server_address[1]}", speakers
+        finally:
+            relay.shutdown()
+
+
 def test_a_chunk_of_a_prompt_ends_only_when_its_rpc_server_has_computed_it(tmp_path):
-    """Otherwise a whole prompt would queue up on the server, and Stop would wait for all of it."""
-    tiny_model(path := tmp_path / "tiny.gguf", layers=8, width=256, inner=1024)
-    with rpc_server() as (address, process):
+    """Otherwise a whole prompt would queue up on the server, and Stop would wait for all of it.
+
+    The server works in order, so it has finished once it has answered the engine's last words.
+    """
+    tiny_model(path := tmp_path / "tiny.gguf")
+    with rpc_server() as (server, _), overheard(server) as (address, speakers):
         options = LoadOptions(context=1024, rpc_servers=(address,))
-        server = psutil.Process(process.pid)
         with Stepper(LlamaLoader(path, options), threads=1) as engine:
             assert address in [device.description for device in engine.model.info.devices]
-            began = server.cpu_times().user
+            speakers.clear()
             engine.model.decode([Chunk(0, 0, [65] * 512, 0)])
-            returned = server.cpu_times().user
-            engine.model.save(0)  # This needs the chunk's results.
-            finished = server.cpu_times().user
-    assert returned - began > finished - returned
+            assert speakers[-1:] == ["server"]
 
 
 async def test_a_server_that_does_not_answer_is_named(tmp_path):
