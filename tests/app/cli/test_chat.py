@@ -176,9 +176,9 @@ async def test_a_chat_starts_in_its_project_and_a_pipe_learns_of_an_error(window
     project = window.projects.create("Garden")
     window.projects.set_settings(project.id, ChatSettings(system_prompt="Mind the roses."))
     await window.chats.save()
-    done = await piped("say:**Yes**\r\n/file nowhere.txt\n", "--project", "garden")
+    done = await piped("say:**Yes**\r\n/file ~nowhere.txt\n", "--project", "garden")
     assert (done.stdout, done.returncode) == ("**Yes**\n", 1)
-    assert "nowhere.txt" in done.stderr
+    assert "~nowhere.txt cannot be read" in done.stderr
     chat = await only_chat(window)
     assert chat.chat.value.project == project.id
     assert "Mind the roses." in await chat.state.prompt(chat.branch[1].id)

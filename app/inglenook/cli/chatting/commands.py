@@ -1,6 +1,7 @@
 """What a typed line does: it is a message, or a command such as /file."""
 
 import asyncio
+import os
 import re
 import shlex
 from collections.abc import Awaitable, Callable
@@ -70,15 +71,20 @@ async def _file(session: ChatSession, typed: str) -> None:
 
 def _paths(typed: str) -> list[Path]:
     """One path as it is typed, or several as a terminal quotes the files that are dropped on it."""
-    whole = Path(typed).expanduser()
+    whole = _expanded(typed)
     try:
         if not whole.exists():
-            paths = [Path(word).expanduser() for word in shlex.split(typed)]
+            paths = [*map(_expanded, shlex.split(typed))]
             if any(path.exists() for path in paths):
                 return paths
     except (ValueError, OSError):  # It has a lone quote, or is too long to be one name.
         pass
     return [whole]
+
+
+def _expanded(path: str) -> Path:
+    """`Path.expanduser` would raise at a name such as `~notes.txt`, where no user is meant."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 async def _detach(session: ChatSession, _: str) -> None:
