@@ -1,6 +1,7 @@
 """Makes HTTP clients that follow the proxy variables, as desktops really set them."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,15 +11,20 @@ T = TypeVar("T")
 _VARIABLES = ("all_proxy", "http_proxy", "https_proxy")
 
 
+def for_httpx(proxy: str) -> str:
+    """GNOME writes a SOCKS proxy's address as socks://, which httpx does not know."""
+    return re.sub(r"(?i)^socks://", "socks5h://", proxy)
+
+
 def with_proxies(make_client: Callable[[], T], host: str) -> T:
     """Call `make_client`, which reads the variables. `host` names the far end in an error."""
     import httpx2
 
-    # GNOME writes a SOCKS proxy as socks://, and httpx then makes no client at all, even for
-    # requests that another proxy would carry. The environment is its only way to be told.
+    # With one address that it does not know, httpx makes no client at all, even for requests that
+    # another proxy would carry. The environment is its only way to be told.
     for name, value in list(os.environ.items()):
-        if name.lower() in _VARIABLES and value.lower().startswith("socks://"):
-            os.environ[name] = f"socks5h://{value.partition('://')[2]}"
+        if name.lower() in _VARIABLES:
+            os.environ[name] = for_httpx(value)
     try:
         return make_client()
     except (ValueError, httpx2.InvalidURL):

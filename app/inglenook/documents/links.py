@@ -16,6 +16,7 @@ from inglenook import __version__
 from inglenook.documents.formats import check_size
 from inglenook.documents.link_text import Link
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.proxies import for_httpx
 
 MOST_REDIRECTS = 10
 MOST_SECONDS = 120
@@ -44,7 +45,7 @@ class Network:
         proxy = proxies.get(url.scheme) or proxies.get("all")
         if not proxy or proxy_bypass(url.host):
             return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+        return for_httpx(proxy) if "://" in proxy else f"http://{proxy}"
 
     def addresses(self, host: str) -> list[str]:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)

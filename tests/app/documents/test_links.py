@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 
+import httpx2
 import pytest
 
 from inglenook.documents import formats, links
@@ -107,3 +108,10 @@ def test_only_a_web_address_is_taken(typed):
 def test_a_link_in_a_sentence_loses_the_punctuation_around_it(text):
     address = "https://site.test/Heron_(bird)"
     assert link_in(text.format(address)).address == address
+
+
+async def test_a_socks_proxy_as_gnome_writes_it_can_carry_a_link(monkeypatch):
+    monkeypatch.setattr(links, "getproxies", lambda: {"all": "socks://127.0.0.1:1080/"})
+    monkeypatch.setattr(links, "proxy_bypass", lambda _: False)
+    proxy = links.Network().proxy(httpx2.URL("https://site.test/"))
+    assert httpx2.Proxy(proxy).url == "socks5h://127.0.0.1:1080/"

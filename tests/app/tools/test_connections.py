@@ -256,3 +256,20 @@ async def test_over_http_a_wrong_key_and_a_lost_server_are_named(toolbox):
         assert (await call("echo", text="hello")).text == "hello"
         assert (await call("crash")).is_error
         assert "s could not be reached: no connection could be made" in (await call("echo")).text
+
+
+async def test_over_http_a_socks_proxy_as_gnome_writes_it_stops_nothing(toolbox, monkeypatch):
+    async def proxy(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+        await reader.read()
+        writer.close()
+
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    async with await asyncio.start_server(proxy, "127.0.0.1") as server:
+        address = f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        monkeypatch.setenv("http_proxy", f"http://{address}")
+        monkeypatch.setenv("all_proxy", f"socks://{address}")
+        await toolbox.servers.put("far", ServerConfig(url="http://tools.test/mcp"))
+        assert "HTTP 403" in (await toolbox.offer(["far"])).problems[0]

@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ from inglenook.tools.mcp.conversion import listed_tool, tool_result
 from inglenook.tools.mcp.messages import Answer, CallTool, CancelRequest, ListedTool, ListTools
 from inglenook.tools.mcp.program import Program
 from inglenook_engine.errors import InglenookError
+from inglenook_engine.proxies import with_proxies
 from inglenook_engine.requests import MOST_TOOLS
 
 CONNECT_SECONDS = 15
@@ -109,12 +111,14 @@ class Session:
     @asynccontextmanager
     async def _http(self) -> AsyncIterator[Any]:
         url = self._config.url
-        http = httpx2.AsyncClient(
+        make_client = partial(
+            httpx2.AsyncClient,
             headers=self._config.headers,
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             event_hooks={"response": [self._note_status]},
             trust_env=not self._config.on_this_computer,  # A proxy cannot reach this computer.
         )
+        http = with_proxies(make_client, "it")
         if urlsplit(url).path.rstrip("/").endswith("/sse"):  # The transport before Streamable HTTP.
             async with sse_client(url, httpx_client_factory=lambda *_, **__: http) as streams:
                 yield streams
