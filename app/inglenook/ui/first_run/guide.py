@@ -18,6 +18,7 @@ from inglenook.models.library import STARTER
 from inglenook.models.memory_budget import when_unloaded
 from inglenook.ui.first_run.recommended_card import RecommendedCard
 from inglenook.ui.first_run.server_form import ServerForm
+from inglenook.ui.first_run.way_button import WayButton
 from inglenook.ui.models.better_models_hint import show_get_models
 from inglenook.ui.models.cards import CardList, tab_in_reading_order
 from inglenook.ui.models.download_card import DownloadCard
@@ -79,7 +80,6 @@ class FirstRunGuide(QWidget):
         tab_in_reading_order(self)
 
     def _build(self) -> None:
-        self.setObjectName("firstRun")
         self._width = 0
         self._ways: list[Button] = []
         self.offline = Label(kind="dim", wrap=True)
@@ -128,9 +128,7 @@ class FirstRunGuide(QWidget):
         self.server.hide()
 
     def _add_way(self, icon: str, title: str, about: str, press: Callable[[], object]) -> Button:
-        button = Button(f" {title}", "quiet", self)
-        button.setIcon(self._shell.theme.icon(icon))
-        button.setAccessibleName(title)
+        button = WayButton(self._shell.theme, icon, title, self)
         set_tooltip(button, about)
         button.clicked.connect(lambda: press())
         self._ways.append(button)

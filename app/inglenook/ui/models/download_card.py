@@ -34,8 +34,7 @@ class DownloadCard(ItemCard):
         unknown = phase == "starting" and not download.total
         shown = download.running or (phase == "paused")
         self.set_progress(shown, None if unknown else download.fraction)
-        if not self.button.hasFocus() or phase != self.phase:  # Orca speaks each change of it.
-            self.button.setAccessibleDescription(f"{self.title.text()}. {self.detail.text()}")
+        self.button.setAccessibleDescription(self.title.text())
         if phase == self.phase:
             return
         actions = {

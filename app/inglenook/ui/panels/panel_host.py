@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication, QHBoxLayout, QWidget
 
 from inglenook.ui.panels.panel import Panel
 from inglenook.ui.panes.panes import Panes
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.setting_row import reveal_setting
 from inglenook.ui.window.actions import Command
@@ -91,6 +92,7 @@ class PanelHost(QWidget):
             self.panel = ChatSettingsPanel(self._shell, conversation)
             self.panel.context.model_requested.connect(self._panes.active.requests.show_model)
         if self.panel:
+            announce(self, self.panel.accessibleName())
             self.panel.close_requested.connect(self.dismiss)
             self._row.addWidget(self.panel)
         self.changed.emit()

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLineEdit
 
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.view import Transcript
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import IconButton, Label
 
 
@@ -66,3 +67,4 @@ class FindBar(QFrame):
         number, count = self._transcript.find(self.field.text(), backwards)
         found = self.tr("{} of {}").format(number, count) if count else self.tr("No matches")
         self.count.setText(found if self.field.text() else "")
+        announce(self, self.count.text(), replacing="find")

@@ -21,14 +21,26 @@ def set_role(widget: QWidget, role: QAccessible.Role) -> None:
 
     PySide then gives the widget a new meta-object, for which Qt makes a new interface.
     """
+    if QAccessible.queryAccessibleInterface(widget).role() == role:
+        return
     _interfaces[:] = [*filter(isValid, _interfaces), QAccessibleWidget(widget, role)]
     QAccessible.registerAccessibleInterface(_interfaces[-1])
 
 
 def report_focus_soon(widget: QWidget) -> None:
-    """For a widget that was handed the focus in a `focusInEvent`. Qt reports the giver last."""
+    """Report the focus again after Qt has, and for a list its current row, which Qt leaves out.
+
+    If a widget is handed the focus in a `focusInEvent`, Qt reports the giver last.
+    """
+
+    def report() -> None:
+        if widget.hasFocus() and isinstance(widget, QListView):
+            report_current_row(widget)
+        elif widget.hasFocus():
+            _report_focus(widget)
+
     if QAccessible.isActive():
-        QTimer.singleShot(0, widget, lambda: widget.hasFocus() and _report_focus(widget))
+        QTimer.singleShot(0, widget, report)
 
 
 def report_current_row(rows: QListView) -> None:
@@ -58,6 +70,8 @@ class FieldFocusReporter(QObject):
             window = focus.window()
             for field in (*window.findChildren(QLineEdit), *window.findChildren(QAbstractSpinBox)):
                 field.installEventFilter(self)
+            if isinstance(focus, QListView):
+                report_focus_soon(focus)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusIn and isinstance(watched, QWidget):

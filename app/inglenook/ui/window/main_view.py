@@ -28,6 +28,7 @@ from inglenook.ui.startup.window_frame import WindowFrame
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transfer.import_presenter import ImportPresenter
 from inglenook.ui.transfer.import_queue import ImportQueue
+from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.editor import files_in
 from inglenook.ui.widgets.notice import Notice
 from inglenook.ui.widgets.pasted_images import holds_image, image_reader
@@ -35,6 +36,7 @@ from inglenook.ui.widgets.screen_reader import set_role
 from inglenook.ui.window.actions import Actions, Command
 from inglenook.ui.window.command_handlers import CommandHandlers
 from inglenook.ui.window.default_model import DefaultModel
+from inglenook.ui.window.download_notices import DownloadNotices
 from inglenook.ui.window.file_drops import FileDrops
 from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow
@@ -48,6 +50,7 @@ class MainView(QWidget):
     def __init__(self, services: Services, theme: Theme, frame: WindowFrame) -> None:
         super().__init__(frame)
         self.frame = frame
+        self._location: tuple[Command | None, str | None, str] | None = None
         self.resize(frame.size())
         self.setAcceptDrops(True)
         notice = Notice(theme, self)
@@ -89,6 +92,7 @@ class MainView(QWidget):
         if model:
             await self._start_chat_with(model)
         DefaultModel(self.shell, self.panes)
+        DownloadNotices(self.shell, self.panes)
         follow(self, self.shell.services.projects.stored, lambda _: self._show_location())
         set_role(self.pages, QAccessible.Role.Client)  # Or Orca says "layered pane" on the way in.
         self.frame.fill(self, self.panes.active.box, self.shell.actions)
@@ -199,6 +203,10 @@ class MainView(QWidget):
             name = project.name
         # Qt treats "[*]" in a title as its placeholder for unsaved changes. Doubling escapes it.
         self.frame.setWindowTitle(f"{name.replace('[*]', '[*][*]')} – Inglenook")
+        before, self._location = self._location, (page, self.pages.project, conversation.id)
+        if before and before != self._location:
+            # A screen reader does not speak a window's new title.
+            announce(self, name, replacing="location")
         self.side.sidebar.mark(page, conversation, self.pages.project)
         # With several panes, header buttons lie where the notice appears, so move it below them.
         crowded = not page and len(self.panes.all) > 1

@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
+from PySide6.QtGui import QAccessible
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inglenook.ui.panes.panes import Panes
 from inglenook.ui.projects.commands import ProjectCommands
 from inglenook.ui.transfer.import_queue import ImportQueue
+from inglenook.ui.widgets.screen_reader import set_role
 from inglenook.ui.widgets.setting_row import reveal_setting
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell
@@ -43,6 +45,7 @@ class Pages(QStackedWidget):
             self._built[page] = self._build(page)
             self.addWidget(self._built[page])
         self.current = page
+        set_role(self, QAccessible.Role.Client)  # Building a page can undo this.
         if page is not Command.PROJECT:
             self.project = None
         self.setCurrentWidget(self._built[page])

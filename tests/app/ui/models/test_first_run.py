@@ -42,7 +42,7 @@ def shown(user):
 
 def ways(user):
     buttons = user.pane.welcome.findChildren(QAbstractButton)
-    return {button.text().strip() for button in buttons if button.isVisible()}
+    return {button.text() or button.accessibleName() for button in buttons if button.isVisible()}
 
 
 async def finish_and_send(user, model, reply="Hello there."):
@@ -188,3 +188,13 @@ async def test_every_way_is_in_sight_in_a_small_window(launch):
         assert welcome.widget().width() <= welcome.width()
         user.click("Import chats…", welcome)
         assert user.window.pages.current is Command.IMPORT
+
+
+async def test_nothing_is_cut_off_in_a_narrow_pane_with_large_text(launch):
+    async with launch() as user:
+        user.window.shell.change_settings(text_size=200)
+        user.window.frame.resize(720, 480)
+        user.press("Ctrl+\\")
+        welcome = user.pane.welcome
+        await until(lambda: welcome.width() < 340 and "Download" in ways(user))
+        await until(lambda: welcome.widget().width() <= welcome.viewport().width(), timeout=5)
