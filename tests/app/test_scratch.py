@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 import tempfile
@@ -38,6 +39,27 @@ def test_a_file_that_a_running_process_is_writing_stays(tmp_path):
         file.write(b"whole")
         subprocess.run([sys.executable, "-c", DIES_WHILE_WRITING, tmp_path], check=True)
     assert (tmp_path / "backup.zip").read_bytes() == b"whole"
+
+
+def test_what_another_computer_writes_to_a_shared_folder_stays(tmp_path, monkeypatch):
+    subprocess.run([sys.executable, "-c", DIES_WHILE_WRITING, tmp_path], check=True)
+    theirs = names_in(tmp_path)
+    monkeypatch.setattr(socket, "gethostname", lambda: "another computer")
+    write_atomically(tmp_path / "other", b"new")
+    assert names_in(tmp_path) == [*theirs, "other"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege")
+def test_a_link_with_a_leftovers_name_is_not_followed(tmp_path):
+    (shared := tmp_path / "shared").mkdir()
+    (letters := tmp_path / "letters").mkdir()
+    (letters / "mine").touch()
+    subprocess.run([sys.executable, "-c", DIES_WHILE_WRITING, shared], check=True)
+    leftover = next(path for path in shared.iterdir() if path.is_file())
+    leftover.unlink()
+    leftover.symlink_to(letters)
+    write_atomically(shared / "other", b"new")
+    assert names_in(letters) == ["mine"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX permissions")
