@@ -15,6 +15,7 @@ from inglenook.models.library import Library
 from inglenook.models.loaded import LoadedModels
 from inglenook.models.notes import NoteTeller
 from inglenook.server.core.served_models import ServedModels
+from inglenook.server.in_app import serving_at
 from inglenook.server.listening import listening
 from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
 
@@ -93,7 +94,10 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
                 echo(f"Loading {first}", err=True)
                 async with models.use(first):
                     pass
-            echo(f"Serving at {address}")
+            serving = serving_at(address, bool(key))
+            echo(f"Serving at {serving.address}")
+            if serving.network_address:
+                echo(f"For other computers: {serving.network_address}", err=True)
             await asyncio.Event().wait()
     finally:
         await models.close()

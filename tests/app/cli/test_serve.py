@@ -1,19 +1,24 @@
 """`inglenook serve`, run as a user runs it."""
 
+import asyncio
 import os
 import signal
+import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 import httpx2
 import openai
 import psutil
 import pytest
 
+from inglenook.cli import serve as command
+from inglenook.settings import ServerSettings
 from tests.support.scripted_app import add_scripted_models
 from tests.support.serving import PLAIN
 from tests.support.tiny_models import tiny_model
+from tests.support.waiting import until
 
 COMMAND = [sys.executable, "-m", "inglenook", "serve", "--port", "0"]
 
@@ -73,3 +78,21 @@ def test_a_model_that_is_not_there_is_one_line():
     done = subprocess.run([*COMMAND, "--model", "nothing"], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert "No model is called 'nothing'" in done.stderr
+
+
+async def test_listening_everywhere_it_prints_addresses_that_clients_can_use(monkeypatch):
+    @asynccontextmanager
+    async def listening(*_):
+        yield "http://0.0.0.0:4653/v1"
+
+    lines = []
+    monkeypatch.setattr(command, "listening", listening)
+    monkeypatch.setattr(command, "echo", lambda line, err=False: lines.append((line, err)))
+    serving = asyncio.create_task(command._serve(None, None, ServerSettings(), "sesame"))
+    await until(lambda: lines)
+    serving.cancel()
+    await asyncio.wait([serving])
+    assert lines == [
+        ("Serving at http://127.0.0.1:4653/v1", False),
+        (f"For other computers: http://{socket.gethostname()}:4653/v1", True),
+    ]
