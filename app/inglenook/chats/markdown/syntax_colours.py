@@ -31,6 +31,8 @@ _COLOURS = {
     "Token.Generic.Subheading": "function",
     "Token.Generic.Prompt": "dim",
 }
+_COLOURED_AS = {"svg": "xml", "jsonc": "json", "env": "bash"}
+"""For common labels that Pygments does not know."""
 LONGEST_COLOURED_LINE = 1000
 """Code with a longer line is not coloured, because some lexers take quadratic time over a line."""
 
@@ -52,7 +54,8 @@ def coloured_lines(label: str, lines: list[str]) -> list[tuple[Spans, bool]] | N
     """
     if not lines or max(map(len, lines)) > LONGEST_COLOURED_LINE:
         return None
-    lexer = _lexer(language_of(label))
+    language = language_of(label)
+    lexer = _lexer(_COLOURED_AS.get(language, language))
     if lexer is None:
         return None
     result: list[tuple[Spans, bool]] = []

@@ -1,6 +1,7 @@
 import pytest
 
 from inglenook.chats.markdown.code_files import is_svg
+from inglenook.chats.markdown.syntax_colours import coloured_lines
 from inglenook.ui.code.save_dialog import suggested_name, write_code
 from inglenook_engine.errors import InglenookError
 
@@ -62,3 +63,11 @@ def test_a_replaced_script_can_still_be_run_and_a_link_stays_one(tmp_path):
 def test_a_file_that_cannot_be_written_names_the_cause(tmp_path):
     with pytest.raises(InglenookError, match=r"a\.py: No such file or directory"):
         write_code(tmp_path / "gone" / "a.py", "x")
+
+
+@pytest.mark.parametrize(
+    ("label", "line"), [("svg", '<rect x="1"/>'), ("jsonc", '{"a": 1}'), ("env", 'A="b"')]
+)
+def test_common_labels_that_pygments_lacks_are_coloured(label, line):
+    ((spans, _),) = coloured_lines(label, [line])
+    assert any(span.marks for span in spans)
