@@ -66,7 +66,7 @@ class CodeActions(QObject):
             return self._failure(str(error))
         image = await asyncio.to_thread(QImage.fromData, drawing.png)
         left_out = ", ".join(drawing.left_out)
-        note = left_out and self.tr("Left out, as a preview loads and runs nothing: {}.")
+        note = left_out and self.tr("Not shown: {}. A preview loads and runs nothing.")
         picture = self.pictures[source, canvas] = Picture(image, note.format(left_out))
         if len(self.pictures) > PICTURES_KEPT:
             del self.pictures[next(iter(self.pictures))]

@@ -26,8 +26,10 @@ class SvgPreview(QWidget):
     changed = Signal(bool)
     """Emitted when it needs another height, with whether that is for its first picture."""
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, waiting_height: int) -> None:
+        """It is `waiting_height` high until it has a picture, so the chat moves only once."""
         super().__init__(parent)
+        self._waiting_height = waiting_height
         self.image = QImage()
         self._actions = CodeActions.of(parent)
         self._task = self._actions.shell.latest_task(self)
@@ -49,8 +51,13 @@ class SvgPreview(QWidget):
     def fit(self, source: str | None, width: int, em: int) -> int:
         """Show `source`, which is None while it is still arriving, and return the height."""
         ratio = self.devicePixelRatioF()
-        sizes = (round(ratio * each) for each in (width, TALLEST_EMS * em, LEAST_WIDTH_EMS * em))
-        canvas = Canvas(next(sizes), next(sizes), next(sizes), ratio * em / USUAL_EM, *self._fonts)
+        canvas = Canvas(
+            round(ratio * width),
+            round(ratio * em * TALLEST_EMS),
+            round(ratio * em * LEAST_WIDTH_EMS),
+            ratio * em / USUAL_EM,
+            *self._fonts,
+        )
         if source is None:
             self._note.setText(self.tr("The picture is drawn when its code is complete."))
         elif (source, canvas) != self._wanted and source != self._failed:
@@ -64,6 +71,7 @@ class SvgPreview(QWidget):
             top = height + GAP * bool(height)
             self._note.setGeometry(0, top, width, self._note.heightForWidth(width))
             height = top + self._note.height()
+        height = max(height, self._waiting_height)
         self.resize(width, height)
         return height
 
@@ -92,7 +100,7 @@ class SvgPreview(QWidget):
             announce(self, picture.note or self.tr("The picture is shown."))
 
     def _show(self, picture: Picture) -> None:
-        self.image = picture.image
+        self.image, self._waiting_height = picture.image, 0
         self._note.setText(picture.note)
         set_kind(self._note, "error" if picture.image.isNull() else "small")
         self.update()

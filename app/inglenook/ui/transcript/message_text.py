@@ -85,6 +85,11 @@ class MessageText(TextCanvas):
         return self._plain
 
     @property
+    def has_hidden_rows(self) -> bool:
+        """Whether the user has closed a fold or previewed an SVG, which rebuilding would undo."""
+        return bool(self._folded)
+
+    @property
     def is_drawn(self) -> bool:
         """Whether all the text is in the document, though formulas may still be to come."""
         return self._parsed == len(self._text) and len(self.writer.rows) == len(self._rows)

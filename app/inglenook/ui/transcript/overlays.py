@@ -48,6 +48,8 @@ class Overlays(QObject):
         self._bars: dict[int, QScrollBar] = {}
         self._previews: dict[int, SvgPreview] = {}
         self._scroller: QScrollBar | None = None
+        self._code_height = 0
+        """The height of the code that a preview last replaced, which it keeps while it is drawn."""
 
     @property
     def is_behind(self) -> bool:
@@ -83,6 +85,7 @@ class Overlays(QObject):
 
     def toggle_preview(self, block: CodeBlock) -> None:
         y = self._on_screen(self._header(block).y() + self.writer.formats.header_padding)
+        self._code_height = min(round(block.box().height()), self._area.height())
         self.preview_toggled.emit(block.first)
         self._scroll_to(block.first, y)
 
@@ -92,11 +95,13 @@ class Overlays(QObject):
         )
 
     def _toggle_wrapping(self, block: CodeBlock) -> None:
-        row = max(block.first, visible_rows(self.writer, self._area).start + 1)
-        row = min(row, block.stop - 1) if self._header(block).state.stuck else block.first
-        y = self._on_screen(box_of(self.writer.blocks[row]).top())
+        """Keep the header under the pointer. The transcript itself keeps the place below one that
+        is stuck to its top."""
+        stuck = self._header(block).state.stuck
+        y = self._on_screen(box_of(self.writer.blocks[block.first]).top())
         CodeActions.of(self._viewport).toggle_wrapping()
-        self._scroll_to(row, y)
+        if not stuck:
+            self._scroll_to(block.first, y)
 
     def _on_screen(self, y: float) -> int:
         return self._viewport.mapToGlobal(QPoint(0, round(y))).y()
@@ -190,7 +195,9 @@ class Overlays(QObject):
             if (preview := self._previews.get(block.first)) is None:
                 from inglenook.ui.code.preview import SvgPreview
 
-                preview = self._previews[block.first] = SvgPreview(self._viewport)
+                preview = self._previews[block.first] = SvgPreview(
+                    self._viewport, self._code_height
+                )
                 preview.changed.connect(self._refit)
                 preview.lower()
                 preview.show()
@@ -202,7 +209,7 @@ class Overlays(QObject):
             preview.move(left, round(block.box().bottom()) - height)
 
     def _refit(self, is_first: bool) -> None:
-        """A new picture grows downwards, even while the transcript follows the chat's end."""
+        """A new picture grows downwards. The transcript scrolls only as far as shows it."""
         row = next((row for row, each in self._previews.items() if each is self.sender()), None)
         if row is not None:
             y = self._on_screen(box_of(self.writer.blocks[row]).top())
@@ -211,6 +218,15 @@ class Overlays(QObject):
             self.grown.emit()
             if is_first and is_seen:
                 self._scroll_to(row, y)
+                self._reveal(self.writer.code_block_of(row))
+
+    def _reveal(self, block: CodeBlock) -> None:
+        """Scroll down to a block's end, or until its header is at the top."""
+        area = self._viewport.visibleRegion().boundingRect()
+        below = round(block.box().bottom()) + self.writer.formats.code_padding - area.bottom()
+        step = min(below, self._head(block).top() - area.top())
+        if self._scroller and step > 0:
+            self._scroller.setValue(self._scroller.value() + step)
 
     def _place_bar(self, part: Table | CodeBlock) -> None:
         is_code = isinstance(part, CodeBlock)

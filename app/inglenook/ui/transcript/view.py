@@ -306,10 +306,10 @@ class Transcript(SelectableMessageList):
         self._arrange()
 
     def _restyle(self) -> None:
+        self._unfit_all()
         for view in self._views.values():
             for text in view.texts:
                 text.restyle()
-        self._unfitted = set(self._views)
         self._arrange()
 
     def _refit(self) -> None:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QWidget
 
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.message import EDGE, MessageView
+from inglenook.ui.transcript.reading_position import ReadingPosition
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
 GUESSED_HEIGHT = 160
@@ -35,6 +36,8 @@ class VirtualMessageList(QAbstractScrollArea):
         self._unfitted: set[str] = set()
         self._following = True
         self._anchor, self._offset = 0, 0
+        self._reading: ReadingPosition | None = None
+        """What was at the top when the text was wrapped anew. It stays there until a scroll."""
         self._top = 0
         self._width = 0
         self._arranging = False
@@ -67,7 +70,7 @@ class VirtualMessageList(QAbstractScrollArea):
         """Called before a view is laid out: when it is new, and after each change."""
 
     def _must_keep(self, view: MessageView) -> bool:
-        return view.in_use
+        return view.in_use or any(text.has_hidden_rows for text in view.texts)
 
     def _may_follow(self) -> bool:
         return True
@@ -99,6 +102,8 @@ class VirtualMessageList(QAbstractScrollArea):
     def _drop(self, name: str) -> None:
         view = self._views.pop(name)
         self._unfitted.discard(name)
+        if self._reading and self._reading.view is view:
+            self._reading = None
         if view.isAncestorOf(self.window().focusWidget()):
             self.setFocus()
         view.hide()
@@ -106,11 +111,12 @@ class VirtualMessageList(QAbstractScrollArea):
 
     def _hold(self, index: int) -> None:
         """Make a message the anchor, so that its top stays where it is on the screen."""
-        self._following = False
+        self._following, self._reading = False, None
         self._anchor, self._offset = index, self._top - self._tops[index]
 
     def _bring_into_view(self, index: int, part: QRect | None = None) -> None:
         """Scroll to a message, or to the rectangle `part` of it, unless that is visible already."""
+        self._reading = None
         self._unfitted.add(self._ids[index])
         view, available = self._view(index), self.viewport().height()
         self._arrange(keep=view)
@@ -123,8 +129,24 @@ class VirtualMessageList(QAbstractScrollArea):
             self._arrange()
 
     def _follow_layout(self) -> None:
-        self._unfitted = set(self._views)
+        self._unfit_all()
         self._arrange()
+
+    def _unfit_all(self) -> None:
+        """Call this before all text is wrapped anew, so that the reader's place is kept."""
+        self._unfitted = set(self._views)
+        view = self._views.get(self._ids[self._anchor]) if self._ids else None
+        if view and not (self._reading or self._following):
+            self._reading = ReadingPosition.at(view, self._offset)
+
+    def _return_to_reading(self) -> None:
+        if self._following:
+            self._reading = None
+        if self._reading:
+            index = self._indexes[self._reading.view.display.message.id]
+            self._view(index)
+            if (y := self._reading.y()) is not None:
+                self._anchor, self._offset = index, y
 
     def _text_width(self) -> int:
         available = self.width() - 2 * (self.verticalScrollBar().sizeHint().width() + EDGE)
@@ -137,8 +159,9 @@ class VirtualMessageList(QAbstractScrollArea):
         try:
             if (width := self._text_width()) != self._width:
                 self._width = width
-                self._unfitted = set(self._views)
+                self._unfit_all()
             self._following = self._following and self._may_follow()
+            self._return_to_reading()
             while (index := self._next_to_measure()) is not None:
                 self._view(index)
             self._place(keep)
@@ -184,9 +207,10 @@ class VirtualMessageList(QAbstractScrollArea):
             else:
                 view.move(left, self.viewport().height())
         if self._ids:
-            following = self._top >= self._lowest()
-            self._hold(min(self._within(0).start, len(self._ids) - 1))
-            self._following = following
+            more_to_come = self._reading and not self._reading.view.is_drawn
+            self._following = self._top >= self._lowest() and not more_to_come
+            self._anchor = min(self._within(0).start, len(self._ids) - 1)
+            self._offset = self._top - self._tops[self._anchor]
         bar = self.verticalScrollBar()
         bar.setPageStep(self.viewport().height() - 2 * bar.singleStep())
         bar.setRange(0, self._lowest())
@@ -201,7 +225,7 @@ class VirtualMessageList(QAbstractScrollArea):
         if self._arranging or not self._ids:
             return
         bar = self.verticalScrollBar()
-        self._following = bar.value() >= bar.maximum()
+        self._following, self._reading = bar.value() >= bar.maximum(), None
         if abs(dy) <= bar.pageStep() and bar.value() > 0:
             self._offset -= dy
         else:

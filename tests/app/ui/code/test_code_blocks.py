@@ -6,9 +6,11 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QScrollBar
 
 from inglenook.images import svg
 from inglenook.ui.code.preview import SvgPreview
+from inglenook.ui.transcript import message_text
 from inglenook.ui.transcript.buttons import CopyButton
 from inglenook.ui.transcript.decorations import box_of
 from inglenook.ui.transcript.selection import selected_text
+from tests.support.sample_chats import thread
 from tests.support.transcript_reader import body_of, button, labels, reply
 from tests.support.waiting import until
 
@@ -135,6 +137,29 @@ async def test_unwrapping_keeps_the_place_and_the_block_then_scrolls_sideways(la
         assert (body.height(), bar_of(body)) == (wrapped, None)
 
 
+@pytest.mark.parametrize("sliced", [False, True])
+async def test_the_top_line_stays_as_text_is_wrapped_anew(launch, machine, monkeypatch, sliced):
+    if sliced:
+        monkeypatch.setattr(message_text, "MOST_BLOCKS_REWRAPPED", 10)
+        monkeypatch.setattr(message_text, "BUDGET", 100)
+    async with launch() as user:
+        transcript, body = await shown(user, machine, fenced(LONG) + PROSE)
+        scroll_to(transcript, body, 60)
+        for change in (
+            lambda: user.press("Alt+Z"),
+            lambda: user.press("Alt+Z"),
+            lambda: user.press("Ctrl+;"),
+            lambda: user.services.settings.change(text_size=125),
+        ):
+            height = body.height()
+            change()
+            await until(lambda height=height: body.is_settled and body.height() != height)
+            assert row_top(body, 60, transcript) == 0
+        scroll_to(transcript, body, 10)
+        transcript.set_busy(True)
+        assert row_top(body, 10, transcript) == 0
+
+
 async def test_a_block_offers_only_what_would_change_it(launch, machine):
     async with launch() as user:
         _, body = await answered(user, machine, fenced("x = 1"))
@@ -197,13 +222,30 @@ async def test_an_svg_is_previewed_in_place_and_its_code_is_still_there(launch, 
         assert (RED in body.toPlainText(), preview_of(body)) == (True, None)
 
 
-async def test_a_picture_that_arrives_does_not_move_its_header(launch, machine):
+@pytest.mark.parametrize("at_the_foot", [False, True])
+async def test_a_new_picture_moves_its_header_only_to_come_into_view(launch, machine, at_the_foot):
     async with launch() as user:
-        transcript, body = await shown(user, machine, PROSE + fenced(RED, "svg") + "\n\nEnd.")
-        user.click("Preview the SVG")
+        text = PROSE + fenced(RED, "svg") + ("" if at_the_foot else PROSE)
+        transcript, body = await shown(user, machine, text)
+        if not at_the_foot:
+            scroll_to(transcript, body, 28)
         before = row_top(body, 30, transcript)
-        await until(lambda: not preview_of(body).image.isNull())
+        user.click("Preview the SVG")
         assert row_top(body, 30, transcript) == before
+        await until(lambda: not preview_of(body).image.isNull())
+        assert (row_top(body, 30, transcript) != before) == at_the_foot
+        assert preview_of(body).visibleRegion().boundingRect() == preview_of(body).rect()
+
+
+async def test_a_preview_is_still_there_after_scrolling_far_away(launch, machine):
+    async with launch() as user:
+        transcript, _ = await answered(user, machine, "Hi")
+        transcript.show_messages(thread(*["Words"] * 99, fenced(RED, "svg")))
+        user.click("Preview the SVG")
+        user.pane.box.setFocus()
+        transcript.verticalScrollBar().setValue(0)
+        transcript.scroll_to_end()
+        assert preview_of(body_of(transcript, "m99"))
 
 
 async def test_a_preview_waits_for_the_rest_of_its_code(launch, machine):
