@@ -69,6 +69,7 @@ async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_
             await until(lambda before=before: len(script.model.batches) > before)
 
     async with launch() as user:
+        script.context = 2**20  # A repeating reply is drafted, and would soon fill a small context.
         vars(script).update(gpu_layers=gpu_layers, token_seconds=0.002, forever=True)
         await user.send("Hi")
         await until(lambda: user.texts[1])
