@@ -10,6 +10,7 @@ from inglenook.ui.settings import app_rows
 from inglenook.ui.settings.data_section import DataSection
 from inglenook.ui.settings.elsewhere_section import elsewhere_sections
 from inglenook.ui.settings.form_section import FormSection
+from inglenook.ui.settings.matching import matches
 from inglenook.ui.settings.remotes_section import RemotesSection
 from inglenook.ui.settings.rpc_section import RpcSection
 from inglenook.ui.settings.section import SettingsSection, line_edit
@@ -17,6 +18,7 @@ from inglenook.ui.settings.server_section import ServerSection
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import PAGE_WIDTH, ScrollingColumn, centred
 from inglenook.ui.widgets.controls import Label, add_search_icon
+from inglenook.ui.widgets.setting_row import SettingRow
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
 
@@ -50,7 +52,7 @@ class SettingsPage(QWidget):
         self._announcing.timeout.connect(self._announce)
         self.setFocusProxy(self.search)
         self.search.textChanged.connect(self._show)
-        self.search.returnPressed.connect(self._go_to_first_result)
+        self.search.returnPressed.connect(self._go_to_best_result)
         self.tabs.currentChanged.connect(self._show)
         self._show()
 
@@ -68,7 +70,7 @@ class SettingsPage(QWidget):
             self.search.setFocus()
             self.search.clear()
         elif event.key() == Qt.Key.Key_Down and self.search.hasFocus():
-            self._go_to_first_result()
+            self._go_to_best_result()
         else:
             super().keyPressEvent(event)
 
@@ -152,6 +154,12 @@ class SettingsPage(QWidget):
         if self.found.isVisible():
             announce(self, self.found.text())
 
-    def _go_to_first_result(self) -> None:
-        if first := next((section for section in self._all if section.isVisible()), None):
+    def _go_to_best_result(self) -> None:
+        """A setting that has the words in its name comes before one that only mentions them."""
+        rows = (row for section in self._all for row in section.findChildren(SettingRow))
+        named = (row for row in rows if row.isVisible() and matches(self.search.text(), row.title))
+        if row := next(named, None):
+            row.control.setFocus(Qt.FocusReason.TabFocusReason)
+            self._body.ensureWidgetVisible(row)
+        elif first := next((section for section in self._all if section.isVisible()), None):
             first.focus_first()

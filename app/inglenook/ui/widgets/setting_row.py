@@ -5,6 +5,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QLineEdit,
     QPlainTextEdit,
+    QPushButton,
     QScrollArea,
     QVBoxLayout,
     QWidget,
@@ -12,6 +13,9 @@ from PySide6.QtWidgets import (
 
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.widgets.wrapping_row import WrappingRow
+
+LEAST_BUTTON = 6
+"""In heights of a line, so that the buttons of a column are equally wide."""
 
 
 class SettingRow(QWidget):
@@ -67,6 +71,9 @@ class SettingRow(QWidget):
     def _fit_text_size(self) -> None:
         if isinstance(self.control, QLineEdit | QComboBox):
             self.control.setFixedWidth(self._control_width * self.fontMetrics().height())
+        elif isinstance(self.control, QPushButton):
+            width = LEAST_BUTTON * self.fontMetrics().height()
+            self.control.setFixedWidth(max(width, self.control.sizeHint().width()))
 
 
 def reveal_setting(page: QWidget, title: str) -> bool:

@@ -51,6 +51,7 @@ async def test_a_setting_of_the_chat_or_the_model_is_led_to(launch):
             ("temperature", "Temperature"),
             ("json", "Structured output"),
             ("num_ctx", "Context length"),
+            ("context", "Context length"),
             ("jinja", "Chat template"),
         ):
             user.press("Ctrl+,")
