@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu
 
 from inglenook.chats.conversation import Conversation
 from inglenook.tools.records import FILES, PYTHON
-from inglenook.ui.widgets.controls import Button, set_kind, set_tooltip
+from inglenook.ui.widgets.controls import Button, set_kind, set_style_property, set_tooltip
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
@@ -49,6 +49,7 @@ class ToolsButton(Button):
             self._roomy = roomy
             self.setMaximumWidth(WIDEST if roomy else self.sizeHint().height())
             self.show_chat(self._conversation)
+            set_style_property(self, "iconOnly", not roomy)
 
     def open_menu(self) -> None:
         self.touched.emit()

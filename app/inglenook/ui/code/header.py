@@ -46,6 +46,7 @@ class CodeHeader(QWidget):
         self._preview: IconButton | None = None
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self._arrange()
+        state.formats.theme.changed.connect(self._arrange)  # Its buttons follow the text size.
 
     def show_at(self, y: int, state: HeaderState) -> None:
         if state != self.state:

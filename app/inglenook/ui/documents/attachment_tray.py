@@ -5,13 +5,12 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt, Signal
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QFileDialog,
     QHBoxLayout,
     QMenu,
-    QVBoxLayout,
     QWidget,
 )
 from shiboken6 import isValid
@@ -31,6 +30,7 @@ from inglenook.ui.documents.passage_popup import PassagePopup
 from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.images.sight_notice import SightNotice
 from inglenook.ui.images.thumbnails import ThumbnailFlow, images_in
+from inglenook.ui.widgets.capped_scroller import CappedScroller
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
 from inglenook.ui.widgets.line_prompt import show_on_screen
 from inglenook.ui.widgets.wrapping_row import WrappingRow
@@ -41,7 +41,7 @@ MOST_REFUSALS = 3
 THUMBNAIL_HEIGHT = 64
 
 
-class AttachmentTray(QWidget):
+class AttachmentTray(CappedScroller):
     attached = Signal()
     """Emitted when a file is added to the draft."""
 
@@ -72,17 +72,16 @@ class AttachmentTray(QWidget):
         self._offer, self._how = EmbedderOffer(shell.services), Label("", "small", wrap=True)
         self._how.setMinimumWidth(1)
         self._how.setIndent(2)
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 4)
-        self._column.setSpacing(4)
-        self._column.addWidget(self._thumbnails)
-        self._column.addWidget(self._chips)
-        self._column.addWidget(self.sight)
-        self._column.addWidget(self._left_out)
-        self._column.addWidget(self.links)
+        self.column.setContentsMargins(0, 0, 0, 4)
+        self.column.setSpacing(4)
+        self.column.addWidget(self._thumbnails)
+        self.column.addWidget(self._chips)
+        self.column.addWidget(self.sight)
+        self.column.addWidget(self._left_out)
+        self.column.addWidget(self.links)
         self._reading = self._row(self._name, self._bar, cancel, None)
         self._refused = self._row(self._refusals, dismiss)
-        self._column.addWidget(self._how)
+        self.column.addWidget(self._how)
         self._choice = self._row(self._read_all, self._offer, None, wrap=True)
         self._offer.follow_library()
         self.button.clicked.connect(self._offer_choice)
@@ -133,9 +132,11 @@ class AttachmentTray(QWidget):
         for widget in widgets:
             if widget is self._refusals:
                 row.addWidget(self._refusals, 1)
+            elif widget:
+                row.addWidget(widget, 0, Qt.AlignmentFlag.AlignLeft)
             else:
-                row.addWidget(widget, 0, Qt.AlignmentFlag.AlignLeft) if widget else row.addStretch()
-        self._column.addWidget(holder)
+                row.addStretch()
+        self.column.addWidget(holder)
         return holder
 
     def _show_chat(self, chat: Chat) -> None:
@@ -208,6 +209,8 @@ class AttachmentTray(QWidget):
     def _show_part(self, part: QWidget, shown: bool) -> None:
         if not shown and part.isAncestorOf(self.window().focusWidget()):
             self.button.setFocus()
+        if shown and part.isHidden() and part is not self._choice:
+            QTimer.singleShot(0, part, partial(self.ensureWidgetVisible, part, 0, 0))
         part.setVisible(shown)
         parts = self._chips, self._left_out, self._reading, self._refused, self._choice
         others = self._thumbnails, self.sight, self.links

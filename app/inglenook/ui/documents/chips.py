@@ -7,15 +7,18 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.controls import Button, IconButton, set_tooltip
 
 GAP = 6
 MOST_CHIPS = 8
 WIDEST_NAME = 200
+LEAST_NAME = 72
+PADDING = 44
 
 
 class Chip(Button):
-    """A small button. When space is short it elides `name`, but never `before` or `after`."""
+    """A small button. When space is short it elides `name`, and then ends `after` early."""
 
     def __init__(self, name: str, after: str = "", before: str = "") -> None:
         super().__init__("")
@@ -28,10 +31,11 @@ class Chip(Button):
         before, name, after = self._words
         self.ensurePolished()
         metrics = self.fontMetrics()
-        name_width = min(
-            max(width - metrics.horizontalAdvance(before + after) - 44, 48), WIDEST_NAME
-        )
-        text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, name_width) + after
+        room = width - PADDING - metrics.horizontalAdvance(before + after)
+        room = min(max(room, for_text_size(LEAST_NAME)), for_text_size(WIDEST_NAME))
+        text = before + metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, room) + after
+        if metrics.horizontalAdvance(text) > width - PADDING + 1:
+            text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, width - PADDING)
         self.setText(text.replace("&", "&&"))  # Or Qt would read each & as a keyboard shortcut.
         return self.sizeHint().boundedTo(QSize(width, 1000))
 

@@ -31,7 +31,7 @@ class EmbedderOffer(Button):
         elif download and download.error:
             self.setText(self.tr("The download failed · Try again"))
         else:
-            self.setText(self.tr("Search by meaning too (91 MB)"))
+            self.setText(self.tr("Search by meaning (91 MB)"))
         set_tooltip(self, (download and download.error) or tip)
         self.setVisible(embedder_in(self._services.library) is None)
 

@@ -140,6 +140,7 @@ class Pane(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.input.own.queue.fit_within(self.height())
+        self.input.own.tray.limit_height(self.height() // 3)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if not self.isAncestorOf(self.window().focusWidget()):

@@ -20,7 +20,8 @@ ICON = 48
 SIDE = 16
 GUIDE_LINES = 28
 """The width of the guide, in line heights."""
-ROOMY_LINES = 12
+ROOMY_LINES, LEAST_LINES = 12, 4
+"""The heights, in lines, that the line under the title needs, and that the title needs."""
 
 
 class WelcomeView(ScrollingColumn):
@@ -114,6 +115,7 @@ class WelcomeView(ScrollingColumn):
         lines = self.height() / self.fontMetrics().height()
         self._icon.setVisible(lines >= ROOMY_LINES * (2 if self.guiding else 1))
         self._line.setVisible(lines >= ROOMY_LINES)
+        self.title.setVisible(lines >= LEAST_LINES)
         if self.guide:
             self.guide.arrange(min(self.width() - 2 * SIDE, self.guide.maximumWidth()))
 

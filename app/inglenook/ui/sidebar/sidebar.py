@@ -24,6 +24,7 @@ from inglenook.ui.widgets.controls import (
     IconButton,
     Label,
     set_kind,
+    set_style_property,
     set_tooltip,
 )
 from inglenook.ui.window.actions import Command
@@ -137,6 +138,7 @@ class Sidebar(QFrame):
         self._foot.setDirection(directions.LeftToRight if low else directions.TopToBottom)
         for command, button in {Command.NEW_PROJECT: self._first_project, **self.pages}.items():
             button.setText("" if low else f" {command.title}")
+            set_style_property(button, "iconOnly", low)
             button.setAccessibleName(command.title)
             set_tooltip(button, command.tip if low else "")
 

@@ -123,7 +123,8 @@ class Theme(QObject):
 
     Every `*.qss` among the resources' themes is applied, `base.qss` first. Besides the colours, a
     sheet may use `$font_size`, `$small_size`, `$reading_size`, `$heading_size`, `$title_size`,
-    `$mono_size`, `$mono`, `$icon_size`, and `$ringed_icon_size` for one inside a focus ring.
+    `$mono_size`, `$mono`, `$icon_size`, `$ringed_icon_size` for one inside a focus ring, and
+    `$arrow_room` for the end of a drop-down list.
     """
 
     changed = Signal()
@@ -231,5 +232,6 @@ class Theme(QObject):
             mode="dark" if self.dark else "light",
             icon_size=f"{icon}px",
             ringed_icon_size=f"{icon - 2}px",
+            arrow_room=f"{icon + 12}px",
             **{f"{name}_size": f"{size:.2f}pt" for name, size in points.items()},
         )

@@ -35,8 +35,12 @@ def set_tooltip(widget: QWidget, text: str) -> None:
 
 def set_kind(widget: QWidget, kind: str) -> None:
     """Change the `kind` that style sheets select on, also after the widget is shown."""
-    if widget.property("kind") != kind:
-        widget.setProperty("kind", kind)
+    set_style_property(widget, "kind", kind)
+
+
+def set_style_property(widget: QWidget, name: str, value: object) -> None:
+    if widget.property(name) != value:
+        widget.setProperty(name, value)
         widget.style().unpolish(widget)
         widget.style().polish(widget)
         widget.update()

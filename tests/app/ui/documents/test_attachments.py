@@ -128,7 +128,7 @@ async def test_the_embedding_model_is_offered_in_one_click(launch, tmp_path, mon
         monkeypatch.setattr(user.services.downloads, "start", started.append)
         await user.drop(long_lease(tmp_path / "lease.pdf"))
         await sees(user, "do not fit the context")
-        user.click("Search by meaning too (91 MB)")
+        user.click("Search by meaning (91 MB)")
         assert [spec.repo for spec in started] == ["sentence-transformers/all-MiniLM-L6-v2"]
 
 
