@@ -4,43 +4,31 @@ Each call does a bounded amount of work, counted in blocks, so that none freezes
 """
 
 import math
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import (
-    QFont,
     QTextBlock,
     QTextBlockFormat,
     QTextCharFormat,
     QTextCursor,
     QTextDocument,
-    QTextImageFormat,
 )
 
-from inglenook.chats.markdown.rows import Row, Span, Spans
+from inglenook.chats.markdown.rows import Row, Span
 from inglenook.ui.transcript.code_blocks import CodeBlock
-from inglenook.ui.transcript.formats import CODE_PADDING, TextFormats
-from inglenook.ui.transcript.formulas import FormulaImages, Typesetting, typeset_later
-from inglenook.ui.transcript.tables import WIDEST_EMS, Need, Table
+from inglenook.ui.transcript.formats import TextFormats
+from inglenook.ui.transcript.formulas import Typesetting, typeset_later
+from inglenook.ui.transcript.span_writer import SpanWriter
+from inglenook.ui.transcript.tables import Table
 
-FOLD_LINK = "fold:"
-"""With its row's index after it, this is the address that a fold's summary links to."""
 PARTS_PER_CALL = 2
 PARTS_PER_RESIZE = 10
 _Move = QTextCursor.MoveOperation
 _KEEP = QTextCursor.MoveMode.KeepAnchor
 _MARKER = frozenset(["dim"])
-_LINE_BREAK = "\u2028"
-# Qt treats these characters as block breaks, frame marks or embedded objects, so a message's own
-# are replaced.
-_STRUCTURAL = str.maketrans(
-    dict.fromkeys("\n\r\u2029", _LINE_BREAK) | dict.fromkeys("\ufdd0\ufdd1\ufffc", "\ufffd")
-)
-# A line may break at a space, and anywhere in Thai, Chinese or Japanese.
-_PIECES = re.compile(r"(?P<word>[^ \t\n\u0e00-\u0eff\u2e80-\u9fff\uff00-\uffef]+)|\n|.")
 
 
 def cost_of(row: Row) -> float:
@@ -62,19 +50,13 @@ class DocumentWriter:
         """The first text block of each row."""
         self.tables: list[Table] = []
         self.code_blocks: list[CodeBlock] = []
-        self.waiting: dict[int, list[Typesetting]] = {}
-        """The rows to write again, each once its formulas are typeset."""
         self.patches: dict[int, list[QRectF]] = {}
         """A cache, by row, of the background rectangles behind inline code."""
         self.formats = formats
-        self.typeset = typeset
+        self.spans = SpanWriter(document, formats, self.rows, typeset)
         self._document = document
-        self._images = FormulaImages(document, formats)
-        self._formula_widths: dict[int, float] = {}
-        """For each row with formulas, the page width that the widest of them needs."""
         self._changed: set[Table] = set()
         self._changed_code: set[CodeBlock] = set()
-        self._width = 600
         document.clear()
         document.setDefaultFont(formats.font)
         document.setDocumentMargin(0)
@@ -115,7 +97,7 @@ class DocumentWriter:
     def show_formulas(self, budget: float = math.inf) -> bool:
         """Write the rows whose formulas are typeset, and return whether there were any."""
         ready: list[int] = []
-        for index, formulas in self.waiting.items():
+        for index, formulas in self.spans.waiting.items():
             if budget <= 0:
                 break
             if all(each.done for each in formulas):
@@ -139,14 +121,9 @@ class DocumentWriter:
 
     def fit(self, width: int, pixel_ratio: float) -> None:
         """Choose the sizes of tables and formulas for a page's width."""
-        if (width, pixel_ratio) == (self._width, self._images.pixel_ratio):
+        if not self.spans.fit(width, pixel_ratio):
             return
-        unchanged = min(width, self._width) if pixel_ratio == self._images.pixel_ratio else 0
-        self._width, self._images.pixel_ratio = width, pixel_ratio
         self.patches.clear()
-        for index, needed in self._formula_widths.items():
-            if needed > unchanged:
-                self.waiting.setdefault(index, [])
         for table in self.tables:
             table.choose_widths(width)
         self.align_tables(PARTS_PER_RESIZE)
@@ -175,12 +152,12 @@ class DocumentWriter:
         cursor.beginEditBlock()
         yield
         for table in self._changed:
-            table.choose_widths(self._width)
+            table.choose_widths(self.spans.page_width)
             if len(table.parts) <= PARTS_PER_RESIZE:
                 table.apply_widths(PARTS_PER_CALL)
         self._changed.clear()
         while self._changed_code:
-            self._changed_code.pop().fit(self._width)
+            self._changed_code.pop().fit(self.spans.page_width)
         cursor.endEditBlock()
 
     def _cut(self, index: int) -> None:
@@ -214,8 +191,8 @@ class DocumentWriter:
             self.blocks[-1] = cursor.block()
 
     def _forget(self, index: int) -> None:
-        for by_row in (self.waiting, self.patches, self._formula_widths):
-            by_row.pop(index, None)
+        self.spans.forget(index)
+        self.patches.pop(index, None)
 
     def _append(self, row: Row) -> None:
         index, cursor = len(self.rows), QTextCursor(self._document)
@@ -248,76 +225,16 @@ class DocumentWriter:
             gap = "\u2002" if row.right_to_left else "\t"
             marker = (Span(row.nesting.marker + gap, _MARKER),) if row.nesting.marker else ()
             block = self.formats.block(row, self.rows[index - 1] if index else None)
-            self._write(QTextCursor(self.blocks[index]), index, block, marker + row.spans)
+            self.spans.write(QTextCursor(self.blocks[index]), index, block, marker + row.spans)
             return
         table = self.table_of(index)
         for column, spans in enumerate(row.cells):
             cell = table.cell(index, column)
             style, block = self.formats.cell(row, column)
-            self._write(cell.firstCursorPosition(), index, block, spans)
+            self.spans.write(cell.firstCursorPosition(), index, block, spans)
             cell.setFormat(style)
-        table.note_needs(index, [self._need(index, spans) for spans in row.cells])
+        table.note_needs(index, [self.spans.measure(index, spans) for spans in row.cells])
         self._changed.add(table)
-
-    def _write(
-        self, cursor: QTextCursor, index: int, block: QTextBlockFormat, spans: Spans
-    ) -> None:
-        row = self.rows[index]
-        cursor.movePosition(_Move.EndOfBlock, _KEEP)
-        cursor.removeSelectedText()
-        cursor.setBlockFormat(block)
-        if not row.cells:
-            cursor.setBlockCharFormat(self.formats.characters(row, Span("")))
-        for span, following in zip(spans, (*spans[1:], Span("")), strict=False):
-            if row.kind == "summary" and not span.link:
-                span = Span(span.text, span.marks, f"{FOLD_LINK}{index}")
-            if image := self._formula(index, span):
-                cursor.insertImage(image)
-                continue
-            characters = self.formats.characters(row, span)
-            text = span.text.translate(_STRUCTURAL)
-            if "code" in span.marks | following.marks and text[-1:].isascii():
-                # Letter spacing pads the background of inline code without adding characters that
-                # would be copied.
-                cursor.insertText(text[:-1], characters)
-                text, characters = text[-1:], QTextCharFormat(characters)
-                characters.setFontLetterSpacingType(QFont.SpacingType.AbsoluteSpacing)
-                characters.setFontLetterSpacing(CODE_PADDING)
-            cursor.insertText(text, characters)
-
-    def _formula(self, index: int, span: Span) -> QTextImageFormat | None:
-        if "maths" not in span.marks:
-            return None
-        row, em = self.rows[index], self.formats.em
-        source = self.typeset(span.text, row.kind == "maths")
-        if not source.done:
-            self.waiting.setdefault(index, []).append(source)
-        if not (formula := source.formula):
-            return None
-        indent = self.formats.indent(row.nesting.containers)
-        needed = indent + self._images.natural_width(formula)
-        self._formula_widths[index] = max(needed, self._formula_widths.get(index, 0))
-        room = (WIDEST_EMS - 2) * em if row.cells else max(self._width - indent - 1, 4 * em)
-        return self._images.image(source, formula, room)
-
-    def _need(self, index: int, spans: Spans) -> Need:
-        word = line = longest_word = longest_line = 0.0
-        for span in spans:
-            if image := self._formula(index, span):
-                pieces = [(image.width(), "word")]
-            else:
-                measure = self.formats.measure(self.rows[index], span.marks)
-                found = _PIECES.finditer(span.text)
-                pieces = [(measure(each[0]), each.lastgroup or each[0]) for each in found]
-            padding = 2 * CODE_PADDING if "code" in span.marks else 0
-            word, line = word + padding, line + padding
-            for width, kind in pieces:
-                word = word + width if kind == "word" else padding
-                line = 0 if kind == "\n" else line + width
-                longest_word, longest_line = max(longest_word, word), max(longest_line, line)
-        return Need(
-            longest_word + self.formats.cell_margins, longest_line + self.formats.cell_margins
-        )
 
 
 def _shape(row: Row) -> object:

@@ -16,11 +16,12 @@ from inglenook.chats.markdown.streaming import StreamingParser
 from inglenook.chats.markdown.typed import typed_rows
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.decorations import box_of
-from inglenook.ui.transcript.document_writer import FOLD_LINK, DocumentWriter
+from inglenook.ui.transcript.document_writer import DocumentWriter
 from inglenook.ui.transcript.find import match_spans
 from inglenook.ui.transcript.formats import TextFormats
 from inglenook.ui.transcript.formulas import typeset_later
 from inglenook.ui.transcript.selection import text_under
+from inglenook.ui.transcript.span_writer import FOLD_LINK
 from inglenook.ui.transcript.text_canvas import TextCanvas
 from inglenook.ui.widgets.row_delegate import utf16_length
 
@@ -57,7 +58,7 @@ class MessageText(TextCanvas):
         self._later = QTimer(self, singleShot=True)
         self._later.timeout.connect(self._catch_up)
         # The widget keeps its own formulas, however many, over a change of theme or size.
-        self.writer.typeset = cache(typeset_later)
+        self.writer.spans.typeset = cache(typeset_later)
         self.anchorClicked.connect(self._open_link)
         self.overlays.preview_toggled.connect(self._toggle_fold)
         self.overlays.grown.connect(self.grown)
@@ -182,7 +183,7 @@ class MessageText(TextCanvas):
             self._selected = self._selected or (cursor.anchor(), cursor.position())
         formats = TextFormats(self._theme, quiet=self._quiet)
         self._height = self._height * formats.em // self.writer.formats.em
-        self.writer = DocumentWriter(self.document(), formats, self.writer.typeset)
+        self.writer = DocumentWriter(self.document(), formats, self.writer.spans.typeset)
         self.setTabStopDistance(formats.tab_width)
         self.setLineWrapColumnOrWidth(width)
         self._write(0)
@@ -224,7 +225,7 @@ class MessageText(TextCanvas):
     def _plan(self) -> None:
         if not self.is_drawn or any(table.stale for table in self.writer.tables):
             self._later.start(0)
-        elif self.writer.waiting and not self._later.isActive():
+        elif self.writer.spans.waiting and not self._later.isActive():
             self._later.start(FORMULA_POLL_MILLISECONDS)
 
     def _catch_up(self) -> None:

@@ -2,30 +2,22 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
-from PySide6.QtGui import (
-    QAccessible,
-    QFocusEvent,
-    QKeyEvent,
-    QKeySequence,
-)
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QAccessible, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.records import Activity, Message, ReplyReport, SiblingPosition
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.transcript.actions import MessageAction
-from inglenook.ui.transcript.find import StepMatch, TextFinder, best_match
+from inglenook.ui.transcript.focusable_list import FocusableMessageList
 from inglenook.ui.transcript.message import MessageView
-from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.parts import MessageDisplay
-from inglenook.ui.transcript.selectable_list import SelectableMessageList
 from inglenook.ui.transcript.speech import reply_ended
 from inglenook.ui.widgets.announcing import announce
-from inglenook.ui.widgets.screen_reader import report_focus_soon
 
 Action = Literal[
     "previous",
@@ -56,21 +48,11 @@ REDRAW_CPU_SHARE = 0.15
 """The share of one core that redrawing a streaming reply may use. Slow redraws are spaced out."""
 
 
-class _UnfinishedMarks(NamedTuple):
-    """A search that reached a message while that was still being drawn."""
-
-    view: MessageView
-    wanted: str
-    match: StepMatch | None
-    shown: bool
-    """Whether the match was drawn already, and has been scrolled to."""
-
-
 def _no_siblings(message: str) -> SiblingPosition:
     return SiblingPosition(1, 1)
 
 
-class Transcript(SelectableMessageList):
+class Transcript(FocusableMessageList):
     """Tab moves through the controls of one message. Up and Down move between messages."""
 
     requested = Signal(str, str)
@@ -96,18 +78,12 @@ class Transcript(SelectableMessageList):
         self._enter_sends = True
         self._report: ReplyReport | None = None
         self._switching_branch = False
-        self._search = TextFinder()
-        self._unmarked: _UnfinishedMarks | None = None
         self._stale = False
         self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(self._redraw_if_stale)
         self.setObjectName("transcript")
         self.setAccessibleName(self.tr("Messages"))
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         theme.changed.connect(self._restyle)
-        app = QApplication.instance()
-        assert isinstance(app, QApplication)
-        app.focusChanged.connect(self._note_focus)
 
     def show_messages(
         self,
@@ -130,8 +106,6 @@ class Transcript(SelectableMessageList):
         self._switching_branch = False
         self._messages, self._place_of, self._activity = list(messages), place, activity
         self._set_ids(ids, anchor)
-        if self._search.current and self._search.current.message not in self._indexes:
-            self._search.current = None
         self._redraw()
         if refocus is not None and self.hasFocus():
             self._focus_message(min(refocus, len(ids) - 1))
@@ -218,48 +192,6 @@ class Transcript(SelectableMessageList):
             card = self._view(index).findChildren(ApprovalCard)[-1]
             card.buttons[0].setFocus(Qt.FocusReason.TabFocusReason)
 
-    def reveal(self, message_id: str, text: str = "") -> None:
-        """Scroll to a result of history search, and highlight the query `text` in it."""
-        if (index := self._indexes.get(message_id)) is None:
-            return
-        self.find("")
-        wanted, match = best_match(self._messages[index], text)
-        self._show_match(index, wanted, match)
-
-    def find(self, text: str, backwards: bool = False) -> tuple[int, int]:  # type: ignore[override]
-        """Go to the next match, and return its number and the count: (0, 0) if there is none.
-
-        Letter case and accents do not matter. An empty text clears the highlights.
-        """
-        start = self._within(0).start if self._ids else 0
-        result = self._search.advance(self._messages, text, start, backwards=backwards)
-        match, self._unmarked = self._search.current, None
-        for name, view in self._views.items():
-            if not match or name != match.message:
-                view.mark(text)
-        self._unfitted = set(self._views)  # Reasoning folds again when the match leaves it.
-        if match:
-            self._show_match(self._indexes[match.message], text, match)
-        else:
-            self._arrange()
-        return result
-
-    def _show_match(self, index: int, wanted: str, match: StepMatch | None) -> None:
-        view = self._view(index)
-        place = view.mark(wanted, match)
-        self._bring_into_view(index, place)
-        if not view.is_drawn:
-            self._unmarked = _UnfinishedMarks(view, wanted, match, shown=place is not None)
-
-    def _finish_marks(self, view: MessageView) -> None:
-        """Highlight the rest of a long message once it is drawn, and scroll to its match."""
-        marks = self._unmarked
-        if marks and marks.view is view and view.is_drawn:
-            self._unmarked = None
-            place = view.mark(marks.wanted, marks.match)
-            if place and not marks.shown:
-                self._bring_into_view(self._indexes[view.display.message.id], place)
-
     def _display(self, index: int) -> MessageDisplay:
         message = self._messages[index]
         return MessageDisplay(
@@ -337,58 +269,6 @@ class Transcript(SelectableMessageList):
             self._switching_branch = True
             self._following = self._following and message_id == self._ids[-1]
         self.requested.emit(action, message_id)
-
-    def _focused(self) -> MessageView | None:
-        widget = self.window().focusWidget()
-        return next((view for view in self._views.values() if view.isAncestorOf(widget)), None)
-
-    def _note_focus(self) -> None:
-        focused = self._focused()
-        for view in self._views.values():
-            view.set_focused(view is focused)
-
-    def _focus_message(self, index: int) -> None:
-        self._bring_into_view(index)
-        self._view(index).setProperty("ring", True)
-        self._view(index).setFocus()
-
-    def _show_focus(self, index: int, view: MessageView) -> None:
-        widget = self.window().focusWidget()
-        if widget is view or not view.isAncestorOf(widget) or widget.height() > self.height():
-            self._bring_into_view(index)
-        else:
-            self._bring_into_view(index, QRect(widget.mapTo(view, QPoint()), widget.size()))
-
-    def focusInEvent(self, event: QFocusEvent) -> None:
-        tabbed = (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason)
-        if event.reason() in tabbed and self._ids:
-            view = self._view(self._within(0)[-1])
-            view.setProperty("ring", True)
-            view.setFocus()
-            report_focus_soon(view)
-
-    def focusNextPrevChild(self, forwards: bool) -> bool:
-        if view := self._focused():
-            stops, widget = view.tab_stops(), self.window().focusWidget()
-            at = (stops.index(widget) if widget in stops else 0) + (1 if forwards else -1)
-            if 0 <= at < len(stops):
-                view.setProperty("ring", True)
-                if isinstance(stops[at], MessageText):
-                    self._selector.clear()  # Tab is about to select that text's links.
-                stops[at].setFocus(Qt.FocusReason.TabFocusReason)
-                if at:
-                    self._show_focus(self._indexes[view.display.message.id], view)
-                return True
-        # Qt's tab order follows creation, and messages are created as they scroll into view. So
-        # skip them all, and focus the next widget outside the transcript.
-        onward = QWidget.nextInFocusChain if forwards else QWidget.previousInFocusChain
-        stop: QWidget | None = self
-        while stop and (stop := onward(stop)) and stop is not self:
-            tabbable = stop.focusPolicy() & Qt.FocusPolicy.TabFocus and stop.isEnabled()
-            if tabbable and stop.isVisible() and not self.isAncestorOf(stop):
-                stop.setFocus(Qt.FocusReason.TabFocusReason)
-                return True
-        return False
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self._take_selection_key(event):

@@ -81,7 +81,7 @@ def test_formulas_are_typeset_off_the_gui_thread_and_once(transcript, qtbot, mon
         formulas, "typeset", lambda *a: threads.append(threading.current_thread()) or typeset(*a)
     )
     body = show(transcript, r"$q^7$ and \(q^7\), $\frac{$ for $3 or $5")
-    qtbot.waitUntil(lambda: not body.writer.waiting, timeout=30_000)
+    qtbot.waitUntil(lambda: not body.writer.spans.waiting, timeout=30_000)
     assert body.document().toRawText() == "\ufffc and \ufffc, \\frac{ for $3 or $5"
     assert copied(body).startswith("$q^7$ and $q^7$,")
     assert len(threads) == 2
