@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QDir, QStandardPaths
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from inglenook.atomic_write import write_atomically
+from inglenook.atomic_write import replacing
 from inglenook.chats.markdown.code_files import named_file, usual_file
 from inglenook.transfer.export_files import file_stem
 from inglenook.ui.window.shell import Shell, open_folder
@@ -32,7 +32,8 @@ def write_code(path: Path, code: str) -> None:
     try:
         target = Path(os.path.realpath(path))
         mode = target.stat().st_mode if target.exists() else None
-        write_atomically(target, f"{code}\n".encode(errors="replace"))
+        with replacing(target, 0o666 if mode is None else 0o600) as file:
+            file.write(f"{code}\n".encode(errors="replace"))
         if mode is not None:
             target.chmod(mode)
     except OSError as error:
