@@ -190,6 +190,10 @@ async def test_the_first_run_is_not_cut_off(launch, home, hub, monkeypatch):
         walk.use(720, 480, 200)
         await until(lambda: user.pane.welcome.first_run)
         await walk.look("first run")
+        user.click("Use a server…")
+        await walk.look("the form for a server")
+        connect = user.pane.welcome.guide.server.button
+        await until(lambda: connect.visibleRegion().boundingRect() == connect.rect())
         error = StartupErrorWindow("The history is damaged. " * 9, home, set_aside=print)
         error.show()
         await walk.look("an error at launch", error)

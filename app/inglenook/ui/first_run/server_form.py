@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QGridLayout, QLineEdit
 from inglenook.models.remote import base_address, key_variable
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, Label, LabelKind, set_kind
+from inglenook.ui.widgets.forms import DropDown
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
@@ -25,7 +26,7 @@ class ServerForm(QFrame):
         self.setProperty("kind", "card")
         self._shell = shell
         self._connecting = shell.latest_task(self)
-        self.kind = QComboBox()
+        self.kind = DropDown()
         self.kind.setAccessibleName(self.tr("Kind of server"))
         self.kind.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon

@@ -119,6 +119,11 @@ class WelcomeView(ScrollingColumn):
         if self.guide:
             self.guide.arrange(min(self.width() - 2 * SIDE, self.guide.maximumWidth()))
 
+    def _reveal_server_form(self) -> None:
+        """In a low window the form, or an error under it, would appear out of sight."""
+        if self.guide and self.guide.server.isVisible():
+            self.ensureWidgetVisible(self.guide.server, 0, 0)
+
     def _make_guide(self) -> None:
         if self.guide:
             return
@@ -126,5 +131,8 @@ class WelcomeView(ScrollingColumn):
 
         self.guide = FirstRunGuide(self._shell, self)
         self.guide.chosen.connect(self.chosen)
+        self.verticalScrollBar().rangeChanged.connect(
+            self._reveal_server_form, Qt.ConnectionType.QueuedConnection
+        )
         self.guide.setMaximumWidth(GUIDE_LINES * self.fontMetrics().height())
         self.column.insertLayout(self.column.count() - 1, centred(self.guide, 0))
