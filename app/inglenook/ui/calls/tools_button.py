@@ -16,8 +16,6 @@ from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
-WIDEST = 400
-
 
 class ToolsButton(Button):
     touched = Signal()
@@ -47,7 +45,6 @@ class ToolsButton(Button):
         """In a narrow pane, an icon stands for the words."""
         if roomy != self._roomy:
             self._roomy = roomy
-            self.setMaximumWidth(WIDEST if roomy else self.sizeHint().height())
             self.show_chat(self._conversation)
             set_style_property(self, "iconOnly", not roomy)
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 ALWAYS_BUILT = 16
 """With more controls than this, only those on or next to the screen exist."""
 BEYOND_SCREEN = 2
+CLEAR_EMS = 3
+"""The room left below a new picture, for the button that goes to the chat's end."""
 Part = TypeVar("Part", bound=Table | CodeBlock)
 Control = TypeVar("Control", bound=QWidget)
 
@@ -224,8 +226,8 @@ class Overlays(QObject):
         """Scroll down to a block's end, or until its header is at the top."""
         area = self._viewport.visibleRegion().boundingRect()
         below = round(block.box().bottom()) + self.writer.formats.code_padding - area.bottom()
-        step = min(below, self._head(block).top() - area.top())
-        if self._scroller and step > 0:
+        step = min(below + CLEAR_EMS * self.writer.formats.em, self._head(block).top() - area.top())
+        if self._scroller and below > 0 and step > 0:
             self._scroller.setValue(self._scroller.value() + step)
 
     def _place_bar(self, part: Table | CodeBlock) -> None:

@@ -73,7 +73,7 @@ def test_view_and_selection_stay_while_a_reply_streams_and_ends(transcript, qtbo
     assert views(transcript)["reply"].geometry().bottom() <= transcript.height()
 
 
-def test_drag_scroller_a_selection_past_the_top_scrolls(transcript, qtbot):
+def test_dragging_a_selection_past_the_top_scrolls(transcript, qtbot):
     transcript.show_messages([reply("First\n\n" + LONG)])
     body = body_of(transcript, "reply")
     start = QPoint(60, body.height() - 40)
