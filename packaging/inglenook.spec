@@ -17,6 +17,9 @@ analysis = Analysis(
     [str(here / "entry.py")],
     hookspath=[str(here / "hooks")],
     excludes=contents.excluded_modules(),
+    # xz packs loose modules far better than PyInstaller's archive, which compresses each alone.
+    # Elsewhere, thousands of files would slow a virus scanner or the check of a signature.
+    noarchive=sys.platform == "linux",
 )
 binaries, datas = trim.trim(analysis.binaries, analysis.datas)
 notice = made / licences.NAME

@@ -10,6 +10,9 @@ from pkgutil import resolve_name
 from .places import PACKAGING
 from .steps import SetupError, run
 
+PATCHED = re.compile(r"numpy|PIL|PySide6|shiboken6|.*\.libs$")
+"""Folders whose libraries were rewritten by patchelf, after which `strip` can break them."""
+
 
 def freeze(work: Path) -> Path:
     """Returns the bundle: a folder, or on macOS the .app."""
@@ -28,9 +31,19 @@ def freeze(work: Path) -> Path:
         return work / "Inglenook.app"
     bundle = work / "inglenook"
     if sys.platform == "linux":
-        # A Python built from source is mostly debug data. Stripping breaks numpy's libraries.
-        run("strip", *bundle.glob("_internal/libpython*"), *bundle.glob("**/lib-dynload/*.so"))
+        run("strip", *strippable(bundle / "_internal"))
     return bundle
+
+
+def strippable(folder: Path) -> list[Path]:
+    """Python and many wheels' native modules are mostly debug data."""
+    return [
+        path
+        for path in folder.rglob("*.so*")
+        if re.search(r"\.so[.\d]*$", path.name)
+        and not path.is_symlink()
+        and not PATCHED.match(path.relative_to(folder).parts[0])
+    ]
 
 
 def program_in(bundle: Path) -> Path:
