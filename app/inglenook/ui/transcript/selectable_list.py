@@ -162,7 +162,7 @@ class SelectableMessageList(VirtualMessageList):
             ends = start, start
         if not ends:
             return
-        moving = self._moved(ends[1], move, side)
+        moving = _past_table(ends[0], self._moved(ends[1], move, side), side)
         self._selector.select(ends[0], moving)
         self._offer_selection()
         index = self._indexes[moving.message]
@@ -206,3 +206,17 @@ class SelectableMessageList(VirtualMessageList):
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             self._add_selection_items(menu)
             menu.popup(event.globalPos())
+
+
+def _past_table(anchor: Place, moving: Place, side: int) -> Place:
+    """Qt selects a table whole from outside it, so an end that enters one passes over it."""
+    if not moving.text or moving.text is not anchor.text:
+        return moving
+    cursor = QTextCursor(document := moving.text.document())
+    cursor.setPosition(moving.position)
+    table = cursor.currentTable()
+    if not table or table.firstPosition() <= anchor.position <= table.lastPosition():
+        return moving
+    position = table.firstPosition() - 1 if side == BEFORE else table.lastPosition() + 1
+    block = document.findBlock(position)
+    return moving._replace(block=block.blockNumber(), offset=position - block.position())

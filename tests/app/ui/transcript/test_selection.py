@@ -266,6 +266,20 @@ def test_a_drag_within_a_table_copies_the_cells_that_it_lights(
     assert re.findall(r">(\w)</td>", html()) == cells.split()
 
 
+@pytest.mark.parametrize(
+    ("out", "back"), [(Key.Key_Right, Key.Key_Left), (Key.Key_Left, Key.Key_Right)]
+)
+def test_arrows_shrink_a_selection_back_over_a_table(transcript, mouse, press, copy, out, back):
+    transcript.show_messages([reply("Top\n\n|a|b|\n|-|-|\n|cat|dog|\n\nEnd")])
+    mouse.click("reply", "Top" if out == Key.Key_Right else "nd")
+    for _ in range(6):
+        press(out, SHIFT)
+    assert "cat\tdog" in copy()
+    for _ in range(5):
+        press(back, SHIFT)
+    assert "cat" not in copy()
+
+
 def test_a_long_copy_is_whole_at_once_and_formatted_in_slices(transcript, qtbot, monkeypatch):
     text = "Some **bold** words.\n\n" * 1000 + "End"
     transcript.show_messages([reply(text, "long"), *chat(40)])
