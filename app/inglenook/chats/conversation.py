@@ -3,26 +3,19 @@
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from weakref import proxy
 
 from msgspec.structs import replace
 
 from inglenook.chats import titles
 from inglenook.chats.attachments import ChatFiles
-from inglenook.chats.calls.runner import CallRunner
-from inglenook.chats.calls.waiting import WaitingCall
+from inglenook.chats.current_reply import CurrentReply
 from inglenook.chats.message_queue import MessageQueue
 from inglenook.chats.next_prompt import NextPrompt
-from inglenook.chats.problems import explain
-from inglenook.chats.project import with_project_files
-from inglenook.chats.prompt.builder import PromptSource
-from inglenook.chats.prompt.history_cut import estimate_branch
 from inglenook.chats.records import (
-    Activity,
     Chat,
     Message,
     QueuedMessage,
@@ -33,16 +26,16 @@ from inglenook.chats.records import (
 from inglenook.chats.state import ChatState
 from inglenook.chats.summaries import Summaries
 from inglenook.chats.workspace import Workspace
-from inglenook.chats.writer import ReplyWriter
 from inglenook.documents.records import Attachment
 from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError
-from inglenook_engine.requests import Priority, check_message_size
+from inglenook_engine.requests import check_message_size
 from inglenook_engine.status import Watched
 from inglenook_engine.text.tokens import well_formed
 
-if TYPE_CHECKING:
-    from inglenook_engine.connector import Connector
+WRITTEN_ELSEWHERE = (
+    "Another window or terminal is writing a reply here. Wait for it, or stop it there."
+)
 
 
 class Conversation:
@@ -65,13 +58,13 @@ class Conversation:
         )
         self.summaries = Summaries(workspace, self.state)
         self.next_prompt = NextPrompt(workspace, self.state, self.files, self.summaries)
-        self.activity = Watched[Activity | None](None)
+        self._reply = CurrentReply(workspace, self.state, self.files, self.summaries)
+        self.activity = self._reply.activity
         """None unless a reply is being written."""
         self.read_all = Watched(False)
         """Whether the next reply is to go through every part of the files that do not fit."""
-        self.waiting_call = WaitingCall()
+        self.waiting_call = self._reply.waiting_call
         self._workspace = workspace
-        self._writer: ReplyWriter | None = None
         self._titling = LatestTask(partial(workspace.start, chat.id))
 
     @property
@@ -86,11 +79,11 @@ class Conversation:
     @property
     def written_elsewhere(self) -> bool:
         """Whether another process is writing the reply that ends the branch."""
-        return bool(self.branch) and self.branch[-1].state == "writing" and not self._writer
+        return bool(self.branch) and self.branch[-1].state == "writing" and not self._reply.running
 
     def check_draft(self, text: str) -> None:
         """Raise if `text` and the draft's files do not make a message yet."""
-        check_text(text, self.chat.value.attached)
+        _check_text(text, self.chat.value.attached)
         if reading := self.files.extracting.value:
             raise InglenookError(f"{reading.name} is still being read. Wait for it, or cancel it.")
 
@@ -161,7 +154,7 @@ class Conversation:
         """
         old = await self.state.find(message)
         files = tuple(file for file in old.attachments if file not in without)
-        check_text(text, files)
+        _check_text(text, files)
         self._stop_reply()
         self.keep_edit(message, None)
         new = _new_message(old.role, old.parent, text, pinned=old.pinned, attachments=files)
@@ -192,8 +185,7 @@ class Conversation:
 
     async def finished(self) -> None:
         """Wait until no reply is being written."""
-        while self._writer:
-            await asyncio.wait([self._writer.task])
+        await self._reply.finished()
 
     async def settle(self) -> None:
         """Cancel all that the chat has asked of a model, and wait until it has ended."""
@@ -207,9 +199,7 @@ class Conversation:
 
     def _check_not_written_elsewhere(self) -> None:
         if self.written_elsewhere:
-            raise InglenookError(
-                "Another window or terminal is writing a reply here. Wait for it, or stop it there."
-            )
+            raise InglenookError(WRITTEN_ELSEWHERE)
 
     def _post(self, sent: QueuedMessage) -> None:
         message = _new_message(
@@ -222,8 +212,7 @@ class Conversation:
 
     def _stop_reply(self) -> None:
         self.queue.hold()
-        if self._writer:
-            self._writer.stop()
+        self._reply.stop()
 
     def _new_reply(self, parent: str | None, read_all: bool = False) -> Message:
         values = {"state": "writing", "model": self.model, "read_all": read_all}
@@ -231,88 +220,23 @@ class Conversation:
 
     def _write(self, *messages: Message, **values: Any) -> None:
         """Add `messages`, and have the model write the last. `values` change the chat's record."""
-        if self._writer:  # It is stopped, and must not write its token counts over the new reply.
-            self._writer.task.cancel()
         self.next_prompt.cancel()
-        model, models = self.model, self._workspace.models
         values |= {"trashed": None, "archived": False}
-        self.state.add(*messages, updated=time.time(), model=model, **values)
-        branch = with_project_files(self.branch, self._workspace.project(self.chat.value.project))
-        settings = self._workspace.in_force(self.chat.value)
-        priority = Priority.VISIBLE if self.state.viewers else Priority.NORMAL
-        source = PromptSource(branch, settings, self.files.load, self.id, priority)
-        writer = self._writer = ReplyWriter(
-            source,
-            partial(_use_model, self._workspace, model, estimate_branch(source.branch)),
-            self._workspace.search,
-            explain=partial(explain, models, model),
-            runner=CallRunner(
-                self._workspace.tools,
-                self._workspace.search,
-                self.waiting_call.ask,
-                self._save,
-                keep_image=partial(self._workspace.images.keep, self.id),
-                is_on=lambda name: name in self.chat.value.settings.tools,
-            ),
-            sight=partial(self._workspace.images.sight, model),
-            summaries=self.summaries,
-            gather=True,
-        )
-        state, reply = self.state, messages[-1].id
-        writer.message.listen(partial(_copy_progress, state))
-        writer.prompt.listen(lambda prompt: state.store_prompt(reply, prompt) if prompt else None)
-        leave = writer.activity.listen(self._set_activity)
-        writer.start(self._workspace.tasks).add_done_callback(partial(self._reply_done, leave))
-        writer.activity.set(Activity("queued" if models.ready(model or "") else "loading"))
-        self._set_activity(writer.activity.value)
+        self.state.add(*messages, updated=time.time(), model=self.model, **values)
+        self._reply.start(messages[-1].id, self._reply_ended)
 
-    async def _save(self) -> bool:
-        await self._workspace.store.save()
-        return self.id not in self._workspace.store.failed
-
-    def _set_activity(self, activity: Activity | None) -> None:
-        writing = self._workspace.writing
-        writing.set(writing.value | {self.id} if activity else writing.value - {self.id})
-        asking, asks = self._workspace.asking, activity == Activity("asking")
-        asking.set(asking.value | {self.id} if asks else asking.value - {self.id})
-        if activity is None:
-            self._workspace.store.save_now()
-        self.activity.set(activity)
-
-    def _reply_done(self, leave: Callable[[], None], task: asyncio.Task[None]) -> None:
-        leave()
-        if self._writer and self._writer.task is task:
-            reply, self._writer = self._writer.message.value, None
-            first_reply = len(self.branch) == 2 and self.branch[1].state in ("complete", "length")
-            if first_reply and not task.cancelled():
-                self._titling.start(titles.retitle(self._workspace, self.state))
-            # What is queued follows this reply, so it is held if another branch is showing.
-            if reply.state in ("complete", "length") and reply.id == self.state.tree.leaf:
-                self.queue.advance()
-            else:
-                self.queue.hold()
+    def _reply_ended(self, reply: Message, cancelled: bool) -> None:
+        first_reply = len(self.branch) == 2 and self.branch[1].state in ("complete", "length")
+        if first_reply and not cancelled:
+            self._titling.start(titles.retitle(self._workspace, self.state))
+        # What is queued follows this reply, so it is held if another branch is showing.
+        if reply.state in ("complete", "length") and reply.id == self.state.tree.leaf:
+            self.queue.advance()
+        else:
+            self.queue.hold()
 
 
-@asynccontextmanager
-async def _use_model(
-    workspace: Workspace, model: str | None, tokens: int, on_progress: Callable[[float], None]
-) -> AsyncIterator["Connector"]:
-    # The user's message is saved first, so that a crash in the model cannot lose it.
-    await workspace.store.save()
-    if model is None:
-        raise InglenookError("No model is chosen for this chat. Choose one.")
-    async with workspace.models.use(model, on_progress, tokens=tokens) as connector:
-        yield connector
-
-
-def _copy_progress(state: ChatState, reply: Message) -> None:
-    """Copy only what the writer decides, since the user may pin or switch the reply meanwhile."""
-    state.change_message(
-        reply.id, steps=reply.steps, state=reply.state, report=reply.report, problem=reply.problem
-    )
-
-
-def check_text(text: str, files: Sequence[Attachment]) -> None:
+def _check_text(text: str, files: Sequence[Attachment]) -> None:
     """An image may be sent without a word."""
     check_message_size(text)
     if not (text.strip() or any(file.is_image for file in files)):
