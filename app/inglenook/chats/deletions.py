@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from inglenook.chats.conversation import Conversation
+from inglenook.chats.conversation import WRITTEN_ELSEWHERE, Conversation
 from inglenook.chats.kept import KeptValues
 from inglenook.chats.records import Chat, Message
 from inglenook.chats.store import deleted_messages
@@ -83,7 +83,7 @@ class MessageDeletions:
             edits={name: text for name, text in chat.edits.items() if name not in parents},
         )
         conversation.summaries.put(None, None)
-        self._done.setdefault(conversation, []).append(deletion)
+        self._done[conversation] = [*self._done.pop(conversation, []), deletion]
         self._publish()
         self._kept.set(UNSCRUBBED, True)
         self._kept.set_if_changed(STALE_CACHES, sorted({*self._stale_caches(), chat.id}))
@@ -132,6 +132,12 @@ class MessageDeletions:
         self._publish()
         return first.id
 
+    def to_undo(self, showing: Conversation) -> Conversation | None:
+        """The chat that is showing, if it has a deletion. Or else the one that was emptied last,
+        which is no longer listed and so cannot be opened."""
+        emptied = (each for each in reversed(self._done) if not each.branch)
+        return showing if showing in self._done else next(emptied, None)
+
     def drop(self, conversations: Iterable[Conversation]) -> None:
         """Let go of what was deleted from chats that are themselves being deleted."""
         for conversation in conversations:
@@ -170,9 +176,7 @@ def _stop_reply_from(conversation: Conversation, message: str) -> bool:
     if not any(each.state == "writing" for each in (tree.messages[message], *tree.under(message))):
         return False
     if not conversation.activity.value:
-        raise InglenookError(
-            "Another window or terminal is writing a reply here. Wait for it, or stop it there."
-        )
+        raise InglenookError(WRITTEN_ELSEWHERE)
     conversation.stop()
     return True
 

@@ -14,6 +14,7 @@ class ChatListing:
         self.trashed: Watched[tuple[ChatSummary, ...]] = Watched(())
         self._known: dict[str, ChatSummary | None] = {}
         """A deleted chat maps to None, so that a read which began earlier cannot list it again."""
+        self._hidden: set[str] = set()
 
     def get(self, chat: str) -> ChatSummary | None:
         return self._known.get(chat)
@@ -35,12 +36,18 @@ class ChatListing:
             self._known |= changed
             self._publish()
 
+    def set_hidden(self, chat: str, hidden: bool) -> None:
+        """Leave a chat that is still stored out of the list."""
+        if hidden != (chat in self._hidden):
+            self._hidden ^= {chat}
+            self._publish()
+
     def remove(self, chats: Iterable[str]) -> None:
         self._known |= dict.fromkeys(chats)
         self._publish()
 
     def _publish(self) -> None:
-        chats = self.every()
+        chats = [chat for chat in self.every() if chat.id not in self._hidden]
         live = [chat for chat in chats if chat.trashed is None and not chat.archived]
         archived = [chat for chat in chats if chat.trashed is None and chat.archived]
         trashed = [chat for chat in chats if chat.trashed is not None]

@@ -105,13 +105,14 @@ class ChatState:
         self.change(settings=settings.checked())
 
     def change(self, **values: Any) -> None:
-        """Change fields of the chat's record. A chat with no message or draft is not stored."""
+        """Change fields of the chat's record. An empty chat is stored only for Undo's sake."""
         chat = replace(self.chat.value, **values)
         if self.deleted or chat == self.chat.value:
             return
         listing = self._workspace.listing
-        if chat.has_unsent or self.tree.branch or self._loading or self.removed:
+        if not (empty := self._is_empty(chat)) or self.removed:
             self._store_chat(chat, changes.changed_fields(self.chat.value, chat))
+            listing.set_hidden(chat.id, empty)
             listing.put(chat_rows.summarise(chat))
         else:
             self._unlist(chat)
@@ -119,8 +120,7 @@ class ChatState:
 
     def drop_if_empty(self) -> None:
         """Take a chat whose messages were all deleted out of the history, once Undo has ended."""
-        chat = self.chat.value
-        if not (chat.has_unsent or self.tree.branch or self.deleted):
+        if self._is_empty(chat := self.chat.value) and not self.deleted:
             self._unlist(chat)
 
     async def switch(self, message: str, step: int) -> None:
@@ -199,6 +199,8 @@ class ChatState:
             changed = [each for each in tree.messages.values() if each != old.messages[each.id]]
         else:
             self.tree = tree
+        if not self._is_empty(chat):
+            self._workspace.listing.set_hidden(chat.id, False)
         self._workspace.listing.put(chat_rows.summarise(chat))
         self.chat.set(chat)
         for message in changed:
@@ -229,6 +231,11 @@ class ChatState:
         for each in changed:
             self._store(each, frozenset(["chosen"]))
         self._announce_branch()
+
+    def _is_empty(self, chat: Chat) -> bool:
+        """A chat that the user named or pinned is one to come back to, even with no messages."""
+        kept = chat.has_unsent or chat.named or chat.pinned
+        return not (kept or self.tree.branch or self._loading)
 
     def _unlist(self, chat: Chat) -> None:
         if self._workspace.listing.get(chat.id):

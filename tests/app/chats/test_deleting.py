@@ -172,12 +172,23 @@ async def test_a_running_reply_is_stopped_and_keeps_its_text_for_undo(chats, scr
     assert (question.text, reply.state, reply.text[0]) == ("forever", "stopped", "H")
 
 
-async def test_an_emptied_chat_stays_for_undo_and_goes_when_the_app_closes(machine):
+async def test_an_emptied_chat_leaves_the_list_at_once_and_the_disk_when_the_app_closes(machine):
     async with open_services(machine) as services:
         chat = await talk(services.chats, "A")
         await delete(services.chats, chat, 0, branch=True)
-        assert [each.title for each in services.chats.all.value] == [""]
+        await services.chats.refresh()
+        assert services.chats.all.value == ()
     assert on_disk(chat.id) is None
+
+
+async def test_an_emptied_chat_that_the_user_named_stays(machine):
+    async with open_services(machine) as services:
+        chat = await talk(services.chats, "A")
+        services.chats.rename(chat.id, "Translator")
+        await delete(services.chats, chat, 0, branch=True)
+    async with open_services(machine) as services:
+        (await services.chats.open_chat(chat.id)).state.set_model("second")
+        assert [each.title for each in services.chats.all.value] == ["Translator"]
 
 
 async def test_importing_again_brings_back_no_deleted_message_and_doubles_none(chats):

@@ -29,6 +29,11 @@ async def test_the_library_is_listed_with_what_arrived_since(client, http):
     assert (await client.models.retrieve("third")).max_model_len == 8192  # As it was loaded.
 
 
+async def test_no_turn_is_added_to_a_chat_that_opens_with_a_reply(client):
+    greeted = await chat(client, messages=[{"role": "assistant", "content": "Yo"}, *HELLO])
+    assert greeted.usage.prompt_tokens == HELLO_TOKENS + 2 + len("assistant\nYo\n")
+
+
 @pytest.mark.both_loops
 async def test_a_whole_reply_has_its_usage_and_a_second_one_is_cached(client):
     first, second = await chat(client), await chat(client)

@@ -45,6 +45,10 @@ class MessageAction(Struct, frozen=True):
     def shortcut(self) -> str:
         return QKeySequence(self.key).toString(QKeySequence.SequenceFormat.NativeText)
 
+    @property
+    def deletes(self) -> bool:
+        return self.does in ("delete", "delete_branch")
+
     def is_offered(self, display: MessageDisplay) -> bool:
         return self.role in (None, display.message.role) and bool(self.applies(display))
 

@@ -330,11 +330,17 @@ class MessageView(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         action = action_for(event, self.display) if self._editor is None else None
-        # An arrow key that comes up from a control or a text inside was meant for that.
-        if not action or not (self.hasFocus() or action.place == "menu"):
+        # A key that comes up from a control or a text inside was meant for that.
+        if not (action and self.hasFocus()) or (action.deletes and not self._is_chosen_by_keys):
             super().keyPressEvent(event)
         elif not event.isAutoRepeat():
             self.act(action)
+
+    @property
+    def _is_chosen_by_keys(self) -> bool:
+        """The focus ring shows, and no text is selected, for which Shift+Delete would mean Cut."""
+        selected = any(text.textCursor().hasSelection() for text in self.texts)
+        return bool(self.property("ring")) and not selected
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         menu = QMenu(self)

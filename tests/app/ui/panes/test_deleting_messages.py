@@ -8,6 +8,7 @@ from inglenook.chats.records import ChatSettings
 from inglenook.documents.image_files import read_image
 from tests.support.image_files import plain
 from tests.support.mcp_servers import STANDIN
+from tests.support.transcript_reader import body_of
 from tests.support.waiting import until
 
 
@@ -89,3 +90,27 @@ async def test_an_edit_can_take_images_off_and_cancelling_keeps_them(launch, mac
         assert user.chat.branch[0].attachments == first.attachments[1:]
         assert len(machine.scripts["first"].requests[-1].messages[0].images) == 1
         assert len(user.chat.state.tree.messages[first.id].attachments) == 2
+
+
+async def test_delete_leaves_a_message_that_was_only_clicked_or_selected(launch, qtbot):
+    async with launch() as user:
+        await user.ask("say:A")
+        body = body_of(user.pane.transcript, user.chat.branch[0].id)
+        qtbot.mouseClick(body.viewport(), Qt.MouseButton.LeftButton)
+        assert user.focus is body
+        user.press("Del", "Shift+Del", "Ctrl+L", "Alt+Up", "Ctrl+A", "Del")
+        await user.window.shell.critical_tasks.wait()
+        assert user.texts == ["say:A", "A"]
+
+
+async def test_an_emptied_chat_is_not_listed_and_undo_reaches_it_from_another(launch):
+    async with launch() as user:
+        await user.ask("say:A")
+        user.press("Alt+Up", "Up", "Shift+Del")
+        await until(lambda: not user.texts)
+        assert user.listed == []
+        emptied = user.chat
+        user.window.panes.open(user.services.chats.new())
+        await user.command("undo deleting a message")
+        await until(lambda: user.texts == ["say:A", "A"])
+        assert (user.chat, user.listed) == (emptied, ["Today", "say:A"])
