@@ -1,6 +1,6 @@
 """The messages that the user sent during a reply, which wait for it to end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -8,6 +8,7 @@ from inglenook.chats.attachments import ChatFiles
 from inglenook.chats.records import QueuedMessage
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
+from inglenook.documents.records import Attachment
 from inglenook_engine.status import Watched
 from inglenook_engine.text.tokens import well_formed
 
@@ -64,11 +65,14 @@ class MessageQueue:
         self._editing.add(message)
 
     def set_text(self, message: str, text: str) -> None:
-        text = well_formed(text)
-        edited = (
-            replace(each, text=text) if each.id == message else each for each in self.messages
-        )
-        self._state.change(queued=tuple(edited))
+        self._edit(message, lambda old: replace(old, text=well_formed(text)))
+
+    def detach(self, message: str, files: Sequence[Attachment]) -> None:
+        def without_files(old: QueuedMessage) -> QueuedMessage:
+            return replace(old, attachments=tuple(f for f in old.attachments if f not in files))
+
+        self._edit(message, without_files)
+        self._files.release(files)
 
     def end_edit(self, message: str) -> None:
         self._editing.discard(message)
@@ -85,6 +89,8 @@ class MessageQueue:
         self.advance()
 
         def put_back() -> None:
+            if self._state.deleted:
+                return
             ahead = {each.id for each in before[: before.index(removed)]}
             at = sum(each.id in ahead for each in self.messages)
             if was_due and self._replying:
@@ -103,6 +109,10 @@ class MessageQueue:
 
     def _next(self) -> QueuedMessage | None:
         return next((each for each in self.messages if each.id in self.due.value), None)
+
+    def _edit(self, message: str, change: Callable[[QueuedMessage], QueuedMessage]) -> None:
+        edited = (change(each) if each.id == message else each for each in self.messages)
+        self._state.change(queued=tuple(edited))
 
     def _take_off(self, message: str) -> None:
         self._state.change(queued=tuple(each for each in self.messages if each.id != message))

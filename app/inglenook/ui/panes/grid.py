@@ -21,6 +21,10 @@ class PaneGrid(QSplitter):
         self._arranged: tuple[int, ...] = ()
         self._rows[0].splitterMoved.connect(self._note_widths)
 
+    @property
+    def row_count(self) -> int:
+        return sum(not row.isHidden() for row in self._rows)
+
     def show_panes(self, panes: Sequence[QWidget]) -> None:
         self._panes = tuple(panes)
         self._arrange()

@@ -141,7 +141,7 @@ class Panes(QWidget):
 
     def _fit_queue(self) -> None:
         if self.comparison:
-            self.comparison.composer.queue.fit_within(self.height())
+            self.comparison.composer.queue.fit_within(self.height() // self.grid.row_count)
 
     def _add(self, conversation: Conversation, at: int) -> Pane:
         pane = Pane(self._shell, conversation, self._recipients)
@@ -195,6 +195,7 @@ class Panes(QWidget):
             self.comparison.composer.setParent(None)
             self._column.addWidget(self.comparison.composer)
             self.comparison.composer.show()
+            self._fit_queue()
         self.changed.emit()
         self._focus_box()
 

@@ -9,11 +9,15 @@ from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.differences import labels
 from inglenook.chats.records import QueuedMessage
+from inglenook.documents.records import Attachment
 from inglenook.settings import Settings
 from inglenook.ui.panes.queue_row import QueueRow
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.controls import Button, ElidedLabel
 from inglenook.ui.window.shell import Shell, follow
+
+LOW_LINES = 15
+"""In a pane that is lower than this many lines of text, the rows show only when asked for."""
 
 
 class QueueList(QWidget):
@@ -34,6 +38,10 @@ class QueueList(QWidget):
         self.resume.setObjectName("smallLink")
         self.resume.setAccessibleName(self.tr("Send the messages that were not sent"))
         self.resume.clicked.connect(self._resume)
+        self._unfolded = False
+        self._fold = Button("", "link")
+        self._fold.setObjectName("smallLink")
+        self._fold.clicked.connect(self._toggle)
         self._sheet, self._scroller = QWidget(), QScrollArea()
         self._list = QVBoxLayout(self._sheet)
         self._list.setContentsMargins(0, 0, 0, 0)
@@ -48,6 +56,7 @@ class QueueList(QWidget):
         top = QHBoxLayout()
         top.setContentsMargins(12, 0, 8, 0)
         top.addWidget(self.heading, 1)
+        top.addWidget(self._fold)
         top.addWidget(self.resume)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 8)
@@ -68,7 +77,7 @@ class QueueList(QWidget):
         self._show(None)
 
     def fit_within(self, height: int) -> None:
-        """Give the height of the pane, or of the panes, that the list is in."""
+        """Give the height of the pane, or of one row of the panes, that the list is under."""
         self._room = height
         self._fit()
 
@@ -93,6 +102,15 @@ class QueueList(QWidget):
         share = self._room // (3 if editing else 5)
         most = max([share, *(row.sizeHint().height() for row in editing or rows[:1])])
         self._scroller.setFixedHeight(min(wanted, most))
+        folds = self._room < LOW_LINES * self.fontMetrics().height() and not editing
+        self._scroller.setVisible(self._unfolded or not folds)
+        self._fold.setVisible(folds)
+        self._fold.setText(words := self.tr("Hide") if self._unfolded else self.tr("Show"))
+        self._fold.setAccessibleName(self.tr("{} the queued messages").format(words))
+
+    def _toggle(self) -> None:
+        self._unfolded = not self._unfolded
+        self._fit()
 
     def _apply_settings(self, settings: Settings) -> None:
         for row in self.rows.values():
@@ -119,8 +137,8 @@ class QueueList(QWidget):
             if self._list.indexOf(row) != at:
                 self._list.insertWidget(at, row)
             row.show_message(messages[key], key in held, self._waits_for(messages[key]))
-        stops = [self.resume, *(stop for row in self.rows.values() for stop in row.tab_stops())]
-        for first, second in pairwise(stops):
+        stops = (stop for row in self.rows.values() for stop in row.tab_stops())
+        for first, second in pairwise((self._fold, self.resume, *stops)):
             self.setTabOrder(first, second)
         self._show_heading(len(messages), len(held))
         self.setVisible(bool(messages))
@@ -134,7 +152,7 @@ class QueueList(QWidget):
         else:
             words = self.tr("{:,} queued until the reply ends")
         self.heading.setText(words.format(held or count))
-        if self.resume.hasFocus() and not held:
+        if (self.resume.hasFocus() and not held) or (self._fold.hasFocus() and not count):
             self.left.emit()
         self.resume.setVisible(bool(held))
 
@@ -151,6 +169,7 @@ class QueueList(QWidget):
         row.edit_requested.connect(self._edit)
         row.remove_requested.connect(self._remove)
         row.edited.connect(self._set_text)
+        row.detached.connect(self._detach)
         row.edit_ended.connect(self._end_edit)
         row.show()
         return row
@@ -176,6 +195,7 @@ class QueueList(QWidget):
         for chat in self._holding(message):
             chat.queue.begin_edit(message)
         row = self.rows[message]
+        self._scroller.show()  # A folded row could not take the focus.
         row.edit()
         self._apply_settings(self._shell.services.settings.value)
         self._list.activate()
@@ -186,8 +206,13 @@ class QueueList(QWidget):
         for chat in self._holding(message):
             chat.queue.set_text(message, text)
 
+    def _detach(self, message: str, files: list[Attachment]) -> None:
+        for chat in self._holding(message):
+            chat.queue.detach(message, files)
+
     def _end_edit(self, message: str) -> None:
         self.left.emit()
+        self._fit()
         for chat in self._holding(message):
             chat.queue.end_edit(message)
 

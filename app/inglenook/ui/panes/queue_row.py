@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QFontMetrics
-from PySide6.QtWidgets import QAbstractButton, QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.records import QueuedMessage
 from inglenook.ui.documents import wording
@@ -22,6 +22,8 @@ class QueueRow(QWidget):
     remove_requested = Signal(str)
     edited = Signal(str, str)
     """Emitted at each change in the editor, so that a crash cannot lose the edit."""
+    detached = Signal(str, object)
+    """Emitted with the files that a confirmed edit takes off."""
     edit_ended = Signal(str)
 
     _message: QueuedMessage
@@ -59,7 +61,7 @@ class QueueRow(QWidget):
         self._message = message
         start = message.text.strip()[:SHOWN_CHARACTERS]
         files = ", ".join(name for name, _ in wording.grouped(message.attachments))
-        waiting = self.tr("Still to go to {}").format(", ".join(waits_for)) if waits_for else ""
+        waiting = self.tr("Still to go to {}").format("; ".join(waits_for)) if waits_for else ""
         detail = " · ".join(filter(None, (files if start else "", waiting)))
         self._text.setText(" ".join(start.split()) or files)
         self._detail.setText(detail)
@@ -74,26 +76,28 @@ class QueueRow(QWidget):
             button.setAccessibleDescription(words)
 
     def tab_stops(self) -> list[QWidget]:
-        editing = (
-            [self.editor.box, *self.editor.findChildren(QAbstractButton)] if self.editor else []
-        )
-        return [self._edit, self._remove, *editing]
+        return [self._edit, self._remove, *(self.editor.tab_stops() if self.editor else ())]
 
     def edit(self) -> None:
         if not self.editor:
             self._before_edit = self._message.text
             self.editor = MessageEditor(self._theme, self._before_edit, self.tr("Save"), self)
-            self.editor.may_be_empty = any(file.is_image for file in self._message.attachments)
-            self.editor.box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            self.editor.show_files(self._message.attachments)
+            self.editor.file_removed.connect(self._order_tabs)
             self.editor.box.textChanged.connect(self._report_edit)
-            self.editor.confirmed.connect(self._end_edit)
+            self.editor.confirmed.connect(self._confirm_edit)
             self.editor.abandoned.connect(self._cancel_edit)
             self._column.addWidget(self.editor)
             self.editor.show()
-            for first, second in pairwise(self.tab_stops()):
-                self.setTabOrder(first, second)
+            self._order_tabs()
         self.editor.box.setFocus()
         self._summary.hide()
+
+    def _order_tabs(self) -> None:
+        for first, second in pairwise(self.tab_stops()):
+            if not second.focusPolicy() & Qt.FocusPolicy.TabFocus:
+                second.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            self.setTabOrder(first, second)
 
     def _draw_mark(self) -> None:
         icon = self._theme.icon("pause", "accent") if self._held else self._theme.icon("clock")
@@ -109,6 +113,11 @@ class QueueRow(QWidget):
     def _report_edit(self) -> None:
         if self.editor and ((text := self.editor.box.text()).strip() or self.editor.may_be_empty):
             self.edited.emit(self._message.id, text)
+
+    def _confirm_edit(self) -> None:
+        if self.editor and self.editor.removed:
+            self.detached.emit(self._message.id, self.editor.removed)
+        self._end_edit()
 
     def _cancel_edit(self) -> None:
         self.edited.emit(self._message.id, self._before_edit)

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.documents.records import Attachment
 from inglenook.ui.documents.chips import Chip, ChipFlow
@@ -44,8 +44,8 @@ class MessageEditor(MessagePart):
         self._refusal.hide()
         self.box.files_pasted.connect(self._refusal.show)
         self.box.image_pasted.connect(self._refusal.show)
-        cancel = Button(self.tr("Cancel"), "quiet", self)
-        cancel.clicked.connect(self.abandoned)
+        self._cancel = Button(self.tr("Cancel"), "quiet", self)
+        self._cancel.clicked.connect(self.abandoned)
         self._confirm = Button(confirm, "primary", self)
         self._keys = Label(kind="small", wrap=True)
         self._keys.setIndent(2)
@@ -55,7 +55,7 @@ class MessageEditor(MessagePart):
         buttons = QHBoxLayout()
         buttons.setSpacing(8)
         buttons.addStretch()
-        buttons.addWidget(cancel)
+        buttons.addWidget(self._cancel)
         buttons.addWidget(self._confirm)
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 10, 10, 10)
@@ -72,6 +72,10 @@ class MessageEditor(MessagePart):
         self._chips.show_chips([partial(self._chip, file) for file in files])
         self._chips.setVisible(bool(files))
         self._check()
+
+    def tab_stops(self) -> list[QWidget]:
+        chips = (chip for chip in self._chips.findChildren(QAbstractButton) if not chip.isHidden())
+        return [*chips, self.box, self._cancel, self._confirm]
 
     def show_send_key(self, enter_sends: bool, note: str = "") -> None:
         """Confirm with Enter, or else with Ctrl+Enter, and say so, followed by `note`."""

@@ -96,3 +96,33 @@ async def test_a_message_is_removed_from_the_keyboard_and_undo_puts_it_back(laun
         script.forever = False
         await user.chat.finished()
         assert asked(user.chat) == ["First", "Second", "Third"]
+
+
+async def test_an_edit_takes_a_file_off_a_queued_message_unless_it_is_cancelled(
+    launch, machine, tmp_path
+):
+    async with launch() as user:
+        await begin_reply(user, machine)
+        for name in ("kept.txt", "wrong.txt"):
+            (tmp_path / name).write_text(f"Words of {name}")
+            await user.drop(tmp_path / name)
+        await user.chat.files.finished()
+        await queue(user, "Second")
+        user.press("Up")
+        user.click("Remove kept.txt")
+        user.press("Esc", "Up", "Backtab", "Space", "Return")
+        assert [file.name for file in user.chat.queue.messages[0].attachments] == ["kept.txt"]
+
+
+async def test_in_a_low_pane_the_queue_takes_one_line_until_it_is_asked_for(launch, machine):
+    async with launch() as user:
+        await begin_reply(user, machine)
+        await queue(user, "Second")
+        user.pane.input.own.queue.fit_within(150)
+        assert "Second" not in user.reads()
+        assert "1 queued until the reply ends" in user.reads()
+        user.press("Up")
+        user.type(" thought")
+        user.press("Return")
+        user.click("Show the queued messages")
+        assert "Second thought" in user.reads()
