@@ -1,5 +1,6 @@
 """The prompt that Send would make now: counted for the meter, and read ahead by an idle model."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -10,12 +11,12 @@ from inglenook.chats.prompt.builder import PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, estimate_tokens, prompt_budget
 from inglenook.chats.prompt.passage_count import most_passages
-from inglenook.chats.records import Message, Usage, plain_steps
+from inglenook.chats.records import Chat, Message, Usage, plain_steps
 from inglenook.chats.state import ChatState
 from inglenook.chats.summaries import Summaries
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.prompt_text import PASSAGE_TOKENS
-from inglenook.documents.records import Attachment
+from inglenook.documents.records import Attachment, Document
 from inglenook.documents.search import embedder_in
 from inglenook.tasks import LatestTask
 from inglenook_engine.errors import InglenookError
@@ -29,6 +30,10 @@ class NextPrompt:
     ) -> None:
         self._summaries = summaries
         self._workspace, self._state, self._files = workspace, state, files
+        self._lead: NextPrompt | None = None
+        """Of the compared chat whose draft is to be sent here too."""
+        self._borrowed: set[Attachment] = set()
+        """The files of that draft which this chat's model has read ahead."""
         self._reading = LatestTask(partial(workspace.start, state.id))
         self._indexing = LatestTask(partial(workspace.start, state.id))
         self._indexed: object = None
@@ -36,6 +41,19 @@ class NextPrompt:
         stopped = state.tree.branch and state.tree.branch[-1].state == "stopped"
         self._paused_at: object = self._inputs() if stopped else None
         """The value of `_inputs` when the user pressed Stop, or opened a chat that ends so."""
+
+    def use_draft_of(self, lead: "NextPrompt | None") -> None:
+        """Go by the draft of another chat, while the two share a message box.
+
+        Call this again when that draft changes.
+        """
+        self._lead = None if lead is self else lead
+        if not self._borrowed <= {*self._drafting.attached}:
+            self._borrowed.clear()
+            # An empty chat is not listed, so the user could not delete what was cached of a file.
+            if not self._workspace.listing.get(chat := self._state.id):
+                self._reading.cancel()
+                self._workspace.start(chat, self._workspace.models.forget(chat))
 
     async def usage(self) -> Usage:
         """For the context meter, which measures against the most that the context can reach."""
@@ -85,22 +103,36 @@ class NextPrompt:
         await self._indexing.ended()
         await self._summaries.ended()
 
+    @property
+    def _drafting(self) -> Chat:
+        """The record that holds the draft."""
+        return (self._lead or self)._state.chat.value
+
     def _inputs(self) -> object:
-        chat = self._state.chat.value
-        edits = self._summaries.edits
-        return chat.leaf, chat.draft, chat.attached, chat.model, chat.settings, chat.project, edits
+        chat, draft = self._state.chat.value, (self._drafting.draft, self._drafting.attached)
+        return chat.leaf, draft, chat.model, chat.settings, chat.project, self._summaries.edits
+
+    async def _load_files(self, files: Sequence[Attachment]) -> list[Document]:
+        drafted, lead = {*self._drafting.attached}, self._lead or self
+        holders = {file: (lead if file in drafted else self)._files for file in files}
+        loaded: dict[Attachment, Document] = {}
+        for holder in {*holders.values()}:
+            held = [file for file in holders if holders[file] is holder]
+            loaded.update(zip(held, await holder.load(held), strict=True))
+        return [loaded[file] for file in files]
 
     def _source(self, loaded: ModelInfo | None) -> PromptSource:
         chat, branch = self._state.chat.value, list(self._state.tree.branch)
         project, settings = self._workspace.project(chat.project), self._workspace.in_force(chat)
-        if chat.draft or chat.attached or (project and project.files and not branch):
+        text, files = self._drafting.draft, self._drafting.attached
+        if text or files or (project and project.files and not branch):
             draft = Message(
                 id="draft",
                 parent=chat.leaf,
                 role="user",
-                steps=plain_steps(chat.draft),
+                steps=plain_steps(text),
                 created=chat.updated,
-                attachments=chat.attached,
+                attachments=files,
             )
             branch.append(draft)
         branch, names = with_project_files(branch, project), settings.tools
@@ -108,7 +140,7 @@ class NextPrompt:
         tools = tuple(tool.for_model for tool in offer.tools)
         sight = self._workspace.images.sight(self._state.model, loaded)
         return PromptSource(
-            branch, settings, self._files.load, chat.id, Priority.BACKGROUND, tools, sight
+            branch, settings, self._load_files, chat.id, Priority.BACKGROUND, tools, sight
         )
 
     async def _usage(
@@ -132,6 +164,8 @@ class NextPrompt:
             await self._state.loaded()
             if connector := self._workspace.models.ready(self._state.model or ""):
                 context = ContextSizes.of(info := await connector.describe())
+                if self._lead:
+                    self._borrowed.update(self._drafting.attached)
                 built = await build(source := self._source(info), context, connector.count_tokens)
                 wanted = built.too_long, embedder_in(self._workspace.models.library)
                 if wanted != self._indexed:
@@ -146,4 +180,5 @@ class NextPrompt:
 
     async def _index(self, files: list[Attachment]) -> None:
         with suppress(InglenookError):
-            await self._files.index(files)
+            # The chat that holds the draft indexes its files.
+            await self._files.index([file for file in files if file not in self._borrowed])

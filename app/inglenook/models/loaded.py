@@ -2,7 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
@@ -75,10 +75,12 @@ class LoadedModels:
         on_progress: Callable[[float], object] | None = None,
         kind: ModelKind = "chat",
         tokens: int = 0,
+        beside: Collection[str] = (),
     ) -> AsyncIterator[Connector]:
         """The model's connector, which is kept loaded until the block ends.
 
         `tokens` is a rough length of the coming prompt. Idle models give way to a long one.
+        The models named in `beside` never give way: with no other room, this raises.
         """
         if remote := self.remote.named(name):
             yield await self.remote.connect(remote)
@@ -90,12 +92,12 @@ class LoadedModels:
         async with AsyncExitStack() as using:
             blamed_before = model.name in self._drafter_crashes
             try:
-                entry = await self._borrow(model, on_progress, using)
+                entry = await self._borrow(model, on_progress, using, beside)
             except CrashError:
                 if blamed_before or model.name not in self._drafter_crashes:
                     raise
-                entry = await self._borrow(model, on_progress, using)
-            await self._make_room_to_grow(entry, tokens)
+                entry = await self._borrow(model, on_progress, using, beside)
+            await self._make_room_to_grow(entry, tokens, beside)
             yield entry.connector
 
     async def _borrow(
@@ -103,6 +105,7 @@ class LoadedModels:
         model: LibraryModel,
         on_progress: Callable[[float], object] | None,
         using: AsyncExitStack,
+        beside: Collection[str],
     ) -> ModelEntry:
         async with AsyncExitStack() as loading:
             entry = await self._wait_for_old_replies(model)
@@ -111,7 +114,7 @@ class LoadedModels:
                 # then wait neither for room nor behind a load that waits for room.
                 if model.can_chat:
                     await loading.enter_async_context(self._one_load)
-                entry = await self._make_room(model)
+                entry = await self._make_room(model, beside)
             entry.users += 1
             using.callback(self._release, entry)
             if on_progress:
@@ -208,7 +211,7 @@ class LoadedModels:
             await self.status.after(self.status.snapshot.version)
         return entry
 
-    async def _make_room(self, model: LibraryModel) -> ModelEntry:
+    async def _make_room(self, model: LibraryModel, beside: Collection[str]) -> ModelEntry:
         draft_models = None
         if not self._current(model) and model.name not in self._drafter_crashes:
             draft_models = await draft_models_for(model, self.library, self._settings.value)
@@ -217,7 +220,9 @@ class LoadedModels:
             if outdated := self._entries.get(model.name):
                 in_the_way = [outdated]
             elif model.can_chat and self._entries and not await self._fits(model):
-                in_the_way = list(self._entries.values())
+                in_the_way = [each for name, each in self._entries.items() if name not in beside]
+                if self._entries and not in_the_way:
+                    raise UnavailableError(f"{model.name} does not fit beside the loaded models.")
             else:
                 return self._add(model, draft_models)
             if idle := next((entry for entry in in_the_way if not entry.users), None):
@@ -230,9 +235,11 @@ class LoadedModels:
                     self._leaving = None
         return entry
 
-    async def _make_room_to_grow(self, entry: ModelEntry, tokens: int) -> None:
+    async def _make_room_to_grow(
+        self, entry: ModelEntry, tokens: int, beside: Collection[str]
+    ) -> None:
         """Unload idle models before they cost this one its speed, or its chat's older turns."""
-        for other in list(self._entries.values()):
+        for other in [each for name, each in self._entries.items() if name not in beside]:
             if not (entry.info and needs_more_room(entry.info, tokens)):
                 return
             if other.model.can_chat and not other.users and other.state.phase == "ready":

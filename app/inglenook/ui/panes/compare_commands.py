@@ -23,14 +23,21 @@ class CompareCommands(QObject):
         """Share one box among the panes. A single pane first gets a copy of its chat beside it."""
         if self._panes.all[1:]:
             self._panes.set_to_all(True)
-        elif not self._working.running:
-            self._working.start(self._compare_with_copy(self._panes.active.conversation))
+        else:
+            self._add_copy()
+
+    def split(self) -> None:
+        """A pane that joins a comparison needs the chat so far, to answer the same question."""
+        if self._panes.comparison:
+            self._add_copy()
+        else:
+            self._panes.split()
 
     def keep(self) -> None:
         self.before_keep.set(self._panes.saved())
         for pane in self._panes.all:
             if pane is not self._panes.active:
-                pane.conversation.queue.hold()
+                pane.stop()  # Its reply would slow the winner's, or keep its model waiting.
         self._panes.close_others()
         words = self.tr("Going on with this chat. The others stay in the list.")
         self._shell.notice.tell(words, self.tr("Undo"), self.undo_keep)
@@ -40,6 +47,10 @@ class CompareCommands(QObject):
             self.before_keep.set(None)
             self._shell.notice.hide()
             self._working.start(self._bring_back(layout))
+
+    def _add_copy(self) -> None:
+        if not self._working.running:
+            self._working.start(self._compare_with_copy(self._panes.active.conversation))
 
     async def _compare_with_copy(self, conversation: Conversation) -> None:
         copy, lead = await self._shell.services.chats.fork(conversation), self._panes.active

@@ -73,8 +73,9 @@ class Comparison(QObject):
         self.composer.tray.show_usage(usage)
 
     def _prepare(self) -> None:
-        # Only this model is loaded ahead, since loading all of them could evict one another.
-        self.lead.preparer.typed()
+        models = [pane.conversation.model or "" for pane in self._panes.all]
+        for pane in self._panes.all:
+            pane.preparer.typed(models)
 
     def _choose_model(self, name: str) -> None:
         self.lead.choose_model(name)

@@ -54,6 +54,7 @@ class PaneInput(QWidget):
         watching.callback(conversation.activity.listen(self._show_footer))
         watching.callback(conversation.summaries.changes.listen(self._catch_up))
         watching.callback(self.own.leave)
+        watching.callback(conversation.next_prompt.use_draft_of, None)
         if not self._footer:
             self.own.watch(conversation, [conversation])
         self.preparer.switch_to(conversation)
@@ -77,11 +78,15 @@ class PaneInput(QWidget):
             shared.box.setFocus()  # Or hiding the pane's own box would move the focus to any pane.
             self.own.hide()
         set_kind(self._footer, "chosen" if active else "")
+        self._conversation.next_prompt.use_draft_of(shared.conversation.next_prompt)
+        self.preparer.catch_up_soon()
 
     def use_own(self) -> None:
         if footer := self._footer:
             self.composer, self._footer = self.own, None
             self.own.watch(self._conversation, [self._conversation])
+            self._conversation.next_prompt.use_draft_of(None)
+            self.preparer.catch_up_soon()
             self.own.box.to_all.setChecked(False)
             self.own.show()
             footer.hide()

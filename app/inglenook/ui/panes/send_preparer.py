@@ -3,6 +3,8 @@
 It loads the model, counts the prompt's tokens, and has the engine read the prompt ahead.
 """
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -23,7 +25,8 @@ class SendPreparer(QObject):
         self._conversation = conversation
         self._loading = shell.latest_task(self)
         self._counting = shell.latest_task(self)
-        self._failed: set[str] = set()
+        self._failed: set[tuple[str, frozenset[str]]] = set()
+        """Each model that did not load, with those that it was to load beside."""
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self._catch_up)
 
@@ -35,13 +38,17 @@ class SendPreparer(QObject):
         # Read ahead only after a pause, since the user may only be passing through this chat.
         self.catch_up_soon()
 
-    def typed(self) -> None:
+    def typed(self, compared: Iterable[str] = ()) -> None:
+        """Load the chat's model, unless that would unload one of the `compared` models."""
         self.catch_up_soon()
         name, models = self._conversation.model, self._services.models
         if not name or self._loading.running or not self._services.settings.value.read_ahead:
             return
-        if not (name in self._failed or models.ready(name) or models.crashed_on_gpu(name)):
-            self._loading.start(self._load(name))
+        beside = frozenset(compared) - {name}
+        if not (
+            (name, beside) in self._failed or models.ready(name) or models.crashed_on_gpu(name)
+        ):
+            self._loading.start(self._load(name, beside))
 
     def stop(self) -> None:
         self._pause.stop()
@@ -62,10 +69,10 @@ class SendPreparer(QObject):
         usage = await self._conversation.next_prompt.usage()
         self.counted.emit(usage if name else replace(usage, tokens=0))
 
-    async def _load(self, name: str) -> None:
+    async def _load(self, name: str, beside: frozenset[str]) -> None:
         try:
-            async with self._services.models.use(name):
+            async with self._services.models.use(name, beside=beside):
                 self.catch_up_soon()
         except InglenookError:
             # Do not retry on every key press. Send will meet the same error and show its remedy.
-            self._failed.add(name)
+            self._failed.add((name, beside))

@@ -89,7 +89,7 @@ class CommandHandlers(QObject):
                 Command.SAVE_CODE: in_pane(code.save),
                 Command.PREVIEW_SVG: in_pane(code.toggle_preview),
                 Command.WRAP_CODE: code.toggle_wrapping,
-                Command.UNDO_MESSAGE: in_pane(lambda pane: pane.requests.undo(pane.conversation)),
+                Command.UNDO_MESSAGE: in_pane(self._undo_message),
                 Command.FIND: pages.find_text,
                 Command.ANSWER_CALL: in_pane(lambda pane: pane.transcript.focus_waiting_call()),
                 Command.CHAT_TOOLS: in_pane(lambda pane: pane.tools.open_menu()),
@@ -110,7 +110,7 @@ class CommandHandlers(QObject):
                 Command.SIDEBAR: side.toggle,
                 Command.NEXT_CHAT: partial(chats.step, 1),
                 Command.PREVIOUS_CHAT: partial(chats.step, -1),
-                Command.SPLIT: in_pane(lambda _: panes.split()),
+                Command.SPLIT: in_pane(lambda _: comparing.split()),
                 Command.COMPARE: in_pane(lambda _: comparing.compare()),
                 Command.KEEP_PANE: in_pane(lambda _: comparing.keep()),
                 Command.UNDO_KEEP: in_pane(lambda _: comparing.undo_keep()),
@@ -195,8 +195,7 @@ class CommandHandlers(QObject):
             Command.FIND: conversation.branch or self._pages.current is Command.SETTINGS,
             Command.STOP: any(pane.conversation.id in writing for pane in self._panes.addressed),
             Command.ANSWER_CALL: conversation.id in self._shell.services.chats.asking.value,
-            Command.UNDO_MESSAGE: conversation.id
-            in self._shell.services.chats.deletions.undoable.value,
+            Command.UNDO_MESSAGE: self._shell.services.chats.deletions.to_undo(conversation),
             Command.UNDO_DELETE: self._shell.services.chats.trashed.value,
             Command.SPLIT: count < MOST_PANES,
             Command.COMPARE: not self._panes.comparison,
@@ -244,6 +243,12 @@ class CommandHandlers(QObject):
         from inglenook.ui.window.about_dialog import AboutDialog
 
         AboutDialog(self._pages).show()
+
+    def _undo_message(self, pane: Pane) -> None:
+        if conversation := self._shell.services.chats.deletions.to_undo(pane.conversation):
+            if conversation is not pane.conversation:
+                pane = self._panes.open(conversation)
+            pane.requests.undo(conversation)
 
     def _open_palette(self) -> None:
         from inglenook.ui.transcript.palette_choices import with_message_actions

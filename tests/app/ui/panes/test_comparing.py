@@ -1,6 +1,8 @@
 """Send to all panes: one box, and going on with the winner."""
 
+from inglenook.models.hardware import Hardware
 from inglenook.ui.panes.message_box import MessageBox
+from inglenook_engine.options import Device
 from tests.support.waiting import until
 
 
@@ -145,3 +147,70 @@ async def test_tab_goes_from_a_pane_to_its_own_footer(launch):
         left.tools.setFocus()
         user.press("Backtab")
         assert left.header.isAncestorOf(user.focus)
+
+
+def has_read(script, text):
+    cached = (
+        bytes(t for (t,) in cells if t < 256)
+        for m in script.models
+        for cells in list(m.cells.values())
+    )
+    return any(text in each for each in cached)
+
+
+async def test_every_compared_model_loads_and_reads_the_draft_before_send(
+    launch, machine, tmp_path
+):
+    (tmp_path / "notes.txt").write_text("Words in a file")
+    async with launch() as user:
+        panes = await compare(user)
+        await user.drop(tmp_path / "notes.txt")
+        user.type("Which is better?")
+        scripts = [machine.scripts[name] for name in ("first", "second")]
+        for text in (b"Which is better?", b"Words in a file"):
+            await until(lambda text=text: all(has_read(script, text) for script in scripts))
+        assert panes[1].conversation.chat.value.draft == ""
+        panes[0].conversation.files.remove("notes.txt")
+        await until(lambda: not has_read(scripts[1], b"Words in a file"))
+
+
+async def test_compared_models_that_do_not_fit_together_do_not_unload_each_other(launch, machine):
+    machine.hardware = Hardware((Device("CPU", "", "cpu", 10**9, 10**10),))
+    for name in ("first", "second"):
+        machine.scripts[name].memory = {"CPU": 10**9}
+    async with launch() as user:
+        panes = await compare(user)
+        for _ in range(2):
+            user.type("a")
+            await until(lambda: not user.window.shell.tasks)
+        assert len(machine.recipes) == 1
+        await user.ask("say:Both")
+        await until(lambda: [pane.conversation.branch[-1].text for pane in panes] == ["Both"] * 2)
+
+
+async def test_keep_this_one_stops_the_others_and_lets_the_winner_go_on(launch, machine):
+    async with launch() as user:
+        left, right = await compare(user)
+        loser = left.conversation
+        for name in ("first", "second"):
+            vars(machine.scripts[name]).update(forever=True, token_seconds=0.002)
+        await user.send("One")
+        user.type("Two")
+        user.press("Return")
+        await until(lambda: "Two" in user.reads())
+        user.click("Keep this one", right)
+        assert user.services.chats.writing.value == {right.conversation.id}
+        machine.scripts["second"].forever = False
+        await right.conversation.finished()
+        assert (asked(right), loser.branch[-1].state) == (["One", "Two"], "stopped")
+        assert [message.text for message in loser.queue.messages] == ["Two"]
+
+
+async def test_a_pane_that_joins_a_comparison_gets_the_chat_so_far(launch):
+    async with launch() as user:
+        await compare(user)
+        await user.ask("Bread")
+        user.press("Ctrl+\\")
+        await until(lambda: user.popup)
+        await user.pick("first")
+        assert [asked(pane) for pane in user.window.panes.all] == [["Bread"]] * 3
