@@ -18,6 +18,10 @@ class Folders(Struct, frozen=True):
     """Holds only files that can be rebuilt, so it is safe to delete."""
     logs: Path
 
+    @property
+    def settings_file(self) -> Path:
+        return self.data / "settings.json"
+
     @classmethod
     def create(cls) -> Self:
         """The platform's usual folders, or those under INGLENOOK_HOME, private to the user."""

@@ -48,7 +48,7 @@ class Services(ModelServices):
 @asynccontextmanager
 async def open_model_services(machine: EngineHost | None = None) -> AsyncIterator[ModelServices]:
     folders = await asyncio.to_thread(Folders.create)
-    settings = await asyncio.to_thread(SettingsFile, folders.data / "settings.json")
+    settings = await asyncio.to_thread(SettingsFile, folders.settings_file)
     library = Library(folders, settings)
     async with AsyncExitStack() as stack:
         downloads = Downloads(folders, settings, library)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from filelock import FileLock
 from msgspec import Meta, Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from inglenook.atomic_write import write_atomically
 from inglenook.clean_text import json_text
@@ -88,6 +88,19 @@ class Settings(Struct, frozen=True, kw_only=True):
     models: dict[str, ModelSettings] = {}
     """The user's overrides for each model, by the model's name."""
 
+    def for_model(self, name: str) -> ModelSettings:
+        return self.models.get(name, ModelSettings())
+
+    def models_with(self, name: str, own: ModelSettings) -> dict[str, ModelSettings]:
+        """A new value for `models`. A model that overrides nothing is left out."""
+        every = self.models | {name: own}
+        return {key: each for key, each in every.items() if each != ModelSettings()}
+
+    def models_with_load(self, name: str, **options: Any) -> dict[str, ModelSettings]:
+        """A new value for `models`, with some of one model's load options changed."""
+        own = self.for_model(name)
+        return self.models_with(name, replace(own, load=replace(own.load, **options)))
+
 
 class SettingsFile(Watched[Settings]):
     """The settings on disk. Saving merges, since the window and the command line may both write."""
@@ -128,7 +141,7 @@ class SettingsFile(Watched[Settings]):
 
     def change(self, **values: Any) -> None:
         """Apply `values` at once. `keep` then saves them."""
-        self.set(msgspec.structs.replace(self.value, **values))
+        self.set(replace(self.value, **values))
 
     async def keep(self, *names: str) -> None:
         """Save the named settings, and any that earlier calls could not. On failure, raise,
@@ -161,9 +174,9 @@ class SettingsFile(Watched[Settings]):
                 if damage:
                     write_atomically(self.path.with_suffix(".damaged"), self.path.read_bytes())
                 values = {name: getattr(self.value, name) for name in names}
-                merged = json_text(msgspec.structs.replace(stored, **values))
+                merged = json_text(replace(stored, **values))
                 write_atomically(self.path, msgspec.json.format(merged).encode())
-                self._stored = msgspec.structs.replace(self._stored, **values)
+                self._stored = replace(self._stored, **values)
         except OSError as error:
             raise InglenookError(
                 f"The settings cannot be saved to {self.path}: {error.strerror}. "

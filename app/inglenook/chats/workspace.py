@@ -12,7 +12,7 @@ from inglenook.chats.records import Chat, ChatSettings
 from inglenook.chats.store import documents
 from inglenook.chats.store.store import Store, Write
 from inglenook.documents.search import PassageSearch
-from inglenook.settings import ModelSettings, Settings
+from inglenook.settings import Settings
 from inglenook.tasks import Tasks
 from inglenook.tools.toolbox import Toolbox
 from inglenook_engine.requests import Sampling
@@ -57,7 +57,7 @@ class Workspace:
 
     def sampling_of(self, model: str | None) -> Sampling:
         """The sampling values that the user gave a model."""
-        return self.settings.value.models.get(model or "", ModelSettings()).sampling
+        return self.settings.value.for_model(model or "").sampling
 
     def in_force(self, chat: Chat) -> ChatSettings:
         """The settings that the chat's next reply is written with."""

@@ -156,7 +156,7 @@ async def _ask(
 ) -> ReplyWriter:
     """Write the reply, and return its finished writer."""
     folders = Folders.create()
-    settings = SettingsFile(folders.data / "settings.json")
+    settings = SettingsFile(folders.settings_file)
     library = Library(folders, settings)
     model = await choose_model(name, library, RemoteModels(settings))
     local = model if isinstance(model, LibraryModel) else None

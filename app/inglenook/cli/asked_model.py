@@ -17,7 +17,7 @@ from inglenook.models.library_model import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.models.notes import NoteTeller
 from inglenook.models.remote import RemoteModel, RemoteModels
-from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.settings import SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import CrashError
 
@@ -39,9 +39,8 @@ class AskedModel:
         if isinstance(model, RemoteModel):
             if "gpu_layers" in overrides:
                 raise click.UsageError("--gpu-layers does not apply to a remote model.")
-            own = settings.models.get(model.name, ModelSettings())
-            own = replace(own, load=replace(own.load, **overrides))
-            self._settings.change(models={**settings.models, model.name: own})  # It is not saved.
+            # The change is not saved, so it lasts only for this run.
+            self._settings.change(models=settings.models_with_load(model.name, **overrides))
             echo(leaves_for(model), err=True)
             return
         config = load_config_for(model, settings, folders)

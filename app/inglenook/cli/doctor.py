@@ -21,7 +21,7 @@ from inglenook_engine.cores import usable_cores
 def doctor(as_json: bool) -> None:
     """Show versions, devices and folders, and why a GPU is idle."""
     folders = Folders.create()
-    settings = SettingsFile(folders.data / "settings.json").value
+    settings = SettingsFile(folders.settings_file).value
     hardware = asyncio.run(EngineHost().survey(settings))
     build = hardware.build
     assert build

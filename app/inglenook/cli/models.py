@@ -141,7 +141,7 @@ def ensure_starter() -> None:
 
     # This runs before every launch, so the usual case avoids building the services.
     folders = Folders.create()
-    if not asyncio.run(Library(folders, SettingsFile(folders.data / "settings.json")).default()):
+    if not asyncio.run(Library(folders, SettingsFile(folders.settings_file)).default()):
         echo("Getting a first, small model.", err=True)
         _run(lambda services: _pull(services, STARTER))
 

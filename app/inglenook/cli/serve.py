@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 
 import click
-from msgspec.structs import replace
 
 from inglenook.cli.terminal import echo
 from inglenook.folders import Folders
@@ -17,7 +16,7 @@ from inglenook.models.notes import NoteTeller
 from inglenook.server.core.served_models import ServedModels
 from inglenook.server.in_app import serving_at
 from inglenook.server.listening import listening
-from inglenook.settings import ModelSettings, ServerSettings, SettingsFile
+from inglenook.settings import ServerSettings, SettingsFile
 
 _USUAL = ServerSettings()
 
@@ -78,7 +77,7 @@ async def _until_signalled(
 
 async def _serve(name: str | None, context: int | None, where: ServerSettings, key: str) -> None:
     folders = Folders.create()
-    settings = SettingsFile(folders.data / "settings.json")
+    settings = SettingsFile(folders.settings_file)
     library = Library(folders, settings)
     if context:
         library.models.listen(lambda _: _set_context(settings, library, context))
@@ -105,8 +104,5 @@ async def _serve(name: str | None, context: int | None, where: ServerSettings, k
 
 def _set_context(settings: SettingsFile, library: Library, context: int) -> None:
     """Override every model's context length for this run, without saving the settings."""
-    models = dict(settings.value.models)
     for model in library.models.value:
-        own = models.get(model.name, ModelSettings())
-        models[model.name] = replace(own, load=replace(own.load, context=context))
-    settings.change(models=models)
+        settings.change(models=settings.value.models_with_load(model.name, context=context))

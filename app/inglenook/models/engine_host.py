@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from inglenook.folders import Folders
 from inglenook.models.hardware import Hardware, survey_hardware
 from inglenook.models.library_model import LibraryModel
-from inglenook.settings import ModelSettings, Settings
+from inglenook.settings import Settings
 from inglenook_engine.connector import Connector
 from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.helper.process import STUCK_SECONDS
@@ -42,7 +42,7 @@ def load_config_for(model: LibraryModel, settings: Settings, folders: Folders) -
 
 
 def live_settings_for(model: LibraryModel, settings: Settings) -> LiveSettings:
-    own = settings.models.get(model.name, ModelSettings()).threads
+    own = settings.for_model(model.name).threads
     return replace(settings.engine, threads=own or settings.engine.threads)
 
 

@@ -8,21 +8,19 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from inglenook.models import receipts
 from inglenook.models.file_scan import identity
 from inglenook.models.hub import specs
 from inglenook.models.library_index import LibraryIndex, absolute_path, on_disk
 from inglenook.models.library_model import LibraryModel
 from inglenook.models.sources import OWN_FILES, in_path
-from inglenook.settings import ModelSettings
 from inglenook_engine.errors import InglenookError, ModelFileError
 from inglenook_engine.weights.header import read_model
 from inglenook_engine.weights.projector import Projector
 
 STARTER = "HuggingFaceTB/SmolLM2-360M-Instruct:Q8_0"
-_TOY = 500_000_000
+_TOY_SIZE = 500_000_000
+"""A model of fewer bytes than this is too weak to be anyone's first choice."""
 
 
 def is_starter(model: LibraryModel) -> bool:
@@ -36,7 +34,7 @@ class Library(LibraryIndex):
 
     def seeing_model(self, instead_of: LibraryModel | None) -> LibraryModel | None:
         """The model that sees images and is nearest in size to the given one."""
-        size = max(instead_of.size, 1) if instead_of else _TOY
+        size = max(instead_of.size, 1) if instead_of else _TOY_SIZE
         seeing = (m for m in self.models.value if m.sees_images and m != instead_of)
         return min(seeing, key=lambda m: max(m.size / size, size / max(m.size, 1)), default=None)
 
@@ -47,13 +45,13 @@ class Library(LibraryIndex):
         if last and last.can_chat:
             return last
         usable = (model for model in self.models.value if model.can_chat)
-        return min(usable, key=lambda m: (m.size < _TOY, abs(m.size - _TOY)), default=None)
+        return min(
+            usable, key=lambda m: (m.size < _TOY_SIZE, abs(m.size - _TOY_SIZE)), default=None
+        )
 
     async def add(self, path: str | Path) -> tuple[LibraryModel, ...]:
         """List a file or a folder from now on, where it is. Gives the models that it holds."""
-        place = await asyncio.to_thread(absolute_path, path)
-        if not _is_text(place):
-            raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
+        place = await _keepable(path)
         if not await asyncio.to_thread(os.path.isdir, place):
             await asyncio.to_thread(read_model, place)
         await self._keep_path(place)
@@ -62,17 +60,13 @@ class Library(LibraryIndex):
 
     async def pair(self, model: LibraryModel, path: str | Path) -> None:
         """Use the file at `path` as the model's projector from now on."""
-        place = await asyncio.to_thread(absolute_path, path)
-        if not _is_text(place):
-            raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
+        place = await _keepable(path)
         projector = Projector.of(await asyncio.to_thread(read_model, place))
         if not (projector and projector.suits(self.header(model))):
             cause = "was made for another model" if projector else "is not a projector for images"
             raise ModelFileError(f"{place.name} {cause}. Choose the mmproj file of {model.title}.")
-        every = self._settings.value.models
-        own = every.get(model.name, ModelSettings())
-        own = replace(own, load=replace(own.load, projector=str(place)))
-        await self._keep(models={**every, model.name: own})
+        models = self._settings.value.models_with_load(model.name, projector=str(place))
+        await self._keep(models=models)
         await self.scan()
 
     async def adopt(self, model: LibraryModel) -> None:
@@ -149,6 +143,13 @@ def _not_ours(model: LibraryModel) -> InglenookError:
     else:
         remedy = f"Remove it where it came from: {model.source}."
     return InglenookError(f"Inglenook deletes only its own downloads, not {model.name}. {remedy}")
+
+
+async def _keepable(path: str | Path) -> Path:
+    place = await asyncio.to_thread(absolute_path, path)
+    if not _is_text(place):
+        raise InglenookError(f"{str(place)!r} has a name that cannot be kept. Rename it.")
+    return place
 
 
 def _is_text(path: Path) -> bool:

@@ -11,7 +11,7 @@ from inglenook.models.headers import (
     ModelKind,
 )
 from inglenook.models.hub import specs
-from inglenook.settings import ModelSettings, Settings
+from inglenook.settings import Settings
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LoadOptions
 from inglenook_engine.requests import Effort
@@ -54,7 +54,7 @@ class LibraryModel(Struct, frozen=True):
 
     def load_options(self, settings: Settings) -> LoadOptions:
         """The user's overrides, with the model's projector."""
-        options = settings.models.get(self.name, ModelSettings()).load
+        options = settings.for_model(self.name).load
         return replace(options, projector=str(self.projector)) if self.projector else options
 
     @property
@@ -65,12 +65,15 @@ class LibraryModel(Struct, frozen=True):
     def can_embed(self) -> bool:
         return self.kind == "embedding" and not self.problem
 
+    @property
+    def can_run(self) -> bool:
+        return self.can_chat or self.can_embed
+
     def is_from(self, spec: specs.Spec) -> bool:
         """Whether pulling `spec` would only fetch this again."""
         wanted = naming.stem(spec.file.rpartition("/")[2]).upper() or spec.quantisation
         return (
-            self.kind in ("chat", "embedding")
-            and not self.problem
+            self.can_run
             and self.repo.casefold() == spec.repo.casefold()
             and wanted in ("", self.quantisation, *naming.labels(self.path.name))
         )
@@ -84,7 +87,7 @@ def titled(
     found = [
         model
         for model in models
-        if (model.can_chat or model.can_embed) and kind in (None, model.kind)
+        if model.can_run and kind in (None, model.kind)
         for shown in (model.title, f"{model.title} {model.quantisation}")
         if shown.casefold().split() == words
     ]

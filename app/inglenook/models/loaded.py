@@ -11,26 +11,22 @@ from msgspec.structs import replace
 
 from inglenook.folders import Folders
 from inglenook.models.drafters import draft_models_for
-from inglenook.models.engine_host import (
-    EngineHost,
-    LoadConfig,
-    load_config_for,
-    states_folder,
-)
+from inglenook.models.engine_host import EngineHost, LoadConfig, load_config_for, states_folder
 from inglenook.models.expected_context import ExpectedContexts
 from inglenook.models.hardware import Hardware
 from inglenook.models.headers import ModelKind
 from inglenook.models.library import Library
 from inglenook.models.library_model import LibraryModel
 from inglenook.models.memory_budget import fits_beside, needs_more_room
+from inglenook.models.model_entry import ModelEntry
 from inglenook.models.remote import RemoteModels
-from inglenook.models.sharing import ModelEntry, rpc_servers_held, share_memory, share_threads
-from inglenook.settings import ModelSettings, SettingsFile
+from inglenook.models.sharing import rpc_servers_held, share_memory, share_threads
+from inglenook.models.survey import HardwareSurvey
+from inglenook.settings import SettingsFile
 from inglenook.tasks import Tasks
 from inglenook_engine.batching.disk_cache import delete_saved_states
 from inglenook_engine.connector import Connector
-from inglenook_engine.errors import CrashError, InglenookError, UnavailableError
-from inglenook_engine.options import Device
+from inglenook_engine.errors import CrashError, UnavailableError
 from inglenook_engine.requests import Request
 from inglenook_engine.status import ModelState, Watched
 from inglenook_engine.weights.file_watch import FileWatch
@@ -62,9 +58,8 @@ class LoadedModels:
         self._leaving: ModelEntry | None = None
         """The model that is being evicted to make room for a load. New requests for it
         queue behind that load, or it might never become idle."""
-        self._survey: asyncio.Task[Hardware] | None = None
-        self._last_seen: tuple[Device, ...] = ()
         self._tasks = Tasks()
+        self._survey = HardwareSurvey(host, settings, self._entries.values(), self._tasks)
         self._closed = False
         self._stop_listening = settings.listen(lambda _: self._settings_changed())
 
@@ -86,42 +81,19 @@ class LoadedModels:
             yield await self.remote.connect(remote)
             return
         model = await self.library.find(name, kind)
-        if await self._file_replaced(model):
+        if (loaded := self._entries.get(model.name)) and await loaded.file_replaced():
             await self.library.scan()
             model = await self.library.find(name, kind)
         async with AsyncExitStack() as using:
             blamed_before = model.name in self._drafter_crashes
             try:
                 entry = await self._borrow(model, on_progress, using, beside)
-            except CrashError:
+            except CrashError:  # If a drafter has just been blamed, load again without one.
                 if blamed_before or model.name not in self._drafter_crashes:
                     raise
                 entry = await self._borrow(model, on_progress, using, beside)
             await self._make_room_to_grow(entry, tokens, beside)
             yield entry.connector
-
-    async def _borrow(
-        self,
-        model: LibraryModel,
-        on_progress: Callable[[float], object] | None,
-        using: AsyncExitStack,
-        beside: Collection[str],
-    ) -> ModelEntry:
-        async with AsyncExitStack() as loading:
-            entry = await self._wait_for_old_replies(model)
-            if not entry or entry is self._leaving:
-                # A reply that holds its own model may ask for an embedding model, which must
-                # then wait neither for room nor behind a load that waits for room.
-                if model.can_chat:
-                    await loading.enter_async_context(self._one_load)
-                entry = await self._make_room(model, beside)
-            entry.users += 1
-            using.callback(self._release, entry)
-            if on_progress:
-                watch = entry.connector.status.model.listen
-                loading.callback(watch(lambda s: s.phase == "loading" and on_progress(s.progress)))
-            await self._start(entry)
-        return entry
 
     def ready(self, name: str) -> Connector | None:
         entry = self._entries.get(name)
@@ -155,16 +127,12 @@ class LoadedModels:
         return name in self._gpu_crashes
 
     async def use_cpu(self, name: str) -> None:
-        models = self._settings.value.models
-        own = models.get(name, ModelSettings())
-        own = replace(own, load=replace(own.load, devices=(), gpu_layers=None))
-        self._settings.change(models={**models, name: own})
+        models = self._settings.value.models_with_load(name, devices=(), gpu_layers=None)
+        self._settings.change(models=models)
         await self._settings.keep_quietly("models")
 
     async def hardware(self) -> Hardware:
-        if not self._survey or self._survey.done():
-            self._survey = self._tasks.start(self._look_at_hardware())
-        return await asyncio.shield(self._survey)
+        return await self._survey.hardware()
 
     async def close(self) -> None:
         self._closed = True
@@ -176,24 +144,28 @@ class LoadedModels:
     def rpc_servers_in_use(self) -> set[str]:
         return rpc_servers_held(self._entries.values())
 
-    async def _look_at_hardware(self) -> Hardware:
-        settings = self._settings.value
-        if not self.rpc_servers_in_use():
-            hardware = await self._host.survey(settings)
-            self._last_seen = hardware.devices
-            return hardware
-        used = [d for entry in self._entries.values() if entry.info for d in entry.info.devices]
-        known = {device.name: device for device in (*self._last_seen, *used)}.values()
-        far = [device for device in known if device.description in settings.rpc_servers]
-        here = await self._host.survey(replace(settings, rpc_servers=()))
-        return replace(here, devices=(*here.devices, *far))
-
-    async def _file_replaced(self, model: LibraryModel) -> bool:
-        if not (entry := self._entries.get(model.name)) or not entry.file:
-            return False
-        if await asyncio.to_thread(entry.file.replaced):
-            entry.outdated = True
-        return entry.outdated
+    async def _borrow(
+        self,
+        model: LibraryModel,
+        on_progress: Callable[[float], object] | None,
+        using: AsyncExitStack,
+        beside: Collection[str],
+    ) -> ModelEntry:
+        async with AsyncExitStack() as loading:
+            entry = await self._wait_for_old_replies(model)
+            if not entry or entry is self._leaving:
+                # A reply that holds its own model may ask for an embedding model, which must
+                # then wait neither for room nor behind a load that waits for room.
+                if model.can_chat:
+                    await loading.enter_async_context(self._one_load)
+                entry = await self._make_room(model, beside)
+            entry.users += 1
+            using.callback(self._release, entry)
+            if on_progress:
+                watch = entry.connector.status.model.listen
+                loading.callback(watch(lambda s: s.phase == "loading" and on_progress(s.progress)))
+            await self._start(entry)
+        return entry
 
     def _current(self, model: LibraryModel) -> ModelEntry | None:
         entry = self._entries.get(model.name)
@@ -244,12 +216,11 @@ class LoadedModels:
                 return
             if other.model.can_chat and not other.users and other.state.phase == "ready":
                 await other.connector.stop()
-                # Its answer follows the report of the larger reach, which the stop has caused.
+                # Wait until `entry.info` reflects the freed memory. The engine works through
+                # commands in order, so any later call will do.
                 await entry.connector.count_tokens(Request(raw_prompt="."))
 
     async def _fits(self, model: LibraryModel) -> bool:
-        if model.kind == "embedding":
-            return True  # A reply asks for it while holding its own model, which cannot leave.
         if self.rpc_servers_in_use().intersection(self._config(model).options.rpc_servers):
             return False
         devices = (await self.hardware()).devices
@@ -271,46 +242,38 @@ class LoadedModels:
         return entry
 
     async def _start(self, entry: ModelEntry) -> None:
-        if entry.timer:
-            entry.timer.cancel()
+        entry.cancel_idle_timer()
         started = entry.connector.start()
         self._publish()
         try:
             await started
             entry.file = entry.file or await asyncio.to_thread(FileWatch, entry.model.path)
         except CrashError:
-            if entry.config.options.devices != () and await self._may_have_gpu():
+            if entry.config.options.devices != () and await self._survey.may_have_gpu():
                 self._gpu_crashes.add(entry.model.name)
             raise
-
-    async def _may_have_gpu(self) -> bool:
-        try:
-            return len((await self.hardware()).devices) > 1
-        except InglenookError:
-            return True  # The driver crashes even when it is only asked for its devices.
 
     def _release(self, entry: ModelEntry) -> None:
         entry.users -= 1
         name = entry.model.name
         if self._entries.get(name) is entry:
             self._entries[name] = self._entries.pop(name)
-            self._review(entry)
+            self._unload_if_idle(entry)
             self._publish()
 
-    def _review(self, entry: ModelEntry) -> None:
+    def _unload_if_idle(self, entry: ModelEntry) -> None:
         """Unload an idle model: now if its settings have changed, or else in a while."""
-        if entry.timer:
-            entry.timer.cancel()
+        entry.cancel_idle_timer()
         if entry.users:
             return
         if entry.config != self._config(entry.model):
             entry.connector.stop()
         elif minutes := self._settings.value.unload_after_minutes:
-            entry.timer = asyncio.get_running_loop().call_later(minutes * 60, entry.connector.stop)
+            entry.unload_after(minutes * 60)
 
     def _settings_changed(self) -> None:
         for entry in list(self._entries.values()):
-            self._review(entry)
+            self._unload_if_idle(entry)
         self._share_threads()
         self._drop_unwanted_states()
 
@@ -325,12 +288,10 @@ class LoadedModels:
         if state.phase in ("stopped", "failed"):
             del self._entries[name]
             self._drop_unwanted_states()
-            if entry.timer:
-                entry.timer.cancel()
+            entry.cancel_idle_timer()
             if state.failure and entry.info and entry.info.gpu_layers:
                 self._gpu_crashes.add(name)
-            crashed = state.failure and state.failure.kind == CrashError.__name__
-            if crashed and (entry.info.drafter if entry.info else entry.may_draft):
+            if entry.crashed_with_drafter:
                 self._drafter_crashes.add(name)
         share_memory(self._entries.values())
         self._publish()

@@ -1,4 +1,4 @@
-"""How loaded models share memory: whether one more fits, and whether one has room to grow."""
+"""Whether one more model fits beside the loaded ones, and whether one has room to grow."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

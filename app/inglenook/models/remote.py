@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from inglenook import keys
-from inglenook.settings import ModelSettings, Remote, SettingsFile
+from inglenook.settings import Remote, SettingsFile
 from inglenook_engine.connector import Connector
 from inglenook_engine.errors import InglenookError
 
@@ -110,7 +110,7 @@ class RemoteModels:
         await asyncio.gather(*(connector.stop() for connector in self._connectors.values()))
 
     def _context(self, model: RemoteModel) -> int | None:
-        return self._settings.value.models.get(model.name, ModelSettings()).load.context
+        return self._settings.value.for_model(model.name).load.context
 
     async def _keep(self, remotes: dict[str, Remote]) -> None:
         self._settings.change(remotes=tuple(remotes.values()))

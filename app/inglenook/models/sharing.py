@@ -1,41 +1,11 @@
-"""What each loaded model holds, and how the models share memory, threads and RPC servers."""
+"""How the loaded models share memory, threads and RPC servers."""
 
-import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
-from inglenook.models.engine_host import (
-    LoadConfig,
-    live_settings_for,
-)
-from inglenook.models.library_model import LibraryModel
+from inglenook.models.engine_host import live_settings_for
 from inglenook.models.memory_budget import held_by
+from inglenook.models.model_entry import ModelEntry
 from inglenook.settings import Settings
-from inglenook_engine.connector import Connector
-from inglenook_engine.options import ModelInfo
-from inglenook_engine.status import ModelState
-from inglenook_engine.weights.file_watch import FileWatch
-
-
-@dataclass(eq=False)
-class ModelEntry:
-    model: LibraryModel
-    config: LoadConfig
-    connector: Connector
-    may_draft: bool
-    """Whether it was offered a draft model or MTP layers."""
-    info: ModelInfo | None = None
-    users: int = 0
-    others: dict[str, int] = field(default_factory=dict)
-    """What the engine was last told that the other models hold, by device."""
-    timer: asyncio.TimerHandle | None = None
-    file: FileWatch | None = None
-    outdated: bool = False
-    """Whether its file has been replaced since it was loaded."""
-
-    @property
-    def state(self) -> ModelState:
-        return self.connector.status.model.value
 
 
 def share_memory(entries: Collection[ModelEntry]) -> None:
@@ -60,8 +30,7 @@ def share_threads(entries: Collection[ModelEntry], settings: Settings) -> None:
 
 
 def rpc_servers_held(entries: Collection[ModelEntry]) -> set[str]:
-    """The RPC servers that loaded models hold. Each serves one process, and blocks any
-    other."""
+    """The RPC servers that loaded models hold. Each serves one process, and blocks any other."""
     return {
         address
         for entry in entries

@@ -75,7 +75,7 @@ class ServedModels:
         models = [
             model
             for model in self._library.models.value
-            if (model.can_chat or model.can_embed)
+            if model.can_run
             and kind in (None, model.kind)
             and (not wanted or model.name.casefold() == wanted.casefold())
         ]

@@ -78,7 +78,7 @@ def _write(file: IO[bytes], folders: Folders, on_progress: Callable[[float], obj
         manifest = Manifest(
             VERSION,
             hashes,
-            portable(SettingsFile(folders.data / "settings.json").value),
+            portable(SettingsFile(folders.settings_file).value),
             salvage(kept.get("presets") or {}, dict[str, ChatSettings])[0],
             default if isinstance(default, str) else None,
             {name: without_secrets(config) for name, config in servers.items()},

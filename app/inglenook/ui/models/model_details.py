@@ -165,7 +165,7 @@ class ModelDetails(ScrollingColumn):
             self.reset.setEnabled(own != ModelSettings())
 
     def _stored(self) -> ModelSettings:
-        return self._shell.services.settings.value.models.get(self.name, ModelSettings())
+        return self._shell.services.settings.value.for_model(self.name)
 
     def _edit(self, own: ModelSettings) -> None:
         template = own.load.chat_template
@@ -191,9 +191,7 @@ class ModelDetails(ScrollingColumn):
     def _save(self) -> None:
         self._typing.stop()
         before, now = self._stored().load, self._edited.load
-        every = {**self._shell.services.settings.value.models, self.name: self._edited}
-        self._shell.change_settings(
-            models={name: own for name, own in every.items() if own != ModelSettings()}
-        )
+        settings = self._shell.services.settings.value
+        self._shell.change_settings(models=settings.models_with(self.name, self._edited))
         if (before.projector, before.image_tokens) != (now.projector, now.image_tokens):
             self._shell.tasks.start(self._shell.services.library.scan())

@@ -1,12 +1,10 @@
 """The part of Chat settings that says how far the model's context reaches, and leads to more."""
 
-from msgspec.structs import replace
 from PySide6.QtCore import QCoreApplication, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.models.library_model import LibraryModel
-from inglenook.settings import ModelSettings
 from inglenook.ui.widgets.controls import Button, Label
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.options import ModelInfo
@@ -20,10 +18,8 @@ def offer_text(info: ModelInfo) -> str:
 
 
 def agree_to_longer_context(shell: Shell, model: str) -> None:
-    models = shell.services.settings.value.models
-    own = models.get(model, ModelSettings())
-    own = replace(own, load=replace(own.load, context_before_speed=True))
-    shell.change_settings(models={**models, model: own})
+    models = shell.services.settings.value.models_with_load(model, context_before_speed=True)
+    shell.change_settings(models=models)
 
 
 class ContextSection(QWidget):

@@ -5,7 +5,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
-from inglenook.settings import ModelSettings
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.requests import Sampling
@@ -51,6 +50,6 @@ class ModelSamplingLinks(QWidget):
 
 
 def _save(shell: Shell, model: str, sampling: Sampling) -> None:
-    every = shell.services.settings.value.models
-    every = every | {model: replace(every.get(model, ModelSettings()), sampling=sampling)}
-    shell.change_settings(models={key: own for key, own in every.items() if own != ModelSettings()})
+    settings = shell.services.settings.value
+    own = replace(settings.for_model(model), sampling=sampling)
+    shell.change_settings(models=settings.models_with(model, own))

@@ -31,11 +31,9 @@ class RemoteContextSetting(Form):
         model = services.models.remote.named(self._conversation.model)
         self.setVisible(bool(model))
         if model:
-            self.show_record(services.settings.value.models.get(model.name, ModelSettings()))
+            self.show_record(services.settings.value.for_model(model.name))
 
     def _save(self, own: ModelSettings) -> None:
         assert self._conversation.model
-        every = {**self._shell.services.settings.value.models, self._conversation.model: own}
-        self._shell.change_settings(
-            models={name: each for name, each in every.items() if each != ModelSettings()}
-        )
+        settings = self._shell.services.settings.value
+        self._shell.change_settings(models=settings.models_with(self._conversation.model, own))

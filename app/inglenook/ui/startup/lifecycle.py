@@ -47,7 +47,7 @@ class AppLifecycle:
         return 1
 
     async def _open(self, stack: AsyncExitStack) -> None:
-        settings = SettingsFile(self._folders.data / "settings.json").value
+        settings = SettingsFile(self._folders.settings_file).value
         self._theme.choose(settings.theme, settings.text_size)
         self._theme.choose_layout(settings.chat_width, wrap_code=settings.wrap_code)
         frame = WindowFrame(self._theme, settings, self._folders.data)
