@@ -16,9 +16,10 @@ from inglenook_engine.events import (
     Text,
 )
 from inglenook_engine.requests import ToolCall
+from inglenook_engine.text.tool_calls.messages import call_as_json
 
 
-class ChatChoiceWriter:
+class ChatChoiceEncoder:
     ID_PREFIX, OBJECT, CHUNK = "chatcmpl-", "chat.completion", "chat.completion.chunk"
 
     def __init__(self, index: int, with_logprobs: bool) -> None:
@@ -36,7 +37,7 @@ class ChatChoiceWriter:
                 self._texts.append(event)
                 return self._choice("delta", {"content": answer} if answer else {}, event)
             case CallStarted(index, call_id, name):
-                call = {"index": index, **_call(ToolCall(call_id, name, ""))}
+                call = {"index": index, **call_as_json(ToolCall(call_id, name, ""))}
                 return self._choice("delta", {"tool_calls": [call]})
             case CallArguments(index, text):
                 call = {"index": index, "function": {"arguments": text}}
@@ -55,7 +56,10 @@ class ChatChoiceWriter:
         text = _joined(self._texts)
         message: Json = {"role": "assistant", "content": text.answer}
         if self._calls:
-            message |= {"content": text.answer or None, "tool_calls": [*map(_call, self._calls)]}
+            message |= {
+                "content": text.answer or None,
+                "tool_calls": [*map(call_as_json, self._calls)],
+            }
         return self._choice("message", message, text)
 
     def _choice(self, key: str, message: Json, text: Text | None = None) -> Json:
@@ -70,7 +74,7 @@ class ChatChoiceWriter:
         }
 
 
-class TextChoiceWriter:
+class TextChoiceEncoder:
     ID_PREFIX, OBJECT, CHUNK = "cmpl-", "text_completion", "text_completion"
 
     def __init__(self, index: int, with_logprobs: bool) -> None:
@@ -117,9 +121,9 @@ class TextChoiceWriter:
         }
 
 
-class CompletionWriter:
+class CompletionEncoder:
     def __init__(
-        self, choices: Sequence[ChatChoiceWriter | TextChoiceWriter], with_usage: bool, model: str
+        self, choices: Sequence[ChatChoiceEncoder | TextChoiceEncoder], with_usage: bool, model: str
     ) -> None:
         self._choices, self._with_usage = choices, with_usage
         self._envelope: Json = {
@@ -159,11 +163,6 @@ def _usage(usage: TokenUsage) -> Json:
         "total_tokens": usage.prompt + usage.completion,
         "prompt_tokens_details": {"cached_tokens": usage.cached},
     }
-
-
-def _call(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function}
 
 
 def _joined(texts: list[Text]) -> Text:

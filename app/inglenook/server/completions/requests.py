@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from inglenook.server.completions.chat_messages import ChatMessage, read_messages
 from inglenook.server.completions.replies import (
-    ChatChoiceWriter,
-    CompletionWriter,
-    TextChoiceWriter,
+    ChatChoiceEncoder,
+    CompletionEncoder,
+    TextChoiceEncoder,
 )
 from inglenook.server.core.errors import ApiError, unsupported
 from inglenook.server.core.fields import (
@@ -141,7 +141,7 @@ def read_chat(data: bytes) -> Job:
         tool_choice=choice,
         parallel_tool_calls=may_call_several(body.parallel_tool_calls, choice),
     )
-    return _job(body, [request], ChatChoiceWriter)
+    return _job(body, [request], ChatChoiceEncoder)
 
 
 def read_text(data: bytes) -> Job:
@@ -156,7 +156,7 @@ def read_text(data: bytes) -> Job:
         raise ApiError(f"That is more than the limit of {MOST_CHOICES} choices. Ask for fewer.")
     suffix = body.suffix or None
     requests = [Request(raw_prompt=text, suffix=suffix, logprobs=body.logprobs) for text in prompts]
-    return _job(body, requests, TextChoiceWriter)
+    return _job(body, requests, TextChoiceEncoder)
 
 
 def _tools(body: _ChatBody) -> tuple[tuple[Tool, ...], ToolChoice]:
@@ -177,7 +177,7 @@ def _tool(tool: _Tool) -> Tool:
 
 
 def _job(
-    body: _Body, requests: list[Request], kind: type[ChatChoiceWriter | TextChoiceWriter]
+    body: _Body, requests: list[Request], kind: type[ChatChoiceEncoder | TextChoiceEncoder]
 ) -> Job:
     if body.web_search_options is not None:
         raise unsupported("Searching the web", "web_search_options")
@@ -199,5 +199,5 @@ def _job(
     with_logprobs = requests[0].logprobs is not None
     choices = [kind(index, with_logprobs) for index in range(len(requests) * len(samplings))]
     with_usage = bool(body.stream_options and body.stream_options.include_usage)
-    writer = partial(CompletionWriter, choices, with_usage)
-    return Job(body.model, prompts, bool(body.stream), writer)
+    encoder = partial(CompletionEncoder, choices, with_usage)
+    return Job(body.model, prompts, bool(body.stream), encoder)

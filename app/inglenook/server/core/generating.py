@@ -27,22 +27,22 @@ class Generating(RequestHandler):
         self._read = read
         self._generations: list[Generation] = []
         self._stream = EventStream(send)
-        self._writer: ReplyEncoder
+        self._encoder: ReplyEncoder
 
     async def _answer(self) -> None:
         job, name = await self._job()
-        self._writer = job.writer(name)
+        self._encoder = job.encoder(name)
         if not job.stream:
             usage = await self._generate(job, name)
             events = [[event async for event in each] for each in self._generations]
             await self._respond(await asyncio.to_thread(self._whole, events, usage))
             return
-        keeping_alive = asyncio.ensure_future(self._stream.keep_alive(self._writer.keep_alive))
+        keeping_alive = asyncio.ensure_future(self._stream.keep_alive(self._encoder.keep_alive))
         try:
             usage = await self._generate(job, name)
         finally:
             keeping_alive.cancel()
-        await self._end_stream(self._writer.end(usage))
+        await self._end_stream(self._encoder.end(usage))
 
     async def _job(self) -> tuple[Job, str]:
         """The job, ready for its model, and that model's name."""
@@ -76,7 +76,7 @@ class Generating(RequestHandler):
         async for event in generation:
             # A choice is cancelled here only when another has failed, and that error follows.
             if not (isinstance(event, Finished) and event.reason == "cancelled"):
-                data += self._writer.feed(choice, event)
+                data += self._encoder.feed(choice, event)
             if data and generation.is_newest(event):
                 await self._stream.write(bytes(data))
                 data.clear()
@@ -84,8 +84,8 @@ class Generating(RequestHandler):
     def _whole(self, events: list[list[Event]], usage: TokenUsage) -> Response:
         for choice, own in enumerate(events):
             for event in own:
-                self._writer.feed(choice, event)
-        return json_response(self._writer.whole(usage))
+                self._encoder.feed(choice, event)
+        return json_response(self._encoder.whole(usage))
 
     def _count_usage(self, choices: int) -> TokenUsage:
         """Total the tokens, and note them. A prompt counts once, however many choices it has."""
@@ -103,7 +103,7 @@ class Generating(RequestHandler):
     async def _fail(self, error: ApiError) -> None:
         if self._stream.begun:
             self._record.error = str(error)
-            await self._end_stream(self._writer.fail(error))
+            await self._end_stream(self._encoder.fail(error))
         else:
             await super()._fail(error)
 

@@ -59,16 +59,12 @@ class RequestHandler(ABC):
         if int(self._http.headers.get("content-length", 0)) > BODY_LIMIT:
             raise ApiError(too_large, 413)
         chunks, size = [], 0
-        while True:
-            message = await self._http.receive()
-            if message["type"] == "http.disconnect":
-                raise ClientDisconnect
-            chunks.append(message.get("body", b""))
-            if (size := size + len(chunks[-1])) > BODY_LIMIT:
+        async for chunk in self._http.stream():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > BODY_LIMIT:
                 raise ApiError(too_large, 413)
-            if not message.get("more_body"):
-                self._has_body.set()
-                return b"".join(chunks)
+        self._has_body.set()
+        return b"".join(chunks)
 
     async def _fail(self, error: ApiError) -> None:
         await self._respond(error.response(self._http.scope))

@@ -1,4 +1,4 @@
-"""What a protocol gives the core: the engine's requests, and a writer for their events."""
+"""What a protocol gives the core: the engine's requests, and an encoder for their events."""
 
 import uuid
 from collections.abc import Callable, Iterable
@@ -43,8 +43,8 @@ class Job(Struct, frozen=True):
     prompts: list[list[Request]]
     """For each prompt, a request for each of its choices."""
     stream: bool
-    writer: Callable[[str], ReplyEncoder]
-    """Makes the writer, given the exact name of the model that answers."""
+    encoder: Callable[[str], ReplyEncoder]
+    """Makes the encoder, given the exact name of the model that answers."""
 
 
 def data_event(data: Json) -> bytes:

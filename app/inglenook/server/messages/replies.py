@@ -18,7 +18,7 @@ _SIGNATURE = "unsigned"
 """Some clients do not send a thinking block back unless it has a signature. It is never checked."""
 
 
-class MessageWriter:
+class MessageEncoder:
     def __init__(self, max_tokens: int | None, model: str) -> None:
         self._max_tokens = max_tokens
         self._envelope = {

@@ -25,7 +25,7 @@ from inglenook.server.core.fields import (
 from inglenook.server.core.images import from_base64, not_inline
 from inglenook.server.core.job import Job
 from inglenook.server.core.turns import Part, TurnBuilder, role_named
-from inglenook.server.messages.replies import MessageWriter
+from inglenook.server.messages.replies import MessageEncoder
 from inglenook_engine.requests import Request, Tool, ToolCall
 
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:(?: ?\w+=[^;\n]*;)*\s*")
@@ -125,7 +125,7 @@ def read_message(data: bytes) -> Job:
         tool_choice=_tool_choice(choice),
         parallel_tool_calls=not choice.disable_parallel_tool_use,
     )
-    return Job(body.model, [[request]], bool(body.stream), partial(MessageWriter, body.max_tokens))
+    return Job(body.model, [[request]], bool(body.stream), partial(MessageEncoder, body.max_tokens))
 
 
 def _add_message(builder: TurnBuilder, message: _Message) -> None:

@@ -27,7 +27,7 @@ from inglenook_engine.events import (
 )
 
 
-class ResponseWriter:
+class ResponseEncoder:
     def __init__(self, echoed: Json, toolset: Toolset, as_summary: bool, model: str) -> None:
         self._toolset = toolset
         self._reasoning_kind = ReasoningSummary if as_summary else Reasoning

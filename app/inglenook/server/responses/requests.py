@@ -20,7 +20,7 @@ from inglenook.server.core.fields import (
 from inglenook.server.core.images import from_data_url
 from inglenook.server.core.job import Job
 from inglenook.server.core.turns import Part, TurnBuilder, role_named
-from inglenook.server.responses.replies import ResponseWriter
+from inglenook.server.responses.replies import ResponseEncoder
 from inglenook.server.responses.tools import (
     ToolDefinition,
     ToolSelection,
@@ -142,8 +142,8 @@ def read_response(data: bytes) -> Job:
     sent = {key: value for key, value in decode(data, dict[str, Raw]).items() if value != NULL}
     echoed = {key: decode(sent[key], object) if key in sent else _ECHOED[key] for key in _ECHOED}
     as_summary = reasoning.summary not in (None, "none")
-    writer = partial(ResponseWriter, echoed, toolset, as_summary)
-    return Job(body.model, [[request]], bool(body.stream), writer)
+    encoder = partial(ResponseEncoder, echoed, toolset, as_summary)
+    return Job(body.model, [[request]], bool(body.stream), encoder)
 
 
 def _add_item(builder: TurnBuilder, toolset: Toolset, item: _Item) -> None:
