@@ -230,7 +230,7 @@ async def _print_as_written(writer: ReplyWriter, status: Status) -> None:
                 status.console.print(reasoning, style="dim", end="")
             echo(seen.value.text[len(before.text) :], nl=False)
             for call in seen.value.calls[told:]:
-                if call.ended("stopped") != call:
+                if not call.has_ended:
                     break
                 mid_line = status.console.is_terminal and seen.value.text[-1:] not in ("", "\n")
                 status.console.print("\n" * mid_line + wording.headline(call), style="dim")

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from inglenook.cli.history import harmless
-from inglenook.cli.terminal import echo
+from inglenook.cli.terminal import echo, without_controls
 
 
 @click.command()
@@ -17,4 +16,4 @@ def backup(file: Path) -> None:
     """
     from inglenook.transfer.backup.writing import write_backup
 
-    echo(harmless(str(write_backup(file))))
+    echo(without_controls(str(write_backup(file))))

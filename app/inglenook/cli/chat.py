@@ -10,7 +10,7 @@ import click
 from inglenook.chats.chats import Chats
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.store import chat_rows
-from inglenook.cli.chatting.commands import COMMANDS, EXIT, obey
+from inglenook.cli.chatting.commands import COMMANDS, EXIT, run_line
 from inglenook.cli.chatting.keyboard import Keyboard, PipedLines, TerminalKeyboard
 from inglenook.cli.chatting.session import ChatSession
 from inglenook.cli.model_choice import choose_model
@@ -81,7 +81,7 @@ async def _converse(session: ChatSession) -> None:
             return
         try:
             refused = ""
-            await obey(session, typed)
+            await run_line(session, typed)
         except InglenookError as error:
             session.screen.error(str(error))
             refused, session.failed = typed, True

@@ -13,8 +13,8 @@ from inglenook.chats.store import chat_rows, search
 from inglenook.chats.store.archive import read_archive
 from inglenook.chats.store.database import snapshot
 from inglenook.cli import importing
-from inglenook.cli.history import harmless, read_history
-from inglenook.cli.terminal import echo, echo_json
+from inglenook.cli.history import read_history
+from inglenook.cli.terminal import echo, echo_json, without_controls
 from inglenook.transfer import export
 from inglenook_engine.errors import InglenookError
 
@@ -92,7 +92,7 @@ def export_chats(folder: Path, kind: export.TextFormat) -> None:
             except Exception as error:
                 damaged += 1
                 line = _line(chat.id, chat.updated, chat.title)
-                click.echo(f"Not exported: {line} ({harmless(str(error))})", err=True)
+                click.echo(f"Not exported: {line} ({without_controls(str(error))})", err=True)
     echo(f"Exported {exported} chat{'s' * (exported != 1)} to {folder}")
     if damaged or not whole:
         raise InglenookError(
@@ -105,7 +105,7 @@ def _print_json(value: object) -> None:
 
 
 def _line(chat: str, when: float, title: str) -> str:
-    return harmless(f"{chat}  {_date(when)}  {title or 'New chat'}")
+    return without_controls(f"{chat}  {_date(when)}  {title or 'New chat'}")
 
 
 def _date(when: float) -> str:
@@ -118,7 +118,7 @@ def _lines_of(chat: search.ChatHits) -> Iterator[str]:
 
 
 def _marked(hit: SearchHit) -> str:
-    snippet = harmless(hit.snippet)
+    snippet = without_controls(hit.snippet)
     for start, end in reversed(hit.matches):
         snippet = snippet[:start] + click.style(snippet[start:end], bold=True) + snippet[end:]
     return snippet

@@ -1,6 +1,5 @@
-"""What the `chats` commands share: the open history, and text that is safe to print."""
+"""Opens the chat history for a command, also while the window has it open."""
 
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from sqlite3 import Connection
@@ -42,8 +41,3 @@ def read_history() -> Iterator[Connection]:
             mark_cut_replies(db, path)
     with closing(db), explained(path):
         yield db
-
-
-def harmless(text: str) -> str:
-    """Return `text` without the control characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

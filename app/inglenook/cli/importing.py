@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from inglenook.cli.history import harmless, open_history
-from inglenook.cli.terminal import echo
+from inglenook.cli.history import open_history
+from inglenook.cli.terminal import echo, without_controls
 from inglenook.transfer.importing.outcome import ImportProgress, Outcome, import_summary
 from inglenook_engine.errors import InglenookError
 
@@ -60,6 +60,6 @@ def _with_progress(paths: Sequence[Path], cancelled: threading.Event) -> Outcome
         def show(step: ImportProgress) -> None:
             bar.update(task, completed=step.outcome.fraction)
             for skip in step.skips:
-                print(harmless(str(skip)))
+                print(without_controls(str(skip)))
 
         return ChatImporter(db, show, cancelled.is_set).bring_in(paths)

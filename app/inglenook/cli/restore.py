@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from inglenook.cli.history import harmless
 from inglenook.cli.importing import import_chats
-from inglenook.cli.terminal import echo
+from inglenook.cli.terminal import echo, without_controls
 
 if TYPE_CHECKING:
     from inglenook.transfer.backup.manifest import Manifest
@@ -27,7 +26,7 @@ def restore(context: click.Context, file: Path) -> None:
 
     manifest = read_manifest(file)
     context.invoke(import_chats, paths=(file,))
-    echo(harmless(asyncio.run(_restore_preferences(manifest))))
+    echo(without_controls(asyncio.run(_restore_preferences(manifest))))
 
 
 async def _restore_preferences(manifest: "Manifest") -> str:

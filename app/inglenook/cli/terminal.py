@@ -18,6 +18,11 @@ def visible(text: str) -> str:
     return text.translate(_SYMBOLS)
 
 
+def without_controls(text: str) -> str:
+    """`text` as one line, with a space for each control character."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+
+
 def echo(text: str = "", *, err: bool = False, nl: bool = True) -> None:
     """Print `text`: exactly to a pipe or a file, and made `visible` to a terminal."""
     stream = sys.stderr if err else sys.stdout

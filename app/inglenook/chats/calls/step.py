@@ -93,6 +93,10 @@ class CallStep(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="call"
         """What the unfolded step shows, which is what Find looks through."""
         return f"{self.argument_text}\n{self.result}"
 
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in ("writing", "queued", "asking", "running")
+
     def ended(self, how: Literal["stopped", "interrupted"]) -> "CallStep":
         """The call as it is left when its reply ends early."""
         match self.state:

@@ -34,7 +34,7 @@ class SlashCommand(NamedTuple):
     help: str
 
 
-async def obey(session: ChatSession, typed: str) -> None:
+async def run_line(session: ChatSession, typed: str) -> None:
     if not (found := _COMMAND.fullmatch(typed.rstrip())):
         if typed.strip() or session.conversation.chat.value.attached:
             await session.reply(partial(session.conversation.send, typed))

@@ -65,7 +65,7 @@ class ReplyView:
         self._add("reasoning", message.reasoning)
         self._add("text", message.text)
         for call in message.calls[self._calls_told :]:
-            if call.ended("stopped") != call:
+            if not call.has_ended:
                 break
             self._end_passage()
             self._print([*_call_lines(call), Text()], err=True)
