@@ -23,3 +23,8 @@ def one_line(text: str) -> str:
     """Text as a title or a name: short, with single spaces and no control characters."""
     start = _CONTROL.sub(" ", text.lstrip()[: LONGEST_NAME * 10])
     return " ".join(well_formed(start).split())[:LONGEST_NAME]
+
+
+def printable(text: str) -> str:
+    """`text` with a space for each character that cannot be printed, line breaks included."""
+    return "".join(character if character.isprintable() else " " for character in text)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from inglenook.clean_text import printable
 from inglenook.documents.link_text import Link
 from inglenook.documents.records import Document, LeftOut, LeftOutReason, PastedImage, Skipped
 from inglenook.images.signatures import SUFFIXES
@@ -92,7 +93,7 @@ async def _read_in_helper(
 def shown_name(path: Attachable) -> str:
     if not isinstance(path, Path):
         return path.name
-    return _printable(Path(os.path.abspath(path)).name or str(path))  # noqa: PTH100 (no disk)
+    return printable(Path(os.path.abspath(path)).name or str(path))  # noqa: PTH100 (no disk)
 
 
 def _read(files: list[NamedFile], write: Callable[[Document | Skipped | float], object]) -> None:
@@ -126,7 +127,7 @@ def _files_at(path: Path | PastedImage, left_out: list[LeftOut]) -> list[NamedFi
                 raise InglenookError(f"{name} is not an ordinary file. Save its text to one first.")
             return [(path, name)]
         for inner, reason in _without_stray_images(walk(path)):
-            file, shown = path / inner, _printable(f"{name}/{inner.as_posix()}")
+            file, shown = path / inner, printable(f"{name}/{inner.as_posix()}")
             if reason:
                 left_out.append(LeftOut(shown + "/" * file.is_dir(), reason))
                 continue
@@ -156,7 +157,3 @@ def _without_stray_images(entries: Iterable[_Entry]) -> Iterator[_Entry]:
             others = others or not reason
             yield path, reason
     yield from ((path, "an image" if others else None) for path in images)
-
-
-def _printable(name: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in name)

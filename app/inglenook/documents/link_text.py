@@ -5,6 +5,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
+from inglenook.clean_text import printable
 from inglenook_engine.errors import InglenookError
 
 _LONGEST_ADDRESS = 8000
@@ -33,7 +34,7 @@ def parse_link(typed: str) -> Link:
     if not host or " " in host or not address.isprintable() or len(address) > _LONGEST_ADDRESS:
         raise InglenookError("That is not a web address. Copy it from your browser.")
     last = unquote(parts.path).rstrip("/").rpartition("/")[2][-_LONGEST_NAME:]
-    last = "".join(character if character.isprintable() else " " for character in last).strip()
+    last = printable(last).strip()
     return Link(address, f"{last} ({host})" if last else host)
 
 

@@ -14,7 +14,10 @@ RAISED, LOWERED, STRUCK = "\x11\x12", "\x13\x14", "\x15\x16"
 APART = "\x17"
 """Becomes a space between two letters or digits, so that one and a half is not read as 11/2."""
 
-_MARK = re.compile("[\x11-\x17]")
+NUMERAL_FORMS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+"""Word's name for each form of a list's numbers, by the sample that HTML and ODT give."""
+ANY_MARK = re.compile("[\x11-\x17]")
+
 _SCRIPT = re.compile("([\x11\x13])([^\x11-\x14]*)[\x12\x14]")
 _TYPED_FRACTION = re.compile("\x11(\\d+)\x12[/⁄]\x13(\\d+)\x14")
 _STRUCK = re.compile("\x15(\\s*+)([^\x15\x16]+)\x16")
@@ -36,7 +39,7 @@ def marked(text: str, marks: str) -> str:
 
 
 def spelled(text: str) -> str:
-    if not _MARK.search(text):
+    if not ANY_MARK.search(text):
         return text
     for marks in (RAISED, LOWERED, STRUCK):  # Join neighbours that have the same marks.
         text = text.replace(marks[1] + marks[0], "")
@@ -44,7 +47,7 @@ def spelled(text: str) -> str:
     found = 1
     while found:  # From the innermost script outwards.
         text, found = _SCRIPT.subn(_script, text)
-    return _MARK.sub("", _TOUCHING.sub(" ", _STRUCK.sub(r"\1~~\2~~", text)))
+    return ANY_MARK.sub("", _TOUCHING.sub(" ", _STRUCK.sub(r"\1~~\2~~", text)))
 
 
 def grouped(term: str) -> str:

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 
 from pypdfium2 import PdfPage, raw
 
-from inglenook.documents.notation import LOWERED, RAISED, marked, spelled
+from inglenook.documents.notation import ANY_MARK, LOWERED, RAISED, marked, spelled
 from inglenook.documents.records import UnreadKind
 
 _NUMBER = re.compile(r"[-−–+]?\d+")
-_MARKS = re.compile("[\x11-\x17]")
 _TICKED = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _LISTS = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _QUOTING = {
@@ -57,7 +56,7 @@ class PageReader:
     def __init__(self, page: PdfPage, unread: Counter[UnreadKind]) -> None:
         self._page, self._unread, self._layer = page, unread, page.get_textpage()
         self._form = page.formenv
-        text = _MARKS.sub("\0", self._layer.get_text_range(errors="replace"))
+        text = ANY_MARK.sub("\0", self._layer.get_text_range(errors="replace"))
         # PDFium counts a character beyond U+FFFF as two, so each gets a filler after it.
         self._text = re.sub("[\U00010000-\U0010ffff]", lambda found: found[0] + "\0", text)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Literal, get_args
 
@@ -83,11 +83,7 @@ class Document(Struct, frozen=True):
 
     def named_apart(self, others: Iterable[Attachment]) -> "Document":
         """Return a copy with a numbered name if one of `others` has the same name."""
-        taken, name, number = {file.name for file in others}, self.attachment.name, 1
-        plain = PurePosixPath(name)
-        while name in taken:
-            number += 1
-            name = str(plain.with_stem(f"{plain.stem} ({number})"))
+        name = unused_name(self.attachment.name, {file.name for file in others})
         return replace(self, attachment=replace(self.attachment, name=name))
 
 
@@ -155,6 +151,15 @@ class Coverage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     notes: str = ""
     """The combined notes, kept so that continuing the reply need not read the parts again."""
     warning: str = ""
+
+
+def unused_name(wanted: str, taken: Container[str]) -> str:
+    """A file's name, numbered as in `notes (2).txt` if it is taken."""
+    name, number, plain = wanted, 1, PurePosixPath(wanted)
+    while name in taken:
+        number += 1
+        name = str(plain.with_stem(f"{plain.stem} ({number})"))
+    return name
 
 
 def unread_parts(files: Iterable[Attachment]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -72,8 +73,8 @@ class PassageSearch:
                     best, way = await asyncio.to_thread(rank, vectors, asked, matched), "meaning"
             except InglenookError as error:
                 warning = f"Only keywords were used. {error}"
-        openings = (key for turn in range(count) for each in passages for key in _nth(each, turn))
-        chosen = (best or list(openings))[:count]
+        openings = (key for keys in zip_longest(*passages) for key in keys if key is not None)
+        chosen = list(islice(best or openings, count))
         sources = {
             key: source
             for document, each in zip(documents, passages, strict=True)
@@ -124,7 +125,3 @@ def rank(vectors: dict[int, bytes], question: bytes, matched: dict[int, float]) 
     cosines = np.maximum.reduceat(pieces @ asked, firsts)
     shares = {at: matched[key] for at, key in enumerate(keys) if key in matched}
     return [keys[at] for at in np.argsort(-ranking.fused(cosines, shares), kind="stable")]
-
-
-def _nth(passages: Passages, number: int) -> list[int]:
-    return list(passages)[number : number + 1]

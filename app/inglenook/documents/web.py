@@ -4,7 +4,16 @@ import re
 from collections import Counter
 from html.parser import HTMLParser
 
-from inglenook.documents.notation import APART, LOWERED, RAISED, STRUCK, gap, numeral, spelled
+from inglenook.documents.notation import (
+    APART,
+    LOWERED,
+    NUMERAL_FORMS,
+    RAISED,
+    STRUCK,
+    gap,
+    numeral,
+    spelled,
+)
 from inglenook.documents.records import UnreadKind
 
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "annotation", "annotation-xml"}
@@ -30,7 +39,6 @@ _MATHS = {
 }
 """For each MathML element, what goes before each of its children, and last what goes after them."""
 _EMBEDDED = {"iframe", "embed", "object", "video", "audio", "canvas"}
-_NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _SPACE = re.compile(r"\s+")
 
 
@@ -72,7 +80,7 @@ class _TextExtractor(HTMLParser):
         elif tag in _MARKS:
             self._write(_MARKS[tag][0])
         elif tag in ("ol", "ul"):
-            form = _NUMERALS.get(values.get("type", ""), "") if tag == "ol" else None
+            form = NUMERAL_FORMS.get(values.get("type", ""), "") if tag == "ol" else None
             step = -1 if "reversed" in values and "start" in values else 1
             self._lists.append((_number(values.get("start"), 1), step, form))
         elif tag == "li" and self._lists:

@@ -14,7 +14,14 @@ from inglenook.chats.project import Project
 from inglenook.chats.store import project_rows
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.extraction import extract, shown_name
-from inglenook.documents.records import Attachment, Document, LeftOut, Skipped, document_id
+from inglenook.documents.records import (
+    Attachment,
+    Document,
+    LeftOut,
+    Skipped,
+    document_id,
+    unused_name,
+)
 from inglenook_engine.status import Watched
 
 
@@ -129,12 +136,7 @@ class ProjectFiles:
             is_unlinked = name == shown_name(path) and name not in self._project.paths
             if is_unlinked and (inner, file.document) in texts:
                 return name
-        taken, plain = set(map(_entry, self._project.files)), Path(shown_name(path))
-        name, number = shown_name(path), 1
-        while name in taken:
-            number += 1
-            name = f"{plain.stem} ({number}){plain.suffix}"
-        return name
+        return unused_name(shown_name(path), set(map(_entry, self._project.files)))
 
     def _put(self, name: str, documents: list[Document], path: str | None) -> None:
         """Set an entry's files. It keeps its place, so the prompt before it stays cached."""

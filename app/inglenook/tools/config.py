@@ -1,7 +1,6 @@
 """How an MCP server is started or reached, and the checks on what the user gives for it."""
 
 import hashlib
-import ipaddress
 import re
 import shlex
 import subprocess
@@ -14,6 +13,7 @@ from msgspec import Meta, Struct, structs
 
 from inglenook.clean_text import one_line
 from inglenook.tools.records import BUILT_IN, Source
+from inglenook_engine.addresses import is_loopback
 from inglenook_engine.errors import InglenookError
 
 LONGEST_SERVER_NAME = 64
@@ -47,7 +47,7 @@ class ServerConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def on_this_computer(self) -> bool:
-        return not self.url or _is_loopback(_host(self.url))
+        return not self.url or is_loopback(_host(self.url))
 
     def source(self, name: str) -> Source:
         if not self.url:
@@ -106,10 +106,3 @@ def _host(url: str) -> str:
     except ValueError:
         return ""
     return parts.hostname or ""
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,5 +1,6 @@
 """The records that the rest of the app sees: sources of tools, tools, and results."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -65,6 +66,12 @@ class ToolResult(Struct, frozen=True):
     is_error: bool = False
     cut: int = 0
     """How many characters were left out. If any were, the last line of `text` says so."""
+
+
+def only_built_in(sources: Iterable[str]) -> tuple[str, ...]:
+    """What may stay on in settings from a file. Only the user turns a server on, since its first
+    use starts a program."""
+    return tuple(name for name in sources if name in BUILT_IN)
 
 
 def bounded(result: ToolResult, most_characters: int = MOST_CHARACTERS) -> ToolResult:

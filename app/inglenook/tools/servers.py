@@ -26,6 +26,11 @@ class Stored(Struct, frozen=True):
     allowed: dict[str, dict[str, str]] = {}
     """For each server, the tools that are always allowed, with the fingerprints they then had."""
 
+    def named(self, name: str) -> ServerConfig:
+        if name not in self.servers:
+            raise InglenookError(f"There is no tool server named {name}.")
+        return self.servers[name]
+
 
 class Servers(Watched[Stored]):
     """Each change is made to the file's newest content, since a command may write it too."""
@@ -82,7 +87,7 @@ class Servers(Watched[Stored]):
 
         def change(stored: Stored) -> None:
             nonlocal config, allowed, values
-            config, allowed = _named(stored, name), stored.allowed.pop(name, {})
+            config, allowed = stored.named(name), stored.allowed.pop(name, {})
             values = secrets.stored_values(stored.servers.pop(name))
 
         def restore(stored: Stored) -> None:
@@ -96,7 +101,7 @@ class Servers(Watched[Stored]):
 
     async def switch(self, name: str, enabled: bool) -> None:
         def change(stored: Stored) -> None:
-            stored.servers[name] = structs.replace(_named(stored, name), enabled=enabled)
+            stored.servers[name] = structs.replace(stored.named(name), enabled=enabled)
 
         await self._change(change)
 
@@ -105,7 +110,7 @@ class Servers(Watched[Stored]):
 
     async def allow(self, tool: OfferedTool) -> None:
         def change(stored: Stored) -> None:
-            _named(stored, tool.source)
+            stored.named(tool.source)  # Raises if it has been removed meanwhile.
             stored.allowed.setdefault(tool.source, {})[tool.own_name] = tool.fingerprint
 
         await self._change(change)
@@ -162,12 +167,6 @@ class Servers(Watched[Stored]):
                 lost.append(f"mcpServers.{name}")
                 del stored.servers[name]
         return stored, f"{', '.join(lost[:5])} is not valid" if lost else ""
-
-
-def _named(stored: Stored, name: str) -> ServerConfig:
-    if name not in stored.servers:
-        raise InglenookError(f"There is no tool server named {name}.")
-    return stored.servers[name]
 
 
 def _in_order(stored: Stored) -> Stored:

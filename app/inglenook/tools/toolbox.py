@@ -119,8 +119,7 @@ class Toolbox:
         return offered(connection.name, connection.config, listed)
 
     def _usable(self, name: str) -> ServerConfig:
-        if not (config := self.servers.value.servers.get(name)):
-            raise InglenookError(f"There is no tool server named {name}.")
+        config = self.servers.value.named(name)
         if not config.enabled:
             raise InglenookError(f"{name} is switched off. Switch it on in Tools.")
         return config

@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from inglenook.atomic_write import write_atomically
+from inglenook.clean_text import printable
 from inglenook_engine.errors import InglenookError
 
 _LONGEST_STEM = 120
@@ -14,10 +15,7 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\dÂ¹Â
 
 def file_stem(title: str) -> str:
     """A file's name, less its suffix, that every system takes and that names no other folder."""
-    plain = "".join(
-        " " if character in '<>:"/\\|?*' or not character.isprintable() else character
-        for character in unicodedata.normalize("NFC", title)
-    )
+    plain = re.sub(r'[<>:"/\\|?*]', " ", printable(unicodedata.normalize("NFC", title)))
     short = " ".join(plain.split()).encode()[:_LONGEST_STEM].decode(errors="ignore")
     stem = short.strip(" .-~") or "Chat"
     return f"Chat {stem}" if _WINDOWS_DEVICE.match(stem) else stem

@@ -5,7 +5,16 @@ from collections import Counter
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from inglenook.documents.notation import LOWERED, RAISED, STRUCK, gap, marked, numeral, spelled
+from inglenook.documents.notation import (
+    LOWERED,
+    NUMERAL_FORMS,
+    RAISED,
+    STRUCK,
+    gap,
+    marked,
+    numeral,
+    spelled,
+)
 from inglenook.documents.packaged.package import (
     EncryptedError,
     Package,
@@ -20,7 +29,6 @@ from inglenook.documents.word.body import linked
 
 _UNSEEN = {"tracked-changes", "deletion", "title", "desc", "binary-data", "number", "forms"}
 _CHARACTERS = {"tab": "\t", "line-break": "\n"}
-_NUMERALS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 _CELLS = ("table-cell", "covered-table-cell")
 _SPACE = re.compile(r"[ \t\r\n]+")
 
@@ -186,7 +194,7 @@ class OpenDocumentReader:
             del counts[deeper]
         first = level - int(value_of(own, "display-levels", "1")) + 1
         number = ".".join(
-            numeral(counts[each] or 1, _NUMERALS.get(value_of(levels[each], "num-format"), ""))
+            numeral(counts[each] or 1, NUMERAL_FORMS.get(value_of(levels[each], "num-format"), ""))
             for each in sorted(levels)
             if first <= each <= level
         )

@@ -6,7 +6,9 @@ from typing import IO, NamedTuple
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
-from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile
+
+from inglenook.zips import is_encrypted, is_safely_packed, name_of
 
 
 class EncryptedError(Exception):
@@ -24,15 +26,14 @@ class Package:
 
     def __init__(self, archive: ZipFile, check_size: Callable[[int], object]) -> None:
         self.check_size, self._archive, self._unpacked = check_size, archive, 0
-        self.members = {m.filename.replace("\\", "/").lower(): m for m in archive.infolist()}
-        # zipfile unpacks other methods with no bound on memory, and no office program uses them.
-        if any(m.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for m in archive.infolist()):
+        self.members = {name_of(m).lower(): m for m in archive.infolist()}
+        if not all(map(is_safely_packed, archive.infolist())):  # No office program wrote it.
             self.members = {}
 
     def open(self, name: str) -> IO[bytes]:
         if not (member := self.members.get(name)):
             raise BadZipFile(name)
-        if member.flag_bits & 1:
+        if is_encrypted(member):
             raise EncryptedError
         self._unpacked += member.file_size  # zipfile never reads past a member's stated size.
         self.check_size(self._unpacked)

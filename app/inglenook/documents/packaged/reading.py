@@ -21,7 +21,7 @@ from inglenook.documents.packaged.sheet_survey import (
 from inglenook.documents.packaged.slides import slide_texts
 from inglenook.documents.packaged.workbook import workbook_text
 from inglenook.documents.records import UnreadKind
-from inglenook.documents.word.package import WordFile
+from inglenook.documents.word.parts import WordFile
 from inglenook_engine.errors import InglenookError
 
 _OPEN_DOCUMENT = "application/vnd.oasis.opendocument."
@@ -41,7 +41,7 @@ def read_zipped(
             package = Package(archive, check_size)
             parts, workbook = package.members, partial(workbook_text, path)
             kind = package.read("mimetype").decode(errors="replace") if "mimetype" in parts else ""
-            if parts and "document" in (word := WordFile(archive, check_size)).parts.values():
+            if "document" in (word := WordFile(package)).parts.values():
                 return Contents(*word.read(progress))
             if "xl/workbook.xml" in parts:
                 return Contents(*workbook(survey_xlsx(package), check_size, progress))

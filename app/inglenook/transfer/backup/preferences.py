@@ -17,7 +17,7 @@ from inglenook.models.remote import base_address
 from inglenook.settings import Remote, ServerSettings, Settings, SettingsFile
 from inglenook.tools import secrets
 from inglenook.tools.config import LONGEST_SERVER_NAME, ServerConfig
-from inglenook.tools.records import BUILT_IN
+from inglenook.tools.records import only_built_in
 from inglenook.tools.servers import Servers
 from inglenook.transfer.backup.manifest import Manifest
 from inglenook_engine.errors import InglenookError
@@ -36,7 +36,7 @@ def portable(settings: Settings) -> Settings:
     return replace(
         settings,
         format=Settings().format,
-        default_tools=_built_in(settings.default_tools),
+        default_tools=only_built_in(settings.default_tools),
         rpc_servers=(),
         rpc_servers_off=tuple(dict.fromkeys(rpc_servers)),
         server=ServerSettings(port=server.port, fallback_model=server.fallback_model),
@@ -68,7 +68,7 @@ async def restore_preferences(
     off = [remote.address for remote in settings.value.remotes[len(here.remotes) :]]
     off += settings.value.rpc_servers_off[len(here.rpc_servers_off) :]
     for name, preset in manifest.presets.items():
-        safe = replace(preset, tools=_built_in(preset.tools))
+        safe = replace(preset, tools=only_built_in(preset.tools))
         for free in _names(name):
             if presets.value.get(free) in (None, preset, safe):
                 break
@@ -130,10 +130,6 @@ def _changes(here: Settings, theirs: Settings) -> dict[str, object]:
 def _names(name: str, longest: int = 200) -> Iterator[str]:
     yield name
     yield from (f"{name[: longest - 8]} ({number})" for number in itertools.count(2))
-
-
-def _built_in(tools: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in tools if name in BUILT_IN)
 
 
 def _valid(parse: Callable[[str], str], *addresses: str) -> Iterator[str]:

@@ -4,7 +4,8 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+from typing import cast
+from zipfile import ZipExtFile, ZipFile
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from inglenook.transfer.importing.records import (
     Skip,
     UnreadableError,
 )
+from inglenook.zips import is_safely_packed, read_member
 from inglenook_engine.errors import InglenookError
 
 _CHECKING = 0.1
@@ -43,12 +45,9 @@ def read_backup(
     with _opened(path) as (archive, manifest):
         for number, (name, expected) in enumerate(manifest.parts.items()):
             on_progress(_CHECKING * number / len(manifest.parts))
-            digest = hashlib.sha256()
             with archive.open(name) as part:
-                while chunk := part.read(1 << 20):
-                    digest.update(chunk)
-            if digest.hexdigest() != expected:
-                raise ValueError(name)
+                if hashlib.file_digest(cast("ZipExtFile", part), "sha256").hexdigest() != expected:
+                    raise ValueError(name)
     with ZipFile(path) as archive:
 
         def image(image_id: str) -> bytes | None:
@@ -77,10 +76,9 @@ def _project(archive: ProjectArchive) -> ProjectArchive:
 
 
 def _read(archive: ZipFile, name: str) -> bytes:
-    if (size := archive.getinfo(name).file_size) > CHAT_LIMIT:
+    if (member := archive.getinfo(name)).file_size > CHAT_LIMIT:
         raise UnreadableError(TOO_LARGE)
-    with archive.open(name) as part:
-        return part.read(size)  # Without a size, zipfile may unpack far more before it stops.
+    return read_member(archive, member)
 
 
 @contextmanager
@@ -92,8 +90,8 @@ def _opened(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
             if MANIFEST not in archive.namelist():
                 raise InglenookError(f"{path.name} is not a backup. To bring in chats, import it.")
             members = archive.infolist()
-            if any(m.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for m in members):
-                raise ValueError("zipfile unpacks other methods with no bound on memory")
+            if not all(map(is_safely_packed, members)):
+                raise ValueError("a backup is never packed that way")
             # Images are stored as they are, so together they cannot outgrow the file by much.
             images = sum(m.file_size for m in members if m.filename.startswith(IMAGES))
             total = sum(m.file_size for m in members) - min(images, path.stat().st_size)

@@ -43,7 +43,7 @@ KNOWN = (
     "the exports of ChatGPT, Claude, Open WebUI and llama.cpp's web UI, "
     "the chat folders of LM Studio and Jan, and its own JSON"
 )
-MOST_STRANGERS = 1000
+MOST_UNKNOWN = 1000
 """A file that opens with this many values of no known format is not read to its end."""
 FILES_TO_TRY = 200
 VALUES_TO_TRY = 50
@@ -55,7 +55,7 @@ def read_chats(
     """`on_progress` is called often, also while no chat is found, and may raise to end it."""
     faults: list[Skip] = []
     manifests: dict[Path, Skip] = {}
-    barren, found = dict.fromkeys(paths), False
+    without_chats, found = dict.fromkeys(paths), False
     with ExitStack() as zips:
         listed = _listed(paths, zips, on_progress)
         total, done = sum(_size(entries) for entries in listed) or 1, 0
@@ -68,14 +68,14 @@ def read_chats(
             images = ImageFiles(path, zips)
             if lost := [each for each in entries if isinstance(each, Skip)]:
                 faults += (Skip(one_line(each.name), each.reason) for each in lost)
-                barren.pop(path, None)
+                without_chats.pop(path, None)
             for _, pair in groupby(files, key=_chat_folder):
                 group = list(pair)
                 for chat in _known(group, on_read):
                     if chat == claude.MANIFEST:
                         manifests[path] = Skip(_name(group), claude.MANIFEST)
                         continue
-                    barren.pop(path, None)
+                    without_chats.pop(path, None)
                     if isinstance(chat, str):
                         faults.append(Skip(_name(group), chat))
                     elif isinstance(chat, ForeignProject):
@@ -89,7 +89,7 @@ def read_chats(
         yield from faults
         yield from (
             manifests.get(path) or Skip(names_of([path]), "it holds no chats of a known format")
-            for path in barren
+            for path in without_chats
         )
     elif manifest := next(iter(manifests.values()), None):
         raise InglenookError(f"{manifest.name} cannot be imported: {manifest.reason}.")
@@ -194,7 +194,7 @@ def _known(
     group: list[ImportFile], on_read: Callable[[int], object]
 ) -> Iterator[tuple[ModuleType, Fields] | ForeignProject | str]:
     """Each chat with its format, or why a value is lost. Files without chats are passed over."""
-    strangers: list[str] = []
+    unknown: list[str] = []
     known = False
     for number, value in enumerate(_whole_chats(_values(group, on_read)), 1):
         if isinstance(value, str):
@@ -207,11 +207,11 @@ def _known(
         elif claude.is_manifest(value):
             yield claude.MANIFEST
         else:
-            strangers.append(f"its entry {number:,} is not a chat of a known format")
+            unknown.append(f"its entry {number:,} is not a chat of a known format")
         if known:
-            yield from strangers
-            strangers.clear()
-        elif number >= MOST_STRANGERS:
+            yield from unknown
+            unknown.clear()
+        elif number >= MOST_UNKNOWN:
             return
 
 

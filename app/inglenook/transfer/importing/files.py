@@ -12,6 +12,7 @@ from typing import IO
 from msgspec import Struct
 
 from inglenook.transfer.importing.records import Skip
+from inglenook.zips import is_encrypted, is_safely_packed, name_of
 
 JSON = (".json", ".jsonl")
 JAN_PAIR = ("thread.json", "messages.jsonl")
@@ -76,17 +77,13 @@ def _on_disk(path: Path, zips: ExitStack) -> Iterator[ImportFile | Skip]:
 def _in_zip(
     archive: zipfile.ZipFile, place: PurePath, zips: ExitStack, depth: int
 ) -> Iterator[ImportFile | Skip]:
-    named = (
-        (PurePosixPath(member.filename.replace("\\", "/").lstrip("/")), member)
-        for member in archive.infolist()
-    )
+    named = ((PurePosixPath(name_of(member).lstrip("/")), member) for member in archive.infolist())
     for name, member in sorted(named, key=lambda pair: _order(pair[0])):
         if member.is_dir() or not _is_wanted(name):
             continue
-        if member.flag_bits & 1:
+        if is_encrypted(member):
             yield Skip(name.name, "the zip has a password. Unpack it, and import the folder")
-        elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            # zipfile decompresses methods other than Deflate with no bound on memory.
+        elif not is_safely_packed(member):
             yield Skip(name.name, "it is packed in an unusual way. Unpack it first")
         elif name.suffix.lower() in JSON:
             yield ImportFile(place / name, member.file_size, partial(archive.open, member))

@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from inglenook.images.signatures import SUFFIXES
 from inglenook.transfer.image_folder import IMAGE_FOLDER
 from inglenook.transfer.importing.files import DEEPEST_ZIP, FAULTS
+from inglenook.zips import is_encrypted, is_safely_packed, name_of, read_member
 
 MOST_BYTES = 200_000_000
 _ASSET = re.compile(r"file[-_][A-Za-z0-9]+")
@@ -70,18 +71,12 @@ class ImageFiles:
 
     def _in_zip(self, archive: zipfile.ZipFile, depth: int) -> Iterator[_Entry]:
         for member in archive.infolist():
-            name = member.filename.replace("\\", "/").rpartition("/")[2]
-            usual = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-            if member.flag_bits & 1 or not usual:
+            name = name_of(member).rpartition("/")[2]
+            if is_encrypted(member) or not is_safely_packed(member):
                 continue
             if not name.lower().endswith(".zip"):
-                yield name, member.file_size, partial(_unpacked, archive, member)
+                yield name, member.file_size, partial(read_member, archive, member)
             elif depth < DEEPEST_ZIP:
                 with suppress(*FAULTS):
                     inner = zipfile.ZipFile(self._zips.enter_context(archive.open(member)))
                     yield from self._in_zip(self._zips.enter_context(inner), depth + 1)
-
-
-def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    with archive.open(member) as file:
-        return file.read(member.file_size)  # With a size, a false one cannot fill the memory.

@@ -30,17 +30,18 @@ class ImportJob:
     def __init__(self, chats: Chats, task: Sequence[Path] | int) -> None:
         self._chats = chats
         self._task = task
-        self._ticket: Path | None = None
+        self._marker: Path | None = None
+        """A folder that the other process looks for. It stops once that has been removed."""
         self._cancelled = False
 
     async def run(self, on_step: Callable[[ImportProgress], object] = lambda _: None) -> Outcome:
         await self._chats.save()
-        with scratch_folder() as ticket:
-            self._ticket = ticket
+        with scratch_folder() as marker:
+            self._marker = marker
             if self._cancelled:
                 self.cancel()
             try:
-                return await self._follow(partial(_work, self._task, self._ticket), on_step)
+                return await self._follow(partial(_work, self._task, self._marker), on_step)
             except CrashError as crash:
                 await self._chats.refresh()
                 raise InglenookError(f"{crash} Start it again to do the rest.") from crash
@@ -48,10 +49,10 @@ class ImportJob:
     def cancel(self) -> None:
         """Stop after the chats that are being stored. What was done so far stays."""
         self._cancelled = True
-        if self._ticket:
+        if self._marker:
             # Killing the process would stop it too, but would leave its last chats uncounted.
             with suppress(FileNotFoundError):
-                self._ticket.rmdir()
+                self._marker.rmdir()
 
     async def _follow(
         self, work: Callable[[_Write], None], on_step: Callable[[ImportProgress], object]
@@ -83,8 +84,8 @@ class ImportJob:
         return outcome
 
 
-def _work(task: Sequence[Path] | int, ticket: Path, write: _Write) -> None:
-    """Runs in the other process, for as long as `ticket` exists."""
+def _work(task: Sequence[Path] | int, marker: Path, write: _Write) -> None:
+    """Runs in the other process, for as long as `marker` exists."""
     import psutil
 
     from inglenook.transfer.importing.importer import ChatImporter
@@ -93,7 +94,7 @@ def _work(task: Sequence[Path] | int, ticket: Path, write: _Write) -> None:
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
     path = history_path(Folders.create())
     with closing(open_database(path)) as db, explained(path):
-        run = ChatImporter(db, write, lambda: not ticket.exists())
+        run = ChatImporter(db, write, lambda: not marker.exists())
         if isinstance(task, int):
             run.undo(task)
         else:

@@ -8,7 +8,7 @@ from inglenook.chats.project import Project, ProjectArchive
 from inglenook.chats.records import ChatSettings
 from inglenook.clean_text import one_line
 from inglenook.documents.records import Attachment, Document, document_id
-from inglenook.tools.records import BUILT_IN
+from inglenook.tools.records import only_built_in
 from inglenook.transfer.importing.fields import LATEST
 from inglenook.transfer.importing.records import ForeignProject, UnreadableError
 from inglenook_engine.requests import MESSAGE_LIMIT
@@ -48,12 +48,11 @@ def checked(archive: ProjectArchive) -> ProjectArchive:
         raise UnreadableError("it is damaged: a date is out of range")
     if len(project.instructions.encode()) > MESSAGE_LIMIT:
         raise UnreadableError("its project's instructions are larger than the limit of 4 MB")
-    tools = tuple(name for name in project.settings.tools if name in BUILT_IN)
     safe = replace(
         project,
         name=one_line(project.name) or UNNAMED,
         trashed=None,
-        settings=replace(project.settings, tools=tools),
+        settings=replace(project.settings, tools=only_built_in(project.settings.tools)),
         files=tuple(replace(file, images=()) for file in project.files),
         paths={},
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from inglenook.chats.markdown.typed import fence_for
 from inglenook.transfer.importing.fields import Fields
 
 LONGEST_ATTACHMENT = 1_000_000
@@ -10,7 +11,6 @@ LONGEST_ATTACHMENT = 1_000_000
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>|\Z)", re.DOTALL)
 _FILES = re.compile(r"\A(?:\[\w+ not imported.*\]\n\n|\[File\b.*\]\n\n(`{3,})\n(?s:.*?)\n\1\n\n)+")
 _PLACEHOLDER = re.compile(r"^\[\w+ not imported(?:: .*)?\]$", re.MULTILINE)
-_BACKTICKS = re.compile(r"`{3,}")
 
 
 def paragraphs(pieces: Iterable[str]) -> str:
@@ -55,7 +55,7 @@ def attachment(name: str, content: str, kind: str = "File") -> str:
     """A file's text, if the export has it, since a model needs it to go on with the chat."""
     if not content.strip() or len(content) > LONGEST_ATTACHMENT:
         return placeholder(kind, name)
-    fence = max(_BACKTICKS.findall(content), key=len, default="``") + "`"
+    fence = fence_for(content)
     name = " ".join(name[:200].split())
     return f"[{f'{kind}: {name}' if name else kind}]\n\n{fence}\n{content.rstrip()}\n{fence}"
 

@@ -9,7 +9,7 @@ from inglenook.chats.records import with_calls_ended
 from inglenook.chats.store.archive import Archive, documents_of
 from inglenook.documents.records import document_id
 from inglenook.images.records import ImageData
-from inglenook.tools.records import BUILT_IN
+from inglenook.tools.records import only_built_in
 from inglenook.transfer.as_json import FORMAT, VERSION, Export
 from inglenook.transfer.importing.fields import LATEST, Fields
 from inglenook.transfer.importing.projects import checked
@@ -55,11 +55,9 @@ def read(fields: Fields) -> Archive:
         )
         for name, message in messages.items()
     ]
-    # Only the user turns a server on, since its first use starts a program.
-    tools = tuple(name for name in chat.settings.tools if name in BUILT_IN)
     chat = replace(
         chat,
-        settings=replace(chat.settings, tools=tools),
+        settings=replace(chat.settings, tools=only_built_in(chat.settings.tools)),
         id=chat.id if _PLAIN_ID.fullmatch(chat.id) else digest(NAME, chat.id),
         leaf=chat.leaf if chat.leaf in messages else next(reversed(parents), None),
     )
