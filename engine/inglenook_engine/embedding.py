@@ -71,14 +71,15 @@ def embed(
     return embeddings
 
 
-def split_by_size(
-    items: Iterable[T], size: Callable[[T], int], limit: int, most: int = TEXTS_AT_ONCE
-) -> Iterator[list[T]]:
-    """Split `items` into lists whose sizes add up to `limit` at most. A larger item is alone."""
+def split_by_size(items: Iterable[T], size: Callable[[T], int], limit: int) -> Iterator[list[T]]:
+    """Split `items` into lists whose sizes add up to `limit` at most. A larger item is alone.
+
+    No list has more than `TEXTS_AT_ONCE` items.
+    """
     group: list[T] = []
     used = 0
     for item in items:
-        if group and (used + size(item) > limit or len(group) == most):
+        if group and (used + size(item) > limit or len(group) == TEXTS_AT_ONCE):
             yield group
             group, used = [], 0
         group.append(item)

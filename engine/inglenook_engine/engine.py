@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,6 +29,14 @@ _READ_AHEAD_GRACE = 1.0
 """Seconds for which a cancelled read-ahead's tile goes on encoding, since Send often follows."""
 
 
+class _Held(NamedTuple):
+    """A request that waits for the projector to load."""
+
+    submit: Submit
+    executor: Executor
+    loading: Future[None]
+
+
 class Engine:
     def __init__(
         self,
@@ -42,8 +50,7 @@ class Engine:
         """
         self._renderer = PromptRenderer(model.vocabulary, model.template, model.vision)
         self._encoder = TileEncoder(model.vision, wake)
-        self._held: dict[int, tuple[Submit, Executor, Future[None]]] = {}
-        """By ticket, the requests that wait for the projector to load, and that load."""
+        self._held: dict[int, _Held] = {}
         self._described: ModelInfo | None = None
         self.interrupts = Interrupts(model)
         self._model = model
@@ -60,20 +67,14 @@ class Engine:
         """The same object, until the model's own description changes."""
         if self._described is not (own := self._model.info):
             notes = (*own.notes, *self._renderer.notes)
-            self._info = replace(
-                own,
-                can_think=self._renderer.can_think,
-                efforts=self._renderer.efforts,
-                native_tools=self._renderer.native_tools,
-                notes=notes,
-            )
+            self._info = replace(own, notes=notes, **self._renderer.abilities._asdict())
             self._described = own
         return self._info
 
     @property
     def busy(self) -> bool:
         """Whether a step has work to do."""
-        loaded = any(loading.done() for _, _, loading in self._held.values())
+        loaded = any(held.loading.done() for held in self._held.values())
         return loaded or any(state.ready for state in self._requests.values())
 
     def configure(self, settings: LiveSettings, models: int = 1) -> None:
@@ -95,8 +96,9 @@ class Engine:
         self.interrupts.added(submit.ticket)
         vision, turns = self._model.vision, submit.request.messages
         if executor and vision and not vision.loaded and any(turn.images for turn in turns):
-            loads = [loading for _, _, loading in self._held.values()]
-            self._held[submit.ticket] = submit, executor, (loads or [executor(vision.load)])[0]
+            earlier = next(iter(self._held.values()), None)
+            loading = earlier.loading if earlier else executor(vision.load)
+            self._held[submit.ticket] = _Held(submit, executor, loading)
         else:
             self._add(submit, executor)
 
@@ -124,7 +126,7 @@ class Engine:
             self._reports.append(RequestEvent(ticket, Finished("cancelled")))
 
     def forget(self, chat: str) -> None:
-        held = (submit for submit, _, _ in self._held.values())
+        held = (each.submit for each in self._held.values())
         requests: list[RequestState | Submit] = [*self._requests.values(), *held]
         for each in requests:
             if each.request.chat == chat:
@@ -143,7 +145,7 @@ class Engine:
                     self._add(submit, executor)
         for too_long in self._grower.grow_for_requests():
             self._fit_to_context(too_long)
-        self._grower.grow_for_company()
+        self._grower.grow_to_run_together()
         while state := self._scheduler.next_to_start():
             self._grower.grow_to_restore(state)
             with self._isolated(state):

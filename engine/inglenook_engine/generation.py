@@ -103,11 +103,8 @@ class Generation(Scope):
 
     async def result(self, timeout: float | None = None) -> Reply:
         """The whole reply, or the error. A timeout ends this wait, and not the request."""
-        if timeout is None:
+        async with asyncio.timeout(timeout):
             await self._done.wait()
-        else:
-            async with asyncio.timeout(timeout):
-                await self._done.wait()
         if isinstance(self.final, Failed):
             raise self.final.failure.exception()
         assert self.final

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from inglenook_engine import CallEnded, LiveSettings, Request, Sampling, Tool, ToolCall, Turn
 from inglenook_engine.errors import RequestError
-from inglenook_engine.text.prompt import PromptRenderer, has_native_tools
+from inglenook_engine.text.prompt import PromptRenderer, template_abilities
 from tests.support.byte_vocabulary import ByteVocabulary
 from tests.support.scripted import TEMPLATE, Script, calling
 
@@ -44,7 +44,8 @@ def test_a_template_with_tools_prints_them_itself():
     assert (prompt.call_format.name, prompt.text[:7]) == ("qwen-json", "Tools: ")
     assert '<tool_call>\n{"name": "add", "arguments": {"a": 1}}\n</tool_call>' in prompt.text
     assert "<|im_start|>tool\nResult1" in prompt.text
-    assert [has_native_tools(each) for each in (NATIVE, TEMPLATE, None)] == [True, False, False]
+    native = [template_abilities(each).native_tools for each in (NATIVE, TEMPLATE, None)]
+    assert native == [True, False, False]
 
 
 @pytest.mark.parametrize(

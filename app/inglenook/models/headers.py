@@ -17,7 +17,7 @@ from inglenook_engine.embedding import is_embedding
 from inglenook_engine.errors import ModelFileError
 from inglenook_engine.helper.call import run_in_helper
 from inglenook_engine.requests import Effort
-from inglenook_engine.text.prompt import has_native_tools, thinking_options
+from inglenook_engine.text.prompt import template_abilities
 from inglenook_engine.weights.architectures import KNOWN
 from inglenook_engine.weights.header import Header, parts_of, read_header, read_model
 
@@ -150,9 +150,7 @@ def only_ollama_loads(header: Header) -> str | None:
 def _inspect(path: Path, stamp: str, size: int) -> HeaderResult:
     try:
         model = read_model(path)
-        template = model.chat_template
-        abilities = *thinking_options(template), has_native_tools(template)
-        return HeaderResult(stamp, size, model, None, *abilities)
+        return HeaderResult(stamp, size, model, None, *template_abilities(model.chat_template))
     except ModelFileError as error:
         header = None
         with contextlib.suppress(ModelFileError):

@@ -39,7 +39,7 @@ class ContextGrower:
                 if state.cells_needed > self._cells:
                     yield state
 
-    def grow_for_company(self) -> None:
+    def grow_to_run_together(self) -> None:
         """Grow so that requests run side by side and do not take turns, if that costs no speed."""
         most = self._model.info.context_at_full_speed
         if self._cells < most and (wanted := self._scheduler.cells_wanted()) > self._cells:

@@ -79,8 +79,7 @@ def rpc(name: str, result: Any, *arguments: Any) -> Any:
             "This build of the engine has no RPC. Remove the RPC servers in Settings, or install "
             "llama-cpp-python again with CMAKE_ARGS=-DGGML_RPC=ON."
         )
-    find = ggml("backend_reg_get_proc_address", c_void_p, c_void_p, c_char_p)
-    return ctypes.CFUNCTYPE(result, *arguments)(find(registry, f"ggml_backend_rpc_{name}".encode()))
+    return runtime.backend_function(registry, f"backend_rpc_{name}", result, *arguments)
 
 
 def describe_build() -> Build:

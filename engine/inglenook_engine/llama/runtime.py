@@ -119,6 +119,13 @@ def ggml(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((f"ggml_{name}", library))
 
 
+def backend_function(registry: int, name: str, result: Any, *arguments: Any) -> Any:
+    """Bind a back end's own `ggml_<name>`. A portable build loads back ends late, so only their
+    registries know these functions."""
+    find = ggml("backend_reg_get_proc_address", ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+    return ctypes.CFUNCTYPE(result, *arguments)(find(registry, f"ggml_{name}".encode()))
+
+
 @functools.cache
 def _ggml_libraries() -> list[ctypes.CDLL]:
     if sys.platform == "win32":

@@ -9,13 +9,13 @@ import functools
 import threading
 import weakref
 from collections import defaultdict
-from ctypes import POINTER, c_bool, c_char_p, c_int, c_uint32, c_void_p
+from ctypes import POINTER, c_bool, c_int, c_uint32, c_void_p
 from typing import Any
 
 import llama_cpp
 
 from inglenook_engine.cores import usable_cores
-from inglenook_engine.llama.runtime import ggml
+from inglenook_engine.llama.runtime import backend_function, ggml
 
 _CPU_DEVICE = 0
 _POLL = 50
@@ -102,8 +102,6 @@ def _attach() -> Any:
 
 @functools.cache
 def _cpu_function(name: str, result: Any, *arguments: Any) -> Any:
-    """Bind `ggml_<name>` through the registry, since a portable build loads its back ends late."""
     device = ggml("backend_dev_by_type", c_void_p, c_int)(_CPU_DEVICE)
     registry = ggml("backend_dev_backend_reg", c_void_p, c_void_p)(device)
-    find = ggml("backend_reg_get_proc_address", c_void_p, c_void_p, c_char_p)
-    return ctypes.CFUNCTYPE(result, *arguments)(find(registry, f"ggml_{name}".encode()))
+    return backend_function(registry, name, result, *arguments)

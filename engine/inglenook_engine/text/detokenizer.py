@@ -15,7 +15,7 @@ _Utf8 = codecs.getincrementaldecoder("utf-8")
 
 
 class Detokenizer:
-    """Call `feed` with each token except the end-of-reply token, and then call `flush`."""
+    """Call `events` with each token except the end-of-reply token, and then `last_events`."""
 
     def __init__(self, vocabulary: Vocabulary, prompt: Prompt, request: Request) -> None:
         self._piece = vocabulary.piece
@@ -36,28 +36,23 @@ class Detokenizer:
         """The stop string that the answer has met, if any."""
         return self._stops.matched if self._stops else ""
 
-    def feed(self, token: int) -> Text:
+    def events(self, token: int) -> list[Text | CallEvent]:
         """The text that can be shown after this token. It is empty while text is held back."""
         if self.stopped:
-            return Text()
+            return [Text()]
         reasoning, answer = self._splitter.feed(self._text_of(token))
-        return Text(self._until_stop(answer), reasoning)
-
-    def flush(self) -> Text:
-        """The text that was held back. Half a character is dropped."""
-        if self.stopped:
-            return Text()
-        reasoning, answer = self._splitter.feed("", last=True)
-        answer = self._until_stop(answer)
-        return Text(answer + self._stops.flush() if self._stops else answer, reasoning)
-
-    def events(self, token: int) -> list[Text | CallEvent]:
-        """As `feed`, in the form that also suits a reply with calls."""
-        return [self.feed(token)]
+        return [Text(self._until_stop(answer), reasoning)]
 
     def last_events(self, cut: bool) -> list[Text | CallEvent]:
-        """As `flush`. `cut` says that the model did not end the reply itself."""
-        return [self.flush()]
+        """The text that was held back. Half a character is dropped.
+
+        `cut` says that the model did not end the reply itself.
+        """
+        if self.stopped:
+            return [Text()]
+        reasoning, answer = self._splitter.feed("", last=True)
+        answer = self._until_stop(answer)
+        return [Text(answer + self._stops.flush() if self._stops else answer, reasoning)]
 
     def _text_of(self, token: int) -> str:
         piece = self._piece(token)

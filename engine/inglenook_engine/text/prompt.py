@@ -1,7 +1,7 @@
 """Turn a request into exactly what the model sees."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -54,6 +54,14 @@ class Prompt(Struct, frozen=True):
     """How many of `tokens` reach to the end of the request's `shared_text`."""
 
 
+class TemplateAbilities(NamedTuple):
+    """What a chat template lets a request ask for. `ModelInfo` explains each field."""
+
+    can_think: bool = False
+    efforts: tuple[Effort, ...] = ()
+    native_tools: bool = False
+
+
 class PromptRenderer:
     """Builds the prompts of one model. Safe to use from several threads at once."""
 
@@ -67,12 +75,8 @@ class PromptRenderer:
         self._template = ChatTemplate(template, vocabulary.bos_text, vocabulary.eos_text)
         self.notes = self._template.notes
         """Warnings for the user about this model's chat template."""
-        self.can_think = _thinking_changes_prompt(self._template)
-        """Whether a request's `thinking` changes the prompt."""
-        self.efforts = self._template.controls.efforts
-        """The values of a request's `reasoning_effort` that give different prompts."""
+        self.abilities = _abilities(self._template)
         self._call_format = self._template.tool_prompts.format
-        self.native_tools = self._call_format is not GENERAL
 
     def build(self, request: Request, limit: int | None) -> Prompt:
         """Render and tokenise. Raise if the prompt leaves no room for a reply within `limit`."""
@@ -103,15 +107,14 @@ class PromptRenderer:
         if limit is not None and len(tokens) >= limit:
             raise _too_long(f"{len(tokens):,}", limit)
         call_format = self._call_format if tools else None
+        shared = 0 if images.spans else self._tokens_through(text, request.shared_text, len(tokens))
         return replace(
             prompt,
             text=unshield(shown),
             tokens=tokens,
             call_format=call_format,
             spans=tuple(images.spans),
-            shared=0
-            if images.spans
-            else self._tokens_through(text, request.shared_text, len(tokens)),
+            shared=shared,
         )
 
     def _tokens_through(self, text: str, passage: str, total: int) -> int:
@@ -222,24 +225,20 @@ class PromptRenderer:
         return bos + text
 
 
-def thinking_options(source: str | None) -> tuple[bool, tuple[Effort, ...]]:
-    """`PromptRenderer.can_think` and `efforts`, for a model with this chat template.
-
-    It needs no loaded model, but compiles the template, which is too slow for the GUI thread.
-    """
+def template_abilities(source: str | None) -> TemplateAbilities:
+    """It needs no loaded model, but compiles the template, which is too slow for the GUI thread."""
     if not source:
-        return False, ()
+        return TemplateAbilities()
     from inglenook_engine.text.template import ChatTemplate
 
-    template = ChatTemplate(source, "", "")
-    return _thinking_changes_prompt(template), template.controls.efforts
+    return _abilities(ChatTemplate(source, "", ""))
 
 
-def has_native_tools(source: str | None) -> bool:
-    """`ModelInfo.native_tools`, for this chat template. It is too slow for the GUI thread."""
-    from inglenook_engine.text.template import ChatTemplate
-
-    return bool(source) and ChatTemplate(source, "", "").tool_prompts.format is not GENERAL
+def _abilities(template: "ChatTemplate") -> TemplateAbilities:
+    native_tools = template.tool_prompts.format is not GENERAL
+    return TemplateAbilities(
+        _thinking_changes_prompt(template), template.controls.efforts, native_tools
+    )
 
 
 def _thinking_changes_prompt(template: "ChatTemplate") -> bool:

@@ -1,7 +1,7 @@
 """Run a chat template, which is a program from a stranger, within bounds.
 
 Jinja's sandbox keeps a template away from Python, but lets it loop for ever or fill the memory.
-So every loop, call and growing value is made to pass through a `Budget`.
+So every loop, call and growing value is made to pass through a `RenderBudget`.
 """
 
 import functools

@@ -125,9 +125,8 @@ class ChatTemplate:
             **self._tokens,
             **(controls or {}),
         }
-        if (
-            tools
-        ):  # Otherwise it stays undefined: None breaks some templates, and [] changes others.
+        # With no tools it stays undefined: None breaks some templates, and [] changes others.
+        if tools:
             variables["tools"] = [*map(definition_of, tools)]
         size = sum(len(turn.content) + len(turn.reasoning) + 500 for turn in turns)
         size += sum(len(call.arguments) + 500 for turn in turns for call in turn.calls)

@@ -139,8 +139,8 @@ class Projector(Struct, frozen=True, kw_only=True):
         return min(tiles * each, self.most_tokens) + each  # One more tile shows the whole picture.
 
 
-def projector_in(options: LoadOptions) -> Projector | None:
-    """The projector that the options name, if any. Raise ModelFileError if it cannot be read."""
+def projector_for(model: Header, options: LoadOptions) -> Projector | None:
+    """The projector that the options name, if any. Raise if it is unreadable or does not suit."""
     if options.projector is None:
         return None
     path = Path(options.projector)
@@ -148,12 +148,7 @@ def projector_in(options: LoadOptions) -> Projector | None:
         changed = path.stat().st_mtime_ns
     except (OSError, ValueError):
         changed = 0  # Reading the header gives the error.
-    return _read(path, changed, options.image_tokens)
-
-
-def projector_for(model: Header, options: LoadOptions) -> Projector | None:
-    """As `projector_in`, but raise too if the projector does not suit the model."""
-    if (projector := projector_in(options)) and not projector.suits(model):
+    if not (projector := _read(path, changed, options.image_tokens)).suits(model):
         raise ModelFileError(f"{options.projector} is another model's projector.")
     return projector
 

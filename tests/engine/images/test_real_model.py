@@ -7,7 +7,8 @@ from pathlib import Path
 from inglenook_engine import Connector, Image, LoadOptions, Request, Sampling, Turn
 from inglenook_engine.llama import runtime
 from inglenook_engine.llama.loader import LlamaLoader
-from inglenook_engine.weights.projector import projector_in
+from inglenook_engine.weights.header import read_header
+from inglenook_engine.weights.projector import Projector
 
 REFERENCE = Path(__file__).parents[2] / "reference"
 
@@ -32,4 +33,5 @@ def test_the_estimate_covers_the_buffer_that_llama_cpp_reserves(real_seeing_mode
         caplog.clear()
         loaded.vision.load()
     reserved = runtime.buffer_bytes([(0, line) for line in caplog.messages])
-    assert reserved < projector_in(options).memory - projector.stat().st_size < 2 * reserved
+    estimated = Projector.of(read_header(projector)).memory
+    assert reserved < estimated - projector.stat().st_size < 2 * reserved

@@ -62,10 +62,10 @@ def write(tokenizer, wish, prompt, request, template="", seed=0):
         grammar.mask(logits)
         grammar.accept(token := int(logits.argmax()))
         if token == BYTES.end:
-            texts.append(text.flush())
+            texts += text.last_events(cut=False)
             return "".join(t.reasoning for t in texts), "".join(t.answer for t in texts)
         del wish[: wish[:1] == [token]]
-        texts.append(text.feed(token))
+        texts += text.events(token)
     pytest.fail("it never ended")
 
 

@@ -40,7 +40,8 @@ def start(renderer=PLAIN, so_far=None, stop=(), vocabulary=VOCABULARY, **fields)
 def read(reply, tokens):
     if isinstance(tokens, str):
         tokens = VOCABULARY.tokenize(tokens)
-    events = [*map(reply.feed, tokens), reply.flush()]
+    events = [event for token in tokens for event in reply.events(token)]
+    events += reply.last_events(cut=False)
     return "".join(e.reasoning for e in events), "".join(e.answer for e in events)
 
 
@@ -109,7 +110,8 @@ def test_a_raw_completion_is_not_parsed_or_trimmed():
 
 def test_a_character_comes_out_whole_with_its_last_byte():
     reply = start()
-    assert [reply.feed(byte).answer for byte in "é😀".encode()] == ["", "é", "", "", "", "😀"]
+    answers = [text.answer for byte in "é😀".encode() for text in reply.events(byte)]
+    assert answers == ["", "é", "", "", "", "😀"]
 
 
 def test_a_bad_byte_is_replaced_and_half_a_last_character_is_dropped():
@@ -118,7 +120,7 @@ def test_a_bad_byte_is_replaced_and_half_a_last_character_is_dropped():
 
 def test_plain_text_is_never_delayed():
     reply = start(stop=("END",))
-    assert [reply.feed(byte) for byte in b"Hi <"] == [Text(letter) for letter in "Hi <"]
+    assert [reply.events(byte) for byte in b"Hi <"] == [[Text(letter)] for letter in "Hi <"]
 
 
 @pytest.mark.parametrize(

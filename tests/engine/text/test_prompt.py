@@ -105,7 +105,7 @@ def test_odd_characters_survive_or_are_replaced(given_text, seen):
     ],
 )
 def test_thinking_can_be_turned_off_where_the_template_gives_a_way(template, can_think, ending):
-    assert PromptRenderer(VOCABULARY, template).can_think == can_think
+    assert PromptRenderer(VOCABULARY, template).abilities.can_think == can_think
     assert build(template, "Hi", thinking=False).text == "[u]Hi.[a]" + ending
 
 

@@ -65,8 +65,10 @@ def test_prompts_and_replies_match_transformers(smollm, case):
     assert (prompt.text, prompt.tokens) == (case["prompt"], case["prompt_tokens"])
 
     reply = Detokenizer(vocabulary, prompt, request)
-    events = [reply.feed(token) for token in case["greedy_tokens"] if not vocabulary.is_end(token)]
-    assert "".join(event.answer for event in [*events, reply.flush()]) == case["greedy_text"]
+    tokens = [token for token in case["greedy_tokens"] if not vocabulary.is_end(token)]
+    events = [event for token in tokens for event in reply.events(token)]
+    events += reply.last_events(cut=False)
+    assert "".join(event.answer for event in events) == case["greedy_text"]
 
 
 def test_a_message_cannot_end_its_own_turn(smollm):

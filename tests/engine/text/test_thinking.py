@@ -39,7 +39,7 @@ def prompt(renderer, messages=HELLO, **fields):
 def test_a_level_that_a_template_lacks_becomes_its_nearest(ending, levels, printed):
     model = renderer(CHATML + ending)
     texts = [prompt(model, reasoning_effort=level).text for level in (None, *EFFORTS)]
-    assert model.efforts == tuple(levels.split())
+    assert model.abilities.efforts == tuple(levels.split())
     assert [text.rpartition("\n")[2] for text in texts] == printed.split()
 
 
@@ -66,7 +66,7 @@ def test_a_word_that_is_no_level_is_refused():
 )
 def test_each_spelling_of_the_thinking_switch_works(is_on):
     model = renderer(CHATML + f"{{{{ 'on' if {is_on} else 'off' }}}}")
-    assert model.can_think
+    assert model.abilities.can_think
     assert prompt(model).text.endswith("on")
     assert prompt(model, thinking=False).text.endswith("off")
 
@@ -95,7 +95,9 @@ LEVELS = {
 
 
 def test_published_templates_take_every_level_and_tell_their_own_apart(published):
-    assert {name: " ".join(m.efforts) for name, m in published.items() if m.efforts} == LEVELS
+    assert {
+        name: " ".join(m.abilities.efforts) for name, m in published.items() if m.abilities.efforts
+    } == LEVELS
     for name, levels in LEVELS.items():
         prompts = {prompt(published[name], reasoning_effort=level).text for level in EFFORTS}
         assert len(prompts) == len(levels.split()), name
@@ -103,4 +105,4 @@ def test_published_templates_take_every_level_and_tell_their_own_apart(published
     assert [prompt(granite, thinking=on).style for on in (True, False)] == [GRANITE, THINK]
     assert prompt(published["muse-glimmer"]).style == MUSE
     for name in ("ByteDance-Seed-OSS", "Kimi-K3", "MiniMax-M3", "muse-spark", "tencent-Hy3"):
-        assert published[name].can_think, name
+        assert published[name].abilities.can_think, name

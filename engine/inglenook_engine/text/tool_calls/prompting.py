@@ -74,7 +74,8 @@ class ToolPrompts:
         late = "SampleText" in with_text.partition("SampleResult")[2]
         dropped = "SampleReasoning" in with_text and "SampleText" not in with_text
         self._text_is_reasoning = bool(printed) and (late or dropped or not with_text)
-        """gpt-oss refuses text beside reasoning and a call. Gemma would end its turn after it."""
+        """Whether text that came before a call is given to the template as reasoning. gpt-oss
+        refuses such text beside reasoning, and Gemma would end its turn after it."""
 
     def render(self, turns: Sequence[Turn], tools: Sequence[Tool], render: Render) -> str:
         turns = list(self._with_results(list(self._with_calls(self._with_own_ids(turns)))))

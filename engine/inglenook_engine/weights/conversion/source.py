@@ -97,9 +97,7 @@ class ModelSource(Struct, frozen=True):
         found = {}
         for name, entry in entries.items():
             start, end = entry.data_offsets
-            if name.endswith(
-                ".position_ids"
-            ):  # Only the numbers from zero, which older BERTs store.
+            if name.endswith(".position_ids"):  # Older BERTs store the numbers 0, 1, 2… here.
                 continue
             if entry.dtype not in VALUE_BYTES:
                 raise self.refused(f"{name!r} is stored as {entry.dtype!r}, not F32, F16 or BF16")
