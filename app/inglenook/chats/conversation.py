@@ -16,6 +16,7 @@ from inglenook.chats.current_reply import CurrentReply
 from inglenook.chats.message_queue import MessageQueue
 from inglenook.chats.next_prompt import NextPrompt
 from inglenook.chats.records import (
+    Activity,
     Chat,
     Message,
     QueuedMessage,
@@ -98,6 +99,8 @@ class Conversation:
         await self.state.loaded()
         self.check_draft(text)
         self.check_open()
+        if self.activity.value == Activity("asking"):
+            raise InglenookError("A tool call waits for you. Allow or deny it, or stop the reply.")
         if self.activity.value:
             raise InglenookError("A reply is still being written. Wait for it, or stop it.")
         message = QueuedMessage(
