@@ -24,6 +24,7 @@ AFTER_LABEL = " · "
 
 _CODE_BLOCK = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)[\w+#.-]*[ \t\r]*\n.*?(?:\1[`~]*|\Z)", re.DOTALL)
 _FENCE_LINE = re.compile(r"(?:`{3,}+|~{3,}+)(?:[\w+#.-]*[ \t\r]*\n)?")
+_FORKS = re.compile(r"(?: \(fork\))+$")
 _INLINE_CODE = re.compile(r"(`+)([^`]+)\1")
 
 _ASK = "Write a title of two to five words for this message, in its language.\n\nMessage: {}"
@@ -51,10 +52,13 @@ def tell_apart(workspace: Workspace, states: Sequence[ChatState], text: str) -> 
     `text` titles a new chat. A title that the user chose stays, as does one of another subject.
     """
     chats = [state.chat.value for state in states]
-    subjects = [_unlabelled(chat).removesuffix(" (fork)") or first_words(text) for chat in chats]
-    for state, subject, label in zip(states, subjects, labels(workspace, chats), strict=True):
-        if not (chat := state.chat.value).named and (not chat.title or subjects.count(subject) > 1):
-            state.change(title=label + AFTER_LABEL + subject)
+    subjects = [_FORKS.sub("", _unlabelled(chat)) or first_words(text) for chat in chats]
+    # Each model titles its own chat, so chats on one subject may only share their first message.
+    openings = [state.tree.branch[0].text if state.tree.branch else "" for state in states]
+    for at, label in enumerate(labels(workspace, chats)):
+        alike = subjects.count(subjects[at]) > 1 or openings.count(openings[at]) > 1
+        if not chats[at].named and (alike or not chats[at].title):
+            states[at].change(title=label + AFTER_LABEL + subjects[at])
 
 
 def _unlabelled(chat: Chat) -> str:

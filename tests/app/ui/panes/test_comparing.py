@@ -214,3 +214,15 @@ async def test_a_pane_that_joins_a_comparison_gets_the_chat_so_far(launch):
         await until(lambda: user.popup)
         await user.pick("first")
         assert [asked(pane) for pane in user.window.panes.all] == [["Bread"]] * 3
+
+
+async def test_titles_follow_a_change_of_model_even_if_their_words_differ(launch):
+    async with launch() as user:
+        left, right = await compare(user)
+        await user.ask("Bread")
+        left.conversation.state.change(title="first · Baking")
+        right.conversation.state.change(title="second · Bread (fork) (fork)")
+        left.choose_model("second")
+        right.choose_model("first")
+        await user.ask("More")
+        assert sorted(user.listed) == ["Today", "first · Bread", "second · Baking"]
