@@ -123,7 +123,7 @@ class Composer(QWidget):
         try:
             check_sendable(self._recipients, text, self.conversation)
             if self._lacks_model():
-                raise InglenookError(self.tr("There is no model yet. Get one, then send this."))
+                raise InglenookError(self._no_model_yet())
         except InglenookError as error:
             self.box.refuse(str(error))
             return
@@ -132,6 +132,11 @@ class Composer(QWidget):
         self.sent.emit()
         work = _deliver(self._shell, self._recipients, text, self.conversation)
         self._shell.critical_tasks.start(work).add_done_callback(self._delivered)
+
+    def _no_model_yet(self) -> str:
+        if any(download.running for download in self._shell.services.downloads.all.value):
+            return self.tr("The model is still downloading. Send this when it is ready.")
+        return self.tr("There is no model yet. Get one, then send this.")
 
     def _delivered(self, _: object) -> None:
         """Put the text back in the box if sending failed, in which case it is still the draft."""

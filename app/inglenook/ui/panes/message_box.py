@@ -240,7 +240,7 @@ class MessageBox(QFrame):
         self._enable()
 
     def _enable(self) -> None:
-        filled = self._has_image or not self.editor.document().isEmpty()
+        filled = self._has_image or bool(self.editor.toPlainText().strip())
         usable, queueable = filled or self._replying, filled and self._replying
         if (self.button.hasFocus() and not usable) or (
             self.queue_button.hasFocus() and not queueable

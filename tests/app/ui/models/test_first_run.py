@@ -198,3 +198,17 @@ async def test_nothing_is_cut_off_in_a_narrow_pane_with_large_text(launch):
         welcome = user.pane.welcome
         await until(lambda: welcome.width() < 340 and "Download" in ways(user))
         await until(lambda: welcome.widget().width() <= welcome.viewport().width(), timeout=5)
+
+
+async def test_send_waits_for_words_and_says_that_the_model_is_on_its_way(launch, hub):
+    hub.faults = ["stall"]
+    async with launch() as user:
+        user.type(" ")
+        assert not user.pane.box.button.isEnabled()
+        user.type("Hello")
+        await until(lambda: "Download" in ways(user))
+        user.click("Download")
+        await until(lambda: any(each.running for each in user.services.downloads.all.value))
+        user.pane.box.button.click()
+        assert "still downloading" in user.pane.box.problem.text()
+        hub.released.set()
