@@ -113,7 +113,7 @@ class Panes(QWidget):
             self.comparison.composer.box.to_all.clicked.connect(self._untick)
             self._column.addWidget(self.comparison.composer)
             self.comparison.composer.show()
-            self._fit_queue()
+            self._fit_shared_box()
         elif self.comparison and not to_all:
             comparison, self.comparison = self.comparison, None
             self.active = comparison.lead
@@ -137,11 +137,13 @@ class Panes(QWidget):
             announce(self, self.active.header.picker.accessibleName())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._fit_queue()
+        self._fit_shared_box()
 
-    def _fit_queue(self) -> None:
+    def _fit_shared_box(self) -> None:
         if self.comparison:
-            self.comparison.composer.queue.fit_within(self.height() // self.grid.row_count)
+            room = self.height() // self.grid.row_count
+            self.comparison.composer.queue.fit_within(room)
+            self.comparison.composer.tray.limit_height(room // 3)
 
     def _add(self, conversation: Conversation, at: int) -> Pane:
         pane = Pane(self._shell, conversation, self._recipients)
@@ -195,7 +197,7 @@ class Panes(QWidget):
             self.comparison.composer.setParent(None)
             self._column.addWidget(self.comparison.composer)
             self.comparison.composer.show()
-            self._fit_queue()
+            self._fit_shared_box()
         self.changed.emit()
         self._focus_box()
 

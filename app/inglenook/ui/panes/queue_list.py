@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from itertools import pairwise
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
-from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtCore import QEvent, QObject, Signal
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.differences import labels
@@ -13,6 +13,7 @@ from inglenook.documents.records import Attachment
 from inglenook.settings import Settings
 from inglenook.ui.panes.queue_row import QueueRow
 from inglenook.ui.widgets.announcing import announce
+from inglenook.ui.widgets.capped_scroller import CappedScroller
 from inglenook.ui.widgets.controls import Button, ElidedLabel
 from inglenook.ui.window.shell import Shell, follow
 
@@ -42,17 +43,10 @@ class QueueList(QWidget):
         self._fold = Button("", "link")
         self._fold.setObjectName("smallLink")
         self._fold.clicked.connect(self._toggle)
-        self._sheet, self._scroller = QWidget(), QScrollArea()
-        self._list = QVBoxLayout(self._sheet)
-        self._list.setContentsMargins(0, 0, 0, 0)
+        self._scroller = CappedScroller()
+        self._list = self._scroller.column
         self._list.setSpacing(4)
-        self._scroller.setObjectName("scrollingColumn")
-        self._scroller.setWidgetResizable(True)
-        self._scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroller.setWidget(self._sheet)
-        self._sheet.setAutoFillBackground(False)
-        self._sheet.installEventFilter(self)
+        self._scroller.sheet.installEventFilter(self)
         top = QHBoxLayout()
         top.setContentsMargins(12, 0, 8, 0)
         top.addWidget(self.heading, 1)
@@ -95,13 +89,11 @@ class QueueList(QWidget):
     def _fit(self) -> None:
         """Grow with the rows, up to a share of the room, or one whole row. Then they scroll."""
         self.setMaximumWidth(self._shell.theme.column_width(extra_ems=2))
-        wanted = self._list.totalHeightForWidth(self._sheet.width())
-        wanted = wanted if wanted > 0 else self._list.sizeHint().height()
         rows = [*self.rows.values()]
         editing = [row for row in rows if row.editor]
         share = self._room // (3 if editing else 5)
         most = max([share, *(row.sizeHint().height() for row in editing or rows[:1])])
-        self._scroller.setFixedHeight(min(wanted, most))
+        self._scroller.limit_height(most)
         folds = self._room < LOW_LINES * self.fontMetrics().height() and not editing
         self._scroller.setVisible(self._unfolded or not folds)
         self._fold.setVisible(folds)
@@ -165,7 +157,7 @@ class QueueList(QWidget):
         return [name for chat, name in names if chat in holding]
 
     def _make_row(self) -> QueueRow:
-        row = QueueRow(self._shell.theme, self._sheet)
+        row = QueueRow(self._shell.theme, self._scroller.sheet)
         row.edit_requested.connect(self._edit)
         row.remove_requested.connect(self._remove)
         row.edited.connect(self._set_text)

@@ -8,7 +8,7 @@ class CappedScroller(QScrollArea):
     def __init__(self) -> None:
         super().__init__()
         self._most = self.maximumHeight()
-        sheet = QWidget()
+        self.sheet = sheet = QWidget()
         self.column = QVBoxLayout(sheet)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.setObjectName("scrollingColumn")
