@@ -139,6 +139,8 @@ class SettingsPage(QWidget):
             )
             for section in self._elsewhere:
                 self._add_section(section)
+        if self._body.isAncestorOf(self.window().focusWidget()):
+            self.search.setFocus()  # Or hiding the control would send the focus out of the page.
         in_tab, count = [*self._sections.values()][self.tabs.currentIndex()], 0
         for section in self._all:
             count += (found := section.narrow(query))

@@ -14,7 +14,7 @@ class RemotesSection(SettingsSection):
             self.tr("Remote models"),
             self.tr(
                 "Add an OpenAI-compatible server, such as llama-server, vLLM or another Inglenook. "
-                "What you send to its models leaves this computer, and only https encrypts it."
+                "What you send to its models goes to that server, and only https encrypts it."
             ),
             self.tr("provider endpoint connection base URL API key cloud Ollama OpenRouter"),
         )

@@ -1,7 +1,7 @@
 """The widths of the window's columns, and layouts that centre and scroll a column."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFontMetrics
+from PySide6.QtGui import QFontMetrics, QResizeEvent
 from PySide6.QtWidgets import QApplication, QHBoxLayout, QScrollArea, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
@@ -51,9 +51,17 @@ class ScrollingColumn(QScrollArea):
         self.column.setContentsMargins(0, top, 0, side)
         self.column.setSpacing(12)
         sheet = QWidget()
-        sheet.setLayout(centred(content, side))
+        self._row = centred(content, side)
+        sheet.setLayout(self._row)
         self.setWidget(sheet)
         sheet.setAutoFillBackground(False)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Balance the scroll bar where there is room, so the column stays under its heading."""
+        super().resizeEvent(event)
+        bar = self.width() - self.viewport().width()
+        spare = max(0, self.viewport().width() - PAGE_WIDTH - 2 * self._side)
+        self._row.setContentsMargins(self._side + min(bar, spare), 0, self._side, 0)
 
     def size_window(self, width: int) -> None:
         """Size a dialog that is only this column, so that it scrolls only on a small screen."""

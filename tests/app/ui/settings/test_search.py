@@ -1,5 +1,8 @@
 """Finding a setting, in Settings or wherever else it lives."""
 
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QApplication, QScrollArea
+
 from inglenook.ui.widgets.setting_row import SettingRow
 from tests.support.waiting import until
 
@@ -72,3 +75,21 @@ async def test_every_setting_has_a_line_under_its_name(launch):
         rows = user.window.findChildren(SettingRow)
         assert {"Max tokens", "GPU offload", "CORS origins"} <= {row.title for row in rows}
         assert [row.title for row in rows if not row.hint] == []
+
+
+async def test_another_tab_keeps_the_focus_in_the_page_and_its_rows_in_line(launch):
+    async with launch() as user:
+        user.services.settings.change(text_size=125)
+        user.window.frame.resize(1200, 480)
+        user.press("Ctrl+,", "Return")
+        page, lefts = user.window.pages.currentWidget(), set()
+        assert user.focus.accessibleName() == "Theme"
+        for tab, scrolls in ((4, False), (2, True)):
+            page.tabs.setCurrentIndex(tab)
+            assert user.focus is page.search
+            bar = page.findChild(QScrollArea).verticalScrollBar()
+            await until(lambda bar=bar, scrolls=scrolls: bar.isVisible() == scrolls)
+            QApplication.sendPostedEvents()
+            row = next(row for row in page.findChildren(SettingRow) if row.isVisible())
+            lefts.add(row.mapTo(page, QPoint()).x())
+        assert lefts == {page.tabs.mapTo(page, QPoint()).x()}
