@@ -6,15 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import msgspec
-from filelock import FileLock
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from inglenook.atomic_write import write_atomically
 from inglenook.clean_text import json_text
 from inglenook.faults import report_fault
 from inglenook.salvage import salvage
+from inglenook.shared_json import locked, write_json
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.options import LiveSettings, LoadOptions
 from inglenook_engine.requests import Sampling
@@ -168,20 +166,12 @@ class SettingsFile(Watched[Settings]):
 
     def save(self, *names: str) -> None:
         """Write the named settings, blocking. A damaged file is first copied aside."""
-        try:
-            with FileLock(self.path.with_suffix(".lock")):
-                stored, damage = self._read()
-                if damage:
-                    write_atomically(self.path.with_suffix(".damaged"), self.path.read_bytes())
-                values = {name: getattr(self.value, name) for name in names}
-                merged = json_text(replace(stored, **values))
-                write_atomically(self.path, msgspec.json.format(merged).encode())
-                self._stored = replace(self._stored, **values)
-        except OSError as error:
-            raise InglenookError(
-                f"The settings cannot be saved to {self.path}: {error.strerror}. "
-                "Check that the disk has room and that you may write to the folder."
-            ) from None
+        with locked(self.path, "The settings"):
+            stored, damage = self._read()
+            values = {name: getattr(self.value, name) for name in names}
+            merged = json_text(replace(stored, **values)).encode()
+            write_json(self.path, merged, was_damaged=bool(damage))
+            self._stored = replace(self._stored, **values)
 
     def _try_again(self) -> None:
         self._retrying = asyncio.ensure_future(self.keep_quietly())

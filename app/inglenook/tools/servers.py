@@ -6,12 +6,11 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock
 from msgspec import Struct, structs
 
-from inglenook.atomic_write import write_atomically
 from inglenook.faults import report_fault
 from inglenook.salvage import salvage
+from inglenook.shared_json import locked, write_json
 from inglenook.tools import secrets
 from inglenook.tools.config import ServerConfig, check
 from inglenook.tools.records import OfferedTool
@@ -123,19 +122,11 @@ class Servers(Watched[Stored]):
             self.set(await asyncio.to_thread(self._write, change))
 
     def _write(self, change: Callable[[Stored], object]) -> Stored:
-        try:
-            with FileLock(self.path.with_suffix(".lock")):
-                stored, damage = self._read()
-                before = list(stored.servers.values())
-                change(stored)
-                if damage:
-                    write_atomically(self.path.with_suffix(".damaged"), self.path.read_bytes())
-                write_atomically(self.path, msgspec.json.format(msgspec.json.encode(stored)))
-        except OSError as error:
-            raise InglenookError(
-                f"The tool servers cannot be saved to {self.path}: {error.strerror}. "
-                "Check that the disk has room and that you may write to the folder."
-            ) from None
+        with locked(self.path, "The tool servers"):
+            stored, damage = self._read()
+            before = list(stored.servers.values())
+            change(stored)
+            write_json(self.path, msgspec.json.encode(stored), was_damaged=bool(damage))
         secrets.forget(before, list(stored.servers.values()))
         return _in_order(stored)
 
