@@ -8,7 +8,6 @@ from pathlib import Path
 from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtWidgets import (
     QCheckBox,
-    QFileDialog,
     QHBoxLayout,
     QMenu,
     QWidget,
@@ -32,7 +31,7 @@ from inglenook.ui.images.sight_notice import SightNotice
 from inglenook.ui.images.thumbnails import ThumbnailFlow, images_in
 from inglenook.ui.widgets.capped_scroller import CappedScroller
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label, ThinProgress, set_tooltip
-from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.actions import Command, pop_up
 from inglenook.ui.window.shell import Shell
@@ -113,12 +112,8 @@ class AttachmentTray(CappedScroller):
         self._conversation.files.attach(paths)
 
     def choose(self, folder: bool = False) -> None:
-        dialog = QFileDialog(self, (Command.ATTACH_FOLDER if folder else Command.ATTACH).title)
-        modes = QFileDialog.FileMode
-        dialog.setFileMode(modes.Directory if folder else modes.ExistingFiles)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.filesSelected.connect(self._attach_chosen)
-        dialog.open()
+        title = (Command.ATTACH_FOLDER if folder else Command.ATTACH).title
+        FileDialog(self, title).ask_for_files(self.attach, folder=folder)
 
     def show_usage(self, usage: Usage) -> None:
         self._show_choice(usage.files_too_long > 0)
@@ -229,9 +224,6 @@ class AttachmentTray(CappedScroller):
     def _show_link_offer(self, shown: bool) -> None:
         self._show_part(self.links, shown)
 
-    def _attach_chosen(self, names: list[str]) -> None:
-        self.attach([*map(Path, names)])
-
     def _open(self) -> None:
         if isinstance(chip := self.sender(), Chip):
             corner = chip.mapToGlobal(QPoint(0, -4))
@@ -252,8 +244,7 @@ class AttachmentTray(CappedScroller):
             if first.attachment.name == name
             else FolderPopup(name, documents, files, self.window())
         )
-        show_on_screen(popup, corner - QPoint(0, popup.height()))
-        popup.setFocus()
+        popup.show_at(corner - QPoint(0, popup.height()))
 
     def _remove(self) -> None:
         if isinstance(button := self.sender(), IconButton):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
-    QFrame,
     QHBoxLayout,
     QListWidget,
     QListWidgetItem,
@@ -17,19 +16,19 @@ from inglenook.documents.records import Document, LeftOut
 from inglenook.ui.documents import wording
 from inglenook.ui.widgets.columns import for_text_size
 from inglenook.ui.widgets.controls import ElidedLabel, Label
+from inglenook.ui.widgets.popup import Popup
 
 WIDTH, MOST_ROWS = 520, 12
 MOST_LEFT_OUT = 500
 
 
-class FolderPopup(QFrame):
+class FolderPopup(Popup):
     def __init__(
         self, name: str, documents: Sequence[Document], files: ChatFiles, parent: QWidget
     ) -> None:
         """`documents` are the ticked ones. `files` knows the others, and what was left out."""
-        super().__init__(parent, Qt.WindowType.Popup)
+        super().__init__(parent)
         self.setObjectName("passage")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._files, self._prefix = files, f"{name}/"
         unticked = [d for key, d in files.unticked.items() if key.startswith(self._prefix)]
         self._documents = sorted([*documents, *unticked], key=lambda each: each.attachment.name)

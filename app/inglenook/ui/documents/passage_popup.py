@@ -1,15 +1,15 @@
 """The pop-up that shows a source's text, under its file and page."""
 
 from msgspec.structs import replace
-from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtCore import QPoint
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
 
 from inglenook.chats.conversation import Conversation
 from inglenook.documents.passages import quoted
 from inglenook.documents.records import SourcePassage
 from inglenook.ui.documents import wording
 from inglenook.ui.widgets.controls import ElidedLabel, Label
-from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.popup import Popup
 
 MOST_SHOWN = 30_000
 """The most characters to show, since Qt takes too long to lay out a whole book."""
@@ -20,18 +20,15 @@ async def show_source(
     conversation: Conversation, source: SourcePassage, corner: QPoint, parent: QWidget
 ) -> None:
     text = (await conversation.files.texts([source.document]))[source.document]
-    popup = PassagePopup(source, text, parent)
-    show_on_screen(popup, corner + QPoint(0, 4))
-    popup.setFocus()
+    PassagePopup(source, text, parent).show_at(corner + QPoint(0, 4))
 
 
-class PassagePopup(QFrame):
+class PassagePopup(Popup):
     def __init__(
         self, source: SourcePassage, document: str, parent: QWidget, note: str = ""
     ) -> None:
-        super().__init__(parent, Qt.WindowType.Popup)
+        super().__init__(parent)
         self.setObjectName("passage")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         end = min(source.end, source.start + MOST_SHOWN)
         text = quoted(replace(source, end=end), document)
         self.text = QPlainTextEdit(text, readOnly=True)

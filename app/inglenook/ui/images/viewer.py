@@ -10,7 +10,6 @@ from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QGuiApplication, QImage, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QDialog,
-    QFileDialog,
     QFrame,
     QHBoxLayout,
     QScrollArea,
@@ -24,6 +23,7 @@ from inglenook.images.sizes import Size
 from inglenook.transfer.export_files import file_stem, write_bytes
 from inglenook.ui.widgets.columns import SCREEN_SHARE
 from inglenook.ui.widgets.controls import ElidedLabel, IconButton, Label
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
@@ -148,9 +148,8 @@ class ImageViewer(QDialog):
         if not (content := self._content):
             return
         stem = file_stem(PurePosixPath(self._images[self._index].name).stem)
-        dialog = QFileDialog(self, self.tr("Save the image"))
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog = FileDialog(self, self.tr("Save the image"))
+        dialog.setAcceptMode(FileDialog.AcceptMode.AcceptSave)
         dialog.selectFile(stem + suffix(content))
         start = self._shell.critical_tasks.start
         dialog.fileSelected.connect(

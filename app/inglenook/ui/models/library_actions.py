@@ -5,24 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.models.library_model import LibraryModel
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.widgets.notice import SHOWN_MS
 from inglenook.ui.window.shell import Shell
 from inglenook_engine.errors import InglenookError
 
 
 def ask_for_path(parent: QWidget, title: str, folder: bool, use: Callable[[str], object]) -> None:
-    dialog = QFileDialog(parent, title)
+    """Have the user choose one folder, or one model file."""
+    dialog = FileDialog(parent, title)
     if folder:
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+        dialog.setFileMode(FileDialog.FileMode.Directory)
+        dialog.setOption(FileDialog.Option.ShowDirsOnly)
     else:
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+        dialog.setFileMode(FileDialog.FileMode.ExistingFile)
         dialog.setNameFilters([dialog.tr("Models (*.gguf *.GGUF)"), dialog.tr("All files (*)")])
     dialog.fileSelected.connect(use)
-    dialog.finished.connect(dialog.deleteLater)
     dialog.open()
 
 
@@ -105,5 +106,5 @@ class LibraryActions(QObject):
         self._offer_undo(text, lambda: self._library.restore(model))
 
     def _offer_undo(self, text: str, undo: Callable[[], Coroutine[Any, Any, object]]) -> None:
-        self._notice.tell(text, self.tr("Undo"), lambda: self._start(undo()))
+        self._notice.offer_undo(text, lambda: self._start(undo()))
         self._notice.button.setFocus()

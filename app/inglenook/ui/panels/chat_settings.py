@@ -202,8 +202,4 @@ class ChatSettingsPanel(Panel):
             if was_default:
                 saved.default.set(name)
 
-        self._shell.notice.tell(
-            self.tr("The preset “{}” is deleted.").format(name),
-            self.tr("Undo"),
-            undo,
-        )
+        self._shell.notice.offer_undo(self.tr("The preset “{}” is deleted.").format(name), undo)

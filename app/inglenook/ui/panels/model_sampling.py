@@ -46,7 +46,7 @@ class ModelSamplingLinks(QWidget):
         shell, model, saved = self._shell, self._conversation.model or "", self._saved
         _save(shell, model, Sampling())
         words = self.tr("The model’s saved values are forgotten.")
-        shell.notice.tell(words, self.tr("Undo"), lambda: _save(shell, model, saved))
+        shell.notice.offer_undo(words, lambda: _save(shell, model, saved))
 
 
 def _save(shell: Shell, model: str, sampling: Sampling) -> None:

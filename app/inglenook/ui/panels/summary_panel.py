@@ -144,4 +144,4 @@ class SummaryPanel(Panel):
         self.form.fields["summarise"].control.setFocus()
         if old:
             undo = partial(self._summaries.put, message, old)
-            self._shell.notice.tell(self.tr("The summary is discarded."), self.tr("Undo"), undo)
+            self._shell.notice.offer_undo(self.tr("The summary is discarded."), undo)

@@ -40,7 +40,7 @@ class CompareCommands(QObject):
                 pane.stop()  # Its reply would slow the winner's, or keep its model waiting.
         self._panes.close_others()
         words = self.tr("Going on with this chat. The others stay in the list.")
-        self._shell.notice.tell(words, self.tr("Undo"), self.undo_keep)
+        self._shell.notice.offer_undo(words, self.undo_keep)
 
     def undo_keep(self) -> None:
         if layout := self.before_keep.value:

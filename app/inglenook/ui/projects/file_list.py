@@ -1,10 +1,8 @@
 """The files on a project's page: a row for each file or folder, with progress and errors."""
 
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout, QWidget
 from shiboken6 import isValid
 
 from inglenook.chats.attachments import Extracting
@@ -22,7 +20,7 @@ from inglenook.ui.widgets.controls import (
     ThinProgress,
     set_tooltip,
 )
-from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 
@@ -60,8 +58,8 @@ class ProjectFileList(QWidget):
         column.addLayout(self._list)
         for part in (self._reading, self._outcome, self._refusals):
             column.addWidget(part)
-        self._add.clicked.connect(lambda: self._choose(QFileDialog.FileMode.ExistingFiles))
-        folder.clicked.connect(lambda: self._choose(QFileDialog.FileMode.Directory))
+        self._add.clicked.connect(lambda: self._choose(folder=False))
+        folder.clicked.connect(lambda: self._choose(folder=True))
         cancel.clicked.connect(lambda: self._files.cancel())
         follow(self, shell.services.projects.stored, self._show)
         follow(self, self._files.extracting, self._show_extracting)
@@ -108,8 +106,7 @@ class ProjectFileList(QWidget):
             popup = PassagePopup(
                 whole(one), one.text, self.window(), wording.doubts(one.attachment)
             )
-            show_on_screen(popup, corner)
-            popup.setFocus()
+            popup.show_at(corner)
 
         files = [each.attachment for each in documents]
         if files[0].name == name:
@@ -122,15 +119,12 @@ class ProjectFileList(QWidget):
         Chooser(self.tr("Find a file"), choices, self._shell.theme, self).open(corner, self.width())
 
     async def _remove(self, name: str) -> None:
-        words, button = self.tr("{} is removed from the project.").format(name), self.tr("Undo")
-        self._shell.notice.tell(words, button, await self._files.remove(name))
+        words = self.tr("{} is removed from the project.").format(name)
+        self._shell.notice.offer_undo(words, await self._files.remove(name))
 
-    def _choose(self, mode: QFileDialog.FileMode) -> None:
-        dialog = QFileDialog(self, self.tr("Add to the project"))
-        dialog.setFileMode(mode)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.filesSelected.connect(lambda names: self._files.add([*map(Path, names)]))
-        dialog.open()
+    def _choose(self, folder: bool) -> None:
+        dialog = FileDialog(self, self.tr("Add to the project"))
+        dialog.ask_for_files(self._files.add, folder=folder)
 
     def _show_extracting(self, extracting: Extracting | None) -> None:
         if extracting:

@@ -41,7 +41,7 @@ class FilingCommands(QObject):
     def done(self, words: str, undo: Callable[[], object]) -> None:
         """Say what was done, and offer to undo it."""
         self.last_undo.set(undo)
-        self._shell.notice.tell(words, self.tr("Undo"), self.undo)
+        self._shell.notice.offer_undo(words, self.undo)
 
     def undo(self) -> None:
         if undo := self.last_undo.value:

@@ -138,4 +138,4 @@ async def _remove(shell: Shell, name: str) -> None:
 
     notice = shell.notice
     removed = notice.tr("Removed {}.").format(name)
-    notice.tell(removed, notice.tr("Undo"), lambda: shell.critical_tasks.start(undo()))
+    notice.offer_undo(removed, lambda: shell.critical_tasks.start(undo()))

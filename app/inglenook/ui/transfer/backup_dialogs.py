@@ -6,29 +6,29 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QDir
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.transfer.backup.writing import write_backup
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.window.shell import Shell, open_folder
 from inglenook_engine.helper.call import run_in_helper
 
 FOLDER = "backup_folder"
 
 
-class _BackupFileDialog(QFileDialog):
+class _BackupFileDialog(FileDialog):
     def __init__(self, shell: Shell, parent: QWidget) -> None:
         super().__init__(parent)
         self._shell = shell
         self.setDirectory(shell.services.window_state.recall(FOLDER, str) or QDir.homePath())
         self.setNameFilters([self.tr("Backups (*.zip)"), self.tr("All files (*)")])
-        self.finished.connect(self.deleteLater)
 
 
 class BackupDialog(_BackupFileDialog):
     def __init__(self, shell: Shell, parent: QWidget) -> None:
         super().__init__(shell, parent)
         self.setWindowTitle(self.tr("Back up chats, projects and settings"))
-        self.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        self.setAcceptMode(FileDialog.AcceptMode.AcceptSave)
         self.setDefaultSuffix("zip")
         self.selectFile(f"inglenook-backup-{time.strftime('%Y-%m-%d')}.zip")
         self.fileSelected.connect(self._save)
@@ -58,5 +58,5 @@ class RestoreDialog(_BackupFileDialog):
     def __init__(self, shell: Shell, restore: Callable[[Path], object], parent: QWidget) -> None:
         super().__init__(shell, parent)
         self.setWindowTitle(self.tr("Restore a backup, keeping all that is here"))
-        self.setFileMode(QFileDialog.FileMode.ExistingFile)
+        self.setFileMode(FileDialog.FileMode.ExistingFile)
         self.fileSelected.connect(lambda name: restore(Path(name)))

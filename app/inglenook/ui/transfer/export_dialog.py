@@ -5,18 +5,19 @@ from pathlib import Path
 from typing import Literal
 
 from PySide6.QtCore import QDir, QStandardPaths
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.records import Chat
 from inglenook.transfer import export
 from inglenook.transfer.export_files import file_stem, write_bytes
 from inglenook.ui.transfer.pdf import as_pdf
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.window.shell import Shell, open_folder
 
 Format = Literal["md", "html", "json", "pdf"]
 
 
-class ExportDialog(QFileDialog):
+class ExportDialog(FileDialog):
     def __init__(self, shell: Shell, chat: Chat, kind: Format, parent: QWidget) -> None:
         super().__init__(parent)
         self._shell, self._chat, self._kind = shell, chat.id, kind
@@ -26,7 +27,7 @@ class ExportDialog(QFileDialog):
             QStandardPaths.LocateOption.LocateDirectory,
         )
         self.setWindowTitle(self.tr("Export the chat"))
-        self.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        self.setAcceptMode(FileDialog.AcceptMode.AcceptSave)
         self.setDirectory(
             shell.services.window_state.recall("export_folder", str) or documents or QDir.homePath()
         )
@@ -34,7 +35,6 @@ class ExportDialog(QFileDialog):
         self.setDefaultSuffix(kind)
         self.selectFile(f"{file_stem(chat.title)}.{kind}")
         self.fileSelected.connect(self._save)
-        self.finished.connect(self.deleteLater)
 
     def _save(self, name: str) -> None:
         done, show = self.tr("Exported to {}."), self.tr("Open the folder")

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QDir
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.chats.records import Chat, ChatSummary
 from inglenook.transfer.export import ExportFolder, TextFormat
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.window.shell import Shell, open_folder
 
 REPORT_EVERY = 100
 
 
-class FolderExportDialog(QFileDialog):
+class FolderExportDialog(FileDialog):
     def __init__(
         self, shell: Shell, chats: Sequence[Chat | ChatSummary], kind: TextFormat, parent: QWidget
     ) -> None:
@@ -24,12 +25,11 @@ class FolderExportDialog(QFileDialog):
         # Oldest first, so that chats with one title get the same numbers in each export.
         self._chats = [chat.id for chat in sorted(chats, key=lambda chat: chat.created)]
         self.setWindowTitle(self.tr("Choose a folder for the chats"))
-        self.setFileMode(QFileDialog.FileMode.Directory)
+        self.setFileMode(FileDialog.FileMode.Directory)
         self.setDirectory(
             shell.services.window_state.recall("export_folder", str) or QDir.homePath()
         )
         self.fileSelected.connect(self._save)
-        self.finished.connect(self.deleteLater)
 
     def _save(self, name: str) -> None:
         shell, chats, kind, path = self._shell, self._chats, self._kind, Path(name)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QDateTime, QLocale, QStandardPaths
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QPlainTextEdit, QVBoxLayout, QWidget
 
 from inglenook.chats.store.imports import Import
 from inglenook.transfer.importing.nearby import Nearby
@@ -14,6 +13,7 @@ from inglenook.ui.transfer.import_card import ImportCard
 from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, Label
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 
@@ -85,23 +85,17 @@ class ImportPage(ScrollingColumn):
             self.column.addWidget(part)
         self.column.addStretch(1)
         self.setFocusProxy(self.file)
-        self.file.clicked.connect(lambda: self._choose(QFileDialog.FileMode.ExistingFiles))
-        self.folder.clicked.connect(lambda: self._choose(QFileDialog.FileMode.Directory))
+        self.file.clicked.connect(lambda: self._choose(folder=False))
+        self.folder.clicked.connect(lambda: self._choose(folder=True))
         follow(self, importer.status, self._show_status)
         follow(self, importer.nearby, self._show_nearby)
         follow(self, importer.past, self._show_past)
 
-    def _choose(self, mode: QFileDialog.FileMode) -> None:
+    def _choose(self, folder: bool) -> None:
         downloads = QStandardPaths.StandardLocation.DownloadLocation
-        dialog = QFileDialog(self, self.tr("Import chats"))
+        dialog = FileDialog(self, self.tr("Import chats"))
         dialog.setDirectory(QStandardPaths.writableLocation(downloads))
-        dialog.setFileMode(mode)
-        dialog.filesSelected.connect(self._bring_in)
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
-
-    def _bring_in(self, names: list[str]) -> None:
-        self._importer.bring_in([Path(name) for name in names])
+        dialog.ask_for_files(self._importer.bring_in, folder=folder)
 
     def _show_status(self, status: ImportStatus | None) -> None:
         skips = status.skips if status else ()

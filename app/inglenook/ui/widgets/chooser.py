@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QListWidget, QListWidgetItem, QVBoxLayout, QWidget
 
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import SCREEN_SHARE, for_text_size
-from inglenook.ui.widgets.line_prompt import show_on_screen
+from inglenook.ui.widgets.popup import Popup
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 from inglenook.ui.widgets.screen_reader import report_current_row
 
@@ -27,11 +27,10 @@ class Choice(Struct, frozen=True):
     """Whether the choice stays in the list even if it does not match the typed filter."""
 
 
-class Chooser(QFrame):
+class Chooser(Popup):
     def __init__(self, prompt: str, choices: Sequence[Choice], theme: Theme, parent: QWidget):
-        super().__init__(parent, Qt.WindowType.Popup)
+        super().__init__(parent)
         self.setObjectName("chooser")
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMouseReplay)
         self.setAccessibleName(prompt)
         self._choices = choices
@@ -44,6 +43,7 @@ class Chooser(QFrame):
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setMouseTracking(True)
+        self.setFocusProxy(self.field)
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 8, 8, 8)
         column.setSpacing(4)
@@ -58,8 +58,7 @@ class Chooser(QFrame):
         """Open the pop-up below `corner`, a point on the screen."""
         self.resize(for_text_size(width), 0)
         self._narrow()
-        show_on_screen(self, corner)
-        self.field.setFocus()
+        self.show_at(corner)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in MOVES:

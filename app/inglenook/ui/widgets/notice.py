@@ -48,6 +48,10 @@ class Notice(QFrame):
         self._show("", text, button, answer)
         self._timer.start()
 
+    def offer_undo(self, text: str, undo: Callable[[], object]) -> None:
+        """Say what was done, with an Undo button."""
+        self.tell(text, self.tr("Undo"), undo)
+
     def ask(self, text: str, button: str, answer: Callable[[], object]) -> None:
         """Show an offer until it is taken or dismissed."""
         self._show("", text, button, answer)
