@@ -20,11 +20,12 @@ from inglenook.ui.first_run.recommended_card import RecommendedCard
 from inglenook.ui.first_run.server_form import ServerForm
 from inglenook.ui.first_run.way_button import WayButton
 from inglenook.ui.models.better_models_hint import show_get_models
-from inglenook.ui.models.cards import CardList, tab_in_reading_order
 from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.models.library_actions import ask_for_path
 from inglenook.ui.widgets.announcing import announce
+from inglenook.ui.widgets.cards import CardList
 from inglenook.ui.widgets.controls import Button, Label, set_tooltip
+from inglenook.ui.widgets.tab_order import tab_in_reading_order
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.shell import Shell, follow
 

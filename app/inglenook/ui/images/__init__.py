@@ -1,1 +1,1 @@
-"""Images in the window: pasting them, their thumbnails, and the viewer."""
+"""Images in the window: their thumbnails, the viewer, and the notice that a model cannot see."""

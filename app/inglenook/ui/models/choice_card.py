@@ -13,9 +13,9 @@ from inglenook.models.library_model import LibraryModel
 from inglenook.models.units import size_text
 from inglenook.services import Services
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.cards import ItemCard
 from inglenook.ui.widgets.controls import Button, Label, set_kind, set_tooltip
 from inglenook.ui.window.shell import follow
 

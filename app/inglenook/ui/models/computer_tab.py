@@ -8,9 +8,9 @@ from inglenook.models.hardware import Hardware
 from inglenook.models.units import size_text
 from inglenook.settings import Settings
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
+from inglenook.ui.widgets.cards import CardList, ItemCard
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import Shell, follow

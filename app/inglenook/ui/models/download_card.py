@@ -5,9 +5,9 @@ from PySide6.QtCore import Signal
 from inglenook.models import naming
 from inglenook.models.hub.downloads import Download, Downloads
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import ItemCard
 from inglenook.ui.models.token_card import open_page
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.widgets.cards import ItemCard
 from inglenook.ui.widgets.controls import IconButton, set_kind
 
 

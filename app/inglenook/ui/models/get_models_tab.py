@@ -12,13 +12,13 @@ from inglenook.models.hub.client import NeedsTokenError
 from inglenook.models.hub.downloads import Download
 from inglenook.models.hub.specs import Spec
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.choice_card import ChoiceCard
 from inglenook.ui.models.download_card import DownloadCard
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.model_list import ModelList, ModelRow
 from inglenook.ui.models.token_card import TokenCard, open_page
 from inglenook.ui.widgets.announcing import announce
+from inglenook.ui.widgets.cards import CardList, ItemCard
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import (
     Button,
@@ -143,7 +143,7 @@ class GetModelsTab(ScrollingColumn):
         if repo and self.hits.hasFocus():
             self.back.setFocus()
         self.error_card.hide()
-        self.hits.show_lines([])
+        self.hits.show_rows([])
         self._show_cards({})
         self._lookup.start(work())
 
@@ -155,15 +155,15 @@ class GetModelsTab(ScrollingColumn):
         self.heading.setText(self.tr("Suggested for this computer"))
 
     async def _show_hits(self, text: str) -> None:
-        lines = []
+        rows = []
         for hit in await browse.search(text):
             owner, _, name = hit.id.partition("/")
             count = self.tr("{} downloads").format(QLocale().toString(hit.downloads))
             gated = self.tr("Needs a token") if hit.gated else ""
-            lines.append(ModelRow(hit.id, name, "", wording.joined(owner, count), gated))
-        self.hits.show_lines(lines)
+            rows.append(ModelRow(hit.id, name, "", wording.joined(owner, count), gated))
+        self.hits.show_rows(rows)
         nothing = self.tr("Nothing was found. Try fewer words.")
-        self.heading.setText(self.tr("Most downloaded first") if lines else nothing)
+        self.heading.setText(self.tr("Most downloaded first") if rows else nothing)
 
     async def _show_choices(self, spec: Spec) -> None:
         """List a repository's files with estimated fits, then again with exact ones.

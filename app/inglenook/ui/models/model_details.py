@@ -9,15 +9,16 @@ from inglenook.models.hardware import Hardware
 from inglenook.models.library_model import LibraryModel
 from inglenook.settings import ModelSettings, Settings
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import ItemCard, tab_in_reading_order
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.projector_offer import ProjectorOffer
 from inglenook.ui.settings.chat_rows import sampling_rows
 from inglenook.ui.settings.model_rows import AUTOMATIC, CPU_ONLY, devices_row, load_rows
+from inglenook.ui.widgets.cards import ItemCard
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, ElidedLabel, IconButton, Label, set_tooltip
 from inglenook.ui.widgets.forms import Form, FormField, FormRow
+from inglenook.ui.widgets.tab_order import tab_in_reading_order
 from inglenook.ui.window.shell import Shell, follow, open_folder
 
 CONTROL_WIDTH = 9

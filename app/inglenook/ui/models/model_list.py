@@ -31,24 +31,24 @@ class ModelRow(Struct, frozen=True):
     numbers: str = ""
 
 
-class _Lines(QAbstractListModel):
-    lines: Sequence[ModelRow] = ()
+class _Rows(QAbstractListModel):
+    rows: Sequence[ModelRow] = ()
 
     def rowCount(self, parent: Index = _ROOT) -> int:
-        return 0 if parent.isValid() else len(self.lines)
+        return 0 if parent.isValid() else len(self.rows)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        line = self.lines[index.row()]
+        row = self.rows[index.row()]
         if role == Qt.ItemDataRole.AccessibleTextRole:
-            pieces = line.title, line.tag, line.verdict, line.numbers, line.detail
+            pieces = row.title, row.tag, row.verdict, row.numbers, row.detail
             return ", ".join(piece for piece in pieces if piece)
-        return line.title if role == Qt.ItemDataRole.DisplayRole else None
+        return row.title if role == Qt.ItemDataRole.DisplayRole else None
 
 
 class _Painter(QStyledItemDelegate):
-    def __init__(self, theme: Theme, lines: _Lines) -> None:
-        super().__init__(lines)
-        self._theme, self._lines = theme, lines
+    def __init__(self, theme: Theme, rows: _Rows) -> None:
+        super().__init__(rows)
+        self._theme, self._rows = theme, rows
 
     def height(self) -> int:
         return sum(QFontMetrics(f).height() for f in (self._theme.font, self._theme.small)) + 24
@@ -57,7 +57,7 @@ class _Painter(QStyledItemDelegate):
         return QSize(0, self.height())
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        theme, line, flag = self._theme, self._lines.lines[index.row()], QStyle.StateFlag
+        theme, row, flag = self._theme, self._rows.rows[index.row()], QStyle.StateFlag
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         ringed = (
@@ -75,12 +75,12 @@ class _Painter(QStyledItemDelegate):
         lower.setTop(upper.bottom() + 3)
         strong = QFont(theme.font)
         strong.setWeight(QFont.Weight.DemiBold)
-        self._draw_text(painter, upper, line.verdict, theme.small, line.colour, RIGHT)
-        tag = QFontMetrics(theme.font).horizontalAdvance(line.tag)
-        self._draw_text(painter, upper, line.title, strong, "text", LEFT, spare=tag and tag + 10)
-        self._draw_text(painter, upper, line.tag, theme.font, "dim", LEFT)
-        self._draw_text(painter, lower, line.numbers, theme.small, "dim", RIGHT)
-        self._draw_text(painter, lower, line.detail, theme.small, "dim", LEFT)
+        self._draw_text(painter, upper, row.verdict, theme.small, row.colour, RIGHT)
+        tag = QFontMetrics(theme.font).horizontalAdvance(row.tag)
+        self._draw_text(painter, upper, row.title, strong, "text", LEFT, spare=tag and tag + 10)
+        self._draw_text(painter, upper, row.tag, theme.font, "dim", LEFT)
+        self._draw_text(painter, lower, row.numbers, theme.small, "dim", RIGHT)
+        self._draw_text(painter, lower, row.detail, theme.small, "dim", LEFT)
         painter.restore()
 
     def _draw_text(
@@ -112,10 +112,10 @@ class ModelList(QListView):
     def __init__(self, theme: Theme, around: QScrollArea, name: str) -> None:
         super().__init__()
         self._around = around
-        self._lines = _Lines(self)
-        self._painter = _Painter(theme, self._lines)
+        self._rows = _Rows(self)
+        self._painter = _Painter(theme, self._rows)
         self.setAccessibleName(name)
-        self.setModel(self._lines)
+        self.setModel(self._rows)
         self.setItemDelegate(self._painter)
         self.setUniformItemSizes(True)
         self.setMouseTracking(True)
@@ -127,21 +127,21 @@ class ModelList(QListView):
         self._fit()
 
     @property
-    def lines(self) -> Sequence[ModelRow]:
-        return self._lines.lines
+    def rows(self) -> Sequence[ModelRow]:
+        return self._rows.rows
 
-    def show_lines(self, lines: Sequence[ModelRow]) -> None:
-        keys = [line.key for line in lines]
-        if keys == [line.key for line in self.lines]:
-            self._lines.lines = lines
+    def show_rows(self, rows: Sequence[ModelRow]) -> None:
+        keys = [row.key for row in rows]
+        if keys == [row.key for row in self.rows]:
+            self._rows.rows = rows
             self.viewport().update()
             return
         current = self._current_key()
-        self._lines.beginResetModel()
-        self._lines.lines = lines
-        self._lines.endResetModel()
+        self._rows.beginResetModel()
+        self._rows.rows = rows
+        self._rows.endResetModel()
         if current in keys:
-            self.setCurrentIndex(self._lines.index(keys.index(current)))
+            self.setCurrentIndex(self._rows.index(keys.index(current)))
         self._fit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -163,7 +163,7 @@ class ModelList(QListView):
         the middle of the list.
         """
         if query == Qt.InputMethodQuery.ImCursorRectangle:
-            return self.visualRect(self._lines.index(max(self.currentIndex().row(), 0)))
+            return self.visualRect(self._rows.index(max(self.currentIndex().row(), 0)))
         return super().inputMethodQuery(query)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -171,12 +171,12 @@ class ModelList(QListView):
 
     def _current_key(self) -> str:
         index = self.currentIndex()
-        return self.lines[index.row()].key if index.isValid() else ""
+        return self.rows[index.row()].key if index.isValid() else ""
 
     def _open(self, index: QModelIndex) -> None:
-        self.opened.emit(self.lines[index.row()].key)
+        self.opened.emit(self.rows[index.row()].key)
 
     def _fit(self) -> None:
-        self.setFixedHeight(len(self.lines) * self._painter.height())
-        self.setVisible(bool(self.lines) and self.parentWidget() is not None)
+        self.setFixedHeight(len(self.rows) * self._painter.height())
+        self.setVisible(bool(self.rows) and self.parentWidget() is not None)
         self.doItemsLayout()

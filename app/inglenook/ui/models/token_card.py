@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 
 from inglenook import keys
 from inglenook.models.hub import client
-from inglenook.ui.models.cards import ItemCard
+from inglenook.ui.widgets.cards import ItemCard
 from inglenook.ui.widgets.controls import Button
 from inglenook.ui.window.shell import Shell
 

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QHBoxLayout, QLineEdit
 from inglenook.models.library_model import LibraryModel
 from inglenook.models.loaded import LoadedModel
 from inglenook.ui.models import wording
-from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.models.computer_tab import IdleGpuCard
 from inglenook.ui.models.fit_tracker import FitTracker
 from inglenook.ui.models.library_actions import LibraryActions
 from inglenook.ui.models.model_list import ModelList, ModelRow
+from inglenook.ui.widgets.cards import CardList, ItemCard
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label, add_clear_button
 from inglenook.ui.window.shell import Shell, follow
@@ -88,7 +88,7 @@ class YourModelsTab(ScrollingColumn):
         models.sort(key=lambda model: not model.can_chat)
         wanted = self.filter.text().casefold().split()
         shown = [model for model in models if all(word in _searched(model) for word in wanted)]
-        self.list.show_lines([self._line(model) for model in shown])
+        self.list.show_rows([self._model_row(model) for model in shown])
         self._advise([model for model in models if model.can_chat])
         if models and not shown:
             footnote = self.tr("None of your models matches.")
@@ -112,7 +112,7 @@ class YourModelsTab(ScrollingColumn):
             self.advice.title.setText(self.tr("No models yet"))
             self.advice.detail.setText(self.tr("Get one that suits this computer."))
 
-    def _line(self, model: LibraryModel) -> ModelRow:
+    def _model_row(self, model: LibraryModel) -> ModelRow:
         # Models with the same name get a numeric suffix, which also appears in their titles.
         start = model.name, model.title, model.quantisation, wording.facts(model)
         if model.problem:

@@ -98,16 +98,16 @@ class ChatRows(QAbstractListModel):
 
     def show_writing(self, chats: frozenset[str]) -> None:
         self._writing = chats
-        self._announce(Role.DOT)
+        self._redraw(Role.DOT)
 
     def show_asking(self, chats: frozenset[str]) -> None:
         self._asking = chats
-        self._announce(Role.BADGE)
+        self._redraw(Role.BADGE)
 
     def show_drop_target(self, project: str | None) -> None:
         if project != self.drop_target:
             self.drop_target = project
-            self._announce(Role.TARGET)
+            self._redraw(Role.TARGET)
 
     def row_at(self, index: Index) -> Row | None:
         return self.rows[index.row()] if index.isValid() else None
@@ -234,7 +234,7 @@ class ChatRows(QAbstractListModel):
         own = self._inside.get(project.id, ()) if chats and not project.unfolded else ()
         return any(chat.id in chats for chat in own)
 
-    def _announce(self, role: Role) -> None:
+    def _redraw(self, role: Role) -> None:
         if self.rows:
             self.dataChanged.emit(self.index(0), self.index(len(self.rows) - 1), [role])
 

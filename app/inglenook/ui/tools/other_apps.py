@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 from inglenook.tools.config import ServerConfig
 from inglenook.tools.importing import Found, add_found, in_other_apps, is_added
 from inglenook.tools.typed import described
-from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.tools.text_box import TextBox
+from inglenook.ui.widgets.cards import CardList, ItemCard
 from inglenook.ui.widgets.controls import Label
 from inglenook.ui.window.shell import Shell, follow
 

@@ -5,12 +5,13 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from inglenook.tools import sandbox
-from inglenook.ui.models.cards import CardList, ItemCard, tab_in_reading_order
 from inglenook.ui.tools.editors import JsonPaste, ServerForm
 from inglenook.ui.tools.other_apps import OtherAppsOffer
 from inglenook.ui.tools.server_card import ServerCard
+from inglenook.ui.widgets.cards import CardList, ItemCard
 from inglenook.ui.widgets.columns import ScrollingColumn
 from inglenook.ui.widgets.controls import Button, Label
+from inglenook.ui.widgets.tab_order import tab_in_reading_order
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell, follow
 

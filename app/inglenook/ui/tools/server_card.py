@@ -7,9 +7,9 @@ from inglenook.tools.config import ServerConfig
 from inglenook.tools.records import ServerStatus
 from inglenook.tools.secrets import masked
 from inglenook.tools.typed import described
-from inglenook.ui.models.cards import CardList, ItemCard
 from inglenook.ui.tools.text_box import TextBox
 from inglenook.ui.tools.tool_row import ToolRow
+from inglenook.ui.widgets.cards import CardList, ItemCard
 from inglenook.ui.widgets.controls import Button, IconButton
 from inglenook.ui.window.shell import Shell
 

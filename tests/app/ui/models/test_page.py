@@ -91,7 +91,7 @@ def words(widget):
 
 
 def names(page):
-    return [line.key for line in page.your_models.list.lines]
+    return [row.key for row in page.your_models.list.rows]
 
 
 async def look_up(page, text):
@@ -108,7 +108,7 @@ async def test_each_model_shows_its_facts_and_its_fit(page, computer, home, hub)
     put(home / "models/broken.gguf", b"<html>")
     put(home / "models/mmproj.gguf", gguf_bytes("clip"))
     await visit(page)
-    first, broken = page.your_models.list.lines
+    first, broken = page.your_models.list.rows
     assert (first.title, first.tag, first.verdict) == ("first", "F32", "Fits on your GPU")
     assert "4k context · Your files" in first.detail
     assert broken.verdict == "Cannot be loaded"
@@ -200,7 +200,7 @@ async def test_overrides_are_stored_change_the_fit_and_can_be_reset(page, servic
     )
     stored = SettingsFile(services.settings.path).value.models
     assert stored == {"first": ModelSettings(load=load, threads=3)}
-    assert [line.verdict for line in page.your_models.list.lines] == [
+    assert [row.verdict for row in page.your_models.list.rows] == [
         "Fits in memory",
         "Fits on your GPU",
     ]
@@ -323,7 +323,7 @@ async def test_a_failed_search_says_why_and_can_be_tried_again(page, hub):
     assert "HTTP 500" in words(page.get_models.error_card)
     page.get_models.retry.click()
     await settle(page)
-    assert [line.key for line in page.get_models.hits.lines] == [REPO]
+    assert [row.key for row in page.get_models.hits.rows] == [REPO]
 
 
 async def test_the_starter_alone_leads_to_better_models(page, services, hub):

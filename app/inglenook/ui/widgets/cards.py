@@ -1,12 +1,11 @@
-"""A card for a model, download, device or folder, and a titled column of such cards."""
+"""A card for one item of a page, such as a model or a server, and a titled column of cards."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QLayout, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QVBoxLayout, QWidget
 
 from inglenook.ui.widgets.controls import (
     Button,
@@ -16,6 +15,7 @@ from inglenook.ui.widgets.controls import (
     ThinProgress,
     set_kind,
 )
+from inglenook.ui.widgets.tab_order import tab_in_reading_order
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 
 W = TypeVar("W", bound=QWidget)
@@ -120,24 +120,3 @@ class CardList(QWidget, Generic[W]):
                 self._column.addWidget(card)
             tab_in_reading_order(self)
         self.setVisible(bool(wanted))
-
-
-def tab_in_reading_order(inside: QWidget) -> None:
-    """Qt tabs in the order of creation, which would put a new card last in the whole window."""
-    area = inside.parentWidget()
-    while area and not isinstance(area, QScrollArea):
-        area = area.parentWidget()
-    if isinstance(area, QScrollArea) and (sheet := area.widget()):
-        for first, second in pairwise([area, *_tab_stops(sheet.layout())]):
-            QWidget.setTabOrder(first, second)
-
-
-def _tab_stops(layout: QLayout | None) -> Iterator[QWidget]:
-    for number in range(layout.count() if layout else 0):
-        item = layout.itemAt(number) if layout else None
-        if item and (widget := item.widget()):
-            if widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
-                yield widget
-            yield from _tab_stops(widget.layout())
-        elif item:
-            yield from _tab_stops(item.layout())
