@@ -61,9 +61,10 @@ class Chats:
     ) -> None:
         self._store = Store(history_path(folders))
         search = PassageSearch(folders, models)
-        self._workspace = Workspace(self._store, settings, models, search, tools)
-        self._listing = self._workspace.listing
-        self._open = self._workspace.open
+        self.workspace = Workspace(self._store, settings, models, search, tools)
+        """What the chats share, which projects build on too."""
+        self._listing = self.workspace.listing
+        self._open = self.workspace.open
         self._others = OtherProcesses(self.workspace)
         self._closed = False
 
@@ -71,15 +72,15 @@ class Chats:
         """The chats that are not put away: pinned ones, then the newest. Old ones follow `open`."""
         self.archived = self._listing.archived
         self.trashed = self._listing.trashed
-        self.writing = self._workspace.writing
+        self.writing = self.workspace.writing
         """The ids of the chats that are writing a reply."""
-        self.asking = self._workspace.asking
+        self.asking = self.workspace.asking
         """The ids of those among them in which a tool call waits for the user."""
         self.problem = self._store.problem
         """The error that keeps changes from being saved. They stay in memory, and are retried."""
-        self.images = self._workspace.images
+        self.images = self.workspace.images
         self.kept = KeptValues(self._store)
-        self.deletions = MessageDeletions(self._workspace, self.kept)
+        self.deletions = MessageDeletions(self.workspace, self.kept)
         self.reloads = self._others.reloads
 
     async def open(self) -> None:
@@ -96,13 +97,13 @@ class Chats:
             raise
         self.presets = Presets(self.kept)
         self.reloads.append(self.presets.reload)
-        self._workspace.projects.set({project.id: project for project in projects})
+        self.workspace.projects.set({project.id: project for project in projects})
         self._listing.add_stored(first)
         if len(first) == FIRST_CHATS:
-            self._workspace.tasks.start(self._list_the_rest())
+            self.workspace.tasks.start(self._list_the_rest())
         if discarded or self.kept.get(UNSCRUBBED):
-            self._workspace.tasks.start(self._workspace.scrub())
-        self._workspace.tasks.start(self.deletions.clear_caches())
+            self.workspace.tasks.start(self.workspace.scrub())
+        self.workspace.tasks.start(self.deletions.clear_caches())
 
     async def close(self) -> None:
         """Stop every reply and save. Raises if something could not be saved."""
@@ -112,9 +113,9 @@ class Chats:
             for conversation in list(self._open.values()):
                 conversation.stop()
             # As a task, so that an error in it is logged and cannot keep the chats from saving.
-            await asyncio.wait([self._workspace.tasks.start(self.deletions.close())])
-            await self._workspace.tasks.close()
-            await self._workspace.search.index.close()
+            await asyncio.wait([self.workspace.tasks.start(self.deletions.close())])
+            await self.workspace.tasks.close()
+            await self.workspace.search.index.close()
             await self._store.close()
 
     async def save(self) -> bool:
@@ -122,14 +123,9 @@ class Chats:
         return await self._store.save()
 
     @property
-    def workspace(self) -> Workspace:
-        """What the chats share, which projects build on too."""
-        return self._workspace
-
-    @property
     def defaults(self) -> ChatSettings:
         """What a new chat outside any project starts with: the default preset and tools."""
-        tools = self._workspace.settings.value.default_tools
+        tools = self.workspace.settings.value.default_tools
         return replace(self.presets.for_new_chats, tools=tools)
 
     def new(
@@ -142,13 +138,13 @@ class Chats:
 
         Without `settings` it starts with the defaults, or with its project's settings and model.
         """
-        now, within = time.time(), self._workspace.project(project)
+        now, within = time.time(), self.workspace.project(project)
         if within and not settings:
             model, settings = within.model or model, within.for_new_chat
         settings = settings or self.defaults
         chat = Chat(id=uuid.uuid4().hex, created=now, updated=now, model=model, settings=settings)
         return Conversation(
-            self._workspace, replace(chat, project=within.id if within else None), []
+            self.workspace, replace(chat, project=within.id if within else None), []
         )
 
     async def open_chat(self, chat: str) -> Conversation:
@@ -163,7 +159,7 @@ class Chats:
         # A rename or a pin may still be on its way to the disk.
         stored = replace(stored, **asdict(summary))
         messages = self._store.recovered(messages)
-        return self._open.get(chat) or Conversation(self._workspace, stored, messages, more)
+        return self._open.get(chat) or Conversation(self.workspace, stored, messages, more)
 
     async def search(self, text: str, scope: SearchScope | None = None) -> list[ChatHits]:
         """The chats that match, newest first. By default, the first page of them."""
@@ -200,8 +196,8 @@ class Chats:
             project=old.project,
         )
         archive = Archive(chat, path, [each for each in seen if each.message in copied], texts)
-        fork = Conversation(self._workspace, chat, path)
-        self._workspace.put((chat.id, "fork"), lambda db: save_archive(db, archive))
+        fork = Conversation(self.workspace, chat, path)
+        self.workspace.put((chat.id, "fork"), lambda db: save_archive(db, archive))
         self._listing.put(chat_rows.summarise(chat))
         await self._store.save()
         return fork
@@ -225,7 +221,7 @@ class Chats:
 
     async def refresh(self, chats: Collection[str] | None = None) -> None:
         """Take in what another process did to these chats, or to any chat."""
-        if gone := await follow_disk(self._workspace, chats):
+        if gone := await follow_disk(self.workspace, chats):
             await self.delete(*gone)
 
     async def catch_up(self) -> None:
@@ -275,11 +271,11 @@ class Chats:
         self._listing.remove(chats)
         await asyncio.gather(*(conversation.settle() for conversation in conversations))
         for chat in chats:
-            await self._workspace.models.forget(chat)
+            await self.workspace.models.forget(chat)
         await self._store.save()
         for chat in self._store.failed.keys() & chats:
             raise HistoryError(f"The chat is not deleted yet. {self._store.failed[chat]}")
-        await self._workspace.scrub()
+        await self.workspace.scrub()
 
     def _change(self, chat: str, **values: Any) -> None:
         self._change_all({chat: values})

@@ -1,5 +1,6 @@
 """Chats and messages, as plain records."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import msgspec
@@ -241,6 +242,11 @@ class Message(Struct, frozen=True, kw_only=True):
             elif text and isinstance(step, CallStep):
                 gap = "\n" * (2 - text[-2:].count("\n") if text.endswith("\n") else 2)
         return text
+
+
+def last_report(branch: Sequence[Message]) -> ReplyReport | None:
+    """The report of the newest reply that has one."""
+    return next((message.report for message in reversed(branch) if message.report), None)
 
 
 class Activity(Struct, frozen=True):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from inglenook.chats.prompt.builder import BuiltPrompt, PromptSource, build
 from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.summary_request import SummaryRequest, next_summary
-from inglenook.chats.records import Activity, Message, Summary
+from inglenook.chats.records import Activity, Message, Summary, last_report
 from inglenook.chats.state import ChatState
 from inglenook.chats.workspace import Workspace
 from inglenook.documents.prompt_text import FEWEST_PASSAGES, PASSAGE_TOKENS
@@ -118,7 +118,7 @@ class Summaries:
         """The message whose summary is in use, and then those with one that is prepared. Each
         comes with its place in the branch, counted from 1."""
         branch = self._state.tree.branch
-        report = next((each.report for each in reversed(branch) if each.report), None)
+        report = last_report(branch)
         found: list[tuple[int, Message]] = []
         cut_is_ahead = bool(report and report.first_sent)
         for number, message in enumerate(branch, 1):

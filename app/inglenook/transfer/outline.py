@@ -8,7 +8,7 @@ from msgspec import Struct
 from inglenook.chats.calls import wording
 from inglenook.chats.calls.step import CallStep
 from inglenook.chats.markdown.typed import fence_for
-from inglenook.chats.records import ReasoningStep, TextStep
+from inglenook.chats.records import ReasoningStep, TextStep, last_report
 from inglenook.chats.store.archive import Archive
 from inglenook.chats.tree import Tree
 from inglenook.documents.passages import place
@@ -47,7 +47,7 @@ def parts(archive: Archive) -> Iterator[OutlineItem]:
         yield OutlineItem("heading", "System prompt")
         yield OutlineItem("typed", system_prompt)
     branch = Tree(archive.messages, archive.chat.leaf).branch
-    report = next((message.report for message in reversed(branch) if message.report), None)
+    report = last_report(branch)
     summary = None
     for message in branch:
         if summary and report and report.messages_summarised and message.id == report.first_sent:

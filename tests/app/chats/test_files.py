@@ -136,7 +136,7 @@ async def test_a_file_replaces_itself_but_not_another_of_its_name(chats, tmp_pat
 async def test_a_file_removed_while_it_waits_to_be_indexed_leaves_no_trace(
     chats, home, lease, monkeypatch
 ):
-    chat, search, go = chats.new(), chats._workspace.search, asyncio.Event()
+    chat, search, go = chats.new(), chats.workspace.search, asyncio.Event()
     find = search.find
 
     async def late(*arguments):
@@ -151,7 +151,7 @@ async def test_a_file_removed_while_it_waits_to_be_indexed_leaves_no_trace(
     await asyncio.sleep(0)
     chat.files.detach(["note.txt"])
     await until(lambda: NOTE.attachment.document not in chat.files._texts)
-    await chats._workspace.sweep_index()
+    await chats.workspace.sweep_index()
     go.set()
     await indexing
     await until(lambda: not traces(home, b"quokka"))

@@ -343,7 +343,7 @@ async def test_a_title_never_replaces_the_users_own(scripted_services, chats, sc
     await say(conversation, "Tell me about herons")
     await until(lambda: len(script.requests) == 2)
     chats.rename(conversation.id, "Mine")
-    await until(lambda: not chats._workspace.tasks)
+    await until(lambda: not chats.workspace.tasks)
     assert conversation.chat.value.title == "Mine"
 
 

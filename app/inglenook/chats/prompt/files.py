@@ -10,7 +10,7 @@ from inglenook.chats.prompt.context_sizes import ContextSizes
 from inglenook.chats.prompt.history_cut import CountTokens, History, Selection, prompt_budget
 from inglenook.chats.prompt.images import ImagesInPrompt, Sight
 from inglenook.chats.prompt.passage_count import most_passages
-from inglenook.chats.records import Activity, Message, plain_steps
+from inglenook.chats.records import Activity, Message, last_report, plain_steps
 from inglenook.documents import prompt_text
 from inglenook.documents.part_reader import Notes, PartReader
 from inglenook.documents.ranking import keywords
@@ -183,7 +183,7 @@ class FilesInPrompt:
 
     def _unread(self) -> list[Attachment]:
         """The files that the last reply's prompt did not hold whole."""
-        report = next((m.report for m in reversed(self._branch) if m.report), None)
+        report = last_report(self._branch)
         coverage = report.coverage if report else None
         shares = coverage.shares if coverage and not coverage.notes else ()
         read = {share.file.document for share in shares if not share.of_passages}

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from inglenook.chats.prompt.images import ImagesInPrompt, Sight
 from inglenook.chats.prompt.turns import sent_calls
-from inglenook.chats.records import Message, SentImage, Summary, plain_steps
+from inglenook.chats.records import Message, SentImage, Summary, last_report, plain_steps
 from inglenook_engine.requests import Request, Turn
 
 CountTokens = Callable[[Request], Awaitable[int]]
@@ -108,7 +108,7 @@ class History:
 
         A prepared summary is then used at once, so that the new prompt is read ahead before Send.
         """
-        report = next((each.report for each in reversed(self._branch) if each.report), None)
+        report = last_report(self._branch)
         if not report or report.context != self.context:
             return False
         return report.prompt_tokens + report.completion_tokens > self.budget * 15 // 16
@@ -213,7 +213,7 @@ def content_of(message: Message) -> str:
 
 
 def _last_cut(branch: Sequence[Message], exchanges: list[list[Message]], context: int) -> int:
-    report = next((message.report for message in reversed(branch) if message.report), None)
+    report = last_report(branch)
     if report is None or report.context < context:
         return 0
     return next((at for at, each in enumerate(exchanges) if each[0].id == report.first_sent), 0)

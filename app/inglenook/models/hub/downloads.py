@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from inglenook.atomic_write import write_atomically
 from inglenook.folders import Folders
-from inglenook.models import companions
+from inglenook.models import companions, naming
 from inglenook.models.companions import COMPANION_KINDS, CompanionKind
 from inglenook.models.hub import specs
 from inglenook.models.hub.client import NeedsTokenError
@@ -52,6 +52,10 @@ class Download(Struct, frozen=True):
     companions: Companions = None
     note: str = ""
     """What a finished download left out, and why."""
+
+    @property
+    def title(self) -> str:
+        return naming.title(self.spec.repo.partition("/")[2])
 
     @property
     def running(self) -> bool:

@@ -2,7 +2,6 @@
 
 from PySide6.QtCore import Signal
 
-from inglenook.models import naming
 from inglenook.models.hub.downloads import Download, Downloads
 from inglenook.ui.models import wording
 from inglenook.ui.models.token_card import open_page
@@ -26,7 +25,7 @@ class DownloadCard(ItemCard):
 
     def show_download(self, download: Download) -> None:
         phase = download.phase
-        self.title.setText(naming.title(download.spec.repo.partition("/")[2]))
+        self.title.setText(download.title)
         self.tag.setText(download.quantisation)
         self.detail.setText(wording.progress(download))
         self.set_note(download.error or "", "error")

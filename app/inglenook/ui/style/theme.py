@@ -140,7 +140,7 @@ class Theme(QObject):
     """The font for the text of messages."""
     mono: QFont
 
-    def __init__(self, app: QApplication, mode: Mode = "system", text_size: int = 100) -> None:
+    def __init__(self, app: QApplication, mode: Mode = "system") -> None:
         super().__init__()
         self._app = app
         # Remember the system font once. A later `Theme` would otherwise start from the font that an
@@ -150,7 +150,7 @@ class Theme(QObject):
             app.setStyle("Fusion")
         self._applied: tuple[bool, int] | None = None
         self._chat_width, self.wrap_code = "usual", True
-        self.choose(mode, text_size)
+        self.choose(mode)
         app.styleHints().colorSchemeChanged.connect(self._follow)
 
     def choose(self, mode: Mode, text_size: int = 100) -> None:

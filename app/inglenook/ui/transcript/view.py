@@ -8,7 +8,7 @@ from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QAccessible, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QWidget
 
-from inglenook.chats.records import Activity, Message, ReplyReport, SiblingPosition
+from inglenook.chats.records import Activity, Message, ReplyReport, SiblingPosition, last_report
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.images.display import ImageDisplay
 from inglenook.ui.style.theme import Theme
@@ -230,7 +230,7 @@ class Transcript(FocusableMessageList):
 
     def _redraw(self) -> None:
         self._stale = False
-        self._report = next((each.report for each in reversed(self._messages) if each.report), None)
+        self._report = last_report(self._messages)
         for name, view in self._views.items():
             if (display := self._display(self._indexes[name])) != view.display:
                 view.show_message(display)

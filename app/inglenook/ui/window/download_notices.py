@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QObject
 
-from inglenook.models import naming
 from inglenook.models.hub.downloads import Download
 from inglenook.models.library import is_starter
 from inglenook.models.library_model import LibraryModel
@@ -36,8 +35,7 @@ class DownloadNotices(QObject):
             "paused": self.tr("{0} is paused."),
             "done": self.tr("{0} is ready."),
         }.get(download.phase, self.tr("Downloading {0}."))
-        title = naming.title(download.spec.repo.partition("/")[2])
-        announce(self._panes, words.format(title, download.error))
+        announce(self._panes, words.format(download.title, download.error))
 
     def _offer(self, model: LibraryModel) -> None:
         """Say that a download is ready. It replaces the starter in a chat that has not begun."""

@@ -262,7 +262,7 @@ async def test_opening_and_closing_200_chats_leaks_no_widgets_or_tasks(launch):
             kept = sum(type(each) is type(user.chat) for each in gc.get_objects())
             return len(QApplication.allWidgets()), kept, [len(each._listeners) for each in watched]
 
-        await until(lambda: not chats._workspace.tasks)
+        await until(lambda: not chats.workspace.tasks)
         tasks = len(asyncio.all_tasks())
         await visit(ids[0], True)
         before = await census()
