@@ -3,7 +3,6 @@
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtGui import QAccessible, QAccessibleEvent
 from PySide6.QtWidgets import (
-    QAbstractSpinBox,
     QAccessibleWidget,
     QApplication,
     QLineEdit,
@@ -67,8 +66,7 @@ class FieldFocusReporter(QObject):
 
     def _watch_fields(self, _: QWidget | None, focus: QWidget | None) -> None:
         if focus and QAccessible.isActive():
-            window = focus.window()
-            for field in (*window.findChildren(QLineEdit), *window.findChildren(QAbstractSpinBox)):
+            for field in focus.window().findChildren(QLineEdit):
                 field.installEventFilter(self)
             if isinstance(focus, QListView):
                 report_focus_soon(focus)
