@@ -65,7 +65,6 @@ class Chats:
         """What the chats share, which projects build on too."""
         self._listing = self.workspace.listing
         self._open = self.workspace.open
-        self._others = OtherProcesses(self.workspace)
         self._closed = False
 
         self.all = self._listing.all
@@ -81,6 +80,7 @@ class Chats:
         self.images = self.workspace.images
         self.kept = KeptValues(self._store)
         self.deletions = MessageDeletions(self.workspace, self.kept)
+        self._others = OtherProcesses(self.workspace, self.deletions)
         self.reloads = self._others.reloads
 
     async def open(self) -> None:

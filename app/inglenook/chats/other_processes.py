@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from inglenook.chats.deletions import MessageDeletions
 from inglenook.chats.disk_sync import follow_disk
 from inglenook.chats.store import changes
 from inglenook.chats.store.database import HistoryError
@@ -16,8 +17,8 @@ POLL_SECONDS = 0.5
 
 
 class OtherProcesses:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, deletions: MessageDeletions) -> None:
+        self._workspace, self._deletions = workspace, deletions
         self.reloads: list[Callable[[], Awaitable[None]]] = []
         """Called when another process has saved something that belongs to no one chat."""
         self._seen = 0
@@ -74,6 +75,7 @@ class OtherProcesses:
         for conversation in opened:
             conversation.erase()
         if gone:
+            self._deletions.drop(opened)
             self._workspace.listing.remove(gone)
         for conversation in opened:
             await conversation.settle()

@@ -66,6 +66,16 @@ async def test_a_chat_that_is_deleted_elsewhere_goes_here_too(both):
     assert (ours.all.value, here.state.deleted) == ((), True)
 
 
+async def test_a_chat_that_is_deleted_elsewhere_leaves_nothing_to_undo(both):
+    ours, here, theirs, there = both
+    await ours.deletions.delete(here, here.branch[-1].id)
+    await settle(ours, theirs)
+    await theirs.delete(there.id)
+    await ours.catch_up()
+    assert ours.deletions.to_undo(ours.new()) is None
+    assert not ours.deletions.undoable.value
+
+
 async def test_a_process_that_fell_behind_the_log_reads_everything(both):
     ours, here, theirs, there = both
     theirs.rename(there.id, "Long ago")
