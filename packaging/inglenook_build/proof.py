@@ -70,7 +70,7 @@ def main() -> int:
     for way in options.way:
         if not options.only:
             shutil.rmtree(SHOTS / way, ignore_errors=True)
-        with timed(f"Proving the {way}"):
+        with timed(f"Proving the {way} install"):
             if way == "deb":
                 prove_deb(options.only, reuse=options.reuse)
             else:
