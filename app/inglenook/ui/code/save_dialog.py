@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QDir, QStandardPaths
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inglenook.atomic_write import replacing
 from inglenook.chats.markdown.code_files import named_file, usual_file
 from inglenook.transfer.export_files import file_stem
+from inglenook.ui.widgets.file_dialog import FileDialog
 from inglenook.ui.window.shell import Shell, open_folder
 from inglenook_engine.errors import InglenookError
 
@@ -42,7 +43,7 @@ def write_code(path: Path, code: str) -> None:
         ) from None
 
 
-class SaveCodeDialog(QFileDialog):
+class SaveCodeDialog(FileDialog):
     """It is not modal, so a reply can be read and stopped while it is open."""
 
     def __init__(self, shell: Shell, label: str, code: Callable[[], str], parent: QWidget) -> None:
@@ -55,13 +56,12 @@ class SaveCodeDialog(QFileDialog):
             QStandardPaths.LocateOption.LocateDirectory,
         )
         self.setWindowTitle(self.tr("Save the code"))
-        self.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        self.setAcceptMode(FileDialog.AcceptMode.AcceptSave)
         self.setDirectory(
             shell.services.window_state.recall("code_folder", str) or downloads or QDir.homePath()
         )
         self.selectFile(suggested_name(label, code()))
         self.fileSelected.connect(self._save)
-        self.finished.connect(self.deleteLater)
 
     def _save(self, name: str) -> None:
         done, show = self.tr("Saved as {}."), self.tr("Open the folder")

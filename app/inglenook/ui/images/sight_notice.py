@@ -24,7 +24,7 @@ class SightNotice(QWidget):
         self._other: str | None = None
         self._counted: tuple[object, int] = None, 0
         self.words = Label(wrap=True)
-        self.words.setObjectName("leavesComputer")
+        self.words.setObjectName("sendWarning")
         self.words.setMinimumWidth(1)
         self.words.setIndent(4)
         self.switch = Button(self.tr("Get a model that sees images"), "link")

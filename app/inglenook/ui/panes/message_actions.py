@@ -74,11 +74,7 @@ class MessageActions(QObject):
         deletion = await self._shell.services.chats.deletions.delete(conversation, message, branch)
         if not conversation.branch:
             self._shell.actions[Command.WRITE].trigger()
-        self._shell.notice.tell(
-            _told(deletion),
-            QCoreApplication.translate("MessageActions", "Undo"),
-            partial(self.undo, conversation),
-        )
+        self._shell.notice.offer_undo(_told(deletion), partial(self.undo, conversation))
 
     async def _undo(self, conversation: Conversation) -> None:
         message = await self._shell.services.chats.deletions.undo(conversation)

@@ -53,10 +53,10 @@ class MessageBox(QFrame):
         self.problem = Label(kind="error", wrap=True)
         self.warning = Label(wrap=True)
         """Says where a message goes, if it leaves this computer."""
-        self.warning.setObjectName("leavesComputer")
+        self.warning.setObjectName("sendWarning")
         self.warning.setMinimumWidth(1)
         self._blind = Label(wrap=True)
-        self._blind.setObjectName("leavesComputer")
+        self._blind.setObjectName("sendWarning")
         self._blind.setMinimumWidth(1)
         self.problem.setMinimumWidth(1)
         self.to_all = QCheckBox()

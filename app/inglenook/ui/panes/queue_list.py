@@ -218,8 +218,8 @@ class QueueList(QWidget):
 async def _remove(shell: Shell, chats: list[Conversation], message: str) -> None:
     # Holding on to the chats keeps them open for as long as Undo is on offer.
     put_back = {chat: await chat.queue.remove(message) for chat in chats}
-    words, undo = (shell.notice.tr(each) for each in ("The queued message is removed.", "Undo"))
-    shell.notice.tell(words, undo, lambda: [each() for each in put_back.values()])
+    words = shell.notice.tr("The queued message is removed.")
+    shell.notice.offer_undo(words, lambda: [each() for each in put_back.values()])
 
 
 async def _resume(chats: list[Conversation]) -> None:
