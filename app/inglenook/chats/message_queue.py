@@ -38,7 +38,7 @@ class MessageQueue:
 
     def add(self, message: QueuedMessage) -> None:
         """Send a message now if nothing is ahead of it, and otherwise when its turn comes."""
-        if self._replying or self._next():
+        if self._state.replying or self._next():
             self.due.set(self.due.value | {message.id})
             self._state.change(queued=(*self.messages, message))
             self._workspace.store.save_now()
@@ -48,7 +48,7 @@ class MessageQueue:
     def advance(self) -> None:
         """Send the first message that is due, unless it has to wait for a reply or an edit."""
         message = self._next()
-        if message and message.id not in self._editing and not self._replying:
+        if message and message.id not in self._editing and not self._state.replying:
             self._post(message)
             self._take_off(message.id)
 
@@ -93,19 +93,13 @@ class MessageQueue:
                 return
             ahead = {each.id for each in before[: before.index(removed)]}
             at = sum(each.id in ahead for each in self.messages)
-            if was_due and self._replying:
+            if was_due and self._state.replying:
                 self.due.set(self.due.value | {message})
             self._state.change(queued=(*self.messages[:at], removed, *self.messages[at:]))
             for document in documents:
                 self._files.keep(document)
 
         return put_back
-
-    @property
-    def _replying(self) -> bool:
-        return any(message.state == "writing" for message in self._state.tree.branch[-1:]) or (
-            self._state.id in self._workspace.writing.value
-        )
 
     def _next(self) -> QueuedMessage | None:
         return next((each for each in self.messages if each.id in self.due.value), None)

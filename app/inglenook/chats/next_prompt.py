@@ -76,10 +76,7 @@ class NextPrompt:
         workspace = self._workspace
         if not (workspace.settings.value.read_ahead and self._state.chat.value.settings.summarise):
             self._summaries.cancel()
-        # The branch, unlike `workspace.writing`, also shows a reply that another process writes.
-        writing = any(each.state == "writing" for each in self._state.tree.branch[-1:])
-        writing |= self._state.id in workspace.writing.value
-        if self._paused_at != self._inputs() and not writing:
+        if self._paused_at != self._inputs() and not self._state.replying:
             self._paused_at = None
             if workspace.settings.value.read_ahead:
                 self._reading.start(self._read_ahead())

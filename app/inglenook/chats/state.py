@@ -1,4 +1,4 @@
-"""An open chat's record and messages in memory. Each change is stored and announced."""
+"""An open chat's record and messages in memory. Each change is stored and published."""
 
 import asyncio
 import uuid
@@ -48,6 +48,12 @@ class ChatState:
     def model(self) -> str | None:
         """The chat's model, or else the one used last."""
         return self._workspace.model_of(self.chat.value)
+
+    @property
+    def replying(self) -> bool:
+        """Whether a reply is being written: here on any branch, or by another process."""
+        here = self.id in self._workspace.writing.value
+        return here or any(message.state == "writing" for message in self.tree.branch[-1:])
 
     def watch(
         self, on_branch: Callable[[], object], on_message: Callable[[Message], object]
@@ -186,7 +192,7 @@ class ChatState:
             self.chat.value, title="", draft="", attached=(), queued=(), edits={}, leaf=None
         )
         self.chat.set(emptied)
-        self._announce_branch()
+        self._publish_branch()
 
     def follow_disk(self, chat: Chat, tree: Tree, unstored: Sequence[Message] | None) -> None:
         """Take the record and the messages as `disk_sync` merged them with the stored ones.
@@ -212,7 +218,7 @@ class ChatState:
             for message in unstored:
                 self._store(message, changes.changed_fields(None, message))
         if not same_shape:
-            self._announce_branch()
+            self._publish_branch()
 
     async def _load(self) -> None:
         chat = self.id
@@ -220,7 +226,7 @@ class ChatState:
         self._loading = None
         if not self.deleted:
             self.tree = Tree(self._workspace.store.recovered(messages), self.chat.value.leaf)
-            self._announce_branch()
+            self._publish_branch()
 
     def _show(self, message: str | None, *new: Message, **values: Any) -> None:
         changed = self.tree.show(message)
@@ -230,7 +236,7 @@ class ChatState:
             self._store(self.tree.messages[each.id], changes.changed_fields(None, each))
         for each in changed:
             self._store(each, frozenset(["chosen"]))
-        self._announce_branch()
+        self._publish_branch()
 
     def _is_empty(self, chat: Chat) -> bool:
         """A chat that the user named or pinned is one to come back to, even with no messages."""
@@ -271,7 +277,7 @@ class ChatState:
 
         self._workspace.put(key, restore_and_write, fields)
 
-    def _announce_branch(self) -> None:
+    def _publish_branch(self) -> None:
         # Viewers now redraw every message, so the next change is news even if it repeats the last.
         self._changed_message.set(None)
         self._branch_changes.set(self._branch_changes.value + 1)

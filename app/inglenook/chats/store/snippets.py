@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from inglenook import search_terms
 from inglenook.chats import markdown
+from inglenook.chats.markdown.typed import open_fence
 
 if TYPE_CHECKING:
     from markdown_it.token import Token
@@ -17,7 +18,6 @@ BEFORE, AFTER = 40, 120
 _PARSED = 1500
 """The most characters that are parsed on each side of a match, so a long reply costs no more."""
 _MARKUP = re.compile(r"[*_`~#>|\[\\$<&=]|^\s*(?:[-+]|\d+[.)])", re.MULTILINE)
-_FENCE = re.compile(r"^[ \t]*(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 
 
 def of_text(text: str, pattern: re.Pattern[str]) -> Snippet:
@@ -31,22 +31,13 @@ def of_markdown(text: str, pattern: re.Pattern[str]) -> Snippet:
     earliest, latest = max(0, at - _PARSED), min(len(text), at + _PARSED)
     start = max(earliest, text.rfind("\n\n", earliest, max(0, at - BEFORE)))
     end = found if (found := text.find("\n\n", at + AFTER, latest)) >= 0 else latest
-    if _MARKUP.search(source := _open_fence(text, start) + text[start:end]):
+    fence = open_fence(text[:start]).strip()
+    source = f"{fence}\n{text[start:end]}" if fence else text[start:end]
+    if _MARKUP.search(source):
         plain = _plain(source)
         if (place := _find(plain, pattern)) is not None:
             return _cut(plain, place, pattern, start > 0, end < len(text))
     return _cut(text, at, pattern)
-
-
-def _open_fence(text: str, end: int) -> str:
-    """The line that opened the code block in which `end` lies, or nothing."""
-    fence = ""
-    for marks, language in _FENCE.findall(text, 0, end):
-        if not fence:
-            fence = marks
-        elif marks.startswith(fence) and not language.strip():
-            fence = ""
-    return fence and f"{fence}\n"
 
 
 def _plain(source: str) -> str:
