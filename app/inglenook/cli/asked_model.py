@@ -7,9 +7,9 @@ import click
 from msgspec.structs import replace
 from rich.status import Status
 
-from inglenook.cli.model_choice import leaves_for
 from inglenook.cli.terminal import echo
 from inglenook.folders import Folders
+from inglenook.models.destinations import Destination, rpc_destinations, warning
 from inglenook.models.drafters import DRAFTER_CRASHED, draft_models_for
 from inglenook.models.engine_host import EngineHost, live_settings_for, load_config_for
 from inglenook.models.library import Library
@@ -41,12 +41,12 @@ class AskedModel:
                 raise click.UsageError("--gpu-layers does not apply to a remote model.")
             # The change is not saved, so it lasts only for this run.
             self._settings.change(models=settings.models_with_load(model.name, **overrides))
-            echo(leaves_for(model), err=True)
+            echo(warning([Destination(model.server)]), err=True)
             return
         config = load_config_for(model, settings, folders)
         config = replace(config, options=replace(config.options, **overrides), disk_cache=None)
-        if servers := ", ".join(config.options.rpc_servers):
-            echo(f"The prompt leaves this computer, for these RPC servers: {servers}.", err=True)
+        if servers := config.options.rpc_servers:
+            echo(warning(rpc_destinations(servers)), err=True)
         drafters = await draft_models_for(model, library, settings)
         self._config = replace(config, draft_models=drafters)
         self._load(model)

@@ -23,9 +23,5 @@ async def choose_model(
         # A bare id is not enough: it may be meant for a local model that has since been removed.
         meant = (each for each in remote.all if each.id == name or "@" in name)
         if names := ", ".join(f"{each.id}@{each.server}" for each in meant):
-            raise MissingModelError(f"{error} On other computers: {names}.") from None
+            raise MissingModelError(f"{error} On servers: {names}.") from None
         raise
-
-
-def leaves_for(model: RemoteModel) -> str:
-    return f"What you send leaves this computer, for {model.server}."

@@ -47,7 +47,7 @@ def test_rpc_servers_are_named_before_the_prompt_goes(tiny, home):
         home.mkdir(exist_ok=True)
         (home / "settings.json").write_text(json.dumps({"rpc_servers": [address]}))
         _, _, err = inglenook("ask", "Hi", "--model", tiny, "--max-tokens", 1)
-    assert err.startswith(f"The prompt leaves this computer, for these RPC servers: {address}.")
+    assert err.startswith(f"What you send goes to the RPC server {address} on this computer")
 
 
 def test_json_shows_what_the_model_saw_with_piped_text_added(tiny):

@@ -27,7 +27,8 @@ async def ask(*words):
 async def test_a_named_remote_model_answers_with_the_options_given(server):
     done = await ask("Hi", "--model", f"big/model@{server.host}", "--max-tokens", "7")
     assert done.stdout == "Fine\n"
-    assert done.stderr == f"What you send leaves this computer, for {server.host}.\n"
+    goes = f"What you send goes to {server.host} on this computer, which may forward it.\n"
+    assert done.stderr == goes
     assert (server.bodies[0]["model"], server.bodies[0]["max_tokens"]) == ("big/model", 7)
 
 

@@ -159,7 +159,7 @@ async def test_a_remote_model_is_used_only_when_it_is_named(window):
         await window.settings.keep("last_model")
         named = await piped("Hi\n", "--model", name)
         assert (named.stdout, len(server.bodies)) == ("Fine\n", 1)
-        assert "leaves this computer" in named.stderr
+        assert "which may forward it" in named.stderr
 
         heard = len(server.heads)
         resumed = await piped("say:Here\n", "--continue")

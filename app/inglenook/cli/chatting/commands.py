@@ -15,6 +15,7 @@ from inglenook.cli.chatting.session import ChatSession
 from inglenook.cli.files import MOST_NAMED, why_unseen
 from inglenook.cli.model_choice import choose_model
 from inglenook.documents.records import list_left_out
+from inglenook.models.destinations import Destination, label
 from inglenook.models.library_model import LibraryModel
 from inglenook.tools.records import FILES
 from inglenook_engine.errors import InglenookError
@@ -113,7 +114,7 @@ async def _model(session: ChatSession, typed: str) -> None:
     else:
         await library.scan()
         names = [model.name for model in library.models.value if model.can_chat]
-        names += (f"{model.name}  (leaves this computer)" for model in remote.all)
+        names += (f"{m.name}  ({label([Destination(m.server)]).lower()})" for m in remote.all)
         session.screen.note("\n".join(f"  {name}" for name in names))
     session.screen.note(f"The model is {session.model.name}.")
 

@@ -13,7 +13,7 @@ from inglenook.cli.approval import ask_about
 from inglenook.cli.chatting.keyboard import Keyboard
 from inglenook.cli.chatting.reply_view import ReplyView
 from inglenook.cli.chatting.screen import Screen
-from inglenook.cli.model_choice import leaves_for
+from inglenook.models.destinations import Destination, warning
 from inglenook.models.library_model import LibraryModel
 from inglenook.models.remote import RemoteModel
 from inglenook.services import ModelServices
@@ -57,7 +57,7 @@ class ChatSession:
         """Choose the model. A local one loads while the user types."""
         self.model = model
         if isinstance(model, RemoteModel):
-            self.screen.note(leaves_for(model), "yellow")
+            self.screen.note(warning([Destination(model.server)]), "yellow")
             return
         if servers := ", ".join(self.services.settings.value.rpc_servers):
             words = f"What you send may leave this computer, for these RPC servers: {servers}."

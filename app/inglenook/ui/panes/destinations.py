@@ -1,36 +1,31 @@
-"""The other computers that a message would reach, and the words that say so."""
+"""The servers that a pane's message would reach, through its model or its tools."""
 
 from collections.abc import Iterable
 
 from PySide6.QtCore import QCoreApplication, QLocale
 
 from inglenook.chats.calls.runner import remote_host
+from inglenook.models.destinations import Destination, rpc_destinations
 from inglenook.models.engine_host import load_config_for
 from inglenook.services import Services
 
 
-def destinations(services: Services, models: Iterable[str | None]) -> list[str]:
+def destinations(services: Services, models: Iterable[str | None]) -> list[Destination]:
     """The remote servers and RPC servers that these models run on. Empty if all stay here."""
-    places: list[str] = []
+    places: list[Destination] = []
     for name in filter(None, models):
         if remote := services.models.remote.named(name):
-            places.append(remote.server)
+            places.append(Destination(remote.server))
         else:
-            rpc = QCoreApplication.translate("", "the RPC server {}")
-            places += map(rpc.format, _rpc_servers(services, name))
-    return list(dict.fromkeys(places))
-
-
-def warning(places: list[str]) -> str:
-    words = QCoreApplication.translate("", "What you send leaves this computer, for {}.")
-    return words.format(QLocale().createSeparatedList(places)) if places else ""
+            places += rpc_destinations(_rpc_servers(services, name))
+    return places
 
 
 def tools_warning(services: Services, tools: list[str], model_is_remote: bool) -> str:
     """What else leaves this computer because these tools are on."""
     sentences = []
     if tools and model_is_remote:
-        sentences.append(QCoreApplication.translate("", "So do the results of tools."))
+        sentences.append(QCoreApplication.translate("", "That includes the results of tools."))
     if hosts := list(dict.fromkeys(filter(None, (remote_host(services.tools, t) for t in tools)))):
         words = QCoreApplication.translate("", "Tool calls can leave this computer, for {}.")
         sentences.append(words.format(QLocale().createSeparatedList(hosts)))

@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy
 
+from inglenook.models.destinations import label as destination_label
 from inglenook.models.library_model import LibraryModel
 from inglenook.models.units import size_text
 from inglenook.ui.models.wording import abilities, joined
@@ -73,15 +74,14 @@ class ModelPicker(Button):
         titles = _titles(services.library.models.value)
         for model in services.library.models.value:
             if model.can_chat:
-                facts = [self.tr("Loaded") * (model.name in loaded), model.quantisation]
-                if destinations(services, [model.name]):
-                    facts.insert(0, self.tr("Leaves this computer"))
+                goes = destination_label(destinations(services, [model.name]))
+                facts = [goes, self.tr("Loaded") * (model.name in loaded), model.quantisation]
                 detail = " · ".join(filter(None, [*facts, size_text(model.size), abilities(model)]))
                 current = model.name == self._name
                 title = titles[model.name]
                 choices.append(Choice(title, partial(take, model.name), detail, current))
         for remote in services.models.remote.all:
-            detail = self.tr("Leaves this computer · {}").format(remote.server)
+            detail = joined(destination_label(destinations(services, [remote.name])), remote.server)
             current = remote.name == self._name
             choices.append(Choice(remote.id, partial(take, remote.name), detail, current))
         page = self._shell.actions[Command.MODELS]

@@ -11,12 +11,13 @@ from inglenook.chats.calls.step import Decision
 from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Activity, Message
 from inglenook.documents.records import Attachment, SourcePassage
+from inglenook.models.destinations import warning
 from inglenook.settings import Settings
 from inglenook.ui.calls.tools_button import ToolsButton
 from inglenook.ui.documents.attachment_tray import AttachmentTray
 from inglenook.ui.documents.passage_popup import show_source
 from inglenook.ui.images.display import ImageDisplay
-from inglenook.ui.panes.destinations import destinations, tools_warning, warning
+from inglenook.ui.panes.destinations import destinations, tools_warning
 from inglenook.ui.panes.find_bar import FindBar
 from inglenook.ui.panes.header import PaneHeader
 from inglenook.ui.panes.message_actions import MessageActions
@@ -93,7 +94,7 @@ class Pane(QWidget):
         self.preparer.stop()
 
     def show_destinations(self, _: object = None) -> None:
-        """Name every other computer that Send would reach, through this pane's model or others."""
+        """Name every server that Send would reach, through this pane's model or others."""
         chats, services = (self.conversation, *self._recipients()), self._shell.services
         places = destinations(services, [each.model for each in chats])
         tools = [name for each in chats for name in each.chat.value.settings.tools]

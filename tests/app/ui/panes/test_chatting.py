@@ -101,7 +101,7 @@ async def test_privacy_is_not_promised_while_rpc_servers_share_the_work(launch):
         user.services.settings.change(rpc_servers=("127.0.0.1:50052",))
         shown = " ".join(user.reads())
         assert "Nothing you write leaves" not in shown
-        assert "leaves this computer, for the RPC server 127.0.0.1:50052." in shown
+        assert "goes to the RPC server 127.0.0.1:50052 on this computer" in shown
 
 
 async def test_the_last_message_is_edited_from_the_keyboard(launch):

@@ -25,7 +25,7 @@ async def test_send_to_all_names_the_other_panes_server_in_a_local_pane(launch):
     async with launch() as user, standing_in() as standin:
         remote = Remote(address=standin.address, models=("big/model",))
         user.services.settings.change(remotes=(remote,))
-        local, leaves = user.pane, f"leaves this computer, for {standin.host}."
+        local, leaves = user.pane, f"goes to {standin.host} on this computer"
         await user.ask("Hi")
         user.press("Ctrl+\\")
         far = user.pane
@@ -47,9 +47,9 @@ async def test_rpc_servers_are_named_in_a_chat_under_way_unless_its_model_stays_
     async with launch() as user, standing_in() as standin:
         await user.ask("Hi")
         user.services.settings.change(rpc_servers=(standin.host,))
-        assert f"for the RPC server {standin.host}." in says(user, user.pane)
+        assert f"to the RPC server {standin.host} " in says(user, user.pane)
         user.services.settings.change(models={"first": ModelSettings(load=LoadOptions(devices=()))})
-        assert "leaves" not in says(user, user.pane)
+        assert "RPC server" not in says(user, user.pane)
 
 
 async def test_after_escape_the_pane_does_not_read_the_cancelled_prompt_ahead(launch, machine):

@@ -70,10 +70,11 @@ async def test_a_remote_model_is_added_marked_used_and_removed(launch):
 
         user.press("Esc")
         user.pane.header.picker.click()
-        assert f"Leaves this computer · {standin.host}" in [c.detail for c in user.popup.showing]
+        assert f"Goes to another program · {standin.host}" in [c.detail for c in user.popup.showing]
         await user.pick("big/model")
         assert f"Remote · {standin.host}" in user.reads(user.pane.header)
-        assert f"What you send leaves this computer, for {standin.host}." in user.reads()
+        goes = f"What you send goes to {standin.host} on this computer, which may forward it."
+        assert goes in user.reads()
         assert not any("Nothing you write leaves" in text for text in user.reads())
         await user.ask("Hi")
         assert (user.texts, len(standin.bodies)) == (["Hi", "Fine"], 1)
