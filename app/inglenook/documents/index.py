@@ -17,6 +17,7 @@ from typing import TypeVar
 from inglenook.documents import ranking
 from inglenook.documents.passages import TextRange, spans
 from inglenook.documents.records import Document
+from inglenook.full_disk import no_room
 from inglenook_engine.errors import InglenookError
 
 T = TypeVar("T")
@@ -118,7 +119,8 @@ class PassageIndex:
                 return self._in_transaction(work)
         except (sqlite3.Error, OSError) as error:
             raise InglenookError(
-                f"The index {self._path} cannot be used: {error}. "
+                no_room(error, self._path)
+                or f"The index {self._path} cannot be used: {error}. "
                 "Check that its disk has room, then try again."
             ) from error
 

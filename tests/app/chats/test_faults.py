@@ -185,7 +185,7 @@ async def test_chats_open_on_a_full_disk_and_are_saved_once_there_is_room(machin
         exported = await services.chats.archive("chat")
     try:
         assert (texts(conversation), saved, len(exported.messages)) == (["old"], False, 1)
-        assert "room" in problem
+        assert "may be full" in problem
         assert await services.chats.save()
         assert on_disk("chat").chat.draft == "typed meanwhile"
     finally:

@@ -1,7 +1,6 @@
 """Opening the database: its format, its migrations, and its errors in plain words."""
 
 import os
-import shutil
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -15,12 +14,11 @@ from filelock import FileLock
 from inglenook.chats.store.schema import MIGRATIONS
 from inglenook.faults import report_fault
 from inglenook.folders import Folders
+from inglenook.full_disk import no_room
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.text.tokens import well_formed
 
 APPLICATION_ID = int.from_bytes(b"Ingl")
-_SHARED_MEMORY = 2**15
-"""The size of the file that SQLite must write before it can even read, in WAL mode."""
 
 # Every string that is bound to a query passes through this, since SQLite refuses lone surrogates.
 sqlite3.register_adapter(str, well_formed)
@@ -127,8 +125,8 @@ def explained(path: Path) -> Iterator[None]:
 
 def _explain(error: Exception, path: Path) -> HistoryError:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_FULL or (code == sqlite3.SQLITE_IOERR and _is_full(path.parent)):
-        return UnwritableHistoryError(f"The disk that holds {path} is full. Free some space on it.")
+    if words := no_room(error, path):
+        return UnwritableHistoryError(words)
     if code == sqlite3.SQLITE_BUSY:
         return LockedHistoryError(f"Another program has locked {path}. Close that program.")
     if code == sqlite3.SQLITE_CONSTRAINT:
@@ -143,13 +141,6 @@ def _explain(error: Exception, path: Path) -> HistoryError:
         f"The chat history {path} cannot be used: {error}. "
         "Check that the disk has room and that you may write to the folder."
     )
-
-
-def _is_full(folder: Path) -> bool:
-    try:
-        return shutil.disk_usage(folder).free < _SHARED_MEMORY
-    except OSError:
-        return False
 
 
 def _report_emptied(path: Path) -> None:
