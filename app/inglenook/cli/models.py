@@ -14,6 +14,7 @@ from inglenook.cli.terminal import echo, plain_console
 from inglenook.folders import Folders
 from inglenook.models import companions
 from inglenook.models.fits import Fit, fits_of
+from inglenook.models.headers import KIND_WORDS
 from inglenook.models.hub import specs
 from inglenook.models.library import STARTER, Library
 from inglenook.models.library_model import LibraryModel
@@ -116,7 +117,7 @@ def add(path: str) -> None:
     async def work(services: ModelServices) -> None:
         added = await services.library.add(path)
         for model in added:
-            remark = model.problem or ("" if model.kind == "chat" else "not a chat model")
+            remark = model.problem or ("" if model.kind == "chat" else KIND_WORDS[model.kind])
             echo(f"{model.name} ({remark})" if remark else model.name)
         if not added:
             echo(f"{path} has no GGUF files yet. Any put there will be listed.", err=True)

@@ -124,7 +124,8 @@ def _way(coverage: Coverage) -> str:
             return "Read only some pages" if seen else "Read no page"
         if _scanned(coverage) or any(share.file.unread for share in shares):
             return "Read the text of " + ("the file" if len(shares) == 1 else _files(len(shares)))
-        return "Read the whole file" if len(shares) == 1 else f"Read all {_files(len(shares))}"
+        few = {1: "Read the whole file", 2: "Read both files"}
+        return few.get(len(shares), f"Read all {_files(len(shares))}")
     if coverage.way == "parts":
         parts = "1 part" if coverage.parts == 1 else f"{coverage.parts:,} parts"
         return f"Read in {parts}, and answered from notes"

@@ -64,7 +64,7 @@ def test_the_table_keeps_names_whole_and_explains_bad_files(run, tmp_path):
     put(tmp_path / f"mine/{name}.gguf", CONTENT)
     put(tmp_path / "mine/cut.gguf", CONTENT[:-99])
     put(tmp_path / "mine/mmproj.gguf", gguf_bytes("clip"))
-    assert "mmproj (not a chat model)" in run("add", str(tmp_path / "mine"))
+    assert "mmproj (a projector, " in run("add", str(tmp_path / "mine"))
     table = " ".join(run("list").split())
     assert f"{name} 200 kB Q4_K_M 4k fits in memory Your files" in table
     assert "cut.gguf is truncated" in table

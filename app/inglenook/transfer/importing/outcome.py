@@ -38,7 +38,8 @@ def count(chats: int) -> str:
 
 def import_summary(outcome: Outcome) -> str:
     updated = f"{outcome.updated:,} updated, " if outcome.updated else ""
-    parts = f" Parts marked “not imported”: {outcome.placeholders:,}." * bool(outcome.placeholders)
+    parts = f" Images, files or other parts marked “not imported”: {outcome.placeholders:,}."
+    parts *= bool(outcome.placeholders)
     projects = f" Projects added: {outcome.projects:,}." * bool(outcome.projects)
     return (
         f"{count(outcome.imported)} imported, {updated}"

@@ -111,5 +111,5 @@ def test_an_unknown_part_keeps_the_words_that_it_has(tmp_path):
 
 def test_the_report_counts_the_placeholders_of_what_it_stored(tmp_path):
     export = write(tmp_path / "a.json", [claude(NEW, {"type": "image"})])
-    assert import_summary(bring_in(export)).endswith("0 skipped. Parts marked “not imported”: 2.")
+    assert import_summary(bring_in(export)).endswith("parts marked “not imported”: 2.")
     assert import_summary(bring_in(export)).endswith("1 already there, 0 skipped.")

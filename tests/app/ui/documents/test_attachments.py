@@ -68,7 +68,7 @@ async def test_a_chosen_folder_is_one_chip_and_its_text_stays_text(launch, tmp_p
         await user.chat.files.finished()
         assert chips(user) == ["notes · 2 files · ~6 tokens"]
         await user.chat.send("Compare them")
-        await sees(user, "Read all 2 files")
+        await sees(user, "Read both files")
         user.click("notes/b.md")
         await until(lambda: user.popup)
         assert user.popup.text.toPlainText() == "<b>b.md</b>"
@@ -105,7 +105,7 @@ async def test_a_folder_says_what_stays_out_and_its_files_can_be_unticked(launch
         user.press("Space")
         popup.close()
         await user.chat.send("Compare them")
-        await sees(user, "Read all 2 files")
+        await sees(user, "Read both files")
         assert {file.name for file in user.chat.branch[0].attachments} == {"app/a.md", "app/c.md"}
         assert not user.pane.tray.isVisible()
 
