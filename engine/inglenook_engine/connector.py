@@ -241,6 +241,9 @@ class Connector:
                 worker.reads_commands = False
                 for ticket in [t for t, each in worker.generations.items() if each._cancelled]:
                     self._deliver(worker, ticket, Finished("cancelled"))
+            case LoadProgress(fraction) if worker.info and not worker.stopping:
+                reloading = ModelState("ready", 1.0, worker.info, reload_progress=fraction)
+                self.status.model.set(reloading)
             case LoadProgress(fraction) if not worker.stopping:
                 self.status.model.set(ModelState("loading", fraction))
             case ModelLoaded(info) if not worker.stopping:

@@ -62,6 +62,8 @@ class ModelState(Struct, frozen=True):
     progress: float = 0.0
     info: ModelInfo | None = None
     failure: Failure | None = None
+    reload_progress: float | None = None
+    """Set while a ready model loads its weights again, to make room for a larger context."""
 
 
 class QueueDepth(Struct, frozen=True):

@@ -165,8 +165,10 @@ def test_layers_leave_the_gpu_to_make_room_and_the_user_is_told(tight_gpu):
         engine.add(long, prefill_only=True)
         engine.finish()
         assert engine.engine.info is info, "reading ahead moved layers"
+        engine.load_progress.clear()
         tickets = start_writing(engine, running), engine.add(long)
         engine.finish()
+        assert engine.load_progress[0] < engine.load_progress[-1] == 1
         info = engine.engine.info
         assert 0 < info.gpu_layers < 7
         assert f"2,048 tokens, {7 - info.gpu_layers} of 7 layers moved off the GPU" in info.notes[0]

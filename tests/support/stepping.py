@@ -11,7 +11,8 @@ from inglenook_engine.protocol import Submit
 
 class Stepper:
     def __init__(self, loader, disk_cache=None, **settings):
-        self.model = loader(lambda _: True)
+        self.load_progress = []
+        self.model = loader(lambda fraction: self.load_progress.append(fraction) or True)
         self.engine = Engine(self.model, disk_cache)
         self.engine.configure(LiveSettings(**settings))
         self.events = defaultdict(list)

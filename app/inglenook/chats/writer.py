@@ -46,7 +46,7 @@ from inglenook_engine.events import (
     Text,
 )
 from inglenook_engine.options import ModelInfo
-from inglenook_engine.status import Watched
+from inglenook_engine.status import ModelState, Watched
 
 if TYPE_CHECKING:
     from inglenook.chats.summaries import Summaries
@@ -206,10 +206,12 @@ class ReplyWriter:
             if self._gather and info.gpu_layers < info.layers and on_every_core:
                 generation.gather_seconds = GATHER_SECONDS
             self._generation = generation
+            stop_watching = connector.status.model.listen(self._show_reloading)
             try:
                 async for event in generation:
                     self._take(event)
             finally:
+                stop_watching()
                 self._generation = None
             assert isinstance(generation.final, Finished)
             return generation.final.reason
@@ -272,6 +274,13 @@ class ReplyWriter:
     def _show_loading(self, progress: float) -> None:
         if not self._loaded:
             self._show(Activity("loading", progress))
+
+    def _show_reloading(self, model: ModelState) -> None:
+        now = self.activity.value
+        if model.reload_progress is not None:
+            self._show(Activity("loading", model.reload_progress))
+        elif now and now.phase == "loading" and now.progress is not None:
+            self._show(Activity("queued"))
 
     def _show(self, activity: Activity) -> None:
         if self._running:

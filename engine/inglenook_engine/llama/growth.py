@@ -23,9 +23,14 @@ class Growth:
         survey: Callable[[], Iterable[Device]],
         devices: list[Device],
         notes: tuple[str, ...],
+        progress: Callable[[float], object],
         ran_out: bool,
     ) -> None:
-        """`devices` are as they were before the load. `ran_out` says that it had to take less."""
+        """`devices` are as they were before the load. `ran_out` says that it had to take less.
+
+        `progress` is called whenever a growth loads the weights again.
+        """
+        self._progress = progress
         self._allocation, self._survey, self._notes = allocation, survey, notes
         self._first = allocation.plan
         self._room = self._first.room if ran_out else None
@@ -95,8 +100,13 @@ class Growth:
 
     def _try(self, plan: Plan) -> bool:
         with suppress(OutOfMemoryError, ModelFileError):
-            return self._allocation.place(plan)
+            return self._allocation.place(plan, self._report)
         return False
+
+    def _report(self, fraction: float) -> bool:
+        """Never cancel, since that would leave the running requests with no model."""
+        self._progress(fraction)
+        return True
 
     def _measure(self) -> None:
         self._devices = [

@@ -63,7 +63,7 @@ def load(
         if vision := LlamaVision(allocation, projector) if projector else None:
             owned.callback(vision.close)
         survey = partial(_survey, options, vision)
-        growth = Growth(allocation, survey, devices, notes, ran_out=used is not first)
+        growth = Growth(allocation, survey, devices, notes, progress, ran_out=used is not first)
         template = options.chat_template or header.chat_template
         return LlamaModel(allocation, growth, vocabulary, template, vision, owned)
 

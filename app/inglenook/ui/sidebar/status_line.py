@@ -81,6 +81,8 @@ class StatusLine(QWidget):
         info = model.state.info
         if not info:
             return self.tr("Loading the model · {:.0%}").format(model.state.progress)
+        if (progress := model.state.reload_progress) is not None:
+            return self.tr("Growing the context · {:.0%}").format(progress)
         if info.gpu_layers:
             places = {"RPC" if d.name.startswith("RPC") else self.tr("GPU") for d in info.devices}
             where = " + ".join(sorted(places) + [self.tr("CPU")] * (info.gpu_layers < info.layers))
