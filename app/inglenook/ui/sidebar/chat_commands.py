@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QPoint, Signal
 from PySide6.QtWidgets import QMenu
 
+from inglenook.chats.conversation import Conversation
 from inglenook.chats.records import Chat, ChatSummary, SearchHit
 from inglenook.ui.panes.panes import MOST_PANES, Panes
 from inglenook.ui.sidebar.filing_commands import FilingCommands, Targets
@@ -20,7 +21,7 @@ class ChatCommands(QObject):
     def __init__(self, shell: Shell, sidebar: Sidebar, panes: Panes) -> None:
         super().__init__(sidebar)
         self._shell, self._chats = shell, shell.services.chats
-        self._list, self._panes = sidebar.chats, panes
+        self._list, self._search, self._panes = sidebar.chats, sidebar.search, panes
         self._opening = shell.latest_task(self)
         self._heading_for: str | None = None
         self._list.opened.connect(self.open)
@@ -47,6 +48,7 @@ class ChatCommands(QObject):
     def new(self, model: str | None = None, project: str | None = None) -> None:
         self._opening.cancel()
         self._list.unpick()
+        self._search.clear()  # Its results would hide the list in which the new chat appears.
         for pane in self._panes.addressed:
             old, chat = pane.conversation, pane.conversation.chat.value
             in_use = old.branch or chat.has_unsent or old.files.extracting.value
@@ -61,6 +63,15 @@ class ChatCommands(QObject):
     def open(self, chat: str) -> None:
         self._heading_for = chat
         self._opening.start(self._open(chat))
+
+    def go_to_waiting_call(self) -> None:
+        """Focus a call that waits for approval: the open chat's, or else another chat's."""
+        asking, here = self._chats.asking.value, self._panes.active.conversation.id
+        if here in asking:
+            self._show_call(self._panes.active.conversation)
+        elif chat := next(iter(asking), None):
+            self._heading_for = chat
+            self._opening.start(self._open_at_call(chat))
 
     def step(self, step: int) -> None:
         panes = self._panes
@@ -111,6 +122,14 @@ class ChatCommands(QObject):
     async def _open(self, chat: str) -> None:
         self._panes.open(await self._chats.open_chat(chat))
         self.opened.emit()
+
+    async def _open_at_call(self, chat: str) -> None:
+        self._show_call(await self._chats.open_chat(chat))
+
+    def _show_call(self, conversation: Conversation) -> None:
+        pane = self._panes.open(conversation)
+        self.opened.emit()
+        pane.transcript.focus_waiting_call()
 
     async def _open_beside(self, chat: str) -> None:
         self._panes.split(await self._chats.open_chat(chat))

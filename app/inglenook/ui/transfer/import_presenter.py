@@ -5,7 +5,7 @@ from PySide6.QtGui import QGuiApplication
 
 from inglenook.ui.sidebar.sidebar import Sidebar
 from inglenook.ui.transfer.import_card import ImportCard
-from inglenook.ui.transfer.import_queue import ImportQueue
+from inglenook.ui.transfer.import_queue import ImportQueue, ImportStatus
 from inglenook.ui.window.actions import Command
 from inglenook.ui.window.pages import Pages
 from inglenook.ui.window.shell import Shell, follow
@@ -16,6 +16,8 @@ class ImportPresenter(QObject):
         super().__init__(pages)
         self._shell, self._importer, self._pages = shell, importer, pages
         self._told: str | None = None
+        self._read: ImportStatus | None = None
+        """A result that the Import page has shown, which need not follow the user elsewhere."""
         self.card = ImportCard(importer, shell.theme)
         sidebar.add_card(self.card)
         self.card.reasons_wanted.connect(self._open_page)
@@ -39,7 +41,9 @@ class ImportPresenter(QObject):
 
     def _show(self, _: object) -> None:
         status, on_page = self._importer.status.value, self._pages.current is Command.IMPORT
-        self.card.setVisible(status is not None and not on_page)
+        if on_page and status and status.phase in ("done", "failed"):
+            self._read = status
+        self.card.setVisible(status is not None and not on_page and status is not self._read)
         told, self._told = self._told, status.title if status else None
         if not status or status.title == told or on_page or self.card.isVisible():
             return

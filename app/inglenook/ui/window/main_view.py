@@ -1,5 +1,6 @@
 """The window's content: lays out the sidebar, pages and panels, and connects their signals."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
@@ -7,6 +8,7 @@ from PySide6.QtGui import (
     QAccessible,
     QDragEnterEvent,
     QDropEvent,
+    QGuiApplication,
     QKeyEvent,
     QKeySequence,
     QResizeEvent,
@@ -57,6 +59,7 @@ class MainView(QWidget):
         critical_tasks, tasks = Tasks(notice.report), Tasks(notice.report)
         shell = self.shell = Shell(services, theme, Actions(self), notice, critical_tasks, tasks)
         follow(self, services.settings, self._apply_theme)
+        self._scanning = shell.latest_task(self)
         self.side = SideColumn(shell)
         self.panes = Panes(shell)
         self.importer = ImportQueue(shell, self)
@@ -101,6 +104,8 @@ class MainView(QWidget):
         self.importer.start()
         follow(self, self.shell.services.server.state, self._show_server_problem)
         self.shell.services.server.start()
+        if isinstance(app := QGuiApplication.instance(), QGuiApplication):
+            app.applicationStateChanged.connect(self._find_new_models)
 
     def start_chat_with(self, model: str) -> None:
         self.shell.tasks.start(self._start_chat_with(model))
@@ -151,6 +156,16 @@ class MainView(QWidget):
         except InglenookError as error:
             self.shell.notice.report(error)
 
+    def _find_new_models(self, state: Qt.ApplicationState) -> None:
+        """While the user was away, a terminal or another app may have downloaded a model."""
+
+        async def scan() -> None:
+            with suppress(InglenookError):  # The Models page reports it, when it is opened.
+                await self.shell.services.library.scan()
+
+        if state == Qt.ApplicationState.ApplicationActive and not self._scanning.running:
+            self._scanning.start(scan())
+
     def _close(self) -> None:
         self._storage.confirm_quit(self.closing.emit)
 
@@ -198,7 +213,9 @@ class MainView(QWidget):
 
     def _show_location(self) -> None:
         page, conversation = self.pages.current, self.panes.active.conversation
-        name = page.title if page else conversation.chat.value.title or self.tr("New chat")
+        name = conversation.chat.value.title or self.tr("New chat")
+        if page:
+            name = page.title.removesuffix("…")
         if project := self.shell.services.projects.get(self.pages.project):
             name = project.name
         # Qt treats "[*]" in a title as its placeholder for unsaved changes. Doubling escapes it.

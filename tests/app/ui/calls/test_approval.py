@@ -115,3 +115,15 @@ async def test_defaults_reach_new_chats_and_a_remote_server_is_marked_before_sen
         await user.services.tools.servers.put("far", ServerConfig(url="https://far.invalid/mcp"))
         user.chat.state.set_settings(ChatSettings(tools=("far",)))
         assert "Tool calls can leave this computer, for far.invalid." in user.reads()
+
+
+async def test_the_shortcut_goes_to_a_call_that_waits_in_another_chat(launch):
+    async with launch() as user:
+        await user.services.tools.servers.put("clock", TIME)
+        user.chat.state.set_settings(ChatSettings(tools=("clock",)))
+        await user.send('call:clock__get_current_time {"timezone": "Asia/Tokyo"}')
+        await until(lambda: card(user))
+        asking = user.chat
+        user.press("Ctrl+N", "Ctrl+,", "Ctrl+J")
+        await until(lambda: user.chat is asking)
+        assert user.focus.text() == "Allow once"

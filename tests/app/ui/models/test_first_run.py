@@ -10,7 +10,8 @@ from inglenook.services import open_services
 from inglenook.ui.first_run import guide
 from inglenook.ui.window.actions import Command
 from inglenook_engine.options import Device
-from tests.support.model_files import gguf_bytes, put
+from tests.support.image_files import plain
+from tests.support.model_files import gguf_bytes, projector_bytes, put, seeing_model_bytes
 from tests.support.remote_standin import standing_in, status
 from tests.support.waiting import until
 
@@ -212,3 +213,20 @@ async def test_send_waits_for_words_and_says_that_the_model_is_on_its_way(launch
         user.pane.box.button.click()
         assert "still downloading" in user.pane.box.problem.text()
         hub.released.set()
+
+
+async def test_the_first_download_leaves_the_projector_until_an_image_is_attached(
+    launch, hub, tmp_path
+):
+    files = {"gemma-Q4_0.gguf": seeing_model_bytes(), "mmproj-gemma-Q8_0.gguf": projector_bytes()}
+    hub.repos[BEST_REPO] = files
+    async with launch() as user:
+        await until(lambda: "Download" in ways(user))
+        user.click("Download")
+        await until(lambda: user.chat.model == "gemma-Q4_0")
+        assert not user.services.library.named("gemma-Q4_0").sees_images
+        await user.drop(put(tmp_path / "screenshot.png", plain()))
+        await until(lambda: any("cannot see images" in text for text in user.reads()))
+        user.click("Download the model’s projector")
+        await until(lambda: user.services.library.named("gemma-Q4_0").sees_images)
+        assert not any("cannot see images" in text for text in user.reads())

@@ -104,3 +104,16 @@ async def test_an_imported_reply_says_why_it_has_no_prompt(launch, tmp_path):
         await user.open("Trip")
         user.press("Ctrl+I")
         await sees(user, "No model here wrote this reply, so its prompt is not known.")
+
+
+async def test_a_result_that_was_read_on_the_page_does_not_follow_the_user(launch, tmp_path):
+    export = zipped(tmp_path / "a.zip", {"conversations.json": [chatgpt("Trip", "Where?", "Here")]})
+    async with launch() as user:
+        await user.command("Import chats")
+        assert user.window.frame.windowTitle() == "Import chats – Inglenook"
+        await user.drop(export)
+        await sees(user, "Import done")
+        await user.open("Trip")
+        assert not any("Import done" in text for text in user.reads())
+        await user.command("Import chats")
+        await sees(user, "Import done")
