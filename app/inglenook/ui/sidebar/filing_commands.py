@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMenu
 
 from inglenook.chats.records import Chat, ChatSummary
 from inglenook.ui.sidebar.sidebar import Sidebar
-from inglenook.ui.widgets.chooser import Choice, Chooser
+from inglenook.ui.widgets.chooser import Choice, Chooser, top_centre
 from inglenook.ui.widgets.line_prompt import LinePrompt
 from inglenook.ui.window.actions import pop_up
 from inglenook.ui.window.shell import Shell
@@ -126,7 +126,7 @@ class FilingCommands(QObject):
         row = view.visualRect(view.chats.index_of(chat))
         if view.isVisible() and view.viewport().rect().intersects(row):
             return view.corner(chat)
-        return window.mapToGlobal(QPoint((window.width() - CHOOSER_WIDTH) // 2, 56))
+        return top_centre(window, CHOOSER_WIDTH)
 
     def _counted(self, count: int) -> str:
         return self.tr("the chat") if count == 1 else self.tr("{:,} chats").format(count)

@@ -27,6 +27,11 @@ class Choice(Struct, frozen=True):
     """Whether the choice stays in the list even if it does not match the typed filter."""
 
 
+def top_centre(window: QWidget, width: int) -> QPoint:
+    """The corner at which a chooser of this width opens centred, near the window's top."""
+    return window.mapToGlobal(QPoint(max(0, window.width() - for_text_size(width)) // 2, 56))
+
+
 class Chooser(Popup):
     def __init__(self, prompt: str, choices: Sequence[Choice], theme: Theme, parent: QWidget):
         super().__init__(parent)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, QPoint
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu, QMenuBar
 
 from inglenook.ui.code.commands import CodeCommands
@@ -182,16 +182,15 @@ class CommandHandlers(QObject):
         chats = self._side.sidebar.chats
         pointed = chats.picked or (chats.hasFocus() and chats.chats.chat_at(chats.currentIndex()))
         writing = self._shell.services.chats.writing.value
+        has_target = listed or pointed or self._projects.pointed
         usable = {
             **dict.fromkeys(NEED_PROJECT, self._project()),
             Command.ARCHIVE: listed or pointed,
             Command.UNDO_FILING: self._projects.chats.filing.last_undo.value,
             **dict.fromkeys(NEED_MESSAGES, conversation.branch),
             **{each: True for each, kind in EXPORTS.items() if kind != "pdf" and chats.picked},
-            **dict.fromkeys(
-                (Command.RENAME, Command.PIN, Command.DELETE),
-                listed or pointed or self._projects.pointed,
-            ),
+            **dict.fromkeys((Command.PIN, Command.DELETE), has_target),
+            Command.RENAME: has_target or self._pages.project,
             Command.FIND: conversation.branch or self._pages.current is Command.SETTINGS,
             Command.STOP: any(pane.conversation.id in writing for pane in self._panes.addressed),
             Command.ANSWER_CALL: self._shell.services.chats.asking.value,
@@ -252,7 +251,7 @@ class CommandHandlers(QObject):
 
     def _open_palette(self) -> None:
         from inglenook.ui.transcript.palette_choices import with_message_actions
-        from inglenook.ui.widgets.chooser import Choice, Chooser
+        from inglenook.ui.widgets.chooser import Choice, Chooser, top_centre
 
         choices = [
             Choice(command.title, action.trigger, command.shortcut)
@@ -262,5 +261,4 @@ class CommandHandlers(QObject):
         choices = with_message_actions(choices, self._panes.active.transcript)
         window = self._pages.window()
         palette = Chooser(self.tr("Type a command"), choices, self._shell.theme, window)
-        corner = QPoint((window.width() - PALETTE_WIDTH) // 2, 56)
-        palette.open(window.mapToGlobal(corner), PALETTE_WIDTH)
+        palette.open(top_centre(window, PALETTE_WIDTH), PALETTE_WIDTH)

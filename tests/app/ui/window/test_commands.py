@@ -26,6 +26,29 @@ def test_no_two_commands_share_a_shortcut():
     assert len(keys) == len(set(keys))
 
 
+async def test_the_palette_opens_in_the_middle_of_the_window_at_large_text(launch):
+    async with launch() as user:
+        frame = user.window.frame
+        user.window.shell.change_settings(text_size=150)
+        frame.setGeometry(0, 0, 780, 600)
+        await until(lambda: user.window.width() == 780)
+        user.press("Ctrl+Shift+P")
+        assert user.popup.width() > 480
+        # The offscreen platform shifts the window and the pop-up by a 2-pixel frame each.
+        assert abs(user.popup.geometry().center().x() - frame.geometry().center().x()) <= 5
+        user.press("Esc")
+
+
+async def test_a_project_can_be_renamed_from_its_page_while_the_chat_is_empty(launch):
+    async with launch() as user:
+        project = user.services.projects.create("Thesis").id
+        user.window.pages.show_project(project)
+        user.press("F2")
+        assert user.popup
+        await user.pick("Book")
+        assert user.services.projects.get(project).name == "Book"
+
+
 async def test_the_menus_hold_every_command_and_the_palette_those_that_apply(launch):
     async with launch() as user:
         user.press("F10")
