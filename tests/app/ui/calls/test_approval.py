@@ -35,6 +35,28 @@ async def choose(user, words):
     await until(user.window.isActiveWindow)
 
 
+async def test_the_menu_stays_open_while_tools_are_ticked(launch):
+    async with launch() as user:
+        user.press("Ctrl+T")
+        menu = user.popup
+        python, files, _, required, default, *_ = menu.actions()
+        assert not required.isEnabled()
+        for item in (python, required, default):
+            place = menu.actionGeometry(item).center()
+            QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=place)
+        assert user.services.settings.value.default_tools == ("python",)
+        assert default.isChecked()
+        menu.setActiveAction(files)
+        user.press("Space")
+        assert menu.isVisible()
+        assert user.chat.chat.value.settings == ChatSettings(
+            tools=("python", "files"), require_call=True
+        )
+        assert not default.isChecked()
+        user.press("Escape")
+        await until(lambda: not isValid(menu))
+
+
 async def test_the_time_is_asked_after_an_approval_and_a_sum_is_worked_out_unasked(launch):
     async with launch() as user:
         await user.services.tools.servers.put("clock", TIME)
