@@ -1,36 +1,23 @@
 """The view of one message: a view for each step, with notices and a footer around them."""
 
-from functools import partial
-from itertools import groupby
-from operator import attrgetter
-
 from msgspec.structs import replace
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt, QUrl, Signal
-from PySide6.QtGui import (
-    QContextMenuEvent,
-    QDesktopServices,
-    QEnterEvent,
-    QGuiApplication,
-    QKeyEvent,
-    QPainter,
-    QPaintEvent,
-    QPen,
-)
+from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
+from PySide6.QtGui import QContextMenuEvent, QEnterEvent, QKeyEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QMenu, QWidget
 
 from inglenook.chats.calls.step import CallStep
-from inglenook.chats.markdown import is_safe_link
 from inglenook.chats.records import ReasoningStep, Step, TextStep
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.calls.step_view import CallView
 from inglenook.ui.images.message_parts import AttachedImages, ReplyImages
 from inglenook.ui.style.theme import Theme
-from inglenook.ui.transcript.actions import MESSAGE_ACTIONS, MessageAction, action_for
+from inglenook.ui.transcript.actions import MessageAction, action_for
 from inglenook.ui.transcript.clipboard import copy_message
 from inglenook.ui.transcript.cut_notice import CutNotice, NoSummaryNotice
 from inglenook.ui.transcript.find import StepMatch
 from inglenook.ui.transcript.footer import MessageFooter
 from inglenook.ui.transcript.message_editor import MessageEditor
+from inglenook.ui.transcript.message_menu import MessageMenu, link_at
 from inglenook.ui.transcript.message_text import MessageText
 from inglenook.ui.transcript.notices import (
     CutShortNotice,
@@ -314,19 +301,9 @@ class MessageView(QWidget):
         self.requested.emit(action, self.display.message.id)
 
     def _open_menu(self) -> None:
-        pop_up(self._filled(QMenu(self), ("menu",)), self._footer.menu_button)
-
-    def _filled(self, menu: QMenu, places: tuple[str, ...]) -> QMenu:
-        """Add the message's actions that have one of these places."""
-        offered = (e for e in MESSAGE_ACTIONS if e.place in places and e.is_offered(self.display))
-        for _, group in groupby(offered, attrgetter("group")):
-            menu.addSeparator()
-            for action in group:
-                words = f"{action.title}\t{action.shortcut}".rstrip()
-                item = menu.addAction(self._theme.icon(action.icon), words)
-                item.triggered.connect(lambda _=False, action=action: self.act(action))
-                item.setEnabled(action.is_usable(self.display))
-        return menu
+        menu = MessageMenu(self._theme, self)
+        menu.add_message_items(self.display, ("menu",), self.act)
+        pop_up(menu, self._footer.menu_button)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         action = action_for(event, self.display) if self._editor is None else None
@@ -343,27 +320,12 @@ class MessageView(QWidget):
         return bool(self.property("ring")) and not selected
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        menu = QMenu(self)
-        if link := self._link_at(event):
-            open_link = partial(QDesktopServices.openUrl, QUrl(link))
-            menu.addAction(self._theme.icon("arrow-square-out"), self.tr("Open link"), open_link)
-            copy_link = partial(QGuiApplication.clipboard().setText, link)
-            menu.addAction(self._theme.icon("link"), self.tr("Copy link"), copy_link)
-            menu.addSeparator()
+        menu = MessageMenu(self._theme, self)
+        if link := link_at(event, self.texts):
+            menu.add_link_items(link)
         self.menu_opening.emit(menu)
-        pop_up(self._filled(menu, ("button", "fixed button", "menu")), event.globalPos())
-
-    def _link_at(self, event: QContextMenuEvent) -> str:
-        """The link under the pointer or, for the Menu key, the one that Tab has reached."""
-        for text in self.texts:
-            point = text.mapFromGlobal(event.globalPos())
-            if event.reason() == QContextMenuEvent.Reason.Keyboard:
-                address = text.textCursor().charFormat().anchorHref()
-                if text.hasFocus() and is_safe_link(address):
-                    return address
-            elif text.isVisible() and text.rect().contains(point):
-                return text.anchorAt(point)
-        return ""
+        menu.add_message_items(self.display, ("button", "fixed button", "menu"), self.act)
+        pop_up(menu, event.globalPos())
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self._hovered = True
