@@ -29,8 +29,12 @@ def is_starter(model: LibraryModel) -> bool:
 
 class Library(LibraryIndex):
     @property
-    def has_only_starter(self) -> bool:
-        return {is_starter(model) for model in self.models.value if model.can_chat} == {True}
+    def starter_is_best(self) -> bool:
+        """Whether the starter is here, and any other model that chats is a toy too."""
+        models = [model for model in self.models.value if model.can_chat]
+        return any(map(is_starter, models)) and all(
+            is_starter(model) or model.size < _TOY_SIZE for model in models
+        )
 
     def seeing_model(self, instead_of: LibraryModel | None) -> LibraryModel | None:
         """The model that sees images and is nearest in size to the given one."""

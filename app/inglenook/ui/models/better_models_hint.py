@@ -17,7 +17,7 @@ class BetterModelsHint(Button):
 
     def show_if_needed(self) -> None:
         services = self._shell.services
-        self.setVisible(services.library.has_only_starter and not services.models.remote.all)
+        self.setVisible(services.library.starter_is_best and not services.models.remote.all)
 
 
 def show_get_models(shell: Shell, inside: QWidget) -> None:

@@ -104,7 +104,7 @@ class YourModelsTab(ScrollingColumn):
         self.footnote.setText(footnote)
 
     def _advise(self, usable: Sequence[LibraryModel]) -> None:
-        self.advice.setVisible(not usable or self._shell.services.library.has_only_starter)
+        self.advice.setVisible(not usable or self._shell.services.library.starter_is_best)
         if usable:
             self.advice.title.setText(self.tr("Ready for a better model?"))
             self.advice.detail.setText(self.tr("The starter is quick, but tiny and often wrong."))

@@ -104,7 +104,7 @@ class WelcomeView(ScrollingColumn):
         library = self._shell.services.library
         if self._shell.services.models.remote.all:
             return ""
-        if library.has_only_starter:
+        if library.starter_is_best:
             return self.tr("You can chat now, but the starter model is tiny and often wrong.")
         sources = {model.source for model in library.models.value if model.can_chat}
         apps = QLocale().createSeparatedList(sorted(sources - {OURS, OWN_FILES}))

@@ -13,6 +13,7 @@ from inglenook_engine.options import Device
 from tests.support.image_files import plain
 from tests.support.model_files import gguf_bytes, projector_bytes, put, seeing_model_bytes
 from tests.support.remote_standin import standing_in, status
+from tests.support.scripted_app import add_scripted_models
 from tests.support.waiting import until
 
 STARTER_REPO = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -167,6 +168,14 @@ async def test_after_the_first_chat_only_a_link_leads_on_from_the_starter(launch
         assert hub.requests == []
         user.pane.welcome.hint.click()
         assert user.window.pages.current is Command.MODELS
+
+
+async def test_another_toy_model_does_not_end_the_hint(launch, starter):
+    add_scripted_models("toy")
+    async with launch(model="starter") as user:
+        await user.ask("Hello")
+        user.press("Ctrl+N")
+        assert "This model is tiny. See better ones" in ways(user)
 
 
 async def test_a_starter_left_half_fetched_is_offered_to_resume(launch, machine, hub):

@@ -326,7 +326,8 @@ async def test_a_failed_search_says_why_and_can_be_tried_again(page, hub):
     assert [row.key for row in page.get_models.hits.rows] == [REPO]
 
 
-async def test_the_starter_alone_leads_to_better_models(page, services, hub):
+async def test_the_starter_alone_leads_to_better_models(page, services, hub, monkeypatch):
+    monkeypatch.setattr("inglenook.models.library._TOY_SIZE", 1)
     hub.repos[STARTER_REPO] = safetensors_repository()
     hub.repos["ggml-org/gemma-4-E2B-it-GGUF"] = {"gemma-Q4_0.gguf": gguf_bytes()}
     await services.downloads.pull(STARTER_REPO)
