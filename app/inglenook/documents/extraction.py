@@ -109,6 +109,9 @@ def _read(files: list[NamedFile], write: Callable[[Document | Skipped | float], 
                 write(replace(formats.read_file(path, name, write), path=path.resolve()))
         except InglenookError as error:
             write(Skipped(name, str(error)))
+        except ImportError as error:
+            cause = f"its reader did not load ({error}). Install Inglenook again."
+            write(Skipped(name, f"{name} cannot be read: {cause}"))
         except Exception:  # A parser may raise anything at a file that breaks its format.
             write(Skipped(name, str(formats.damaged(name))))
 

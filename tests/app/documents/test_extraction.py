@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import zipfile
 from pathlib import Path
 
@@ -111,6 +112,14 @@ async def test_each_bad_file_is_named_with_its_cause_and_the_others_go_on(tmp_pa
     assert read == ["good.pdf"]
     for name, cause in causes.items():
         assert skipped[name].startswith(f"{name} {cause}")
+
+
+def test_a_reader_that_cannot_load_does_not_blame_the_file(tmp_path, monkeypatch):
+    (tmp_path / "lease.pdf").write_bytes(b"%PDF-1.4")
+    monkeypatch.setitem(sys.modules, "pypdfium2", None)
+    found = []
+    extraction._read([(tmp_path / "lease.pdf", "lease.pdf")], found.append)
+    assert "its reader did not load (import of pypdfium2" in found[0].message
 
 
 @pytest.mark.skipif(os.name == "nt", reason="It has no /dev/fd.")
