@@ -1,6 +1,7 @@
-"""Commands on a full disk, and beside damaged files."""
+"""Commands on a full disk, beside damaged files, and with no display."""
 
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -65,3 +66,13 @@ def test_a_cache_or_log_folder_that_cannot_be_made_stops_no_command(home):
     done = inglenook("chats", "list")
     assert (done.returncode, "Kept" in done.stdout) == (0, True)
     assert "cannot be made" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems always have a display.")
+def test_with_no_display_the_terminal_is_offered(monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
+        monkeypatch.delenv(name, raising=False)
+    done = inglenook()
+    assert done.returncode == 1
+    assert "needs a display" in done.stderr
+    assert "`inglenook chat`" in done.stderr

@@ -2,6 +2,8 @@
 
 import asyncio
 import gc
+import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
@@ -17,6 +19,7 @@ from inglenook.ui.startup.single_instance import LaunchRequest, SingleInstance
 from inglenook.ui.style.theme import Theme
 from inglenook.ui.widgets.caret_blink import CaretBlinkStopper
 from inglenook.ui.widgets.screen_reader import FieldFocusReporter
+from inglenook_engine.errors import InglenookError
 
 
 def run(model: str | None = None) -> int:
@@ -36,6 +39,13 @@ def run(model: str | None = None) -> int:
 
 
 def application() -> QApplication:
+    # Without a display Qt aborts, with a message that blames a missing library.
+    displays = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, displays)):
+        raise InglenookError(
+            "The window needs a display, and neither DISPLAY nor WAYLAND_DISPLAY is set. "
+            "To chat in this terminal, run `inglenook chat`."
+        )
     app = QApplication(["inglenook"])
     app.setApplicationName("Inglenook")
     app.setApplicationVersion(__version__)
