@@ -25,15 +25,18 @@ class Hardware(Struct, frozen=True):
     idle_gpu: str | None = None
     """Why a GPU that is present cannot be used, and the remedy."""
     build: Build | None = None
+    may_have_gpu: bool = True
+    """False if the system lists its graphics cards, and has none."""
 
 
 def survey_hardware(rpc_servers: Sequence[str]) -> Hardware:
     """This starts the graphics drivers, so the window runs it in a helper process."""
     from inglenook_engine.llama.devices import describe_build, find_devices
 
-    build, here = describe_build(), tuple(find_devices())
-    reason = None if here[1:] else why_idle(build, graphics_cards())
-    return Hardware(tuple(find_devices(rpc_servers, strict=False)), reason, build)
+    build, here, cards = describe_build(), tuple(find_devices()), graphics_cards()
+    reason = None if here[1:] else why_idle(build, cards)
+    devices = tuple(find_devices(rpc_servers, strict=False))
+    return Hardware(devices, reason, build, may_have_gpu=bool(cards) or sys.platform != "linux")
 
 
 def graphics_cards(bus: Path = Path("/sys/bus/pci/devices")) -> list[str]:

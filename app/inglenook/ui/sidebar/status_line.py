@@ -105,7 +105,7 @@ class StatusLine(QWidget):
 
     async def _ask_why(self) -> None:
         hardware = await self._shell.services.models.hardware()
-        self._idle_gpu = hardware.idle_gpu
+        self._idle_gpu = hardware.idle_gpu if hardware.may_have_gpu else None
         if not self._idle_gpu and any(device.kind != "cpu" for device in hardware.devices):
             self._idle_gpu = self.tr(
                 "The GPU is idle: this model does not fit on it, or is set to the CPU. See Models."

@@ -153,3 +153,12 @@ async def test_the_status_line_says_where_the_model_runs_and_why_a_gpu_is_idle(l
         await user.pick("second")
         await user.ask("Hi")
         assert user.reads(status) == ["GPU · 9/9 layers · 6.1 GB", "Also loaded: first"]
+
+
+async def test_a_computer_with_no_gpu_is_not_told_to_install_a_driver(launch, machine):
+    machine.hardware = replace(machine.hardware, idle_gpu="Install it.", may_have_gpu=False)
+    async with launch() as user:
+        await user.ask("Hi")
+        await user.services.models.hardware()
+        await user.ask("Again")
+        assert user.reads(user.sidebar.status) == ["CPU"]
