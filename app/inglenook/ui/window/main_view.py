@@ -225,12 +225,12 @@ class MainView(QWidget):
             # A screen reader does not speak a window's new title.
             announce(self, name, replacing="location")
         self.side.sidebar.mark(page, conversation, self.pages.project)
-        # With several panes, header buttons lie where the notice appears, so move it below them.
-        crowded = not page and len(self.panes.all) > 1
-        self.shell.notice.keep_clear(self.panes.active.header.sizeHint().height() * crowded)
         self._share_width()
 
     def _share_width(self) -> None:
+        # A notice goes below the panes' headers, or it would cover the model's name.
+        header = max((pane.header.sizeHint().height() for pane in self.panes.all), default=0)
+        self.shell.notice.keep_clear(0 if self.pages.current else header)
         panel = None if self.pages.current else self.panels.panel
         self.panels.setVisible(panel is not None)
         self.side.fit(self.width() - (self.panels.usual_width if panel else 0))
