@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from itertools import takewhile
 
 import pytest
 from click.testing import CliRunner
@@ -63,4 +64,7 @@ async def test_a_terminal_is_asked(monkeypatch, typed, decision):
             patch.setattr(sys, "stderr", terminal)
             user.write(f"{typed}\n".encode())
             assert await TerminalApproval(False, plain_console().status(""))(call) == decision
-        assert b"Allow a to run b?" in user.read(4096)
+        # One read of a terminal may give only its echo, so read up to a mark.
+        print("END", file=terminal, flush=True)
+        shown = b"".join(takewhile(lambda line: b"END" not in line, user))
+        assert b"Allow a to run b?" in shown

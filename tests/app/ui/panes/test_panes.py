@@ -62,21 +62,18 @@ async def test_text_comes_in_lots_while_a_model_needs_the_cpu_and_its_end_never_
     monkeypatch.setattr("inglenook.chats.writer.GATHER_SECONDS", 3600)
     script = machine.scripts["first"]
 
-    async def decode_steps(count):
-        """One at a time, so that the event loop gets as many turns on a busy machine."""
-        for _ in range(count):
-            before = len(script.model.batches)
-            await until(lambda before=before: len(script.model.batches) > before)
+    async def text_after_a_step():
+        before = len(script.model.batches)
+        await until(lambda: len(script.model.batches) > before)
+        return user.texts[1]
 
     async with launch() as user:
         script.context = 2**20  # A repeating reply is drafted, and would soon fill a small context.
         vars(script).update(gpu_layers=gpu_layers, token_seconds=0.002, forever=True)
         await user.send("Hi")
         await until(lambda: user.texts[1])
-        await decode_steps(30)  # Lets the text that was sent before gathering began be drawn.
-        shown = user.texts[1]
-        await decode_steps(30)
-        assert (user.texts[1] == shown) == gathered
+        seen = {await text_after_a_step() for _ in range(60)}
+        assert (len(seen) < 10) == gathered  # Any other event, such as a status, ends a lot.
         script.forever = False
         await user.chat.finished()
         assert user.texts[1].startswith("Hello there." * 2)
@@ -90,6 +87,14 @@ async def test_panes_name_their_chats_and_a_notice_leaves_their_buttons_free(lau
         assert left.title.text() == "<b>Left</b>"
         assert user.notice
         assert user.window.shell.notice.y() >= left.height()
+
+
+async def test_a_notice_leaves_the_name_of_a_single_panes_model_in_view(launch):
+    async with launch() as user:
+        await user.ask("Hi")
+        user.press("Ctrl+Shift+C")
+        assert user.notice
+        assert user.window.shell.notice.y() >= user.pane.header.height()
 
 
 async def test_stepping_through_chats_passes_over_those_in_other_panes(launch):
