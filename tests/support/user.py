@@ -13,6 +13,7 @@ from inglenook.services import open_services
 from inglenook.ui.startup.garbage_collection import collecting_between_events
 from inglenook.ui.startup.window_frame import FIRST_SIZE, WindowFrame
 from inglenook.ui.style.theme import Theme
+from inglenook.ui.window.actions import Command
 from inglenook.ui.window.main_view import MainView
 from tests.support.waiting import until
 
@@ -114,6 +115,11 @@ class User:
     def reads(self, within=None):
         labels = (within or self.window).findChildren(QLabel)
         return [label.text() for label in labels if label.isVisible()]
+
+    def open_settings(self, title):
+        self.window.pages.go(Command.SETTINGS)
+        tabs = self.window.pages.currentWidget().tabs
+        tabs.setCurrentIndex([*map(tabs.tabText, range(tabs.count()))].index(title))
 
     async def command(self, words):
         self.press("Ctrl+Shift+P")

@@ -62,8 +62,8 @@ class Walk:
 
 async def walk_pages(walk, project):
     pages = walk.user.window.pages
-    for tab in ("general", "engine", "server", "remote", "data"):
-        pages.show_settings(tab)
+    for tab in ("General", "Engine", "Server", "Remote", "Data"):
+        walk.user.open_settings(tab)
         await walk.look(f"Settings, {tab}")
     pages.currentWidget().search.setText("context")
     await walk.look("Settings, searched")

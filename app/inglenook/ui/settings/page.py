@@ -1,7 +1,5 @@
 """The Settings page: its tabs of sections, and the search that covers them all."""
 
-from typing import Literal
-
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QKeyEvent
 from PySide6.QtWidgets import QFrame, QTabBar, QVBoxLayout, QWidget
@@ -22,7 +20,6 @@ from inglenook.ui.widgets.setting_row import SettingRow
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
 
-Tab = Literal["general", "engine", "server", "remote", "data"]
 ANNOUNCE_MS = 600
 
 
@@ -44,7 +41,8 @@ class SettingsPage(QWidget):
         self.found = Label(kind="dim")
         self._body = ScrollingColumn(side=24, top=4)
         self._arrange()
-        self._sections: dict[Tab, list[SettingsSection]] = {}
+        self._sections: list[list[SettingsSection]] = []
+        """The sections of each tab."""
         self._elsewhere: list[SettingsSection] = []
         self._body.column.addStretch()
         self._add_tabs()
@@ -55,11 +53,6 @@ class SettingsPage(QWidget):
         self.search.returnPressed.connect(self._go_to_best_result)
         self.tabs.currentChanged.connect(self._show)
         self._show()
-
-    def show_tab(self, tab: Tab) -> None:
-        self.search.clear()
-        self.tabs.setCurrentIndex([*self._sections].index(tab))
-        self._sections[tab][0].focus_first()
 
     def open_search(self) -> None:
         self.search.setFocus()
@@ -102,24 +95,22 @@ class SettingsPage(QWidget):
     def _add_tabs(self) -> None:
         shell = self._shell
         self._add_tab(
-            "general",
             self.tr("General"),
             FormSection(shell, self.tr("Appearance"), app_rows.appearance_rows()),
             FormSection(shell, self.tr("Chats"), app_rows.chatting_rows()),
         )
         self._add_tab(
-            "engine",
             self.tr("Engine"),
             FormSection(shell, self.tr("Performance"), app_rows.speed_rows()),
             FormSection(shell, self.tr("Loading models"), app_rows.loading_rows()),
         )
-        self._add_tab("server", self.tr("Server"), ServerSection(shell))
-        self._add_tab("remote", self.tr("Remote"), RemotesSection(shell), RpcSection(shell))
-        self._add_tab("data", self.tr("Data"), DataSection(shell))
+        self._add_tab(self.tr("Server"), ServerSection(shell))
+        self._add_tab(self.tr("Remote"), RemotesSection(shell), RpcSection(shell))
+        self._add_tab(self.tr("Data"), DataSection(shell))
 
-    def _add_tab(self, tab: Tab, title: str, *sections: SettingsSection) -> None:
+    def _add_tab(self, title: str, *sections: SettingsSection) -> None:
         self.tabs.addTab(title)
-        self._sections[tab] = [*sections]
+        self._sections.append([*sections])
         for section in sections:
             section.search_text += f" {title}"
             self._add_section(section)
@@ -129,7 +120,7 @@ class SettingsPage(QWidget):
 
     @property
     def _all(self) -> list[SettingsSection]:
-        return [*(each for tab in self._sections.values() for each in tab), *self._elsewhere]
+        return [*(each for tab in self._sections for each in tab), *self._elsewhere]
 
     def _show(self) -> None:
         query = self.search.text().strip()
@@ -141,7 +132,7 @@ class SettingsPage(QWidget):
                 self._add_section(section)
         if self._body.isAncestorOf(self.window().focusWidget()):
             self.search.setFocus()  # Or hiding the control would send the focus out of the page.
-        in_tab, count = [*self._sections.values()][self.tabs.currentIndex()], 0
+        in_tab, count = self._sections[self.tabs.currentIndex()], 0
         for section in self._all:
             count += (found := section.narrow(query))
             section.setVisible(found > 0 if query else section in in_tab)

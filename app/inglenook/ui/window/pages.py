@@ -16,7 +16,7 @@ from inglenook.ui.window.shell import Shell
 
 if TYPE_CHECKING:
     from inglenook.ui.models.page import ModelsPage
-    from inglenook.ui.settings.page import SettingsPage, Tab
+    from inglenook.ui.settings.page import SettingsPage
 
 
 class Pages(QStackedWidget):
@@ -74,11 +74,6 @@ class Pages(QStackedWidget):
         self.go(Command.MODELS)
         if self._models:
             self._models.show_model(name)
-
-    def show_settings(self, tab: "Tab") -> None:
-        self.go(Command.SETTINGS)
-        if self._settings:
-            self._settings.show_tab(tab)
 
     def find_text(self) -> None:
         """Search the settings if they are showing, and otherwise the active pane's chat."""

@@ -19,7 +19,7 @@ from tests.support.waiting import until
 
 
 def open_section(user, kind):
-    user.window.pages.show_settings("server" if kind is ServerSection else "remote")
+    user.open_settings("Server" if kind is ServerSection else "Remote")
     return user.window.findChild(kind)
 
 

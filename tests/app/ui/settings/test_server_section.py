@@ -27,7 +27,7 @@ async def test_the_address_and_the_set_up_lines_are_shown_and_copied(launch, qap
         user.services.settings.change(server=ServerSettings(on=True, port=0))
         await until(status.isVisible)
         assert status.text() == f"Serving at 127.0.0.1:{httpx2.URL(state.value.address).port}"
-        user.window.pages.show_settings("server")
+        user.open_settings("Server")
         section = user.window.findChild(ServerSection)
         user.click("Copy the address")
         assert qapp.clipboard().text() == state.value.address
@@ -55,7 +55,7 @@ async def test_a_server_on_every_interface_gives_addresses_that_clients_can_use(
     launch, bound, here
 ):
     async with launch() as user:
-        user.window.pages.show_settings("server")
+        user.open_settings("Server")
         user.services.server.state.set(serving_at(f"http://{bound}:4653/v1", has_key=True))
         section = user.window.findChild(ServerSection)
         assert f"http://{here}:4653" in section.setup.lines.toPlainText()
@@ -72,7 +72,7 @@ async def test_a_refused_name_is_listed_and_then_given_a_model(launch):
         await until(lambda: state.value.address)
         address = state.value.address
         assert (await ask(address, "gpt-5")).status_code == 404
-        user.window.pages.show_settings("server")
+        user.open_settings("Server")
         section = user.window.findChild(ServerSection)
         await until(lambda: "No chat model is called 'gpt-5'" in section.recent.details.text())
 

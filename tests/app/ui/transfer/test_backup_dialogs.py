@@ -63,7 +63,7 @@ async def test_a_restored_rpc_server_is_not_contacted_until_it_is_turned_on(laun
     monkeypatch.setattr("inglenook.ui.settings.rpc_section.answers", probed.append)
     async with launch() as user:
         user.services.settings.change(rpc_servers_off=("rpc.test:50052",))
-        user.window.pages.show_settings("remote")
+        user.open_settings("Remote")
         await user.window.shell.tasks.wait()
         assert probed == []
         user.click("Turn on")
