@@ -4,10 +4,12 @@ import asyncio
 import shutil
 
 import pytest
+from msgspec.structs import replace
 from PySide6.QtCore import QRect
+from PySide6.QtGui import QRegion
 from PySide6.QtWidgets import QApplication, QDialog, QHBoxLayout, QWidget
 
-from inglenook.chats.records import ChatSettings
+from inglenook.chats.records import ChatSettings, ReasoningStep
 from inglenook.settings import Remote, ServerSettings, Settings
 from inglenook.ui.calls.approval_card import ApprovalCard
 from inglenook.ui.first_run import guide
@@ -249,6 +251,25 @@ async def test_the_models_name_is_the_last_thing_to_leave_the_header(launch):
             action.text() for action in user.popup.actions()
         }
         user.popup.close()
+
+
+async def test_the_search_icon_and_the_arrows_grow_with_the_text(launch):
+    question, answer = thread("Why?", "So.")
+    store(archive([question, replace(answer, steps=(ReasoningStep("Hm.", 2),))], title="Thought"))
+    async with launch() as user:
+        await user.open("Thought")
+        search, picker = user.sidebar.search, user.pane.header.picker
+        arrow, fold = picker.findChildren(Label)[-1], user.pane.findChild(Button, "reasoning")
+
+        def sizes():
+            icon = search.grab(QRect(4, 4, search.textMargins().left(), search.height() - 8))
+            ink = QRegion(icon.createMaskFromColor(icon.toImage().pixelColor(0, 0)))
+            return ink.boundingRect().width(), arrow.pixmap().width(), fold.iconSize().height()
+
+        assert sizes() == (pytest.approx(14, abs=1), 11, 12)
+        Walk(user).use(1400, 900, 200)
+        await until(lambda: search.height() > 40)
+        assert sizes() == (pytest.approx(27, abs=1), 22, 24)
 
 
 async def test_a_panel_with_no_room_covers_the_chat_until_the_chat_is_wanted(launch):

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from PySide6.QtCore import QLocale, Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QLineEdit
+from PySide6.QtWidgets import QHBoxLayout
 
 from inglenook.models.hub import browse, specs
 from inglenook.models.hub.browse import DownloadChoice
@@ -24,8 +24,8 @@ from inglenook.ui.widgets.controls import (
     Button,
     ElidedLabel,
     IconButton,
+    SearchField,
     add_clear_button,
-    add_search_icon,
 )
 from inglenook.ui.window.shell import Shell, follow
 from inglenook_engine.errors import InglenookError
@@ -63,11 +63,9 @@ class GetModelsTab(ScrollingColumn):
 
     def _build(self) -> None:
         theme = self._shell.theme
-        self.search = QLineEdit(maxLength=500)
-        self.search.setPlaceholderText(self.tr("Search Hugging Face, or paste a name or link"))
-        self.search.setAccessibleName(self.search.placeholderText())
+        self.search = SearchField(theme, self.tr("Search Hugging Face, or paste a name or link"))
+        self.search.setMaxLength(500)
         add_clear_button(self.search)
-        add_search_icon(self.search, theme)
         self.downloads = CardList[DownloadCard]()
         self.back = IconButton(theme, "arrow-left", self.tr("Back"))
         self.heading = ElidedLabel(kind="dim")

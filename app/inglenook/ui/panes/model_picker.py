@@ -105,7 +105,8 @@ class ModelPicker(Button):
 
     def _draw_caret(self) -> None:
         caret = self._shell.theme.icon("caret-down-bold")
-        self._caret.setPixmap(caret.pixmap(QSize(11, 11), self.devicePixelRatioF()))
+        side = self._shell.theme.icon_size * 11 // 16
+        self._caret.setPixmap(caret.pixmap(QSize(side, side), self.devicePixelRatioF()))
 
 
 def _titles(models: Sequence[LibraryModel]) -> dict[str, str]:

@@ -11,11 +11,11 @@ from inglenook.ui.settings.form_section import FormSection
 from inglenook.ui.settings.matching import matches
 from inglenook.ui.settings.remotes_section import RemotesSection
 from inglenook.ui.settings.rpc_section import RpcSection
-from inglenook.ui.settings.section import SettingsSection, line_edit
+from inglenook.ui.settings.section import SettingsSection
 from inglenook.ui.settings.server_section import ServerSection
 from inglenook.ui.widgets.announcing import announce
 from inglenook.ui.widgets.columns import PAGE_WIDTH, ScrollingColumn, centred
-from inglenook.ui.widgets.controls import Label, add_search_icon
+from inglenook.ui.widgets.controls import Label, SearchField
 from inglenook.ui.widgets.setting_row import SettingRow
 from inglenook.ui.widgets.wrapping_row import WrappingRow
 from inglenook.ui.window.shell import Shell
@@ -32,8 +32,7 @@ class SettingsPage(QWidget):
     def __init__(self, shell: Shell) -> None:
         super().__init__()
         self._shell = shell
-        self.search = line_edit(self.tr("Search settings"))
-        add_search_icon(self.search, shell.theme)
+        self.search = SearchField(shell.theme, self.tr("Search settings"))
         self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
         self.tabs.setElideMode(Qt.TextElideMode.ElideRight)
         self.tabs.setAccessibleName(self.tr("Sections of the settings"))

@@ -5,12 +5,12 @@ from itertools import chain, pairwise
 
 from PySide6.QtCore import QDate, QLocale, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QLineEdit, QListWidget, QListWidgetItem
+from PySide6.QtWidgets import QComboBox, QListWidget, QListWidgetItem
 
 from inglenook.chats.records import SearchHit
 from inglenook.chats.store.search import ChatHits, SearchScope
 from inglenook.ui.widgets.announcing import announce
-from inglenook.ui.widgets.controls import add_search_icon
+from inglenook.ui.widgets.controls import SearchField
 from inglenook.ui.widgets.row_delegate import Role, RowDelegate
 from inglenook.ui.widgets.screen_reader import report_current_row
 from inglenook.ui.window.shell import Shell, follow
@@ -33,7 +33,7 @@ def pieces(hit: SearchHit) -> list[str]:
     return [first, *rest]
 
 
-class ChatSearch(QLineEdit):
+class ChatSearch(SearchField):
     """The search field. It keeps the focus while its arrow keys move through `results`."""
 
     chosen = Signal(SearchHit, str)
@@ -42,7 +42,7 @@ class ChatSearch(QLineEdit):
     narrowed = Signal()
 
     def __init__(self, shell: Shell) -> None:
-        super().__init__()
+        super().__init__(shell.theme)
         self.setObjectName("search")
         self._shell = shell
         self.found: list[ChatHits] = []
@@ -57,7 +57,6 @@ class ChatSearch(QLineEdit):
         self.scope.setAccessibleName(self.tr("Where to search"))
         self.scope.setMinimumWidth(1)
         self.scope.activated.connect(lambda: self.narrow(self.scope.currentData()))
-        add_search_icon(self, shell.theme)
         self._clear = self.addAction(shell.theme.icon("x"), self.ActionPosition.TrailingPosition)
         self._clear.setText(self.tr("Clear"))
         self._clear.setVisible(False)

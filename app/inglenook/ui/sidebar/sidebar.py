@@ -154,9 +154,9 @@ class Sidebar(QFrame):
         self._first_project.setVisible(not has_projects and not text.strip())
         self._lists.setCurrentIndex(bool(text.strip()))
         words = self.search.placeholderText() + self._search_hint.text()
-        fits = (
-            QFontMetrics(self._shell.theme.font).horizontalAdvance(words) + 64 < self.minimumWidth()
-        )
+        theme = self._shell.theme
+        needed = QFontMetrics(theme.font).horizontalAdvance(words) + theme.icon_size + 48
+        fits = needed < self.minimumWidth()
         self._search_hint.setVisible(fits and not text and not self.search.project)
 
     def _show_put_away(self, _: object) -> None:

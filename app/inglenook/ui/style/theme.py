@@ -139,6 +139,8 @@ class Theme(QObject):
     reading: QFont
     """The font for the text of messages."""
     mono: QFont
+    icon_size: int
+    """The side of an icon that stands beside text, in pixels."""
 
     def __init__(self, app: QApplication, mode: Mode = "system") -> None:
         super().__init__()
@@ -183,6 +185,7 @@ class Theme(QObject):
         self._applied = (dark, self._text_size)
         self.dark = dark
         self.colours = DARK if dark else LIGHT
+        self.icon_size = 16 * max(self._text_size, 100) // 100
         self._make_fonts()
         self._app.setPalette(self._palette())
         self._app.setFont(self.font)
@@ -224,7 +227,7 @@ class Theme(QObject):
             "heading": self.font.pointSizeF() * 1.05,
             "title": self.font.pointSizeF() * 1.6,
         }
-        icon = 16 * max(self._text_size, 100) // 100
+        icon = self.icon_size
         return Template("\n".join(sheet.read_text("utf-8") for sheet in sheets)).substitute(
             asdict(self.colours),
             mono=", ".join(f'"{family}"' for family in MONO_FAMILIES),

@@ -54,9 +54,13 @@ class FoldedView(StepView):
         self._button = Button("", "quiet", self)
         self._button.setObjectName("reasoning")
         self._button.setCheckable(True)
-        self._button.setIconSize(QSize(16, 12))
         self._button.setIcon(theme.icon("caret-right-bold"))
         self._button.clicked.connect(self._toggle_folded)
+        self._fit_text_size()
+        theme.changed.connect(self._fit_text_size)
+
+    def _fit_text_size(self) -> None:
+        self._button.setIconSize(QSize(side := self._theme.icon_size, side * 3 // 4))
 
     def _show_body(self, unfolded: bool) -> None:
         """Create the body, or delete it."""

@@ -3,7 +3,7 @@
 import html
 from typing import Literal
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QLabel,
@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from inglenook.ui.style.icons import draw_glyph
 from inglenook.ui.style.theme import Theme
 
 ButtonKind = Literal["", "primary", "quiet", "link"]
@@ -44,12 +45,6 @@ def set_style_property(widget: QWidget, name: str, value: object) -> None:
         widget.style().unpolish(widget)
         widget.style().polish(widget)
         widget.update()
-
-
-def add_search_icon(field: QLineEdit, theme: Theme) -> None:
-    """Qt makes a button of the icon, so it needs a name."""
-    icon = field.addAction(theme.icon("magnifying-glass"), QLineEdit.ActionPosition.LeadingPosition)
-    icon.setText(field.tr("Search"))
 
 
 def add_clear_button(field: QLineEdit) -> None:
@@ -120,6 +115,26 @@ class IconButton(QToolButton):
     def _fit_text_size(self) -> None:
         side = round(self._theme.font.pointSizeF() * self.logicalDpiY() / 72 * 1.32)
         self.setIconSize(QSize(side, side))
+
+
+class SearchField(QLineEdit):
+    """It draws its own icon, because an icon that Qt places does not grow with the text."""
+
+    def __init__(self, theme: Theme, name: str = "") -> None:
+        super().__init__(placeholderText=name)
+        self._theme = theme
+        self.setAccessibleName(name)
+        self._fit_text_size()
+        theme.changed.connect(self._fit_text_size)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        box = QRect(10, 0, self._theme.icon_size, self.height())
+        with QPainter(self) as painter:
+            draw_glyph(painter, "magnifying-glass", box, self._theme.colour("dim"))
+
+    def _fit_text_size(self) -> None:
+        self.setTextMargins(self._theme.icon_size + 10, 0, 0, 0)
 
 
 class ThinProgress(QProgressBar):
