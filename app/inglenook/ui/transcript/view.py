@@ -176,6 +176,7 @@ class Transcript(FocusableMessageList):
 
     def step_focus(self, step: int) -> None:
         """Focus the message before (-1) or after (1) the focused one, or else the last in view."""
+        self._selector.clear()  # Delete does nothing in a message that has selected text.
         if not (view := self._focused()):
             if self._ids:
                 self._focus_message(self._within(0)[-1])

@@ -103,6 +103,13 @@ async def test_delete_leaves_a_message_that_was_only_clicked_or_selected(launch,
         assert user.texts == ["say:A", "A"]
 
 
+async def test_moving_to_a_message_drops_the_selection_so_that_delete_works(launch):
+    async with launch() as user:
+        await user.ask("say:A")
+        user.press("Alt+Up", "Ctrl+A", "Up", "Del")
+        await until(lambda: user.texts == ["A"])
+
+
 async def test_an_emptied_chat_is_not_listed_and_undo_reaches_it_from_another(launch):
     async with launch() as user:
         await user.ask("say:A")
