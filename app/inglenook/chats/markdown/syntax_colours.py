@@ -44,7 +44,7 @@ def language_of(label: str) -> str:
 
 def is_language(label: str) -> bool:
     """Whether a fence's label is just the name of a language."""
-    return _lexer(label.lower()) is not None
+    return label.lower() in _COLOURED_AS or _lexer(label.lower()) is not None
 
 
 def coloured_lines(label: str, lines: list[str]) -> list[tuple[Spans, bool]] | None:

@@ -314,6 +314,15 @@ def test_the_copy_button_gives_markdown_and_html_with_no_colours(transcript, the
     assert not any(word in html() for word in ("color", "class=", 'href="java'))
 
 
+@pytest.mark.parametrize(
+    ("label", "pasted"), [("python", False), ("svg", False), ("env", False), ("notes.txt", True)]
+)
+def test_a_code_blocks_label_is_pasted_unless_it_only_names_a_language(transcript, label, pasted):
+    transcript.show_messages([reply(f"```{label}\na\n```")])
+    button(transcript, "Copy message").click()
+    assert (f"<p>{label}</p>" in html()) == pasted
+
+
 async def test_in_the_window_a_copy_pastes_and_quotes_into_the_message_box(launch, qtbot):
     async with launch() as user:
         await user.ask("Hi **there**")
