@@ -1,5 +1,6 @@
 """The rows that the window draws, as HTML. All text is escaped, and formulas are inline SVG."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 from itertools import groupby
@@ -9,6 +10,7 @@ from inglenook.chats.markdown.rows import ALERTS, Row, Span, Spans
 from inglenook.chats.markdown.tex import INK, SCALE, SIZE, typeset
 
 LONG_CELL = 40
+_INDENT = re.compile(r"(?<=<br>\n) +")
 _TAGS = {
     "code": "code",
     "em": "em",
@@ -119,7 +121,7 @@ class HtmlWriter:
         for link, group in groupby(spans, lambda span: span.link):
             html = "".join(map(self._span, group))
             parts.append(f'<a href="{escape(link)}">{html}</a>' if link else html)
-        return "".join(parts)
+        return _INDENT.sub(lambda spaces: "&nbsp;" * len(spaces[0]), "".join(parts))
 
     def _span(self, span: Span, *, display: bool = False) -> str:
         html = self._styled(escape(span.text, quote=False).replace("\n", "<br>\n"), span, display)

@@ -94,3 +94,20 @@ def test_tables_strikethrough_and_line_breaks_are_kept():
     page = parser().render("a\n~~b~~\n\n|h|\n|-|\n|c|")
     assert "a<br />\n<s>b</s>" in page
     assert "<td>c</td>" in page
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("def f(n):\n    if n:\n\t\treturn 1", "def f(n):\n    if n:\n        return 1"),
+        ("1. One\n   and more\n    and more", "One\nand more\nand more"),
+        ("- a:\n    b: **c**", "a:\n  b: c"),
+        pytest.param(*["def f():" + "\n    x = g(x)" * 900] * 2, id="split into rows"),
+    ],
+)
+def test_code_with_no_fence_keeps_its_indents(text, shown):
+    assert "".join("\n" * (row.joins == "line") + row.text for row in rows_of(text)) == shown
+
+
+def test_an_indent_does_not_collapse_in_html():
+    assert "a:<br>\n&nbsp;&nbsp;b  c" in rows_as_html(rows_of("a:\n  b  c"))

@@ -31,9 +31,10 @@ TICK_BOXES = {False: "☐", True: "☑"}
 PIECE = 1200
 """A longer paragraph is split into rows at a sentence's end, so that only the last is redrawn."""
 _CUTS = [
-    (PIECE, re.compile(r"\n|(?<=[.!?:;]) (?=\w)|(?<=[。！？])(?=\w)")),
-    (2 * PIECE, re.compile(r"\s(?=\S)")),
+    (PIECE, re.compile(r"\n(?=\S)|(?<=[.!?:;]) (?=\w)|(?<=[。！？])(?=\w)")),
+    (2 * PIECE, re.compile(r"(?<=\S)\s(?=\S)")),
 ]
+"""After how many characters a row may end, and where. Never at an indent, which would be lost."""
 _ALERT = re.compile(rf"\[!({'|'.join(ALERTS)})\]\s*", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"\[\^[\w-]{1,40}\]:")
 _FOLD_END = "</details>"

@@ -1,9 +1,10 @@
-"""Limits on CommonMark's block rules, where they would swallow what a model wrote."""
+"""Limits on CommonMark's rules for layout, where they would swallow what a model wrote."""
 
 import re
 
-from markdown_it import MarkdownIt, rules_block
+from markdown_it import MarkdownIt, rules_block, rules_inline
 from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
 
 DEEPEST = 40
 """What is nested deeper is plain text. A quote counts one level, and a list two."""
@@ -20,6 +21,7 @@ def install(markdown: MarkdownIt) -> None:
     ruler.at("blockquote", _quote, {"alt": ["paragraph", "blockquote", "list"]})
     ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
     ruler.at("lheading", _underlined_heading)
+    markdown.inline.ruler.at("newline", _newline)
 
 
 def line_text(state: StateBlock, line: int) -> str:
@@ -55,3 +57,14 @@ def _underlined_heading(state: StateBlock, first: int, end: int, silent: bool) -
     found = rules_block.lheading(state, first, first + 2, silent)
     state.parentType = parent
     return found
+
+
+def _newline(state: StateInline, silent: bool) -> bool:
+    """Keep the next line's indent, which has meaning in code that a model did not fence."""
+    start = state.pos
+    if not rules_inline.newline(state, silent):
+        return False
+    indent = state.src[start + 1 : state.pos].expandtabs(4)
+    if len(indent) > 1 and not silent:
+        state.pending += indent
+    return True
