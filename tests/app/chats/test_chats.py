@@ -11,7 +11,7 @@ from inglenook.chats.records import ChatSettings
 from inglenook.chats.store import snippets
 from inglenook.chats.store.database import HistoryError
 from inglenook.chats.store.search import SearchScope
-from inglenook.cli.chats import chats as command
+from inglenook.cli.main import inglenook
 from inglenook.services import open_services
 from inglenook_engine.errors import InglenookError
 from inglenook_engine.requests import Sampling
@@ -208,7 +208,7 @@ async def test_the_command_line_leaves_a_live_reply_alone(chats, script, tmp_pat
     conversation = chats.new()
     await conversation.send("forever")
     await chats.save()
-    assert CliRunner().invoke(command, ["export", str(tmp_path / "out")]).exit_code == 0
+    assert CliRunner().invoke(inglenook, ["chats", "export", str(tmp_path / "out")]).exit_code == 0
     exported = json.loads((tmp_path / "out" / "forever.json").read_bytes())
     assert exported["messages"][1]["state"] == "writing"
 

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from inglenook.cli import ask as command
+from inglenook.cli.main import inglenook
 from tests.support.remote_standin import standing_in
 
 
@@ -21,7 +22,7 @@ async def server(scripted_services, machine, monkeypatch):
 
 
 async def ask(*words):
-    return await asyncio.to_thread(CliRunner().invoke, command.ask, words)
+    return await asyncio.to_thread(CliRunner().invoke, inglenook, ["ask", *words])
 
 
 async def test_a_named_remote_model_answers_with_the_options_given(server):

@@ -11,8 +11,7 @@ from inglenook.chats.project import Project, ProjectArchive
 from inglenook.chats.store import chat_rows, kept_rows, project_rows
 from inglenook.chats.store.archive import Archive, read_archive
 from inglenook.chats.store.prompts import StoredPrompt
-from inglenook.cli.backup import backup
-from inglenook.cli.restore import restore
+from inglenook.cli.main import inglenook
 from inglenook.documents.formats import from_text
 from inglenook.documents.image_files import read_image
 from inglenook.folders import Folders
@@ -37,8 +36,10 @@ TOOLS = {
 
 
 def run(command, path):
-    result = CliRunner().invoke(command, [str(path)], catch_exceptions=False, standalone_mode=False)
-    return result.stdout
+    words = [command, str(path)]
+    return (
+        CliRunner().invoke(inglenook, words, catch_exceptions=False, standalone_mode=False).stdout
+    )
 
 
 def history():
@@ -70,7 +71,7 @@ def saved(tmp_path, monkeypatch):
         kept_rows.keep(db, "presets", {"Terse": {"system_prompt": "Be terse."}})
     data("settings.json").write_text(json.dumps(SETTINGS))
     data("tools.json").write_text(json.dumps(TOOLS))
-    assert "2 chats, 2 projects, 1 image" in run(backup, tmp_path / "all.zip")
+    assert "2 chats, 2 projects, 1 image" in run("backup", tmp_path / "all.zip")
     before = history()
     monkeypatch.setenv("INGLENOOK_HOME", str(tmp_path / "new"))
     return tmp_path / "all.zip", before
@@ -80,8 +81,8 @@ def test_everything_comes_back_once_switched_off_and_without_secrets(saved):
     path, before = saved
     with zipfile.ZipFile(path) as file:
         assert not any(b"sesame" in file.read(name) for name in file.namelist())
-    assert "without keys: http://llm.test/v1, rpc.test:50052, git." in run(restore, path)
-    assert "2 already there" in run(restore, path)
+    assert "without keys: http://llm.test/v1, rpc.test:50052, git." in run("restore", path)
+    assert "2 already there" in run("restore", path)
     assert history() == before
     settings, tools = (json.loads(data(f"{n}.json").read_text()) for n in ("settings", "tools"))
     assert (settings["theme"], settings["download_folder"]) == ("dark", None)
@@ -97,7 +98,7 @@ def test_what_is_here_stays_and_the_backups_version_stands_beside_it(saved):
         kept_rows.keep(db, "presets", {"Terse": {"system_prompt": "Mine."}})
     data("settings.json").write_text('{"theme": "light"}')
     data("tools.json").write_text('{"mcpServers": {"Git": {"command": "mine"}}}')
-    run(restore, saved[0])
+    run("restore", saved[0])
     chats, _, presets = history()
     assert [message.text for message in chats["binned"].messages] == ["Mine", "Old"]
     assert chats["binned"].chat.trashed is None
@@ -123,7 +124,7 @@ def test_a_damaged_or_oversized_backup_changes_nothing(saved, damage, monkeypatc
     if damage == "large":
         monkeypatch.setattr(reading, "IMPORT_LIMIT", 1000)
     with pytest.raises(InglenookError, match="limit" if damage == "large" else "is damaged"):
-        run(restore, path)
+        run("restore", path)
     assert history() == ({}, [], None)
     assert not data("settings.json").exists()
 
@@ -131,8 +132,8 @@ def test_a_damaged_or_oversized_backup_changes_nothing(saved, damage, monkeypatc
 def test_a_project_that_has_lost_a_file_gets_the_backups_version_beside_it(saved):
     with database() as db:
         project_rows.add(db, ProjectArchive(Project(id="p", name="Birds", created=1.0)))
-    run(restore, saved[0])
-    run(restore, saved[0])
+    run("restore", saved[0])
+    run("restore", saved[0])
     files = {project.name: [file.name for file in project.files] for project in history()[1]}
     assert files == {"Birds": [], "Birds (from a backup)": ["notes.txt"], "Gone": []}
     assert history()[0]["photo"].chat.project == "p"
@@ -143,10 +144,10 @@ def test_one_value_set_here_does_not_keep_out_the_others_of_its_group(tmp_path):
     data("settings.json").write_text(
         json.dumps({"models": {"m": theirs}, "engine": {"threads": 3}})
     )
-    run(backup, tmp_path / "all.zip")
+    run("backup", tmp_path / "all.zip")
     here = {"models": {"m": {"sampling": {"top_k": 5}}}, "engine": {"speculate": False}}
     data("settings.json").write_text(json.dumps(here))
-    run(restore, tmp_path / "all.zip")
+    run("restore", tmp_path / "all.zip")
     settings = SettingsFile(data("settings.json")).value
     model = settings.models["m"]
     assert (model.sampling.temperature, model.sampling.top_k, model.load.context) == (0.2, 5, 4096)
@@ -155,7 +156,7 @@ def test_one_value_set_here_does_not_keep_out_the_others_of_its_group(tmp_path):
 
 def test_an_empty_history_still_brings_its_settings(tmp_path, monkeypatch):
     data("settings.json").write_text('{"theme": "dark"}')
-    run(backup, tmp_path / "all.zip")
+    run("backup", tmp_path / "all.zip")
     monkeypatch.setenv("INGLENOOK_HOME", str(tmp_path / "new"))
-    run(restore, tmp_path / "all.zip")
+    run("restore", tmp_path / "all.zip")
     assert SettingsFile(data("settings.json")).value.theme == "dark"

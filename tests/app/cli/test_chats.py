@@ -5,17 +5,17 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from inglenook.cli.chats import chats
+from inglenook.cli.main import inglenook
 from tests.support.sample_chats import archive, database_path, store, thread
 
 
 def run(*arguments):
-    result = CliRunner().invoke(chats, arguments, catch_exceptions=False)
+    result = CliRunner().invoke(inglenook, ["chats", *arguments], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
 
 
-def inglenook(*arguments, flags=()):
+def run_program(*arguments, flags=()):
     command = [sys.executable, *flags, "-c", "from inglenook.cli.main import main; main()"]
     return subprocess.run([*command, *arguments], capture_output=True, text=True, check=False)
 
@@ -58,7 +58,7 @@ def test_search_names_the_chat_and_the_message(history):
 
 def test_a_chat_cannot_send_commands_to_the_terminal(history):
     for arguments in (["list"], ["search", "cafe"]):
-        printed = CliRunner().invoke(chats, arguments, color=True).stdout
+        printed = CliRunner().invoke(inglenook, ["chats", *arguments], color=True).stdout
         assert "Coffee" in printed
         assert "\x1b]0" not in printed
         assert "\x1b[2J" not in printed
@@ -76,14 +76,14 @@ def test_export_writes_a_file_for_each_chat(history, tmp_path, options, suffix):
 
 def test_a_damaged_history_is_one_line_of_error():
     database_path().write_text("rubbish " * 200)
-    result = inglenook("chats", "list")
+    result = run_program("chats", "list")
     [line] = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (1, "")
     assert "damaged" in line
 
 
 def test_the_commands_load_neither_qt_nor_the_native_engine(history, tmp_path):
-    result = inglenook("chats", "export", str(tmp_path), "--format=html", flags=["-Ximporttime"])
+    result = run_program("chats", "export", str(tmp_path), "--format=html", flags=["-Ximporttime"])
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0
     assert "sqlite3" in imported

@@ -7,7 +7,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from inglenook.cli import models as command
+from inglenook.cli.main import inglenook
 from inglenook.services import open_services
 from tests.support.model_files import gguf_bytes, put, safetensors_repository
 from tests.support.scripted_app import ScriptedMachine
@@ -22,7 +22,9 @@ def run(monkeypatch, hub):
     hub.repos[REPO] = {"Small-Q4_K_M.gguf": CONTENT}
     scripted = functools.partial(open_services, ScriptedMachine())
     monkeypatch.setattr("inglenook.services.open_services", scripted)
-    return lambda *words: CliRunner().invoke(command.models, words, catch_exceptions=False).stdout
+    return lambda *words: (
+        CliRunner().invoke(inglenook, ["models", *words], catch_exceptions=False).stdout
+    )
 
 
 def test_a_model_is_pulled_listed_and_removed(run, home):

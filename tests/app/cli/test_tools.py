@@ -6,13 +6,17 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from inglenook.cli.tools import tools
+from inglenook.cli.main import inglenook
 from inglenook_engine.errors import InglenookError
 from tests.support.mcp_servers import SCRIPT
 
 
 def run(*words):
-    return CliRunner().invoke(tools, words, catch_exceptions=False, standalone_mode=False).stdout
+    return (
+        CliRunner()
+        .invoke(inglenook, ["tools", *words], catch_exceptions=False, standalone_mode=False)
+        .stdout
+    )
 
 
 def listed(*options):

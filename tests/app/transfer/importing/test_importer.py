@@ -23,6 +23,7 @@ from inglenook.chats.store.archive import Archive
 from inglenook.chats.store.prompts import StoredPrompt
 from inglenook.chats.store.search import search
 from inglenook.cli.chats import chats as command
+from inglenook.cli.main import inglenook
 from inglenook.documents.records import Attachment, Coverage, Share, SourcePassage, document_id
 from inglenook.transfer.as_json import as_json
 from inglenook.transfer.export import ExportFolder
@@ -266,7 +267,7 @@ def test_a_broken_export_of_our_own_is_skipped(export, change, reason):
 
 def test_the_command_line_gives_counts_and_reasons(export):
     def run(*arguments):
-        return CliRunner().invoke(command, arguments, catch_exceptions=False).stdout
+        return CliRunner().invoke(inglenook, ["chats", *arguments], catch_exceptions=False).stdout
 
     path = export(chatgpt("Good", "a"), chatgpt("[b]Empty\x1b[2J"))
     assert run("import", str(path)).splitlines() == [
