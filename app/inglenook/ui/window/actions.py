@@ -85,6 +85,9 @@ class Command(Enum):
     WIDE = Menu.VIEW, 4, QT_TR_NOOP("Chat width: wide")
     FULL_WIDTH = Menu.VIEW, 4, QT_TR_NOOP("Chat width: full")
     WRAP_CODE = Menu.VIEW, 4, QT_TR_NOOP("Wrap or unwrap long lines of code"), "Alt+Z"
+    LIGHT = Menu.VIEW, 5, QT_TR_NOOP("Theme: light")
+    DARK = Menu.VIEW, 5, QT_TR_NOOP("Theme: dark")
+    SYSTEM_THEME = Menu.VIEW, 5, QT_TR_NOOP("Theme: system")
 
     LOGS = Menu.HELP, 0, QT_TR_NOOP("Open the log folder")
     ABOUT = Menu.HELP, 0, QT_TR_NOOP("About Inglenook")

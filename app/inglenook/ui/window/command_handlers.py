@@ -122,6 +122,9 @@ class CommandHandlers(QObject):
                 Command.USUAL_WIDTH: partial(shell.change_settings, chat_width="usual"),
                 Command.WIDE: partial(shell.change_settings, chat_width="wide"),
                 Command.FULL_WIDTH: partial(shell.change_settings, chat_width="full"),
+                Command.LIGHT: partial(shell.change_settings, theme="light"),
+                Command.DARK: partial(shell.change_settings, theme="dark"),
+                Command.SYSTEM_THEME: partial(shell.change_settings, theme="system"),
                 Command.LOGS: partial(open_folder, shell.services.folders.logs),
                 Command.ABOUT: self._open_about,
             }

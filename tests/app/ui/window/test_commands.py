@@ -92,3 +92,11 @@ async def test_every_control_has_a_name_tab_reaches_it_and_no_label_reads_html(l
             assert not controls
         formats = {label.textFormat() for label in user.window.findChildren(QLabel)}
         assert formats == {Qt.TextFormat.PlainText}
+
+
+async def test_the_palette_changes_the_theme(launch):
+    async with launch() as user:
+        for theme in ("dark", "light", "system"):
+            await user.command(f"Theme: {theme}")
+            assert user.services.settings.value.theme == theme
+            assert user.window.shell.theme.dark == (theme == "dark")
