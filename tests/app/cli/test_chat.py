@@ -2,13 +2,18 @@
 
 import asyncio
 import json
+import os
+import select
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.input import create_input
 
 from inglenook.chats.records import ChatSettings
+from inglenook.cli.chatting.keyboard import TerminalKeyboard
 from inglenook.folders import Folders
 from inglenook_engine.errors import InglenookError
 from tests.support.mcp_servers import STANDIN
@@ -98,6 +103,22 @@ async def test_a_terminal_and_the_window_take_turns_in_one_chat(window):
         terminal.process.kill()
         await until(lambda: chat.branch[-1].state == "interrupted")
     assert len((await window.chats.archive(chat.id)).messages) == len(chat.branch) == 8
+
+
+async def test_enter_sends_even_while_news_is_printed_above_the_prompt():
+    keys, terminal = os.openpty()
+    with (
+        os.fdopen(terminal) as source,
+        os.fdopen(keys, "wb", 0) as typing,
+        create_app_session(input=create_input(source)),
+    ):
+        keyboard = TerminalKeyboard([])
+        message = asyncio.create_task(keyboard.message("Hel"))
+        await until(lambda: keyboard._session.app.is_running)
+        async with keyboard.aside():
+            typing.write(b"lo\r")
+            await until(lambda: select.select([source], [], [], 0)[0])
+        assert await asyncio.wait_for(message, 10) == "Hello"
 
 
 async def test_when_both_write_at_once_each_reply_is_kept_whole(window, monkeypatch):

@@ -112,7 +112,8 @@ class TerminalKeyboard:
     async def aside(self) -> AsyncIterator[None]:
         with set_app(self._session.app):
             async with in_terminal():
-                yield
+                with self.holding():  # `in_terminal` ends raw mode, which Enter needs to send.
+                    yield
 
     def _bindings(self) -> KeyBindings:
         keys = KeyBindings()
