@@ -346,6 +346,8 @@ class ScriptedSampler:
                 os.abort()
         self._model.broken |= self._asked == "break" and self._written == 1
         endless = self._asked.startswith("forever") or self._model.script.forever
+        if endless and not self._model.script.token_seconds:
+            time.sleep(0.001)  # Unpaced, it fills the context before a test sees it being written.
         token = self._model.vocabulary.end
         if endless or self._written < len(self._reply):
             token = self._reply[self._written % len(self._reply)]
