@@ -13,6 +13,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import inglenook_engine.llama  # noqa: F401  # It sets OpenMP's variables, which llama_cpp reads.
+
+# isort: split
 import llama_cpp
 
 from inglenook_engine import Connector, Request, Sampling
@@ -30,14 +33,14 @@ SAMPLING = Sampling(temperature=0, max_tokens=TOKENS)
 @functools.cache
 def loaded(path):
     model = LlamaLoader(path)(lambda _: True)
-    model.set_threads(usable_cores())
+    llama_cpp.llama_set_n_threads(model._context, usable_cores(), usable_cores())
     return model
 
 
 def bare_loop(path):
     """llama.cpp's calls and nothing else, on a context made just as the connector's is."""
     model = loaded(path)
-    context, batch = model._context.pointer, model._batch
+    context, batch = model._context, model._batch
     sampler = llama_cpp.llama_sampler_init_greedy()
     model.rewind(0, 0)
     tokens, position, began = model.vocabulary.tokenize(PROMPT), 0, None

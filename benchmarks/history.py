@@ -22,6 +22,7 @@ from inglenook.chats.records import Chat, Message, ReplyReport, plain_steps
 from inglenook.chats.store.archive import Archive, save_archive
 from inglenook.chats.store.database import history_path, open_database, transaction
 from inglenook.folders import Folders
+from inglenook.services import open_services
 from inglenook.settings import Settings
 from inglenook_engine.status import Watched
 
@@ -86,7 +87,7 @@ def fill(home, chats, messages, seed=0):
 
 
 async def open_history(home):
-    """The chats service with no models, which is enough to list, open and search."""
+    """The chats service with no models, which is enough to list and search."""
     chats = Chats(folders_at(home), Watched(Settings()), None, None)
     await chats.open()
     return chats
@@ -104,14 +105,13 @@ async def time_listing(home, count):
 
 
 async def time_opening(home, chat):
-    chats = await open_history(home)
-    started = time.perf_counter()
-    conversation = await chats.open_chat(chat)
-    first = time.perf_counter() - started
-    await conversation.state.loaded()
-    whole = time.perf_counter() - started
-    await chats.close()
-    return first, whole
+    os.environ.update(INGLENOOK_HOME=str(home), INGLENOOK_OTHER_APPS="0")
+    async with open_services() as services:
+        started = time.perf_counter()
+        conversation = await services.chats.open_chat(chat)
+        first = time.perf_counter() - started
+        await conversation.state.loaded()
+        return first, time.perf_counter() - started
 
 
 def report(name, runs, base):
