@@ -77,6 +77,11 @@ class Engine:
         loaded = any(held.loading.done() for held in self._held.values())
         return loaded or any(state.ready for state in self._requests.values())
 
+    @property
+    def has_waiting(self) -> bool:
+        """Whether any request has yet to start."""
+        return bool(self._held or self._scheduler.waiting)
+
     def configure(self, settings: LiveSettings, models: int = 1) -> None:
         """Apply the settings. `models` is how many are working at once, and share the CPU."""
         self._scheduler.settings = settings

@@ -110,7 +110,7 @@ class Worker:
             with ThreadPoolExecutor(1, "inglenook-count") as counter:
                 stalled = False
                 while self._run_commands(engine, counter, stalled):
-                    file.check()
+                    file.check(at_once=engine.has_waiting)
                     engine.admit()
                     self._report(engine)
                     stalled = not engine.step()

@@ -1,5 +1,6 @@
 """Notices that a loaded model's file was written to. The weights are mapped from that file."""
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,19 +9,28 @@ from inglenook_engine.weights.header import parts_of
 
 Stamp = tuple[int, int, int]
 """A file's inode, size and time of change."""
+_CHECK_SECONDS = 0.1
+"""Reading a stamp for every token would slow a reply, most of all from a network drive."""
 
 
 class FileWatch:
     def __init__(self, path: Path) -> None:
         self._parts = parts_of(path)
         self._stamps = self._stamp()
+        self._due = 0.0
 
     def replaced(self) -> bool:
         """Whether the path now holds other contents. A deleted file does not count."""
         return any(self._stamps.get(part) != now for part, now in self._stamp().items())
 
-    def check(self) -> None:
-        """Raise if the file was changed in place. A rename over it leaves the old one intact."""
+    def check(self, at_once: bool) -> None:
+        """Raise if the file was changed in place. A rename over it leaves the old one intact.
+
+        Unless `at_once`, a check that closely follows another is skipped.
+        """
+        if not at_once and time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _CHECK_SECONDS
         for part, now in self._stamp().items():
             if (before := self._stamps.get(part, now)) != now and before[0] == now[0]:
                 raise UnavailableError(

@@ -4,8 +4,9 @@ import pytest
 
 from inglenook_engine import Connector, Sampling
 from inglenook_engine.errors import UnavailableError
-from tests.support.scripted import asking
+from tests.support.scripted import Script, asking
 from tests.support.tiny_models import tiny_model
+from tests.support.waiting import until
 
 
 def copy_over(path, renamed=False):
@@ -35,3 +36,14 @@ async def test_the_engine_refuses_to_compute_with_a_file_that_changed_under_it(t
         os.utime(path, (1, 1))
         with pytest.raises(UnavailableError, match="changed while the model was loaded"):
             await (await connector.submit(request)).result()
+
+
+async def test_a_reply_ends_when_its_file_changes_under_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "scripted.gguf").touch()
+    async with Script().connector() as connector:
+        generation = await connector.submit(asking("forever"))
+        await until(lambda: generation.started)
+        os.utime(path, (1, 1))
+        with pytest.raises(UnavailableError, match="changed while the model was loaded"):
+            await generation.result()
